@@ -1,0 +1,110 @@
+package ttyprobe
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxThreads bounds the threads that one probe looks at.
+const maxThreads = 4096
+
+// Leader returns the foreground process group of the terminal of panePID, a
+// process of the procfs at procDir. It costs one small read.
+func Leader(procDir string, panePID int) (int, error) {
+	pane, err := paneStat(procDir, panePID)
+	return pane.foreground, err
+}
+
+// Probe describes the foreground of the terminal of panePID, a process of the
+// procfs at procDir. If that process has ended, the error is [fs.ErrNotExist].
+func Probe(procDir string, panePID int) (Foreground, error) {
+	pane, err := paneStat(procDir, panePID)
+	if err != nil {
+		return Foreground{}, err
+	}
+	w := walk{procDir: procDir, pane: pane, budget: maxThreads}
+	w.visit(panePID)
+	if !w.sawMember {
+		// An orphan is in nobody's list of children.
+		w.visit(pane.foreground)
+	}
+	fg := Foreground{Leader: pane.foreground, PID: pane.foreground, Input: w.input}
+	if w.input >= Polling {
+		fg.PID = w.waiter
+	}
+	fg.Argv = process(procDir, fg.PID).argv()
+	for _, pid := range []int{panePID, fg.PID} {
+		if modes := process(procDir, pid).terminalModes(pane.terminal); modes != nil {
+			fg.Raw, fg.Echo = modes.Lflag&unix.ICANON == 0, modes.Lflag&unix.ECHO != 0
+			break
+		}
+	}
+	return fg, nil
+}
+
+func paneStat(procDir string, pid int) (stat, error) {
+	st, err := process(procDir, pid).stat()
+	if err == nil && (st.terminal == 0 || st.foreground <= 0) {
+		err = fmt.Errorf("process %d has no terminal: %w", pid, fs.ErrNotExist)
+	}
+	return st, err
+}
+
+// walk searches the descendants of a pane for the strongest sign of waiting,
+// so that its cost does not depend on what else the machine runs.
+type walk struct {
+	procDir string
+	pane    stat
+	budget  int
+
+	sawMember bool
+	input     Input
+	waiter    int
+}
+
+func (w *walk) visit(pid int) {
+	proc := process(w.procDir, pid)
+	st, err := proc.stat()
+	// Another session has another terminal, and so have its descendants.
+	if err != nil || st.session != w.pane.session {
+		return
+	}
+	member := st.group == w.pane.foreground
+	w.sawMember = w.sawMember || member
+	threads := []string{strconv.Itoa(pid)}
+	if st.threads > 1 {
+		threads = proc.threads()
+	}
+	for _, id := range threads {
+		if w.input == Reading {
+			return
+		}
+		if w.budget--; w.budget < 0 {
+			w.note(Unknown, pid)
+			return
+		}
+		thread := task(filepath.Join(string(proc), "task", id))
+		if member {
+			w.note(thread.input(w.pane.terminal), pid)
+		}
+		children, err := thread.children()
+		if err != nil && thread.exists() {
+			w.note(Unknown, pid) // the kernel lacks CONFIG_PROC_CHILDREN
+		}
+		for _, child := range children {
+			w.visit(child)
+		}
+	}
+}
+
+// note keeps the strongest evidence, and of equals the latest: a child that
+// polls is more likely to be the one asking than the launcher above it.
+func (w *walk) note(input Input, pid int) {
+	if input >= w.input {
+		w.input, w.waiter = input, pid
+	}
+}

@@ -1,0 +1,200 @@
+package ttyprobe
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxFile = 256 << 10
+
+	ptyMajor = 136
+	// controllingTerminal is /dev/tty, device 5:0.
+	controllingTerminal = 5 << 8
+)
+
+// task is the procfs directory of a process or a thread.
+type task string
+
+func process(procDir string, pid int) task { return task(filepath.Join(procDir, strconv.Itoa(pid))) }
+
+func (t task) path(name string) string { return string(t) + "/" + name }
+
+func (t task) exists() bool { return unix.Access(string(t), unix.F_OK) == nil }
+
+// open opens one of the task's own files, and cannot be made to block.
+func (t task) open(name string) (int, error) {
+	fd, err := unix.Open(t.path(name), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return 0, t.failure(name, err)
+	}
+	return fd, nil
+}
+
+func (t task) failure(name string, err error) error {
+	if errors.Is(err, unix.ESRCH) {
+		err = fs.ErrNotExist
+	}
+	return &fs.PathError{Op: "read", Path: t.path(name), Err: err}
+}
+
+// read returns the start of a file. It bypasses package os, whose poller
+// would double the system calls of a probe.
+func (t task) read(name string) ([]byte, error) {
+	fd, err := t.open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	data, err := io.ReadAll(io.LimitReader(descriptor(fd), maxFile))
+	if err != nil {
+		return nil, t.failure(name, err)
+	}
+	return data, nil
+}
+
+type descriptor int
+
+func (d descriptor) Read(p []byte) (int, error) {
+	n, err := unix.Read(int(d), p)
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+// memory returns n bytes of the task's memory.
+func (t task) memory(address uint64, n int) ([]byte, error) {
+	fd, err := t.open("mem")
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	data := make([]byte, n)
+	if n, err = unix.Pread(fd, data, int64(address)); err != nil {
+		return nil, t.failure("mem", err)
+	}
+	return data[:n], nil
+}
+
+// stat is what we need of proc_pid_stat(5).
+type stat struct {
+	group, session, terminal, foreground, threads int
+}
+
+func (t task) stat() (stat, error) {
+	data, err := t.read("stat")
+	if err != nil {
+		return stat{}, err
+	}
+	st, ok := parseStat(data)
+	if !ok {
+		return stat{}, fmt.Errorf("%s is not a process's status", t.path("stat"))
+	}
+	return st, nil
+}
+
+func parseStat(data []byte) (st stat, ok bool) {
+	// The name before it may hold anything, brackets too.
+	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
+	for i, field := range []*int{2: &st.group, 3: &st.session, 4: &st.terminal, 5: &st.foreground, 17: &st.threads} {
+		if field == nil {
+			continue
+		}
+		if i >= len(fields) {
+			return stat{}, false
+		}
+		var err error
+		if *field, err = strconv.Atoi(fields[i]); err != nil {
+			return stat{}, false
+		}
+	}
+	return st, true
+}
+
+func (t task) argv() []string {
+	data, _ := t.read("cmdline")
+	if data = bytes.TrimRight(data, "\x00"); len(data) == 0 {
+		return nil
+	}
+	return strings.Split(string(data), "\x00")
+}
+
+func (t task) threads() []string {
+	dir, err := os.OpenFile(t.path("task"), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	ids, _ := dir.Readdirnames(maxThreads + 1)
+	return ids
+}
+
+func (t task) children() ([]int, error) {
+	data, err := t.read("children")
+	var pids []int
+	for field := range strings.FieldsSeq(string(data)) {
+		if pid, err := strconv.Atoi(field); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// isTerminal reports whether a descriptor of the task is its terminal.
+func (t task) isTerminal(fd, terminal int) bool {
+	var st unix.Stat_t
+	return unix.Stat(t.path("fd/"+strconv.Itoa(fd)), &st) == nil &&
+		(isDevice(&st, terminal) || isDevice(&st, controllingTerminal))
+}
+
+func isDevice(st *unix.Stat_t, device int) bool {
+	return st.Mode&unix.S_IFMT == unix.S_IFCHR && int(st.Rdev) == device
+}
+
+// terminalModes returns the modes of the task's terminal, or nil.
+func (t task) terminalModes(terminal int) *unix.Termios {
+	if unix.Major(uint64(terminal)) != ptyMajor {
+		return nil
+	}
+	// Shells that have redirected the standard streams keep it on 10 or 255.
+	for _, fd := range []string{"0", "1", "2", "10", "255"} {
+		if modes := ptyModes(t.path("fd/"+fd), terminal); modes != nil {
+			return modes
+		}
+	}
+	return nil
+}
+
+// ptyModes pins the file without opening it, and opens it only through that
+// pin, so that it cannot be swapped for another device after the check.
+func ptyModes(path string, terminal int) *unix.Termios {
+	pin, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(pin)
+	var st unix.Stat_t
+	if unix.Fstat(pin, &st) != nil || !isDevice(&st, terminal) {
+		return nil
+	}
+	fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(pin), unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	if err != nil {
+		return nil
+	}
+	return modes
+}
