@@ -1,0 +1,5 @@
+//go:build !norawinput && !nospecialkeys
+
+package policy
+
+const notBuilt Group = 0

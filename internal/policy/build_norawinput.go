@@ -1,0 +1,5 @@
+//go:build norawinput
+
+package policy
+
+const notBuilt = RawInput

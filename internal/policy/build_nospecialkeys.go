@@ -1,0 +1,5 @@
+//go:build nospecialkeys && !norawinput
+
+package policy
+
+const notBuilt = SpecialKeys
