@@ -1,0 +1,66 @@
+package tmuxsvc
+
+import (
+	"context"
+	"strconv"
+)
+
+// Screen is a pane's text and its state at that same moment.
+type Screen struct {
+	Pane Pane
+	// CaretX and CaretY count from the top left of the visible screen.
+	CaretX, CaretY int
+	// HistorySize is the number of rows above the visible screen.
+	HistorySize int
+	// Text has a newline after every row, blank ones included.
+	Text string
+}
+
+// CaptureOptions chooses what [Server.Capture] reads. The zero value is the
+// visible screen as plain text.
+type CaptureOptions struct {
+	// Start and End are rows: 0 is the top of the screen, and history is negative.
+	// A nil End is the bottom of the screen.
+	Start int
+	End   *int
+	// AllHistory starts at the oldest row, whatever Start says.
+	AllHistory bool
+	// Escapes keeps colours and attributes.
+	Escapes bool
+	// Join rejoins wrapped rows, and keeps trailing spaces.
+	Join bool
+}
+
+func screenFormat(panes format[Pane]) format[Screen] {
+	return newFormat(append(embed(panes, func(s *Screen) *Pane { return &s.Pane }),
+		intField("cursor_x", func(s *Screen) *int { return &s.CaretX }),
+		intField("cursor_y", func(s *Screen) *int { return &s.CaretY }),
+		intField("history_size", func(s *Screen) *int { return &s.HistorySize }),
+	)...)
+}
+
+// Capture resolves target and reads its pane, in one round trip.
+func (s *Server) Capture(ctx context.Context, target Target, opts CaptureOptions) (Screen, error) {
+	screen, text, err := inspect(ctx, s, target, s.screens, func(s *Screen) *Pane { return &s.Pane }, opts.command)
+	screen.Text = text
+	return screen, err
+}
+
+func (o CaptureOptions) command(target string) command {
+	cmd := command{"capture-pane", "-p", "-t", target}
+	if o.AllHistory {
+		cmd = append(cmd, "-S", "-")
+	} else if o.Start != 0 {
+		cmd = append(cmd, "-S", strconv.Itoa(o.Start))
+	}
+	if o.End != nil {
+		cmd = append(cmd, "-E", strconv.Itoa(*o.End))
+	}
+	if o.Escapes {
+		cmd = append(cmd, "-e")
+	}
+	if o.Join {
+		cmd = append(cmd, "-J")
+	}
+	return cmd
+}

@@ -1,0 +1,242 @@
+package tmuxsvc
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+const (
+	// maxReply bounds one answer, since a sandboxed server is not trusted.
+	maxReply = 128 << 20
+	// replyLimit is how long a silent server is given before we hang up on it.
+	replyLimit = 30 * time.Second
+
+	// The last field of a guard says where its command came from.
+	fromArgv  = '0'
+	fromStdin = '1'
+)
+
+// errNotSent marks a batch that tmux never saw, which is safe to send again.
+var errNotSent = fmt.Errorf("%w before the command was sent", ErrDisconnected)
+
+// conn is one control-mode client. Batches are pipelined: each is followed by a
+// command that prints the connection's nonce, which ends its answer.
+type conn struct {
+	proc    *spawn.Piped
+	nonce   string
+	version Version
+	// output receives %output lines. It is nil unless the connection is a tap.
+	output func(line []byte)
+
+	writing sync.Mutex
+	mu      sync.Mutex
+	waiting []chan answer
+	err     error
+
+	done chan struct{}
+}
+
+type answer struct {
+	raw []byte
+	err error
+}
+
+// dial starts a client that runs cmds, which must leave it attached, and
+// returns what they printed.
+func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte)) (*conn, []string, error) {
+	greeting := make(chan answer, 1)
+	c := &conn{nonce: rand.Text()[:12], output: output, waiting: []chan answer{greeting}, done: make(chan struct{})}
+	argv := appendArgv(append(cfg.clientArgv(), "-C"), cmds)
+	// Lines on stdin can overtake the arguments, so these get a nonce of their own.
+	argv = append(argv, ";", "display-message", "-p", "#{version}", ";", "display-message", "-p", c.nonce)
+	proc, err := spawn.Open(ctx, cfg.Starter, spawn.Command{Argv: argv})
+	if err != nil {
+		return nil, nil, fmt.Errorf("start tmux: %w", err)
+	}
+	c.proc = proc
+	go c.read()
+
+	raw, err := c.await(ctx, greeting)
+	texts, refusal := outputs(parseBlocks(raw, bytes.Count(raw, []byte("%begin ")), fromArgv))
+	switch {
+	case refusal != nil:
+		err = refusal
+	case err == nil && len(texts) <= len(cmds):
+		err = fmt.Errorf("%w: tmux's greeting was cut short", ErrDisconnected)
+	case err == nil:
+		c.version, err = parseVersion(texts[len(texts)-1])
+	}
+	if err != nil {
+		c.close()
+		return nil, nil, err
+	}
+	return c, texts[:len(cmds)], nil
+}
+
+// do runs cmds as one batch and returns what each printed.
+func (c *conn) do(ctx context.Context, cmds ...command) ([]string, error) {
+	line, err := appendLine(make([]byte, 0, 1024), cmds)
+	if err != nil {
+		return nil, err
+	}
+	line = fmt.Appendf(line, "display-message -p %s\n", c.nonce)
+	reply, err := c.send(line)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := c.await(ctx, reply)
+	texts, refusal := outputs(parseBlocks(raw, len(cmds), fromStdin))
+	switch {
+	case refusal != nil:
+		return texts, refusal
+	case len(texts) == len(cmds):
+		// Killing our own session is answered, and then ends the connection.
+		return texts, nil
+	case err == nil:
+		err = errors.New("tmux's answer was cut short")
+	}
+	return nil, err
+}
+
+func (c *conn) send(line []byte) (chan answer, error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	reply := make(chan answer, 1)
+	c.mu.Lock()
+	ended := c.err != nil
+	if !ended {
+		c.waiting = append(c.waiting, reply)
+	}
+	c.mu.Unlock()
+	if ended {
+		return nil, errNotSent
+	}
+	_ = c.proc.Stdin.SetWriteDeadline(time.Now().Add(replyLimit))
+	if n, err := c.proc.Stdin.Write(line); err != nil {
+		c.close()
+		if n == 0 {
+			return nil, errNotSent
+		}
+	}
+	return reply, nil
+}
+
+func (c *conn) await(ctx context.Context, reply chan answer) ([]byte, error) {
+	silence := time.NewTimer(replyLimit)
+	defer silence.Stop()
+	select {
+	case a := <-reply:
+		return a.raw, a.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-silence.C:
+		c.close()
+		return nil, fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, replyLimit)
+	}
+}
+
+// read hands each answer to its caller. It never blocks on one.
+func (c *conn) read() {
+	lines := bufio.NewScanner(c.proc)
+	lines.Buffer(make([]byte, 16<<10), maxReply)
+	lines.Split(scanRawLines)
+	var raw []byte
+	begun, detached := false, false
+	for lines.Scan() && len(raw) < maxReply {
+		line := lines.Bytes()
+		switch {
+		case string(line[:len(line)-1]) == c.nonce:
+			c.deliver(raw)
+			raw, begun = nil, false
+		case begun || bytes.HasPrefix(line, []byte("%begin ")):
+			raw, begun = append(raw, line...), true
+		case c.output != nil && bytes.HasPrefix(line, []byte("%output ")):
+			c.output(line)
+		case bytes.HasPrefix(line, []byte("%exit")):
+			detached = string(line) == "%exit\n"
+			_ = c.proc.Stdin.Close()
+		case line[0] != '%':
+			// Old clients print their own failures here.
+			raw = append(raw, line...)
+		}
+	}
+	if lines.Err() != nil || len(raw) >= maxReply {
+		c.proc.Kill()
+		c.end(nil, errors.Join(fmt.Errorf("tmux's answer is over %d MB", maxReply>>20), c.proc.Wait()), false)
+		return
+	}
+	c.end(raw, c.proc.Wait(), detached)
+}
+
+// scanRawLines splits after each newline and, unlike [bufio.ScanLines], keeps it.
+func scanRawLines(data []byte, _ bool) (int, []byte, error) {
+	if i := bytes.IndexByte(data, '\n'); i >= 0 {
+		return i + 1, data[:i+1], nil
+	}
+	return 0, nil, nil
+}
+
+func (c *conn) deliver(raw []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.waiting) > 0 {
+		c.waiting[0] <- answer{raw: raw}
+		c.waiting = c.waiting[1:]
+	}
+}
+
+// end fails everyone still waiting. A client that was detached in good order
+// has printed all that it ran, so the batches without an answer never started.
+func (c *conn) end(partial []byte, exit error, detached bool) {
+	err := ErrDisconnected
+	status, failed := errors.AsType[*spawn.ExitError](exit)
+	switch {
+	case detached:
+		err = errNotSent
+	case failed && status.Stderr != "":
+		err = fmt.Errorf("%w: %w", ErrDisconnected, &Error{Message: status.Stderr})
+	case exit != nil:
+		err = fmt.Errorf("%w: %w", ErrDisconnected, exit)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.err = err
+	close(c.done)
+	for i, reply := range c.waiting {
+		if i == 0 && len(partial) > 0 && detached {
+			reply <- answer{partial, ErrDisconnected}
+		} else {
+			reply <- answer{partial, err}
+		}
+		partial = nil
+	}
+	c.waiting = nil
+}
+
+func (c *conn) alive() bool {
+	select {
+	case <-c.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// close detaches the client, and returns once it is gone.
+func (c *conn) close() {
+	_ = c.proc.Stdin.Close()
+	select {
+	case <-c.done:
+	case <-time.After(200 * time.Millisecond):
+		c.proc.Kill()
+		<-c.done
+	}
+}

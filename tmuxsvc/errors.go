@@ -1,0 +1,47 @@
+package tmuxsvc
+
+import (
+	"errors"
+	"strings"
+)
+
+var (
+	// ErrNoServer means that no tmux server with a session answers on the socket.
+	ErrNoServer = errors.New("no tmux server is running")
+	// ErrNotFound means that a pane, window, session, client or buffer does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrExists means that a name is already taken.
+	ErrExists = errors.New("already exists")
+	// ErrDisconnected means that the connection ended before tmux answered, so
+	// the command may or may not have run. The next call reconnects.
+	ErrDisconnected = errors.New("the connection to tmux ended")
+)
+
+// Error is tmux's own refusal of a command. [errors.Is] matches it against
+// this package's sentinel errors.
+type Error struct{ Message string }
+
+func (e *Error) Error() string { return "tmux: " + e.Message }
+
+// Is classifies tmux's message.
+func (e *Error) Is(target error) bool {
+	switch target {
+	case ErrNotFound:
+		return e.startsWith("can't find ", "no such ", "no buffer", "unknown buffer")
+	case ErrExists:
+		return e.startsWith("duplicate session", "already set")
+	case ErrNoServer:
+		return e.startsWith("no server running", "no sessions", "no current ", "server exited", "lost server") ||
+			e.startsWith("error connecting to") && strings.Contains(e.Message, "No such file")
+	}
+	return false
+}
+
+func (e *Error) startsWith(prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(e.Message, prefix) {
+			return true
+		}
+	}
+	return false
+}

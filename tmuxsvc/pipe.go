@@ -1,0 +1,78 @@
+package tmuxsvc
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+)
+
+func (s *Server) tagOption() string { return "@tmux-mcp-" + s.cfg.Owner }
+
+// Tag leaves a label on a pane, which [Pane.Tag] then reports.
+func (s *Server) Tag(ctx context.Context, pane PaneID, tag string) error {
+	_, err := s.do(ctx, s.tagCommand(pane, tag))
+	return err
+}
+
+func (s *Server) tagCommand(pane PaneID, tag string) command {
+	return command{"set-option", "-p", "-t", pane.arg(), s.tagOption(), tag}
+}
+
+// Pipe tags a pane and feeds all that it prints from now on to a shell command,
+// which the server runs and which outlives us. A pane has one pipe, so this
+// closes any other.
+func (s *Server) Pipe(ctx context.Context, pane PaneID, tag, shellCommand string) error {
+	// pipe-pane expands its command as a format, and with strftime.
+	const carrier = "@tmux-mcp-pipe"
+	_, err := s.do(ctx,
+		command{"set-option", "-p", "-t", pane.arg(), carrier, shellCommand},
+		command{"pipe-pane", "-t", pane.arg(), "#{" + carrier + "}"},
+		command{"set-option", "-pu", "-t", pane.arg(), carrier},
+		s.tagCommand(pane, tag))
+	return err
+}
+
+// Tap copies what a pane prints to w without taking its pipe, through a second
+// control client. It is slower than a pipe, ends with this process, and can miss
+// the last bytes of an exiting pane. done closes when the copying has ended;
+// stop ends it.
+func (s *Server) Tap(ctx context.Context, pane Pane, w io.Writer) (stop func(), done <-chan struct{}, err error) {
+	prefix := []byte("%output " + pane.ID.text + " ")
+	c, _, err := dial(ctx, &s.cfg, []command{attachCommand(pane.Session.arg())}, func(line []byte) {
+		if data, ok := bytes.CutPrefix(line[:len(line)-1], prefix); ok {
+			_, _ = w.Write(unescapeOutput(data))
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.close, c.done, nil
+}
+
+// unescapeOutput decodes the octal escapes of a %output line, in place.
+func unescapeOutput(data []byte) []byte {
+	out := data[:0]
+	for i := 0; i < len(data); i++ {
+		c := data[i]
+		if c == '\\' && i+3 < len(data) {
+			c = (data[i+1]-'0')<<6 | (data[i+2]-'0')<<3 | (data[i+3] - '0')
+			i += 3
+		}
+		out = append(out, c)
+	}
+	return out
+}
+
+// escapeFormat makes text that tmux will expand as a format stand for itself.
+// A run of "#" before "[" is a style, which expansion leaves as it is.
+func escapeFormat(text string) string {
+	var out strings.Builder
+	for i := range len(text) {
+		out.WriteByte(text[i])
+		if text[i] == '#' && !strings.HasPrefix(strings.TrimLeft(text[i:], "#"), "[") {
+			out.WriteByte('#')
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,80 @@
+package tmuxsvc
+
+import (
+	"bytes"
+	"strings"
+)
+
+// block is what one command printed between tmux's guard lines.
+type block struct {
+	text   string
+	failed bool
+}
+
+// parseBlocks finds the answers to n commands in raw, which is everything that
+// tmux wrote up to our closing nonce. It skips notifications, and blocks whose
+// flag differs from ours, which hooks printed.
+//
+// tmux does not escape what a command prints, so a pane can imitate a guard.
+// The real closing guard is the last one, which is why a command that prints a
+// pane's text must be the last of its batch.
+func parseBlocks(raw []byte, n int, flag byte) []block {
+	blocks := make([]block, 0, n)
+	for len(raw) > 0 && len(blocks) < n {
+		var line []byte
+		line, raw, _ = bytes.Cut(raw, []byte("\n"))
+		guard, ok := bytes.CutPrefix(line, []byte("%begin "))
+		if !ok || len(guard) == 0 {
+			continue
+		}
+		ours := guard[len(guard)-1] == flag
+		b, rest, ok := cutBlock(raw, guard, ours && len(blocks) == n-1)
+		if !ok {
+			break
+		}
+		raw = rest
+		if ours {
+			blocks = append(blocks, b)
+		}
+	}
+	return blocks
+}
+
+// cutBlock cuts raw at the first, or the last, line that closes guard.
+func cutBlock(raw, guard []byte, last bool) (b block, rest []byte, found bool) {
+	end, at := 0, 0
+	for line := range bytes.Lines(raw) {
+		if word, ok := closingWord(line, guard); ok {
+			end, b.failed, rest, found = at, word == "%error", raw[at+len(line):], true
+			if !last {
+				break
+			}
+		}
+		at += len(line)
+	}
+	b.text = string(raw[:end])
+	return b, rest, found
+}
+
+func closingWord(line, guard []byte) (string, bool) {
+	if line[0] != '%' {
+		return "", false
+	}
+	word, rest, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" "))
+	if !bytes.Equal(rest, guard) {
+		return "", false
+	}
+	return string(word), string(word) == "%end" || string(word) == "%error"
+}
+
+// outputs returns each block's text, or the first failure.
+func outputs(blocks []block) ([]string, error) {
+	texts := make([]string, len(blocks))
+	for i, b := range blocks {
+		if b.failed {
+			return texts[:i], &Error{Message: strings.TrimSpace(b.text)}
+		}
+		texts[i] = b.text
+	}
+	return texts, nil
+}

@@ -1,0 +1,227 @@
+package tmuxsvc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+// Config says where a tmux server is and how to reach it.
+type Config struct {
+	// Starter runs every client of this server.
+	Starter spawn.Starter
+	// Program is the tmux executable. The default is "tmux", found on PATH.
+	Program string
+	// Socket is the socket's path or, with no slash in it, its name in tmux's
+	// own directory. Empty means tmux's default.
+	Socket string
+	// ConfigFile replaces the user's tmux.conf if we start the server.
+	ConfigFile string
+	// Owner tells our pane tags from those of another installation that drives
+	// the same server. It holds only letters and digits.
+	Owner string
+}
+
+func (c *Config) clientArgv() []string {
+	argv := []string{cmp.Or(c.Program, "tmux"), "-u"}
+	if strings.Contains(c.Socket, "/") {
+		argv = append(argv, "-S", c.Socket)
+	} else if c.Socket != "" {
+		argv = append(argv, "-L", c.Socket)
+	}
+	if c.ConfigFile != "" {
+		argv = append(argv, "-f", c.ConfigFile)
+	}
+	return argv
+}
+
+// Server is a tmux server. It is safe for concurrent use.
+type Server struct {
+	cfg     Config
+	panes   format[Pane]
+	screens format[Screen]
+
+	conn    atomic.Pointer[conn]
+	dialing chan struct{}
+	closed  atomic.Bool
+}
+
+// New returns a Server without contacting it.
+func New(cfg Config) *Server {
+	s := &Server{cfg: cfg, dialing: make(chan struct{}, 1)}
+	s.panes = paneFormat(s.tagOption())
+	s.screens = screenFormat(s.panes)
+	return s
+}
+
+// Close ends our connection. The server and its panes live on.
+func (s *Server) Close() {
+	s.closed.Store(true)
+	if c := s.conn.Load(); c != nil {
+		c.close()
+	}
+}
+
+// Version is the running server's release.
+func (s *Server) Version(ctx context.Context) (Version, error) {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return Version{}, err
+	}
+	return c.version, nil
+}
+
+// do runs cmds as one batch, in one round trip, and returns what each printed.
+// Only the last may print a pane's or a buffer's text.
+func (s *Server) do(ctx context.Context, cmds ...command) ([]string, error) {
+	return s.attempt(ctx, errNotSent, cmds)
+}
+
+// query is do for commands that change nothing, and so can be repeated when a
+// connection ends under them.
+func (s *Server) query(ctx context.Context, cmds ...command) ([]string, error) {
+	return s.attempt(ctx, ErrDisconnected, cmds)
+}
+
+func (s *Server) attempt(ctx context.Context, retryOn error, cmds []command) ([]string, error) {
+	const attempts = 3
+	for try := 1; ; try++ {
+		c, err := s.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		texts, err := c.do(ctx, cmds...)
+		if try == attempts || !errors.Is(err, retryOn) {
+			return texts, err
+		}
+	}
+}
+
+// doOrStart is do for a batch that creates a session: it starts the server if
+// there is none. The batch then travels as arguments, within tmux's 16 KB.
+func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, error) {
+	texts, err := s.do(ctx, cmds...)
+	if !errors.Is(err, ErrNoServer) {
+		return texts, err
+	}
+	if _, err := appendLine(nil, cmds); err != nil {
+		return nil, err
+	}
+	unlock, err := s.lockDial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if c := s.conn.Load(); c != nil && c.alive() {
+		return c.do(ctx, cmds...)
+	}
+	start := append(slices.Clone(cmds), command{"attach-session", "-E"})
+	c, texts, err := s.dial(ctx, start)
+	if errors.Is(err, ErrNoServer) {
+		// We met a server that was still on its way out.
+		c, texts, err = s.dial(ctx, start)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.conn.Store(c)
+	return texts[:len(cmds)], nil
+}
+
+func (s *Server) lockDial(ctx context.Context) (unlock func(), err error) {
+	select {
+	case s.dialing <- struct{}{}:
+		return func() { <-s.dialing }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (s *Server) connect(ctx context.Context) (*conn, error) {
+	if c := s.conn.Load(); c != nil && c.alive() {
+		return c, nil
+	}
+	unlock, err := s.lockDial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if c := s.conn.Load(); c != nil && c.alive() {
+		return c, nil
+	}
+	c, _, err := s.dial(ctx, []command{attachCommand("")})
+	if err != nil {
+		return nil, err
+	}
+	s.conn.Store(c)
+	return c, nil
+}
+
+// attachCommand attaches without ever starting a server, which attach-session
+// on its own would do, and tmux before 3.2 has no flag to prevent.
+func attachCommand(session string) command {
+	attach := "attach-session -E"
+	if session != "" {
+		attach += " -t '" + session + "'"
+	}
+	return command{"if-shell", "-F", "1", attach}
+}
+
+// dial connects, and makes the client as unobtrusive as it can be.
+func (s *Server) dial(ctx context.Context, cmds []command) (*conn, []string, error) {
+	if s.closed.Load() {
+		return nil, nil, errors.New("the tmux connection is closed")
+	}
+	c, texts, err := dial(ctx, &s.cfg, cmds, nil)
+	if errors.Is(err, ErrNoServer) {
+		return nil, nil, fmt.Errorf("%w on socket %s", ErrNoServer, cmp.Or(s.cfg.Socket, "default"))
+	} else if err != nil {
+		return nil, nil, err
+	}
+	// A failure here shows again, and is handled, on the caller's own command.
+	if c.version.atLeast(3, 2) {
+		_, _ = c.do(ctx, command{"refresh-client", "-f", "no-output,ignore-size"})
+	} else {
+		_, _ = c.do(ctx, command{"refresh-client", "-F", "no-output"})
+	}
+	standAside(ctx, c)
+	return c, texts, nil
+}
+
+// standAside moves the client off the session that it was given. A bare
+// `tmux attach` picks the latest unattached session, and so did we.
+func standAside(ctx context.Context, c *conn) {
+	type seat struct {
+		id       SessionID
+		clients  int
+		activity int
+	}
+	seats := newFormat(
+		idField("session_id", func(s *seat) *SessionID { return &s.id }),
+		intField("session_attached", func(s *seat) *int { return &s.clients }),
+		intField("session_activity", func(s *seat) *int { return &s.activity }),
+	)
+	texts, err := c.do(ctx, command{"display-message", "-p", seats.text}, command{"list-sessions", "-F", seats.text})
+	if err != nil {
+		return
+	}
+	all, err := seats.parse(texts[0] + texts[1])
+	if err != nil || len(all) < 3 {
+		return
+	}
+	ours := all[0]
+	others := slices.DeleteFunc(all, func(s seat) bool { return s.id == ours.id })
+	if ours.clients > 1 || len(others) == 0 {
+		return
+	}
+	best := slices.MinFunc(others, func(a, b seat) int {
+		return cmp.Or(cmp.Compare(b.clients, a.clients), cmp.Compare(a.activity, b.activity))
+	})
+	_, _ = c.do(ctx, command{"switch-client", "-E", "-t", best.id.arg()})
+}

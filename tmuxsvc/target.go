@@ -1,0 +1,145 @@
+package tmuxsvc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Target names a pane as a user would: an id ("%3", "@2", "$1"), a session's
+// name, "session:window" or "session:window.pane". A window is an index or a
+// name, and a session or window stands for its active pane. Unlike tmux's own
+// targets, it never matches by prefix or pattern.
+type Target string
+
+// guess is the tmux target that most likely means t. What tmux finds for it is
+// always checked with [Target.match].
+func (t Target) guess() string {
+	text := strings.ReplaceAll(string(t), `\`, `\\`)
+	session, window, qualified := strings.Cut(text, ":")
+	if !qualified && (strings.HasPrefix(text, "%") || strings.HasPrefix(text, "@")) {
+		return text
+	}
+	if window != "" {
+		window = "=" + window
+	}
+	return "=" + session + ":" + window
+}
+
+// closeness ranks the ways that a target can name a pane, as tmux does: an id
+// or an index wins over a name that happens to look like one.
+type closeness int
+
+const (
+	noMatch closeness = iota
+	byName
+	byNumber
+)
+
+func (t Target) match(p Pane) closeness {
+	text := string(t)
+	if text == p.ID.text || namesPane(text, p.Window.text, p) {
+		return byNumber
+	}
+	best := noMatch
+	for _, session := range []string{p.Session.text, p.SessionName} {
+		rest, ok := strings.CutPrefix(text, session)
+		if !ok {
+			continue
+		}
+		window, qualified := strings.CutPrefix(rest, ":")
+		switch {
+		case window == "":
+			if p.WindowActive && p.Active && session == p.Session.text {
+				return byNumber
+			} else if p.WindowActive && p.Active {
+				best = byName
+			}
+		case !qualified:
+		case namesPane(window, strconv.Itoa(p.WindowIndex), p), namesPane(window, p.Window.text, p):
+			return byNumber
+		case namesPane(window, p.WindowName, p), p.WindowActive && namesPane(window, "", p):
+			best = byName
+		}
+	}
+	return best
+}
+
+// namesPane reports whether text is "window" or "window.pane" for p.
+func namesPane(text, window string, p Pane) bool {
+	rest, ok := strings.CutPrefix(text, window)
+	return ok && (rest == "" && p.Active || rest == "."+strconv.Itoa(p.Index) || rest == "."+p.ID.text)
+}
+
+// Resolve finds the pane that target names.
+func (s *Server) Resolve(ctx context.Context, target Target) (Pane, error) {
+	pane, _, err := inspect(ctx, s, target, s.panes, func(p *Pane) *Pane { return p }, nil)
+	return pane, err
+}
+
+// inspect reads a record of the pane that target names and, in the same round
+// trip, runs then on it, which must change nothing: the first try may reach
+// another pane.
+func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], pane func(*T) *Pane,
+	then func(target string) command,
+) (record T, printed string, err error) {
+	try := func(arg string) (bool, error) {
+		cmds := []command{{"display-message", "-p", "-t", arg, f.text}}
+		if then != nil {
+			cmds = append(cmds, then(arg))
+		}
+		texts, err := s.query(ctx, cmds...)
+		if _, refused := errors.AsType[*Error](err); refused && !errors.Is(err, ErrDisconnected) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		record, err = f.parseOne(texts[0])
+		printed = texts[len(texts)-1]
+		return err == nil && !pane(&record).ID.IsZero() && target.match(*pane(&record)) != noMatch, err
+	}
+	found, err := try(target.guess())
+	if !found && err == nil {
+		var p Pane
+		if p, err = s.search(ctx, target); err == nil {
+			found, err = try(p.Session.arg() + ":" + p.Window.arg() + "." + p.ID.arg())
+		}
+	}
+	if !found {
+		if err == nil {
+			err = target.notFound()
+		}
+		var none T
+		return none, "", err
+	}
+	return record, printed, nil
+}
+
+// search is the slow way to resolve a target, for names that tmux's own syntax
+// cannot spell.
+func (s *Server) search(ctx context.Context, target Target) (Pane, error) {
+	panes, err := s.Panes(ctx)
+	if err != nil {
+		return Pane{}, err
+	}
+	var found, rival Pane
+	best := noMatch
+	for _, p := range panes {
+		if rank := target.match(p); rank > best {
+			found, rival, best = p, Pane{}, rank
+		} else if rank == best && p.ID != found.ID {
+			rival = p
+		}
+	}
+	switch {
+	case best == noMatch:
+		return Pane{}, target.notFound()
+	case !rival.ID.IsZero():
+		return Pane{}, fmt.Errorf("target %q is ambiguous: use pane id %s or %s", string(target), found.ID, rival.ID)
+	}
+	return found, nil
+}
+
+func (t Target) notFound() error { return fmt.Errorf("target %q %w", string(t), ErrNotFound) }

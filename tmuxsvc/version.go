@@ -1,0 +1,46 @@
+package tmuxsvc
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+// Version is a tmux release, such as 3.3a.
+type Version struct {
+	text         string
+	major, minor int
+}
+
+func (v Version) String() string { return v.text }
+
+func (v Version) atLeast(major, minor int) bool {
+	return v.major > major || v.major == major && v.minor >= minor
+}
+
+// parseVersion reads "3.3a" or "next-3.7", and refuses releases before 3.0.
+// Builds with no release number ("master", "openbsd-7.5") count as recent.
+func parseVersion(text string) (Version, error) {
+	v := Version{text: strings.TrimPrefix(strings.TrimSpace(text), "tmux ")}
+	if _, err := fmt.Sscanf(strings.TrimPrefix(v.text, "next-"), "%d.%d", &v.major, &v.minor); err != nil {
+		v.major, v.minor = 3, 5
+	}
+	if !v.atLeast(3, 0) {
+		return v, fmt.Errorf("tmux %s is too old: install tmux 3.0 or newer", v)
+	}
+	return v, nil
+}
+
+// CheckProgram runs program -V, and fails unless it is a tmux that we can drive.
+func CheckProgram(ctx context.Context, starter spawn.Starter, program string) (Version, error) {
+	var out strings.Builder
+	if err := spawn.Run(ctx, starter, []string{program, "-V"}, nil, &out); err != nil {
+		return Version{}, fmt.Errorf("cannot run tmux (%w): install tmux 3.0 or newer", err)
+	}
+	if !strings.HasPrefix(out.String(), "tmux ") {
+		return Version{}, fmt.Errorf("%s is not tmux: install tmux 3.0 or newer", program)
+	}
+	return parseVersion(out.String())
+}
