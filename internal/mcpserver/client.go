@@ -1,0 +1,67 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// A ClientID names one client for as long as it stays: a stream, or an HTTP
+// session. It is random, made of lower-case letters and digits, and no secret.
+type ClientID string
+
+// ClientOf returns the client that a request came from.
+func ClientOf(ctx context.Context) ClientID {
+	if c := exchangeOf(ctx).client; c != nil {
+		return c.id
+	}
+	return ""
+}
+
+// A client is the state that outlasts a request.
+type client struct {
+	server *Server
+	id     ClientID
+
+	// ctx has the values that Options.Join gave, and ends when the client leaves.
+	ctx   context.Context
+	leave func()
+
+	// notify sends a notification that belongs to no request.
+	notify notifier
+
+	logLevel  atomic.Value // mcp.LoggingLevel
+	watchList sync.Once
+
+	mu            sync.Mutex
+	subscriptions map[string]context.CancelFunc
+}
+
+func (s *Server) join(ctx context.Context, notify notifier) *client {
+	c := &client{server: s, id: ClientID(strings.ToLower(rand.Text()[:16])), notify: notify}
+	c.logLevel.Store(mcp.LoggingLevelDebug)
+	left := func() {}
+	if s.options.Join != nil {
+		ctx, left = s.options.Join(ctx, c.id)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	c.ctx = withExchange(ctx, &exchange{client: c})
+	c.leave = sync.OnceFunc(func() {
+		cancel()
+		left()
+	})
+	return c
+}
+
+// wantedLogLevel returns the least level of log notification that a request
+// takes. Since 2026-07-28 each request says so for itself.
+func (c *client) wantedLogLevel(modern bool, ofRequest mcp.LoggingLevel) mcp.LoggingLevel {
+	if modern {
+		return ofRequest
+	}
+	return c.logLevel.Load().(mcp.LoggingLevel)
+}

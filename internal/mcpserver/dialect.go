@@ -1,0 +1,121 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+)
+
+// A Dialect is everything that a client sees of the server.
+type Dialect struct {
+	Name, Title, Version string
+	Instructions         string
+
+	Tools     []Tool
+	Resources Resources
+	Prompts   []Prompt
+
+	Arguments ArgumentRules
+	Envelope  Envelope
+
+	// Logging offers the logging capability, which [LogWarning] needs.
+	Logging bool
+
+	// Observe, if set, is told of every tool call once it has ended, refused
+	// and nested ones included.
+	Observe func(context.Context, Call)
+}
+
+// ArgumentRules says where a dialect is stricter than the default.
+type ArgumentRules struct {
+	Unknown UnknownArguments
+
+	// StrictStrings refuses a number or a boolean for a string.
+	StrictStrings bool
+}
+
+// UnknownArguments says what becomes of an argument that a tool does not take.
+type UnknownArguments int
+
+// The ways to treat an unknown argument.
+const (
+	// WarnUnknown names it, and the valid ones, in the result's warnings.
+	WarnUnknown UnknownArguments = iota
+	IgnoreUnknown
+	RefuseUnknown
+)
+
+// An Envelope says how a dialect packs results and errors. With the zero value
+// a struct is sent as structured content and again as JSON text, a string as
+// plain text, and an error as its message.
+type Envelope struct {
+	// Wrap gives a string or a slice structured content too, as
+	// {"result": value}. An empty slice then has no text block.
+	Wrap bool
+
+	// WrapMeta is the _meta of a result that was wrapped.
+	WrapMeta Meta
+
+	// Stringify, if set, turns every handler's value, given also as compact
+	// JSON, into the string that is the result.
+	Stringify func(value any, compact []byte) string
+
+	// Error, if set, words a failed call. Beside a handler's own errors it is
+	// given [*ArgumentError], [*UnknownToolError] and [ErrPanic].
+	Error func(tool string, err error) (text string, meta Meta)
+
+	// UnknownToolIsResult answers a call of an unknown or denied tool with a
+	// failed result, where the protocol has a JSON-RPC error.
+	UnknownToolIsResult bool
+}
+
+// Meta is the protocol's free-form _meta object.
+type Meta = map[string]any
+
+// A Call is a tool call that has ended.
+type Call struct {
+	Tool      string
+	Arguments json.RawMessage
+	RequestID string
+	Err       error
+	Duration  time.Duration
+}
+
+// Check reports every declaration that cannot be served.
+func (d Dialect) Check() error {
+	var errs []error
+	seen := map[string]bool{}
+	for _, t := range d.Tools {
+		if seen[t.Name] {
+			errs = append(errs, fmt.Errorf("tool %s is declared twice", t.Name))
+		}
+		seen[t.Name] = true
+		if _, err := d.describe(t); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	for _, p := range d.Prompts {
+		if _, err := p.Arguments(); err != nil {
+			errs = append(errs, fmt.Errorf("prompt %s: %w", p.Name, err))
+		}
+	}
+	for _, r := range d.Resources.Templates {
+		if _, err := r.published(); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// PolicyTools returns what [policy.New] wants to know of the dialect's tools.
+func (d Dialect) PolicyTools() []policy.Tool {
+	facts := make([]policy.Tool, len(d.Tools))
+	for i, t := range d.Tools {
+		facts[i] = t.facts()
+	}
+	return facts
+}

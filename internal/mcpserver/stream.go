@@ -1,0 +1,352 @@
+package mcpserver
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+const (
+	// maxPending bounds the requests that one stream has in progress. It is far
+	// above the limit on pending waits, so those never starve other calls.
+	maxPending = 1024
+
+	// unwind is how long cancelled handlers get to return.
+	unwind = time.Second
+)
+
+var (
+	errCancelled = errors.New("the client cancelled the request")
+	errStopping  = errors.New("tmux-mcp is stopping")
+)
+
+// ServeStream serves one client on a pair of streams, such as stdin and stdout,
+// until the input or the context ends. When the input ends, the requests
+// already received get [Options.Grace] to finish. A read of in may still be
+// pending on return.
+//
+// mcp-go's own stdio transport serves one client in a process, has no limit on
+// a message's size, and parses each message many times over.
+func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) error {
+	return s.serveStream(ctx, in, out, 0)
+}
+
+// A stream is one connection that carries a message on each line.
+type stream struct {
+	*client
+	lines lineReader
+	turn  chan struct{} // offers the next turn at reading to an idle goroutine
+	spare sync.Mutex    // held by that goroutine
+	ended chan error    // why the input or the output ended
+	last  chan struct{} // closed once the latest InOrder call is queued
+
+	writing sync.Mutex
+	out     io.Writer
+
+	mu       sync.Mutex
+	pending  map[string]pendingRequest // by id
+	draining bool
+	handlers sync.WaitGroup
+}
+
+type pendingRequest struct {
+	cancel  context.CancelCauseFunc
+	endless bool // it listens, and so never finishes by itself
+}
+
+// serveStream gives requests the time of drain to finish once ctx has ended.
+func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, drain time.Duration) error {
+	st := &stream{
+		lines:   lineReader{bufio.NewReaderSize(in, 32<<10), s.options.MaxMessage},
+		turn:    make(chan struct{}),
+		ended:   make(chan error, 1),
+		out:     out,
+		pending: map[string]pendingRequest{},
+	}
+	st.client = s.join(context.WithoutCancel(ctx), st.send)
+	defer st.leave()
+	go st.work()
+
+	var err error
+	grace := drain
+	select {
+	case <-ctx.Done():
+	case err = <-st.ended:
+		if grace = 0; errors.Is(err, io.EOF) {
+			grace, err = s.options.Grace, nil
+		}
+	}
+	st.drain(ctx, grace, drain)
+	return err
+}
+
+// drain waits up to grace for the pending requests, but no longer than
+// afterStop once ctx has ended, and then cancels them.
+func (st *stream) drain(ctx context.Context, grace, afterStop time.Duration) {
+	st.stop(func(p pendingRequest) bool { return p.endless })
+	finished := make(chan struct{})
+	go func() {
+		st.handlers.Wait()
+		close(finished)
+	}()
+	patience, giveUp := context.WithTimeout(context.Background(), grace)
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(afterStop, giveUp) })()
+	select {
+	case <-finished:
+		return
+	case <-patience.Done():
+	}
+	st.stop(func(pendingRequest) bool { return true })
+	select {
+	case <-finished:
+	case <-time.After(unwind):
+	}
+}
+
+// stop refuses new requests and cancels some of the pending ones.
+func (st *stream) stop(which func(pendingRequest) bool) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.draining = true
+	for _, p := range st.pending {
+		if which(p) {
+			p.cancel(errStopping)
+		}
+	}
+}
+
+// work takes turns with other goroutines at reading. The one that has read a
+// request answers it and leaves the reading to the next, so that no request
+// waits for a thread to wake, and none holds up those behind it.
+func (st *stream) work() {
+	for {
+		answer := st.nextRequest()
+		if answer == nil {
+			return
+		}
+		select {
+		case st.turn <- struct{}{}:
+		default:
+			go st.work()
+		}
+		answer()
+		if !st.awaitTurn() {
+			return
+		}
+	}
+}
+
+// awaitTurn keeps a goroutine, and the stack that it has grown, for a later
+// request, unless another is already kept.
+func (st *stream) awaitTurn() bool {
+	if !st.spare.TryLock() {
+		return false
+	}
+	defer st.spare.Unlock()
+	select {
+	case <-st.turn:
+		return true
+	case <-st.ctx.Done():
+		return false
+	}
+}
+
+// nextRequest reads up to the next request and returns the function that
+// answers it, or nil at the end of the input.
+func (st *stream) nextRequest() func() {
+	for {
+		line, err := st.lines.next()
+		if tooLong, ok := errors.AsType[*tooLongError](err); ok {
+			st.refuse(tooLong.id, &rpcError{mcp.INVALID_REQUEST, tooLong.Error()})
+			continue
+		}
+		if err != nil {
+			st.end(err)
+			return nil
+		}
+		m, refusal := parseMessage(line)
+		switch {
+		case refusal != nil:
+			st.refuse(nil, refusal)
+		case m.isRequest():
+			if answer := st.admit(m); answer != nil {
+				return answer
+			}
+		case m.Method == mcp.MethodNotificationCancelled:
+			st.cancel(m.Params.RequestID)
+		default:
+			st.write(st.delegate(st.ctx, m, &exchange{client: st.client}))
+		}
+	}
+}
+
+// admit registers a request before the next line is read, which may cancel it.
+func (st *stream) admit(m *message) (answer func()) {
+	ctx, cancel := context.WithCancelCause(st.ctx)
+	if refusal := st.register(m.ID, pendingRequest{cancel, m.Method == mcp.MethodSubscriptionsListen}); refusal != nil {
+		cancel(refusal)
+		st.refuse(m.ID, refusal)
+		return nil
+	}
+	x := &exchange{client: st.client, notify: st.notify}
+	var previous chan struct{}
+	if t, ok := st.server.tools[m.Params.Name]; ok && t.InOrder && m.isSoundCall() {
+		queued := make(chan struct{})
+		previous, st.last = st.last, queued
+		x.queued = sync.OnceFunc(func() { close(queued) })
+	}
+	return func() {
+		defer st.handlers.Done()
+		if previous != nil {
+			<-previous
+		}
+		var reply []byte
+		if m.isSoundCall() {
+			reply = st.call(withExchange(ctx, x), m, x)
+		} else {
+			reply = st.delegate(ctx, m, x)
+		}
+		if x.queued != nil {
+			x.queued()
+		}
+		wanted := !errors.Is(context.Cause(ctx), errCancelled)
+		cancel(nil)
+		st.unregister(m.ID)
+		if wanted {
+			st.write(reply)
+		}
+	}
+}
+
+func (st *stream) register(id json.RawMessage, p pendingRequest) *rpcError {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	_, taken := st.pending[string(id)]
+	switch {
+	case st.draining:
+		return &rpcError{mcp.INTERNAL_ERROR, errStopping.Error() + "; connect again"}
+	case taken:
+		return &rpcError{mcp.INVALID_REQUEST, "a request with this id is still in progress"}
+	case len(st.pending) >= maxPending:
+		return &rpcError{mcp.INTERNAL_ERROR, fmt.Sprintf("%d requests are in progress; wait for some answers", maxPending)}
+	}
+	st.pending[string(id)] = p
+	st.handlers.Add(1)
+	return nil
+}
+
+func (st *stream) unregister(id json.RawMessage) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	delete(st.pending, string(id))
+}
+
+func (st *stream) cancel(id json.RawMessage) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if p, ok := st.pending[string(id)]; ok {
+		p.cancel(errCancelled)
+	}
+}
+
+// call answers a tool call without mcp-go, which would parse it again and
+// scan its encoded result several times.
+func (st *stream) call(ctx context.Context, m *message, x *exchange) []byte {
+	meta := m.Params.Meta
+	modern := meta.Version >= mcp.ProtocolVersion20260728
+	x.id, _ = unquote(m.ID)
+	x.logLevel = st.wantedLogLevel(modern, meta.LogLevel)
+	if isID(meta.ProgressToken) {
+		x.progressToken = meta.ProgressToken
+	}
+	result, refusal := st.server.answerCall(ctx, m.Params.Name, m.Params.Arguments)
+	if refusal != nil {
+		return errorReply(m.ID, refusal)
+	}
+	b := make([]byte, 0, 512+len(result.Structured)*9/4)
+	b = append(append(append(b, `{"jsonrpc":"2.0","id":`...), m.ID...), `,"result":{`...)
+	if modern {
+		d := &st.server.dialect
+		b = append(b, `"resultType":"complete",`...)
+		withInfo := Meta{mcp.MetaKeyServerInfo: mcp.Implementation{Name: d.Name, Title: d.Title, Version: d.Version}}
+		maps.Copy(withInfo, result.Meta)
+		result.Meta = withInfo
+	}
+	b, err := result.appendMembers(b)
+	if err != nil {
+		return errorReply(m.ID, &rpcError{mcp.INTERNAL_ERROR, err.Error()})
+	}
+	return append(b, "}}"...)
+}
+
+// delegate has mcp-go answer a message, and returns nil if it needs no answer.
+func (st *stream) delegate(ctx context.Context, m *message, x *exchange) []byte {
+	protocol := st.server.protocol
+	ctx = protocol.WithContext(withExchange(ctx, x), quietSession{st.id})
+	reply, err := guard(st.server, string(m.Method), func() ([]byte, error) {
+		if response := protocol.HandleMessage(ctx, m.line); response != nil {
+			return appendJSON(nil, response)
+		}
+		return nil, nil
+	})
+	switch {
+	case err != nil:
+		return errorReply(m.ID, &rpcError{mcp.INTERNAL_ERROR, err.Error()})
+	case x.refusal != nil: // mcp-go gives every refusal by a hook the same code
+		return errorReply(m.ID, x.refusal)
+	}
+	return reply
+}
+
+func errorReply(id json.RawMessage, e *rpcError) []byte {
+	if !isID(id) {
+		id = nil
+	}
+	reply, _ := appendJSON(nil, struct { // it holds only strings and a valid id
+		JSONRPC string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id"`
+		Error   *rpcError       `json:"error"`
+	}{mcp.JSONRPC_VERSION, id, e})
+	return reply
+}
+
+func (st *stream) refuse(id json.RawMessage, e *rpcError) {
+	st.server.log.Warn("refused a message", "reason", e.Message)
+	st.write(errorReply(id, e))
+}
+
+func (st *stream) send(_ context.Context, n mcp.JSONRPCNotification) {
+	line, err := appendJSON(nil, n)
+	if err != nil {
+		st.server.log.Error("cannot encode a notification", "method", n.Method, "error", err)
+		return
+	}
+	st.write(line)
+}
+
+func (st *stream) write(line []byte) {
+	if line == nil {
+		return
+	}
+	st.writing.Lock()
+	defer st.writing.Unlock()
+	if _, err := st.out.Write(append(line, '\n')); err != nil {
+		st.end(fmt.Errorf("cannot write to the client: %w", err))
+	}
+}
+
+func (st *stream) end(cause error) {
+	select {
+	case st.ended <- cause:
+	default:
+	}
+}
