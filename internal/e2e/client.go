@@ -181,8 +181,12 @@ func (c *Client) Do(ctx context.Context, params *mcp.CallToolParams) (Result, er
 	}
 	schemas, err := c.schemas()
 	if schema := schemas[params.Name]; schema != nil {
-		if err = schema.Validate(answer.StructuredContent); err != nil {
-			err = fmt.Errorf("the result breaks its output schema: %w", err)
+		var plain any // the validator takes the SDK's json.Number for a string
+		if err := result.Decode(&plain); err != nil {
+			return result, err
+		}
+		if err := schema.Validate(plain); err != nil {
+			return result, fmt.Errorf("the result breaks its output schema: %w", err)
 		}
 	}
 	return result, err

@@ -26,9 +26,9 @@ type decoder struct {
 }
 
 // decodeArguments returns a pointer to a filled value of type t, and a warning
-// if arguments were ignored. raw must be valid JSON or empty.
+// if arguments were ignored.
 func decodeArguments(args *argument, t reflect.Type, raw json.RawMessage, rules ArgumentRules) (in any, warning string, err error) {
-	if args.isAbsent(raw) {
+	if raw = bytes.TrimSpace(raw); args.isAbsent(raw) {
 		raw = json.RawMessage("{}")
 	}
 	d := decoder{rules: rules}
@@ -259,10 +259,10 @@ func unquote(raw json.RawMessage) (text string, quoted bool) {
 	if raw[0] != '"' {
 		return string(raw), false
 	}
-	if bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw) {
+	if len(raw) > 1 && bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw) {
 		return string(raw[1 : len(raw)-1]), true
 	}
-	_ = json.Unmarshal(raw, &text) // raw is a valid JSON string
+	_ = json.Unmarshal(raw, &text) // what is not JSON gives no text
 	return text, true
 }
 
