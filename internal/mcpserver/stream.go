@@ -7,8 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -55,6 +56,9 @@ type stream struct {
 	pending  map[string]pendingRequest // by id
 	draining bool
 	handlers sync.WaitGroup
+
+	// unanswered also counts the replies that wait for a client that does not read.
+	unanswered atomic.Int32
 }
 
 type pendingRequest struct {
@@ -80,8 +84,12 @@ func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, d
 	select {
 	case <-ctx.Done():
 	case err = <-st.ended:
-		if grace = 0; errors.Is(err, io.EOF) {
+		grace = 0
+		switch {
+		case errors.Is(err, io.EOF):
 			grace, err = s.options.Grace, nil
+		case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.ECONNRESET):
+			err = nil // the client has quit, as it may
 		}
 	}
 	st.drain(ctx, grace, drain)
@@ -206,6 +214,7 @@ func (st *stream) admit(m *message) (answer func()) {
 	}
 	return func() {
 		defer st.handlers.Done()
+		defer st.unanswered.Add(-1)
 		if previous != nil {
 			<-previous
 		}
@@ -236,11 +245,12 @@ func (st *stream) register(id json.RawMessage, p pendingRequest) *rpcError {
 		return &rpcError{mcp.INTERNAL_ERROR, errStopping.Error() + "; connect again"}
 	case taken:
 		return &rpcError{mcp.INVALID_REQUEST, "a request with this id is still in progress"}
-	case len(st.pending) >= maxPending:
+	case st.unanswered.Load() >= maxPending:
 		return &rpcError{mcp.INTERNAL_ERROR, fmt.Sprintf("%d requests are in progress; wait for some answers", maxPending)}
 	}
 	st.pending[string(id)] = p
 	st.handlers.Add(1)
+	st.unanswered.Add(1)
 	return nil
 }
 
@@ -256,67 +266,6 @@ func (st *stream) cancel(id json.RawMessage) {
 	if p, ok := st.pending[string(id)]; ok {
 		p.cancel(errCancelled)
 	}
-}
-
-// call answers a tool call without mcp-go, which would parse it again and
-// scan its encoded result several times.
-func (st *stream) call(ctx context.Context, m *message, x *exchange) []byte {
-	meta := m.Params.Meta
-	modern := meta.Version >= mcp.ProtocolVersion20260728
-	x.id, _ = unquote(m.ID)
-	x.logLevel = st.wantedLogLevel(modern, meta.LogLevel)
-	if isID(meta.ProgressToken) {
-		x.progressToken = meta.ProgressToken
-	}
-	result, refusal := st.server.answerCall(ctx, m.Params.Name, m.Params.Arguments)
-	if refusal != nil {
-		return errorReply(m.ID, refusal)
-	}
-	b := make([]byte, 0, 512+len(result.Structured)*9/4)
-	b = append(append(append(b, `{"jsonrpc":"2.0","id":`...), m.ID...), `,"result":{`...)
-	if modern {
-		d := &st.server.dialect
-		b = append(b, `"resultType":"complete",`...)
-		withInfo := Meta{mcp.MetaKeyServerInfo: mcp.Implementation{Name: d.Name, Title: d.Title, Version: d.Version}}
-		maps.Copy(withInfo, result.Meta)
-		result.Meta = withInfo
-	}
-	b, err := result.appendMembers(b)
-	if err != nil {
-		return errorReply(m.ID, &rpcError{mcp.INTERNAL_ERROR, err.Error()})
-	}
-	return append(b, "}}"...)
-}
-
-// delegate has mcp-go answer a message, and returns nil if it needs no answer.
-func (st *stream) delegate(ctx context.Context, m *message, x *exchange) []byte {
-	protocol := st.server.protocol
-	ctx = protocol.WithContext(withExchange(ctx, x), quietSession{st.id})
-	reply, err := guard(st.server, string(m.Method), func() ([]byte, error) {
-		if response := protocol.HandleMessage(ctx, m.line); response != nil {
-			return appendJSON(nil, response)
-		}
-		return nil, nil
-	})
-	switch {
-	case err != nil:
-		return errorReply(m.ID, &rpcError{mcp.INTERNAL_ERROR, err.Error()})
-	case x.refusal != nil: // mcp-go gives every refusal by a hook the same code
-		return errorReply(m.ID, x.refusal)
-	}
-	return reply
-}
-
-func errorReply(id json.RawMessage, e *rpcError) []byte {
-	if !isID(id) {
-		id = nil
-	}
-	reply, _ := appendJSON(nil, struct { // it holds only strings and a valid id
-		JSONRPC string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
-		Error   *rpcError       `json:"error"`
-	}{mcp.JSONRPC_VERSION, id, e})
-	return reply
 }
 
 func (st *stream) refuse(id json.RawMessage, e *rpcError) {

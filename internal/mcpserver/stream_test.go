@@ -213,3 +213,16 @@ func FuzzStream(f *testing.F) {
 		e2e.Contains(t, out.String(), `"the last"`)
 	})
 }
+
+func TestTooManyRequestsAreRefused(t *testing.T) {
+	t.Parallel()
+	r, w, _ := newFixture().pipes(t)
+	defer r.Close()
+	l := e2e.NewLines(t, r, w)
+	for id := range 1025 {
+		l.Send(callLine(id, "wait", `{}`))
+	}
+	if m := l.Next(); string(m.ID) != "1024" || m.Error == nil {
+		t.Errorf("id %s: %+v", m.ID, m.Error)
+	}
+}
