@@ -1,0 +1,120 @@
+package buffers
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// Local returns the files of this machine that rules reach. It holds even
+// while a hostile process rearranges the directories.
+func Local(rules Rules) Files { return local{rules.withDefaults()} }
+
+type local struct{ rules Rules }
+
+func (l local) Load(ctx context.Context, path string, w io.Writer) error {
+	return pathError("load", path, l.load(ctx, path, w))
+}
+
+func (l local) Save(ctx context.Context, path string, r io.Reader) error {
+	return pathError("save", path, l.save(ctx, path, r))
+}
+
+func (l local) Append(ctx context.Context, path string) (io.WriteCloser, error) {
+	e, err := locate(l.rules, path, true)
+	if err != nil {
+		return nil, pathError("append to", path, err)
+	}
+	defer e.dir.Close()
+	f, err := e.open(os.O_WRONLY | os.O_APPEND)
+	if err != nil {
+		return nil, pathError("append to", path, err)
+	}
+	return writeCloser{l.rules.limit(context.WithoutCancel(ctx), f), f}, nil
+}
+
+func (l local) load(ctx context.Context, path string, w io.Writer) error {
+	e, err := locate(l.rules, path, false)
+	if err != nil {
+		return err
+	}
+	defer e.dir.Close()
+	if e.info.Size() > l.rules.MaxBytes {
+		return l.rules.tooLarge()
+	}
+	f, err := e.open(os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return l.rules.copy(ctx, w, f)
+}
+
+func (l local) save(ctx context.Context, path string, r io.Reader) (err error) {
+	e, err := locate(l.rules, path, true)
+	if err != nil {
+		return err
+	}
+	defer e.dir.Close()
+	mode := fs.FileMode(0o666)
+	if e.info != nil {
+		// A rename would replace even a file that may not be written.
+		if mode = e.info.Mode().Perm(); mode&0o222 == 0 {
+			return fs.ErrPermission
+		}
+	}
+
+	temp := tempName()
+	f, err := e.dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = f.Close()
+			_ = e.dir.Remove(temp)
+		}
+	}()
+	if e.info != nil {
+		if owner, ok := e.info.Sys().(*syscall.Stat_t); ok {
+			_ = f.Chown(int(owner.Uid), int(owner.Gid)) // only root may give a file away
+		}
+		if err := f.Chmod(mode); err != nil {
+			return err
+		}
+	}
+	if err := l.rules.copy(ctx, f, r); err != nil {
+		return err
+	}
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return e.dir.Rename(temp, e.name)
+}
+
+// entry is a regular file, or the place for one, in a directory held open.
+type entry struct {
+	dir  *os.Root
+	name string
+	info fs.FileInfo // nil if there is no file yet
+}
+
+// open opens the very file that was examined, or creates it if there was none.
+func (e entry) open(flag int) (*os.File, error) {
+	if e.info == nil {
+		return e.dir.OpenFile(e.name, flag|os.O_CREATE|os.O_EXCL, 0o666)
+	}
+	f, err := e.dir.OpenFile(e.name, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	// The type is checked again because inode numbers are reused.
+	if info, err := f.Stat(); err != nil || !os.SameFile(info, e.info) || !info.Mode().IsRegular() {
+		_ = f.Close()
+		return nil, errChanged
+	}
+	return f, nil
+}

@@ -1,0 +1,118 @@
+package buffers
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+)
+
+// regex adds two things that package regexp lacks: searching from an offset
+// with the text before it in view, and skipping lines that cannot match.
+type regex struct {
+	plain *regexp.Regexp
+	// shifted is any one character and then the pattern, as group 1. It is set
+	// if the pattern depends on the character before a match.
+	shifted *regexp.Regexp
+	// needle is set if every match holds it and lies within one line.
+	needle []byte
+}
+
+func compileRegex(pattern string, q Query) (*regex, error) {
+	flags := syntax.Perl
+	if q.IgnoreCase {
+		flags |= syntax.FoldCase
+	}
+	if !q.WholeText {
+		flags &^= syntax.OneLine
+	}
+	r := &regex{}
+	tree, err := syntax.Parse(pattern, flags)
+	if err == nil {
+		r.plain, err = regexp.Compile(tree.String())
+	}
+	if err == nil && anyNode(tree, looksBehind) {
+		r.shifted, err = regexp.Compile(`(?s:.)(` + tree.String() + `)`)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; to find the text as it is, use the literal mode", err)
+	}
+	if !anyNode(tree, matchesNewline) {
+		r.needle = []byte(requiredText(tree))
+	}
+	return r, nil
+}
+
+// find returns the first match that starts at from or later.
+func (r *regex) find(text []byte, from int) (span, bool) {
+	if len(r.needle) == 0 {
+		return r.run(text, from)
+	}
+	for {
+		i := bytes.Index(text[from:], r.needle)
+		if i < 0 {
+			return span{}, false
+		}
+		start := from + bytes.LastIndexByte(text[from:from+i], '\n') + 1
+		// The newline stays, so that the line's end does not pass for the text's.
+		from = min(lineEnd(text, from+i)+1, len(text))
+		if match, ok := r.run(text[:from], start); ok {
+			return match, true
+		}
+	}
+}
+
+func (r *regex) run(text []byte, from int) (span, bool) {
+	if r.shifted == nil || from == 0 {
+		if at := r.plain.FindIndex(text[from:]); at != nil {
+			return span{from + at[0], from + at[1]}, true
+		}
+		return span{}, false
+	}
+	_, size := utf8.DecodeLastRune(text[:from])
+	from -= size
+	if at := r.shifted.FindSubmatchIndex(text[from:]); at != nil {
+		return span{from + at[2], from + at[3]}, true
+	}
+	return span{}, false
+}
+
+func anyNode(re *syntax.Regexp, is func(*syntax.Regexp) bool) bool {
+	return is(re) || slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return anyNode(sub, is) })
+}
+
+func looksBehind(re *syntax.Regexp) bool {
+	return re.Op == syntax.OpBeginLine || re.Op == syntax.OpBeginText ||
+		re.Op == syntax.OpWordBoundary || re.Op == syntax.OpNoWordBoundary
+}
+
+func matchesNewline(re *syntax.Regexp) bool {
+	if re.Op == syntax.OpCharClass {
+		for bounds := range slices.Chunk(re.Rune, 2) {
+			if bounds[0] <= '\n' && '\n' <= bounds[1] {
+				return true
+			}
+		}
+	}
+	return re.Op == syntax.OpAnyChar || re.Op == syntax.OpLiteral && slices.Contains(re.Rune, '\n')
+}
+
+// requiredText returns the longest text that every match is known to hold.
+func requiredText(re *syntax.Regexp) (longest string) {
+	switch re.Op {
+	case syntax.OpLiteral:
+		// U+FFFD also matches any invalid byte.
+		if re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError) {
+			return string(re.Rune)
+		}
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, sub := range re.Sub {
+			if text := requiredText(sub); len(text) > len(longest) {
+				longest = text
+			}
+		}
+	}
+	return longest
+}
