@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // separator ends each field of a record. Paths and titles can hold tabs and
@@ -98,6 +99,15 @@ func intField[T any](variable string, at func(*T) *int) field[T] {
 			*at(r), err = strconv.Atoi(v)
 		}
 		return err
+	}}
+}
+
+func timeField[T any](variable string, at func(*T) *time.Time) field[T] {
+	return field[T]{variable, func(r *T, v string) error {
+		if seconds, err := strconv.ParseInt(v, 10, 64); err == nil {
+			*at(r) = time.Unix(seconds, 0)
+		}
+		return nil
 	}}
 }
 

@@ -23,6 +23,9 @@ type Config struct {
 	Socket string
 	// ConfigFile replaces the user's tmux.conf if we start the server.
 	ConfigFile string
+	// Dir is where new sessions start, and what other directories are relative
+	// to. Empty means the Starter's own.
+	Dir string
 	// Owner tells our pane tags from those of another installation that drives
 	// the same server. It holds only letters and digits.
 	Owner string

@@ -104,7 +104,7 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 	if !found && err == nil {
 		var p Pane
 		if p, err = s.search(ctx, target); err == nil {
-			found, err = try(p.Session.arg() + ":" + p.Window.arg() + "." + p.ID.arg())
+			found, err = try(p.arg())
 		}
 	}
 	if !found {

@@ -1,0 +1,179 @@
+package tmuxsvc
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// StrokeKind says how a [Stroke] reaches a pane.
+type StrokeKind int
+
+// The kinds of stroke.
+const (
+	// Typed bytes, whatever they are, arrive as if from a keyboard.
+	Typed StrokeKind = iota
+	// Pressed is a key by its name; see [IsKey].
+	Pressed
+	// Pasted text arrives as from a terminal's paste, with CR for LF.
+	Pasted
+	// PastedBuffer is Pasted with the content of the named buffer.
+	PastedBuffer
+)
+
+// Stroke is one piece of input.
+type Stroke struct {
+	Kind StrokeKind
+	Text string
+	// Bracket marks a paste as one, to a program that has asked for that.
+	Bracket bool
+}
+
+// KeyOrText reads text as tmux's send-keys would: as a key if it names one.
+func KeyOrText(text string) Stroke {
+	if IsKey(text) {
+		return Stroke{Kind: Pressed, Text: text}
+	}
+	return Stroke{Text: text}
+}
+
+const keyNames = " f1 f2 f3 f4 f5 f6 f7 f8 f9 f10 f11 f12 ic insert dc delete home end npage pagedown pgdn ppage pageup pgup" +
+	" tab btab space bspace enter escape up down left right" +
+	" kp/ kp* kp- kp+ kp. kp0 kp1 kp2 kp3 kp4 kp5 kp6 kp7 kp8 kp9 kpenter "
+
+// IsKey reports whether name is a character or a key such as Enter, Up or F5,
+// after any of the modifiers C-, M- and S-. Letter case counts only in a character.
+func IsKey(name string) bool {
+	if len(name) > 1 {
+		name = strings.TrimPrefix(name, "^")
+	}
+	for len(name) > 2 && name[1] == '-' && strings.ContainsRune("CcMmSs", rune(name[0])) {
+		name = name[2:]
+	}
+	if r, size := utf8.DecodeRuneInString(name); size == len(name) {
+		return r != utf8.RuneError && !unicode.IsControl(r)
+	}
+	return !strings.Contains(name, " ") && strings.Contains(keyNames, " "+strings.ToLower(name)+" ")
+}
+
+// Check refuses a key that tmux does not know, and would type as text.
+func (k Stroke) Check() error {
+	if k.Kind == Pressed && !IsKey(k.Text) {
+		return errors.New("not a key: use one character or a name such as Enter, Escape, Tab, BSpace, Up, PageDown " +
+			"or F5, after C-, M- or S- for Ctrl, Alt or Shift")
+	}
+	return nil
+}
+
+// Send gives a pane input of any size. Typed and pressed strokes go to copy-mode
+// while the pane is in it, and to the panes that are synchronized with it.
+func (s *Server) Send(ctx context.Context, pane PaneID, strokes ...Stroke) error {
+	var cmds []command
+	flush := func() (err error) {
+		if len(cmds) > 0 {
+			err, cmds = s.run(ctx, cmds...), nil
+		}
+		return err
+	}
+	for _, stroke := range strokes {
+		if err := stroke.Check(); err != nil {
+			return err
+		}
+	}
+	for _, stroke := range strokes {
+		var err error
+		switch stroke.Kind {
+		case Typed:
+			for piece := range slices.Chunk([]byte(stroke.Text), typedPiece) {
+				if cmds = append(cmds, typeCommand(pane, piece)); len(cmds) >= typedPieces {
+					if err := flush(); err != nil {
+						return err
+					}
+				}
+			}
+		case Pressed:
+			cmds = append(cmds, command{"send-keys", "-t", pane.arg(), "--", stroke.Text})
+		case PastedBuffer:
+			cmds = append(cmds, pasteCommand(pane, stroke.Text, stroke.Bracket))
+		case Pasted:
+			if err = flush(); err == nil && stroke.Text != "" {
+				err = s.paste(ctx, pane, stroke)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return flush()
+}
+
+const (
+	// typedPiece bytes make one command: tmux's parser allows only so many arguments.
+	typedPiece = 512
+	// typedPieces commands make one batch, so that other calls get their turn.
+	typedPieces = 64
+)
+
+// typeCommand spells in hex whatever is not plain ASCII, which tmux would drop or rewrite.
+func typeCommand(pane PaneID, piece []byte) command {
+	if !slices.ContainsFunc(piece, func(c byte) bool { return c < ' ' || c > '~' }) {
+		return command{"send-keys", "-l", "-t", pane.arg(), "--", string(piece)}
+	}
+	cmd := append(make(command, 0, len(piece)+4), "send-keys", "-H", "-t", pane.arg())
+	digits := hex.EncodeToString(piece)
+	for i := range piece {
+		cmd = append(cmd, digits[2*i:2*i+2])
+	}
+	return cmd
+}
+
+func pasteCommand(pane PaneID, buffer string, bracket bool) command {
+	cmd := command{"paste-buffer", "-b", buffer, "-t", pane.arg()}
+	if bracket {
+		cmd = append(cmd, "-p")
+	}
+	return cmd
+}
+
+func (s *Server) paste(ctx context.Context, pane PaneID, stroke Stroke) error {
+	scratch := scratchPrefix + rand.Text()[:8]
+	err := s.fill(ctx, scratch, strings.NewReader(stroke.Text), append(pasteCommand(pane, scratch, stroke.Bracket), "-d"))
+	if err != nil {
+		return fmt.Errorf("paste: %w", err)
+	}
+	return nil
+}
+
+// EnterCopyMode puts a pane in copy-mode, scrolled up by some rows.
+func (s *Server) EnterCopyMode(ctx context.Context, pane PaneID, scroll int) error {
+	cmds := []command{{"copy-mode", "-t", pane.arg()}}
+	if scroll > 0 {
+		cmds = append(cmds, command{"send-keys", "-X", "-N", strconv.Itoa(scroll), "-t", pane.arg(), "scroll-up"})
+	}
+	return s.run(ctx, cmds...)
+}
+
+// ExitMode leaves copy-mode, or any other mode. A pane in none is left alone.
+func (s *Server) ExitMode(ctx context.Context, pane PaneID) error {
+	version, err := s.Version(ctx)
+	if err != nil {
+		return err
+	} else if version.atLeast(3, 2) {
+		return s.run(ctx, command{"copy-mode", "-q", "-t", pane.arg()})
+	}
+	switch mode, err := s.Expand(ctx, pane, "#{pane_mode}"); mode {
+	case "":
+		return err
+	case "copy-mode", "view-mode":
+		return s.run(ctx, command{"send-keys", "-X", "-t", pane.arg(), "cancel"})
+	default:
+		return s.run(ctx, command{"send-keys", "-t", pane.arg(), "q"})
+	}
+}

@@ -1,0 +1,280 @@
+package tmuxsvc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// Direction is a side of a pane, or a step among panes or windows.
+type Direction string
+
+// The directions. Last is whichever was selected before.
+const (
+	Left     Direction = "left"
+	Right    Direction = "right"
+	Up       Direction = "up"
+	Down     Direction = "down"
+	Next     Direction = "next"
+	Previous Direction = "previous"
+	Last     Direction = "last"
+)
+
+func (d Direction) flag() (string, error) {
+	switch d {
+	case Left:
+		return "-L", nil
+	case Right:
+		return "-R", nil
+	case Up:
+		return "-U", nil
+	case Down:
+		return "-D", nil
+	}
+	return "", fmt.Errorf("the direction must be left, right, up or down, not %q", string(d))
+}
+
+// RenameSession renames a session.
+func (s *Server) RenameSession(ctx context.Context, id SessionID, name string) error {
+	if err := checkSessionName(name); err != nil {
+		return err
+	}
+	var b batch
+	return s.run(ctx, b.around(command{"rename-session", "-t", id.arg(), b.literal(name)})...)
+}
+
+// RenameWindow renames a window, and stops tmux from naming it.
+func (s *Server) RenameWindow(ctx context.Context, id WindowID, name string) error {
+	if err := checkName("window name", name); err != nil {
+		return err
+	}
+	return s.run(ctx, renameWindow(id, name)...)
+}
+
+func renameWindow(id WindowID, name string) []command {
+	var b batch
+	return b.around(command{"rename-window", "-t", id.arg(), b.literal(name)})
+}
+
+// SetTitle sets a pane's title.
+func (s *Server) SetTitle(ctx context.Context, id PaneID, title string) error {
+	if err := checkName("pane title", title); err != nil {
+		return err
+	}
+	var b batch
+	return s.run(ctx, b.around(command{"select-pane", "-t", id.arg(), "-T", b.literal(title)})...)
+}
+
+// SelectWindow makes current the pane's window or, given a step, the Next,
+// Previous or Last window of its session.
+func (s *Server) SelectWindow(ctx context.Context, pane Pane, step Direction) error {
+	switch step {
+	case "":
+		return s.run(ctx, command{"select-window", "-t", pane.windowArg()})
+	case Next, Previous, Last:
+		return s.run(ctx, command{string(step) + "-window", "-t", pane.Session.arg()})
+	}
+	return fmt.Errorf("the direction for a window must be next, previous or last, not %q", string(step))
+}
+
+// SelectPane makes a pane its window's active one or, given a step, another
+// pane of that window. Sides count from the pane, and the rest from the active one.
+func (s *Server) SelectPane(ctx context.Context, pane Pane, step Direction) error {
+	switch step {
+	case "":
+		return s.run(ctx, command{"select-pane", "-t", pane.arg()})
+	case Next:
+		return s.run(ctx, command{"select-pane", "-t", pane.windowArg() + ".+"})
+	case Previous:
+		return s.run(ctx, command{"select-pane", "-t", pane.windowArg() + ".-"})
+	case Last:
+		return s.run(ctx, command{"last-pane", "-t", pane.windowArg()})
+	}
+	flag, err := step.flag()
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, command{"select-pane", flag, "-t", pane.arg()})
+}
+
+// Resize is a new size in cells or, with neither side given, a move of one border.
+type Resize struct {
+	Width, Height int
+	Toward        Direction
+	// Cells is how far the border moves; at least 1.
+	Cells int
+}
+
+func (r Resize) command(name, target string) (command, error) {
+	cmd := command{name, "-t", target}
+	if size := sizeArgs(r.Width, r.Height); len(size) > 0 {
+		return append(cmd, size...), nil
+	} else if r.Toward == "" {
+		return nil, errors.New("a resize needs a width, a height or a direction")
+	}
+	flag, err := r.Toward.flag()
+	return append(cmd, flag, strconv.Itoa(max(r.Cells, 1))), err
+}
+
+// ResizePane resizes a pane at the cost of its neighbours.
+func (s *Server) ResizePane(ctx context.Context, id PaneID, r Resize) error {
+	cmd, err := r.command("resize-pane", id.arg())
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, cmd)
+}
+
+// ResizeWindow resizes a window, which then keeps that size whoever attaches.
+func (s *Server) ResizeWindow(ctx context.Context, id WindowID, r Resize) error {
+	cmd, err := r.command("resize-window", id.arg())
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, cmd)
+}
+
+// ToggleZoom zooms a pane or, if any pane of its window is zoomed, ends that.
+func (s *Server) ToggleZoom(ctx context.Context, id PaneID) error {
+	return s.run(ctx, command{"resize-pane", "-Z", "-t", id.arg()})
+}
+
+// SetZoom zooms a pane, in place of any other, or ends its window's zoom.
+func (s *Server) SetZoom(ctx context.Context, id PaneID, zoomed bool) error {
+	toggle := command{"resize-pane", "-Z", "-t", id.arg()}
+	flag, err := s.Expand(ctx, id, "#{window_zoomed_flag}")
+	if err != nil {
+		return err
+	}
+	var cmds []command
+	if flag == "1" {
+		cmds = append(cmds, toggle)
+	}
+	if zoomed {
+		cmds = append(cmds, toggle)
+	}
+	if len(cmds) == 0 {
+		return nil
+	}
+	return s.run(ctx, cmds...)
+}
+
+// SetLayout lays a window out by a name such as "tiled", or as a [Window.Layout] says.
+func (s *Server) SetLayout(ctx context.Context, id WindowID, layout string) error {
+	if !isLayout(layout) {
+		// tmux 3.3 crashes on text that does not even start like a layout.
+		return fmt.Errorf("unknown layout %q: use even-horizontal, even-vertical, main-horizontal, "+
+			"main-vertical, tiled, or a window's layout string", layout)
+	}
+	return s.run(ctx, command{"select-layout", "-t", id.arg(), "--", layout})
+}
+
+func isLayout(layout string) bool {
+	switch layout {
+	case "even-horizontal", "even-vertical", "main-horizontal", "main-vertical", "tiled":
+		return true
+	case "main-horizontal-mirrored", "main-vertical-mirrored":
+		return true
+	}
+	if len(layout) < 5 || layout[4] != ',' {
+		return false
+	}
+	_, err := strconv.ParseUint(layout[:4], 16, 16)
+	return err == nil
+}
+
+// SwapPanes exchanges two panes' places.
+func (s *Server) SwapPanes(ctx context.Context, a, b PaneID) error {
+	return s.run(ctx, command{"swap-pane", "-d", "-s", a.arg(), "-t", b.arg()})
+}
+
+// SwapWindows exchanges the places of two panes' windows.
+func (s *Server) SwapWindows(ctx context.Context, a, b Pane) error {
+	return s.run(ctx, command{"swap-window", "-d", "-s", a.windowArg(), "-t", b.windowArg()})
+}
+
+// MoveWindow moves a pane's window to an index of a session; if that is
+// negative, to the first free one.
+func (s *Server) MoveWindow(ctx context.Context, pane Pane, to SessionID, index int) error {
+	destination := to.arg() + ":"
+	if index >= 0 {
+		destination += strconv.Itoa(index)
+	}
+	return s.run(ctx, command{"move-window", "-s", pane.windowArg(), "-t", destination})
+}
+
+// Join moves a pane to beside another.
+func (s *Server) Join(ctx context.Context, id PaneID, beside Pane, spec SplitSpec) error {
+	flags, err := spec.flags(beside)
+	if err != nil {
+		return err
+	}
+	// Before 3.2, only move-pane works within one window.
+	return s.run(ctx, append(command{"move-pane", "-s", id.arg(), "-t", beside.arg()}, flags...))
+}
+
+// Break moves a pane to a new window of its session. It ignores the spec's side.
+func (s *Server) Break(ctx context.Context, pane Pane, spec WindowSpec) error {
+	if err := checkName("window name", spec.Name); err != nil {
+		return err
+	}
+	cmd := command{"break-pane", "-s", pane.arg(), "-t", pane.Session.arg() + ":"}
+	if !spec.Select {
+		cmd = append(cmd, "-d")
+	}
+	if err := s.run(ctx, cmd); err != nil || spec.Name == "" {
+		return err
+	}
+	moved, err := s.Resolve(ctx, pane.ID.Target())
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, renameWindow(moved.Window, spec.Name)...)
+}
+
+// Synchronize makes keys sent to any pane of a window go to all of them.
+func (s *Server) Synchronize(ctx context.Context, id WindowID, on bool) error {
+	value := "off"
+	if on {
+		value = "on"
+	}
+	return s.run(ctx, command{"set-option", "-w", "-t", id.arg(), "synchronize-panes", value})
+}
+
+// Clear resets a pane's terminal and, if asked, drops its history.
+func (s *Server) Clear(ctx context.Context, id PaneID, history bool) error {
+	cmds := []command{{"send-keys", "-R", "-t", id.arg()}}
+	if history {
+		cmds = append(cmds, command{"clear-history", "-t", id.arg()})
+	}
+	return s.run(ctx, cmds...)
+}
+
+// KillPane ends a pane.
+func (s *Server) KillPane(ctx context.Context, id PaneID) error {
+	return s.run(ctx, command{"kill-pane", "-t", id.arg()})
+}
+
+// KillWindow ends a window, in every session that it is in.
+func (s *Server) KillWindow(ctx context.Context, id WindowID) error {
+	return s.run(ctx, command{"kill-window", "-t", id.arg()})
+}
+
+// KillSession ends a session.
+func (s *Server) KillSession(ctx context.Context, id SessionID) error {
+	return s.run(ctx, command{"kill-session", "-t", id.arg()})
+}
+
+// KillServer ends the server and all its panes.
+func (s *Server) KillServer(ctx context.Context) error {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := c.do(ctx, command{"kill-server"}); err != nil && !errors.Is(err, ErrDisconnected) {
+		return err
+	}
+	c.close()
+	return nil
+}
