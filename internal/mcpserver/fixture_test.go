@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -236,11 +235,7 @@ func (f *fixture) transport(t *testing.T, a mcpserver.Address) mcp.Transport {
 	if a.IsHTTP() {
 		return e2e.HTTP(t, a.String(), f.service.Token)
 	}
-	conn, err := net.Dial("unix", a.Socket())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &mcp.IOTransport{Reader: conn, Writer: conn}
+	return e2e.Socket(t, a.String())
 }
 
 // everywhere runs a test on each transport in both eras of the protocol.
