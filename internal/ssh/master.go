@@ -1,0 +1,116 @@
+package ssh
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+const (
+	// loginLimit bounds what ConnectTimeout does not: authentication, and a
+	// proxy that hangs. It leaves time to touch a hardware key.
+	loginLimit = 30 * time.Second
+	maxReason  = 1024
+)
+
+// master is one ssh connection, shared through a control socket.
+type master struct {
+	guard    *guard
+	socket   string
+	sessions atomic.Int32
+	ready    chan struct{}
+	// done is closed when the connection has ended, and err then says why.
+	done chan struct{}
+	err  error
+}
+
+func startMaster(g *guard, destination, socket string, argv []string) (*master, error) {
+	stderr, stderrW, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stderrW.Close()
+	child, err := g.start(spawn.Command{Argv: argv, Stderr: stderrW})
+	if err != nil {
+		_ = stderr.Close()
+		return nil, fmt.Errorf("reaching %s needs the OpenSSH client: %w", destination, err)
+	}
+
+	m := &master{guard: g, socket: socket, ready: make(chan struct{}), done: make(chan struct{})}
+	said := make(chan string, 1)
+	var timedOut atomic.Bool
+	go func() { said <- lastWords(stderr) }()
+	go func() {
+		if !m.watchSocket() {
+			timedOut.Store(true)
+			child.Kill()
+		}
+	}()
+	go func() {
+		defer close(m.done)
+		defer stderr.Close()
+		exit := child.Wait()
+		_ = stderr.SetReadDeadline(time.Now().Add(dropNotice / 2)) // a proxy may hold it open
+		reason := cmp.Or(<-said, fmt.Sprintf("ssh ended (%v)", cmp.Or(exit, io.EOF)))
+		if timedOut.Load() {
+			reason = fmt.Sprintf("not logged in after %v: %s", loginLimit, reason)
+		}
+		m.err = &ConnectError{Destination: destination, Reason: reason}
+	}()
+	return m, nil
+}
+
+// watchSocket closes ready when the socket appears, which ssh makes once it
+// has logged in. It reports false if the time for that runs out.
+func (m *master) watchSocket() bool {
+	for began := time.Now(); time.Since(began) < loginLimit; time.Sleep(2*time.Millisecond + time.Since(began)/50) {
+		if m.ended() {
+			return true
+		}
+		if _, err := os.Lstat(m.socket); err == nil {
+			close(m.ready)
+			return true
+		}
+	}
+	return false
+}
+
+func (m *master) awaitReady(ctx context.Context) error {
+	select {
+	case <-m.ready:
+		return nil
+	case <-m.done:
+		return m.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (m *master) ended() bool {
+	select {
+	case <-m.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// lastWords reads r to its end, and returns the end of what it said.
+func lastWords(r io.Reader) string {
+	var tail []byte
+	buf := make([]byte, maxReason)
+	for {
+		n, err := r.Read(buf)
+		if tail = termtext.Tail(append(tail, buf[:n]...), maxReason); err != nil {
+			return strings.Join(strings.Fields(termtext.Valid(tail)), " ")
+		}
+	}
+}
