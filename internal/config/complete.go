@@ -1,0 +1,178 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+)
+
+const imageWorkspace = "/workspace"
+
+// directories fills in the paths whose defaults depend on the machine.
+func (ld *loading) directories(s *Settings) error {
+	if s.StateDir == "" {
+		var ok bool
+		if s.StateDir, ok = ld.host.xdg("XDG_STATE_HOME", ".local/state"); !ok {
+			return errors.New("TMUX_MCP_STATE_DIR: HOME is not set, so it has no default; it takes a path")
+		}
+	}
+	switch s.CommandLog {
+	case "":
+		s.CommandLog = filepath.Join(s.StateDir, "commands.log")
+	case logOff:
+		s.CommandLog = ""
+	}
+	s.SocketDir = filepath.Join(cmp.Or(ld.host.env["TMUX_TMPDIR"], "/tmp"), "tmux-"+strconv.Itoa(os.Getuid()))
+	return ld.workspace(s)
+}
+
+func (ld *loading) workspace(s *Settings) error {
+	switch {
+	case s.Workspace == "/" && s.Sandboxed():
+		return fmt.Errorf("%s: with / as the workspace a sandbox would confine nothing; it takes the project's directory",
+			ld.places["WORKSPACE"])
+	case s.Workspace != "":
+		return nil
+	case ld.inImage:
+		s.Workspace = imageWorkspace
+		return nil
+	}
+	dir, err := ld.host.directory(".")
+	if err != nil {
+		return fmt.Errorf("cannot use the current directory as the workspace (%w); set TMUX_MCP_WORKSPACE", err)
+	}
+	home, err := ld.host.directory("~")
+	exposesHome := dir == "/" || err == nil && isWithin(home, dir)
+	// An unsandboxed compatible dialect starts where the program that it replaces would.
+	if !exposesHome || ld.dialect != Native && !s.Sandboxed() {
+		s.Workspace = dir
+		return nil
+	}
+	// Not under the state directory, which sandboxes cannot see.
+	data, ok := ld.host.xdg("XDG_DATA_HOME", ".local/share")
+	if !ok {
+		data = s.StateDir + "-data"
+	}
+	scratch := filepath.Join(data, "scratch")
+	if err = os.MkdirAll(scratch, 0o700); err == nil {
+		s.Workspace, err = filepath.EvalSymlinks(scratch)
+	}
+	if err != nil {
+		return fmt.Errorf("started in %s, and cannot make a scratch workspace (%w); set TMUX_MCP_WORKSPACE", dir, err)
+	}
+	s.Scratch = true
+	ld.warn("started in %s, so the workspace is the scratch directory %s; set TMUX_MCP_WORKSPACE to work on a project",
+		dir, s.Workspace)
+	return nil
+}
+
+// programs finds the shell, and tmux if the operator named one.
+func (ld *loading) programs(s *Settings) error {
+	if s.Tmux != "" {
+		path, ok := ld.host.find(s.Tmux)
+		if !ok {
+			return fmt.Errorf("%s: cannot find the program %q; it takes the name or path of tmux", ld.places["TMUX"], s.Tmux)
+		}
+		s.Tmux = path
+	}
+	if s.Shell != "" {
+		path, ok := ld.host.find(s.Shell)
+		if !ok && !filepath.IsAbs(s.Shell) {
+			path, ok = ld.host.find(strings.ToLower(s.Shell))
+		}
+		// An image or another host has shells of its own.
+		if !ok && s.Image == "" && s.SSH == "" {
+			return fmt.Errorf("%s: cannot find the program %q; it takes the name or path of a shell", ld.places["SHELL"], s.Shell)
+		}
+		s.Shell = cmp.Or(path, s.Shell)
+		return nil
+	}
+	s.Shell = "/bin/sh"
+	for _, shell := range []string{ld.host.env["SHELL"], "bash"} {
+		if !isOneOf(filepath.Base(shell), "bash", "zsh", "fish") {
+			continue
+		}
+		if path, ok := ld.host.find(shell); ok {
+			s.Shell = path
+			break
+		}
+	}
+	return nil
+}
+
+// servers settles the operator's own server, and the paths that are local only without ssh.
+func (ld *loading) servers(s *Settings) error {
+	if s.SSH != "" {
+		words, err := ld.host.words(s.SSH)
+		if err != nil {
+			return fmt.Errorf("%s: %w", ld.places["SSH"], err)
+		}
+		last := len(words) - 1
+		s.SSH, s.OwnSSHOptions = strings.TrimPrefix(words[last], "ssh://"), words[:last]
+	}
+	if s.Socket != "" && s.SocketName != "" {
+		if ld.dialect == Python {
+			s.Socket = ""
+		} else {
+			s.SocketName = ""
+		}
+	}
+	s.Rules.Own.Host, s.Rules.Own.Socket = s.SSH, cmp.Or(s.Socket, s.SocketName)
+	if s.SSH != "" {
+		return nil
+	}
+	var err error
+	switch {
+	case s.SocketName != "":
+		s.Rules.Own.Socket = s.SocketPath(s.SocketName)
+	case s.Socket != "":
+		if s.Socket, err = ld.host.absolute(s.Socket); err != nil {
+			return fmt.Errorf("%s: %w", ld.places["SOCKET"], err)
+		}
+		s.Rules.Own.Socket = s.Socket
+	}
+	for name, paths := range map[string][]string{"ALLOWED_SOCKETS": s.AllowedSockets, "ALLOWED_BUFFER_PATHS": s.AllowedBufferPaths} {
+		for i := range paths {
+			if paths[i], err = ld.host.absolute(paths[i]); err != nil {
+				return fmt.Errorf("%s: %w", ld.places[name], err)
+			}
+		}
+	}
+	return nil
+}
+
+// confinement refuses a restriction that would be ignored.
+func (ld *loading) confinement(s *Settings) error {
+	s.pidsAsked = ld.places["PIDS"] != ""
+	if slices.Contains(s.Network.Allow, "open") || slices.Contains(s.Network.Allow, "none") {
+		return fmt.Errorf("%s: open and none cannot be part of a list; it takes %s", ld.places["NETWORK"], declared("NETWORK").kind.takes)
+	}
+	if s.Sandboxed() {
+		return nil
+	}
+	for _, restriction := range []struct {
+		name  string
+		asked bool
+	}{
+		{"NETWORK", s.Network.Isolated},
+		{"WORKSPACE_MODE", s.WorkspaceMode != sandbox.ReadWrite},
+		{"IMAGE", s.Image != ""},
+		{"MEMORY", s.Memory != 0},
+		{"CPUS", s.CPUs != 0},
+		{"PIDS", s.pidsAsked && s.Pids != 0},
+		{"SANDBOX_PER_CLIENT", s.SandboxPerClient},
+	} {
+		if restriction.asked {
+			return fmt.Errorf("%s needs a sandbox, and sandboxing is off; set TMUX_MCP_SANDBOX=auto or remove it",
+				ld.places[restriction.name])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// flagValue keeps what a flag was given. Load checks it, as it does every source.
+type flagValue struct {
+	label string
+	given []string
+}
+
+func (v *flagValue) Set(text string) error {
+	v.given = append(v.given, text)
+	return nil
+}
+
+func (v *flagValue) String() string { return strings.Join(v.given, ",") }
+func (v *flagValue) Type() string   { return v.label }
+
+// Flags returns the dialect's flags, for the command line to parse before Load.
+func (l *Loader) Flags() *pflag.FlagSet { return l.flags }
+
+func (l *Loader) registerFlags() {
+	l.flags = pflag.NewFlagSet("settings", pflag.ContinueOnError)
+	l.flags.SortFlags = false
+	add := func(name, label, usage string) {
+		if l.flags.Lookup(name) != nil {
+			return
+		}
+		flag := l.flags.VarPF(&flagValue{label: label}, name, shorthands[l.dialect][name], usage)
+		if label == switchLabel {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	for _, a := range aliases(l.dialect) {
+		switch {
+		case a.source != fromFlag:
+		case a.constant != "":
+			add(a.name, switchLabel, a.note)
+		default:
+			d := declared(a.setting)
+			add(a.name, d.kind.label, cmp.Or(a.note, l.usage(d)))
+		}
+	}
+	for _, d := range declarations() {
+		if d.flag != "" {
+			add(d.flag, d.kind.label, l.usage(d))
+		}
+	}
+}
+
+func (l *Loader) usage(d declaration) string {
+	usage := d.help
+	switch d.kind.label {
+	case switchLabel, "N", "SIZE", "TIME", "PATH", "DIR", "PROGRAM": // The label says enough.
+	default:
+		usage += ". Takes " + d.kind.takes
+	}
+	if fallback := cmp.Or(l.fallback(d), d.unset); fallback != "" {
+		usage += " (default: " + fallback + ")"
+	}
+	return usage
+}
+
+func (l *Loader) flagValues(name string) []string {
+	if flag := l.flags.Lookup(name); flag != nil {
+		if value, ok := flag.Value.(*flagValue); ok {
+			return value.given
+		}
+	}
+	return nil
+}
