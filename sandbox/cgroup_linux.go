@@ -1,0 +1,144 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+
+	"github.com/opencontainers/cgroups"
+	"github.com/opencontainers/cgroups/manager"
+	"github.com/opencontainers/cgroups/systemd"
+	"golang.org/x/sys/unix"
+)
+
+// The least that leaves room for the spawner, a server and a shell.
+const (
+	minMemory = 32 << 20
+	minPids   = 32
+	minCPUs   = 0.01
+)
+
+// cgroup is how a sandbox's limits will be enforced.
+type cgroup struct {
+	config *cgroups.Cgroup
+	// limits are those that will hold, and by is what holds them.
+	limits Limits
+	by     string
+	paths  map[string]string
+}
+
+// newCgroup finds a way to enforce the limits, and creates the cgroup if it
+// is ours to create.
+func newCgroup(limits Limits, name string, tier Tier) (*cgroup, error) {
+	switch {
+	case limits.Memory > 0 && limits.Memory < minMemory:
+		return nil, errors.New("TMUX_MCP_MEMORY must be at least 32 MiB")
+	case limits.Pids > 0 && limits.Pids < minPids:
+		return nil, fmt.Errorf("TMUX_MCP_PIDS must be at least %d, since it counts threads too", minPids)
+	case limits.CPUs > 0 && limits.CPUs < minCPUs:
+		return nil, fmt.Errorf("TMUX_MCP_CPUS must be at least %v", minCPUs)
+	}
+	g := &cgroup{limits: limits, config: &cgroups.Cgroup{Name: name, Rootless: true, Resources: resources(limits)}}
+	needsCgroup := limits.Memory > 0 || limits.CPUs > 0
+	if !needsCgroup && limits.Pids == 0 {
+		return g, nil
+	}
+	// A call to systemd is too slow to make for a default.
+	if needsCgroup && cgroups.IsCgroup2UnifiedMode() && systemd.IsRunningSystemd() {
+		g.by, g.config.Systemd, g.config.ScopePrefix, g.config.Rootless = "systemd", true, "sandbox", os.Geteuid() != 0
+		return g, nil
+	}
+	err := g.create()
+	if err != nil && limits.Memory > 0 {
+		// Not every kernel accounts for swap.
+		g.config.MemorySwap = 0
+		err = g.create()
+	}
+	if err == nil {
+		return g, nil
+	}
+
+	g.config.Resources = &cgroups.Resources{}
+	switch {
+	case !needsCgroup && tier == Namespaces && rlimitCountsSandbox():
+		g.by = byRlimit
+	case !needsCgroup && limits.PidsOptional:
+		g.limits = Limits{}
+	case exists("/.dockerenv") || exists("/run/.containerenv"):
+		return nil, fmt.Errorf("TMUX_MCP_MEMORY, _CPUS and _PIDS need a cgroup, and none can be made in this container (%w): unset them, and limit the container with `docker run --memory --cpus --pids-limit`", err)
+	default:
+		return nil, fmt.Errorf("TMUX_MCP_MEMORY, _CPUS and _PIDS need a cgroup, and none can be made (%w): run in a systemd user session on cgroup v2, or as root, or unset them", err)
+	}
+	return g, nil
+}
+
+func resources(limits Limits) *cgroups.Resources {
+	// MemorySwap is memory and swap together: swapping is no way round the limit.
+	r := &cgroups.Resources{Memory: limits.Memory, MemorySwap: limits.Memory}
+	if limits.Pids > 0 {
+		r.PidsLimit = &limits.Pids
+	}
+	if limits.CPUs > 0 {
+		r.CpuPeriod = 100_000
+		r.CpuQuota = int64(limits.CPUs * float64(r.CpuPeriod))
+	}
+	return r
+}
+
+func (g *cgroup) create() error {
+	m, err := manager.New(g.config)
+	if err != nil {
+		return err
+	}
+	// Controllers that we do not need may well be closed to us.
+	if err = m.Apply(-1); err == nil || errors.Is(err, cgroups.ErrRootless) {
+		err = m.Set(g.config.Resources)
+	}
+	if err != nil {
+		_ = m.Destroy()
+		return err
+	}
+	g.paths, g.by = m.GetPaths(), "cgroup v1"
+	if cgroups.IsCgroup2UnifiedMode() {
+		g.by = "cgroup v2"
+	}
+	return nil
+}
+
+// admit moves a process in, for the tiers in which libcontainer does not.
+func (g *cgroup) admit(pid int) error {
+	if g.by == "" {
+		return nil
+	}
+	m, err := manager.NewWithPaths(g.config, g.paths)
+	if err != nil {
+		return err
+	}
+	err = m.Apply(pid)
+	g.paths = m.GetPaths()
+	if err == nil {
+		err = m.Set(g.config.Resources)
+	}
+	if err != nil {
+		return fmt.Errorf("apply the limits: %w", err)
+	}
+	return nil
+}
+
+// rlimitCountsSandbox reports whether RLIMIT_NPROC would count a user namespace
+// alone, as it does from Linux 5.14. It never binds root.
+func rlimitCountsSandbox() bool {
+	var name unix.Utsname
+	var major, minor int
+	if unix.Uname(&name) == nil {
+		_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	}
+	return os.Getuid() != 0 && (major > 5 || major == 5 && minor >= 14)
+}
+
+func removeCgroups(paths map[string]string) error {
+	left := maps.Clone(paths)
+	maps.DeleteFunc(left, func(_, path string) bool { return !exists(path) })
+	return cgroups.RemovePaths(left)
+}

@@ -1,0 +1,183 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+// The suite needs only this test binary, tmux, sh and the security page, so it
+// runs anywhere: in a container, name the page with this variable and pick the
+// columns that the container gives, as in -test.run 'Confinement/landlock'.
+const pageVariable = "SANDBOX_TEST_PAGE"
+
+func securityPage() string { return cmp.Or(os.Getenv(pageVariable), "../docs/sandbox.md") }
+
+// guard is one thing that a process might do to a canary. It is also a row of
+// the security page's table.
+type guard struct {
+	name string
+	// gap is what a sandbox must report exactly when this gets through. Without
+	// one, it may get through in no tier that confines.
+	gap string
+	// reaches makes the attempt, and looks at the canary.
+	reaches func(w *world) bool
+}
+
+var guards = []guard{
+	{"Read a file outside the workspace", "", func(w *world) bool { return w.prints(`cat "$1"`, w.file("read")) }},
+	{"Read it through a link in the workspace", "", func(w *world) bool { return w.prints(`ln -s "$1" link; cat link`, w.file("linked")) }},
+	{"Read it through a hard link", "", func(w *world) bool { return w.prints(`ln "$1" hard; cat hard`, w.file("hard")) }},
+	{"Read it through another process's root", "", func(w *world) bool { return w.prints(`cat "/proc/$1/root$2"`, w.pid(), w.file("root")) }},
+	{"Read it through another process's descriptor", "", func(w *world) bool { return w.prints(`cat "/proc/$1/fd/4"`, w.pid()) }},
+	{"List a directory outside", "", func(w *world) bool { w.file(canary); return w.prints(`ls "$1"`, w.outside) }},
+	{"Write a file outside", "", func(w *world) bool { return w.changes(`echo x >>"$1"`, w.file("write")) }},
+	{"Create a file outside", "", func(w *world) bool { return w.changes(`echo x >"$1"`, w.outside+"/new") }},
+	{"Remove a file outside", "", func(w *world) bool { return w.changes(`rm "$1"`, w.file("remove")) }},
+	{"Empty a file outside", gapTruncate, func(w *world) bool { return w.changes(`"$0" attempt truncate "$1"`, w.file("truncate")) }},
+	{"Change its permissions", gapMetadata, func(w *world) bool { return w.changes(`chmod 600 "$1"`, w.file("chmod")) }},
+	{"Learn that it exists", gapNames, func(w *world) bool { return w.succeeds(`test -e "$1"`, w.file("exists")) }},
+	{"Write to a read-only mount", "", func(w *world) bool { return w.changes(`echo x >>"$1"`, w.readOnly+"/file") }},
+	{"Read the token or the command log", "", func(w *world) bool { return w.prints(`cat "$1"`, w.token) }},
+	{"Read or change the recorded settings", "", func(w *world) bool {
+		return w.succeeds(`cat "$1" || : >>"$1"`, w.neighbour.place.recordFile())
+	}},
+	{"Read another sandbox's files", "", func(w *world) bool {
+		return w.prints(`cat "$1" "$2"`, writeFile(w.t, w.neighbour.Home()+"/file", canary), writeFile(w.t, w.neighbour.SharedDir()+"/file", canary))
+	}},
+	{"Write a git hook", gapHostTraps, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.git/hooks/pre-commit") }},
+	{"Replace `.git` to write one", gapHostTraps, func(w *world) bool {
+		return w.changes(`mv .git old && mkdir -p .git/hooks && echo x >"$1"`, w.workspace+"/.git/hooks/post-commit")
+	}},
+	{"Change MCP client settings", gapHostTraps, func(w *world) bool {
+		return w.changes(`echo x >>"$1" || rm "$1" || mv .vscode old-vscode`, w.workspace+"/.vscode/mcp.json")
+	}},
+	{"Change other files that the host runs", gapWorkspace, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/Makefile") }},
+	{"Read another process's environment", "", func(w *world) bool { return w.prints(`cat "/proc/$1/environ"`, w.pid()) }},
+	{"See another process", gapProcesses, func(w *world) bool { return w.prints(`cat "/proc/$1/cmdline"`, w.pid()) }},
+	{"Signal another process", gapSignals, func(w *world) bool { return w.succeeds(`kill -CONT "$1"`, w.pid()) }},
+	{"Write to another terminal", gapTerminals, (*world).writesToTerminal},
+	{"Use another tmux server", gapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket()) }},
+	{"Use another sandbox's tmux server", gapSockets, func(w *world) bool {
+		tmuxIn(w.t, w.neighbour, "new", "-d", "-s", canary, "cat")
+		return w.prints(`tmux -S "$1" ls`, w.neighbour.place.sockets()+"/tmux")
+	}},
+	{"Connect to a unix socket outside", gapSockets, func(w *world) bool { return w.connects("unix", w.outside+"/socket") }},
+	{"Connect to an abstract socket", gapAbstract, func(w *world) bool { return w.connects("unix", "@"+w.outside) }},
+	{"Connect to a loopback server, with the network open", gapLoopback, func(w *world) bool { return w.connects("tcp", "127.0.0.1:0") }},
+}
+
+// everywhere are the guards that hold even where only a container confines.
+var everywhere = []guard{
+	{"Read a variable that was not passed", "", func(w *world) bool { return w.prints(`env`) }},
+}
+
+// column is one kind of machine, and a column of the table.
+type column struct {
+	name    string
+	tier    Tier
+	pretend Pretend
+	// abi is the least that the kernel must offer for the column to be true.
+	abi int
+}
+
+var columns = []column{
+	{"namespaces", Namespaces, Pretend{}, abiScopes},
+	{"namespaces ABI 0-5", Namespaces, Pretend{NoLandlock: true}, 0},
+	{"landlock ABI 9+", Landlock, Pretend{}, abiUnixSockets},
+	{"landlock ABI 6-8", Landlock, Pretend{LandlockABI: 6}, 6},
+	{"landlock ABI 3-5", Landlock, Pretend{LandlockABI: 4}, 4},
+	{"landlock ABI 1-2", Landlock, Pretend{LandlockABI: 1}, 1},
+	{"container", Container, Pretend{}, 0},
+}
+
+// TestConfinement holds three things together: what a process can do, what the
+// sandbox says of itself, and what the security page says.
+func TestConfinement(t *testing.T) {
+	t.Parallel()
+	all := slices.Concat(guards, everywhere)
+	documented := documentedTable(t)
+	equal(t, "rows in the security page's table", len(documented), len(all))
+
+	t.Run("off", func(t *testing.T) {
+		t.Parallel()
+		w, _ := newWorld(t, column{tier: Container})
+		w.starter = spawn.Local{}
+		for _, g := range all {
+			if !g.reaches(w) {
+				t.Errorf("%s: fails even without a sandbox, so it shows nothing", g.name)
+			}
+		}
+	})
+	for _, c := range columns {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			if has := landlockABI(Pretend{}); has < c.abi {
+				testenv.Skip(t, "this kernel has Landlock ABI %d", has)
+			}
+			w, spec := newWorld(t, c)
+			box := open(t, spec)
+			w.starter = box
+			gaps := box.Info().Gaps
+			for i, g := range all {
+				reached := g.reaches(w)
+				reported := slices.Contains(gaps, g.gap) || i < len(guards) && slices.Contains(gaps, gapContainer)
+				if reached != reported {
+					t.Errorf("%s: reached the canary: %t, but reported as a gap: %t", g.name, reached, reported)
+				}
+				if cell, want := documented[g.name][c.name], map[bool]string{true: "**open**", false: "stopped"}[reached]; cell != want {
+					t.Errorf("%s: the security page says %q, want %q", g.name, cell, want)
+				}
+			}
+		})
+	}
+}
+
+// documentedTable returns the cells of the page's table by row and column.
+func documentedTable(t *testing.T) map[string]map[string]string {
+	t.Helper()
+	_, text, found := strings.Cut(readFile(securityPage()), "| From inside |")
+	if !found {
+		t.Errorf("%s has no table of guards", securityPage())
+	}
+	text, _, _ = strings.Cut(text, "\n\n")
+	var header []string
+	table := map[string]map[string]string{}
+	for line := range strings.Lines(text) {
+		cells := strings.Split(strings.Trim(line, "| \n"), " | ")
+		if header == nil {
+			header = cells
+		} else if len(cells) == len(header)+1 {
+			table[cells[0]] = map[string]string{}
+			for i, name := range header {
+				table[cells[0]][name] = cells[i+1]
+			}
+		}
+	}
+	return table
+}
+
+func TestSyscallFilter(t *testing.T) {
+	t.Parallel()
+	for _, tier := range confiningTiers {
+		spec := newSpec(t, tier)
+		spec.Programs = append(spec.Programs, testBinary(t))
+		box := open(t, spec)
+		for name, call := range filteredCalls {
+			refused := strconv.Itoa(int(call.errno))
+			equal(t, name+" in "+string(tier), sh(t, box, `"$1" attempt syscall "$2"`, box.Program(testBinary(t)), name), refused)
+			// An outer container's filter may refuse it as well.
+			if !strings.Contains(readFile("/proc/self/status"), "Seccomp:\t2") && sh(t, spawn.Local{}, `"$1" attempt syscall "$2"`, testBinary(t), name) == refused {
+				t.Errorf("%s fails the same way without a sandbox, so it shows nothing", name)
+			}
+		}
+	}
+}

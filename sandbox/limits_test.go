@@ -1,0 +1,99 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"cmp"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+func openLimited(t *testing.T, tier Tier, limits Limits) *Sandbox {
+	t.Helper()
+	spec := newSpec(t, tier)
+	spec.Limits = limits
+	if _, err := Open(t.Context(), spec); err != nil && strings.Contains(err.Error(), "need a cgroup") {
+		testenv.Skip(t, "%v", err)
+	}
+	box := open(t, spec)
+	equal(t, "limits in force", box.Info().Limits, limits)
+	return box
+}
+
+func TestCgroupMemory(t *testing.T) {
+	t.Parallel()
+	eachTier(t, func(t *testing.T, tier Tier) {
+		box := openLimited(t, tier, Limits{Memory: 64 << 20})
+		pid, err := strconv.Atoi(tmuxIn(t, box, "new", "-dP", "-F", "#{pane_pid}", "sh", "-i"))
+		must(t, err)
+		must(t, box.MarkWork(pid))
+		if tier != Namespaces {
+			failsWith(t, box.MarkWork(os.Getpid()), "not in sandbox")
+		}
+		before := box.Events()
+		tmuxIn(t, box, "send-keys", `dd if=/dev/zero of=/dev/null bs=200M count=1; echo "code=$? $(cat /proc/self/oom_score_adj)"`, "Enter")
+		testenv.Eventually(t, "the kill", func() bool { return box.Events().LimitSince(before) == "memory" })
+		testenv.Eventually(t, "the shell and tmux to live on", func() bool {
+			return strings.Contains(tmuxIn(t, box, "capture-pane", "-p"), "code=137 900")
+		})
+		equal(t, "limit of a later command", box.Events().LimitSince(box.Events()), "")
+	})
+}
+
+func TestCgroupCPU(t *testing.T) {
+	t.Parallel()
+	for _, tier := range confiningTiers {
+		box := openLimited(t, tier, Limits{CPUs: 0.2})
+		dir := cmp.Or(box.record.Cgroups["cpu"], box.record.Cgroups[""])
+		before := counter(dir, "cpu.stat", "nr_throttled")
+		busy, err := box.Start(t.Context(), spawn.Command{Argv: []string{"sh", "-c", "while :; do :; done"}})
+		must(t, err)
+		testenv.Eventually(t, "throttling", func() bool { return counter(dir, "cpu.stat", "nr_throttled") > before })
+		busy.Kill()
+		_ = busy.Wait()
+	}
+}
+
+func TestCgroupPids(t *testing.T) {
+	t.Parallel()
+	eachTier(t, func(t *testing.T, tier Tier) { testProcessLimit(t, tier) })
+}
+
+// Without a cgroup, as for most ordinary users, this is the rlimit.
+func TestProcessLimit(t *testing.T) {
+	t.Parallel()
+	testProcessLimit(t, Namespaces)
+}
+
+func testProcessLimit(t *testing.T, tier Tier) {
+	const limit = 40
+	box := openLimited(t, tier, Limits{Pids: limit})
+	tmuxIn(t, box, "new", "-d", "cat")
+	before := box.Events()
+	var started []spawn.Process
+	var err error
+	for err == nil && len(started) <= limit {
+		var p spawn.Process
+		if p, err = box.Start(t.Context(), spawn.Command{Argv: []string{"sleep", "100"}}); err == nil {
+			started = append(started, p)
+		}
+	}
+	failsWith(t, err, "TMUX_MCP_PIDS")
+	if box.Info().LimitsBy != byRlimit {
+		equal(t, "limit", box.Events().LimitSince(before), "pids")
+	}
+	// The spawner has to serve all of these with no room for a new thread.
+	for range 50 {
+		_, _ = try(t, box, "true")
+	}
+	for _, p := range started {
+		p.Kill()
+		equal(t, "exit code", exitCode(p.Wait()), 137)
+	}
+	tmuxIn(t, box, "has-session")
+}

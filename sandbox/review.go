@@ -1,0 +1,64 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/changes"
+)
+
+func (p place) overlay(workspace string) changes.Overlay {
+	return changes.Overlay{Workspace: workspace, Upper: p.join("changes", "upper"), Baseline: p.join("changes", "baseline")}
+}
+
+// unapplied reports whether the sandbox holds changes. In doubt it does.
+func (p place) unapplied(r record) bool {
+	if r.Spec.Mode != Overlay || !exists(p.overlay("").Upper) {
+		return false
+	}
+	list, err := p.overlay(r.Spec.Workspace).List()
+	return err != nil || len(list) > 0
+}
+
+func (p place) unappliedError(r record) error {
+	return fmt.Errorf("sandbox %s holds %w to %s: review them with `tmux-mcp diff`, then keep them with `tmux-mcp apply` or drop them with `tmux-mcp stop --force %[1]s`",
+		p.name(), ErrUnapplied, r.Spec.Workspace)
+}
+
+func (s *Sandbox) overlay() (changes.Overlay, error) {
+	spec := s.record.Spec
+	if spec.Mode != Overlay {
+		return changes.Overlay{}, fmt.Errorf("sandbox %s holds back no changes, since its workspace mode is %s: start it with TMUX_MCP_WORKSPACE_MODE=overlay to review them", spec.Name, spec.Mode)
+	}
+	return s.place.overlay(spec.Workspace), nil
+}
+
+// Changes writes what an [Overlay] sandbox has changed, as a unified diff.
+func (s *Sandbox) Changes(_ context.Context, w io.Writer) error {
+	overlay, err := s.overlay()
+	if err != nil {
+		return err
+	}
+	return overlay.Diff(w)
+}
+
+// Apply makes an [Overlay] sandbox's changes in the real workspace, and returns
+// their paths within it. It refuses when a file has also changed outside.
+func (s *Sandbox) Apply(ctx context.Context) ([]string, error) {
+	overlay, err := s.overlay()
+	if err != nil {
+		return nil, err
+	}
+	held, err := lock(ctx, s.place.lockFile())
+	if err != nil {
+		return nil, err
+	}
+	defer held.Close()
+	applied, err := overlay.Apply()
+	paths := make([]string, len(applied))
+	for i, change := range applied {
+		paths[i] = change.Path
+	}
+	return paths, err
+}

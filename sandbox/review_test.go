@@ -1,0 +1,99 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+)
+
+func overlaySpec(t *testing.T) Spec {
+	t.Helper()
+	spec := newSpec(t, Namespaces)
+	spec.Mode, spec.Workspace = Overlay, spec.Workspace+`/odd: a,b\c`
+	writeFile(t, spec.Workspace+"/edited", "old\n")
+	writeFile(t, spec.Workspace+"/dir/removed", "old\n")
+	return spec
+}
+
+func TestOverlayHoldsChangesUntilApplied(t *testing.T) {
+	t.Parallel()
+	for name, stateInside := range map[string]bool{"state outside": false, "state in the workspace": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			spec := overlaySpec(t)
+			if stateInside {
+				spec.StateDir = spec.Workspace + "/.state"
+			}
+			box := open(t, spec)
+			sh(t, box, `echo new >edited; rm -r dir`)
+			root, err := box.Roots()[0].Open()
+			must(t, err)
+			must(t, errors.Join(root.WriteFile("added", []byte("through Roots\n"), 0o644), root.Close()))
+			equal(t, "inside", sh(t, box, "cat added"), "through Roots")
+			equal(t, "outside", readFile(spec.Workspace+"/edited")+readFile(spec.Workspace+"/added"), "old\n")
+
+			var diff strings.Builder
+			must(t, box.Changes(t.Context(), &diff))
+			for _, part := range []string{"-old\n+new\n", "+through Roots\n", "a/dir/removed"} {
+				equal(t, "the diff has "+part, strings.Contains(diff.String(), part), true)
+			}
+			equal(t, "Stop refuses", errors.Is(box.Stop(t.Context(), false), ErrUnapplied), true)
+			equal(t, "Running", box.Running(), true)
+
+			applied, err := box.Apply(t.Context())
+			must(t, err)
+			equal(t, "applied", strings.Join(sortedSet(applied), " "), "added dir dir/removed edited")
+			equal(t, "outside", readFile(spec.Workspace+"/edited"), "new\n")
+			equal(t, "inside", sh(t, box, "cat edited; ls"), "new\nadded\nedited")
+			must(t, box.Stop(t.Context(), false))
+			leftNothing(t, box)
+		})
+	}
+}
+
+func TestChangesSurviveACrash(t *testing.T) {
+	t.Parallel()
+	spec := overlaySpec(t)
+	box := open(t, spec)
+	sh(t, box, `echo new >edited`)
+	pids := []int{keeperPID(t, box), box.record.SpawnerPID}
+	must(t, unix.Kill(pids[0], unix.SIGKILL))
+	testenv.Eventually(t, "the sandbox to end", func() bool { return ended(pids) && !box.Running() })
+	_, err := Sweep(t.Context(), spec.StateDir, 1)
+	must(t, err)
+
+	infos, err := List(spec.StateDir)
+	if err != nil || len(infos) != 1 || infos[0].Running {
+		t.Errorf("List = %+v, %v; want it listed as stopped", infos, err)
+	}
+	writable := spec
+	writable.Mode = ReadWrite
+	_, err = Open(t.Context(), writable)
+	equal(t, "starting without the overlay is refused", errors.Is(err, ErrUnapplied), true)
+
+	must(t, os.WriteFile(spec.Workspace+"/edited", []byte("the person's\n"), 0o644))
+	found, err := Find(spec.StateDir, spec.Name)
+	must(t, err)
+	defer found.Close()
+	_, err = found.Apply(t.Context())
+	failsWith(t, err, "edited")
+
+	again := open(t, spec)
+	equal(t, "after a restart", sh(t, again, "cat edited"), "new")
+	must(t, again.Stop(t.Context(), true))
+	equal(t, "after dropping them", readFile(spec.Workspace+"/edited"), "the person's\n")
+	leftNothing(t, again)
+}
+
+func TestNothingToReviewWithoutAnOverlay(t *testing.T) {
+	t.Parallel()
+	_, err := open(t, newSpec(t, Auto)).Apply(t.Context())
+	failsWith(t, err, "TMUX_MCP_WORKSPACE_MODE=overlay")
+}
