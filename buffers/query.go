@@ -83,7 +83,7 @@ func Compile(q Query) (*Searcher, error) {
 	case !q.IgnoreCase:
 		s.literal = []byte(q.Pattern)
 	case utf8.RuneCountInString(q.Pattern) == len(q.Pattern):
-		s.literal, s.lowers = appendLower(nil, []byte(q.Pattern)), true
+		s.literal, s.lowers = lower([]byte(q.Pattern)), true
 	default:
 		s.regex, err = compileRegex(regexp.QuoteMeta(q.Pattern), q)
 	}
@@ -108,7 +108,7 @@ func (s *Searcher) MatchLine(line string) bool {
 		}
 	}
 	if s.lowers {
-		text = appendLower(text[:0], text)
+		lower(text)
 	}
 	return s.literal != nil && bytes.Contains(text, s.literal) || s.regex != nil && s.regex.plain.Match(text)
 }
@@ -117,18 +117,4 @@ func (s *Searcher) MatchLine(line string) bool {
 // their longest common subsequence of characters, over the sum of their lengths.
 func (s *Searcher) Score(text string) float64 {
 	return newLikeness(s.query).scorer().score([]byte(text))
-}
-
-// appendLower appends text with its ASCII letters in lower case, which leaves
-// every offset as it was.
-func appendLower(dst, text []byte) []byte {
-	start := len(dst)
-	dst = append(dst, text...)
-	for i, b := range dst[start:] {
-		if b-'A' <= 'Z'-'A' {
-			b += 'a' - 'A'
-		}
-		dst[start+i] = b
-	}
-	return dst
 }

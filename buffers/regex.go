@@ -51,7 +51,7 @@ func (r *regex) find(text []byte, from int) (span, bool) {
 		return r.run(text, from)
 	}
 	for {
-		i := bytes.Index(text[from:], r.needle)
+		i := index(text[from:], r.needle)
 		if i < 0 {
 			return span{}, false
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -137,7 +138,7 @@ func (p *pass) searchBlock(ctx context.Context, stop int64) (err error) {
 		return err
 	}
 	if p.lowers {
-		p.lowered = appendLower(p.lowered[:0], p.block)
+		p.lowered = lower(append(p.lowered[:0], p.block...))
 	}
 	at, limit := int(p.page.Next-p.base), charEnd(p.block, int(stop-p.base))
 	for at < limit {
@@ -169,7 +170,7 @@ func (p *pass) findExact(from int) (span, bool) {
 	case p.lowers:
 		text = p.lowered
 	}
-	i := bytes.Index(text[from:], p.literal)
+	i := index(text[from:], p.literal)
 	return span{from + i, from + i + len(p.literal)}, i >= 0
 }
 
@@ -247,7 +248,7 @@ func (p *pass) unfinished() int64 {
 
 // readRange reads the bytes from from up to to, into buf if they fit.
 func readRange(r io.ReaderAt, buf []byte, from, to int64) ([]byte, error) {
-	buf = append(buf[:0], make([]byte, to-from)...)
+	buf = slices.Grow(buf[:0], int(to-from))[:to-from]
 	if n, err := r.ReadAt(buf, from); n < len(buf) {
 		return nil, fmt.Errorf("reading the text at offset %d: %w", from+int64(n), err)
 	}

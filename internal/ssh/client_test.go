@@ -167,7 +167,7 @@ func TestFailureGivesSSHsReason(t *testing.T) {
 	server := sshtest.Start(t, sshtest.Config{Lines: []string{"PasswordAuthentication yes"}})
 	options := strings.Join(server.Options, " ")
 	for connection, want := range map[string]string{
-		options + " -o ConnectTimeout=1 ssh://" + silent.Addr().String():   "timed out",
+		options + " -o ConnectTimeout=1 ssh://" + silent.Addr().String():    "timed out",
 		"-o BatchMode=no -o PubkeyAuthentication=no " + server.Connection(): "Permission denied",
 		"-o HostKeyAlias=stranger " + server.Connection():                   "Host key verification failed",
 	} {
@@ -247,20 +247,20 @@ func TestNothingOutlivesSIGKILL(t *testing.T) {
 
 func TestParseTarget(t *testing.T) {
 	for connection, want := range map[string]string{
-		"host":                       "--|host",
-		` -i "my key"  me@host `:     "-i|my key|--|me@host",
-		"-i ~/key host":              "-i|~/key|--|host",
-		"ssh://me@corp@host:2222/":   "-p|2222|--|me@corp@host",
-		"ssh://[::1]:22":             "-p|22|--|::1",
-		"me@::1":                     "--|me@::1",
-		"-oProxyCommand=x":           "begins with '-'",
-		"ssh://me@-oProxyCommand=x":  "begins with '-'",
-		"'a;b'":                      "not of the form",
-		"me@":                        "not of the form",
-		"host:ssh":                   "from 1 to 65535",
-		"'host":                      "cannot be split",
-		"-i $(touch made) host":      "cannot be split",
-		"":                           "empty",
+		"host":                      "--|host",
+		` -i "my key"  me@host `:    "-i|my key|--|me@host",
+		"-i ~/key host":             "-i|~/key|--|host",
+		"ssh://me@corp@host:2222/":  "-p|2222|--|me@corp@host",
+		"ssh://[::1]:22":            "-p|22|--|::1",
+		"me@::1":                    "--|me@::1",
+		"-oProxyCommand=x":          "begins with '-'",
+		"ssh://me@-oProxyCommand=x": "begins with '-'",
+		"'a;b'":                     "not of the form",
+		"me@":                       "not of the form",
+		"host:ssh":                  "from 1 to 65535",
+		"'host":                     "cannot be split",
+		"-i $(touch made) host":     "cannot be split",
+		"":                          "empty",
 	} {
 		target, err := ParseTarget(connection)
 		address, _ := target.address()
