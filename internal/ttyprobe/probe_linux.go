@@ -46,6 +46,22 @@ func Probe(procDir string, panePID int) (Foreground, error) {
 	return fg, nil
 }
 
+// Print writes text to the terminal of panePID, after all that its programs
+// have printed. It never blocks.
+func Print(procDir string, panePID int, text string) error {
+	pane, err := paneStat(procDir, panePID)
+	if err != nil {
+		return err
+	}
+	fd, ok := process(procDir, panePID).openTerminal(pane.terminal, unix.O_WRONLY)
+	if !ok {
+		return fmt.Errorf("the terminal of process %d: %w", panePID, fs.ErrPermission)
+	}
+	defer unix.Close(fd)
+	_, err = unix.Write(fd, []byte(text))
+	return err
+}
+
 func paneStat(procDir string, pid int) (stat, error) {
 	st, err := process(procDir, pid).stat()
 	if err == nil && (st.terminal == 0 || st.foreground <= 0) {

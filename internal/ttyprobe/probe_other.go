@@ -3,6 +3,7 @@
 package ttyprobe
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
 	"strconv"
@@ -28,6 +29,9 @@ func Probe(procDir string, panePID int) (Foreground, error) {
 	args, _ := ps("args=", leader) // the leader may have ended
 	return Foreground{Leader: leader, PID: leader, Argv: strings.Fields(args), Input: Unknown}, nil
 }
+
+// Print needs a procfs to find the terminal by.
+func Print(string, int, string) error { return errors.ErrUnsupported }
 
 func ps(column string, pid int) (string, error) {
 	out, err := exec.Command("ps", "-o", column, "-p", strconv.Itoa(pid)).Output()

@@ -163,32 +163,8 @@ func isDevice(st *unix.Stat_t, device int) bool {
 
 // terminalModes returns the modes of the task's terminal, or nil.
 func (t task) terminalModes(terminal int) *unix.Termios {
-	if unix.Major(uint64(terminal)) != ptyMajor {
-		return nil
-	}
-	// Shells that have redirected the standard streams keep it on 10 or 255.
-	for _, fd := range []string{"0", "1", "2", "10", "255"} {
-		if modes := ptyModes(t.path("fd/"+fd), terminal); modes != nil {
-			return modes
-		}
-	}
-	return nil
-}
-
-// ptyModes pins the file without opening it, and opens it only through that
-// pin, so that it cannot be swapped for another device after the check.
-func ptyModes(path string, terminal int) *unix.Termios {
-	pin, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(pin)
-	var st unix.Stat_t
-	if unix.Fstat(pin, &st) != nil || !isDevice(&st, terminal) {
-		return nil
-	}
-	fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(pin), unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
+	fd, ok := t.openTerminal(terminal, unix.O_RDONLY)
+	if !ok {
 		return nil
 	}
 	defer unix.Close(fd)
@@ -197,4 +173,33 @@ func ptyModes(path string, terminal int) *unix.Termios {
 		return nil
 	}
 	return modes
+}
+
+func (t task) openTerminal(terminal, access int) (fd int, ok bool) {
+	if unix.Major(uint64(terminal)) != ptyMajor {
+		return 0, false
+	}
+	// Shells that have redirected the standard streams keep it on 10 or 255.
+	for _, number := range []string{"0", "1", "2", "10", "255"} {
+		if fd, ok := openPty(t.path("fd/"+number), terminal, access); ok {
+			return fd, true
+		}
+	}
+	return 0, false
+}
+
+// openPty pins the file without opening it, and opens it only through that
+// pin, so that it cannot be swapped for another device after the check.
+func openPty(path string, terminal, access int) (fd int, ok bool) {
+	pin, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, false
+	}
+	defer unix.Close(pin)
+	var st unix.Stat_t
+	if unix.Fstat(pin, &st) != nil || !isDevice(&st, terminal) {
+		return 0, false
+	}
+	fd, err = unix.Open("/proc/self/fd/"+strconv.Itoa(pin), access|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	return fd, err == nil
 }

@@ -1,6 +1,6 @@
 // Package ttyprobe tells what the foreground of a pane's terminal is doing,
-// above all whether it waits for input. It only looks: it never signals,
-// traces, or reads from the terminal.
+// above all whether it waits for input. It never signals, traces, or reads
+// from the terminal.
 //
 // The procfs that it is given may be a sandbox's, whose processes choose their
 // own arguments and descriptors. So every read is bounded, and nothing but a

@@ -1,0 +1,127 @@
+package tracking
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+const (
+	// cancelLimit is how long an interrupted command is waited for.
+	cancelLimit = 2 * time.Second
+	// escalateAfter is how long each step of a forced cancel is given.
+	escalateAfter = 500 * time.Millisecond
+	// youngest is the age below which a shell may miss an interrupt, being
+	// between reading a command and starting it.
+	youngest = 50 * time.Millisecond
+)
+
+// Cancel removes a queued command, or interrupts a running one and waits a
+// moment for it to end. With force it goes on to SIGTERM and SIGKILL.
+func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error) {
+	j, rec, err := s.follow(ctx, id)
+	if err == nil && rec.Untracked && !rec.Status.Final() {
+		return s.cancelUntracked(ctx, rec)
+	} else if j == nil {
+		return rec.Command, err
+	}
+	if rec, err = s.askToCancel(j); err != nil || rec.Status.Final() {
+		return rec.Command, err
+	}
+	p := j.pane
+	p.await(ctx, id, time.Second, func(v *view) bool { return v.span.start != 0 || v.span.end != 0 || v.oldest > rec.SentAt })
+	cmd, err := s.Wait(ctx, id, WaitOptions{Timeout: youngest - time.Since(rec.Started)})
+
+	steps := []func() error{func() error { return s.tmux.Deliver(ctx, p.id, interrupt) }}
+	limit := cancelLimit
+	if force {
+		// The shell goes on to the next part of a list, so in the end it goes too.
+		steps = append(steps, p.signal(ctx, "TERM", 0), p.signal(ctx, "KILL", 0), p.signal(ctx, "KILL", p.look("").shell.ownPID()))
+		limit = escalateAfter
+	}
+	for i, step := range steps {
+		if err != nil || cmd.Status.Final() {
+			break
+		}
+		// Once the command is over, the pane may be running the next one.
+		if p.look(id).span.outcome == unfinished {
+			if err := step(); err != nil {
+				return cmd, err
+			}
+		}
+		if i == len(steps)-1 {
+			limit = cancelLimit
+		}
+		cmd, err = s.Wait(ctx, id, WaitOptions{Timeout: limit})
+	}
+	return cmd, err
+}
+
+// askToCancel ends a queued command, and marks a running one.
+func (s *Server) askToCancel(j *job) (record, error) {
+	queue, err := s.lockQueue(j.pane.key)
+	if err != nil {
+		return record{}, err
+	}
+	defer queue.Close()
+	if j.reload().Status != Queued {
+		rec, _ := j.update(record{CancelAsked: true})
+		return rec, nil
+	}
+	s.conclude(j, record{Command: Command{Status: Cancelled}})
+	j.cancel()
+	rec, _ := j.current()
+	return rec, nil
+}
+
+func (s *Server) cancelUntracked(ctx context.Context, rec record) (Command, error) {
+	if err := s.tmux.Deliver(ctx, rec.Pane, interrupt); err != nil {
+		return rec.Command, err
+	}
+	j := newJob(ctx, rec, nil)
+	var err error
+	if j.file, err = openFile(s.tracker.store.recordPath(rec.ID), os.O_RDWR|os.O_APPEND); err != nil {
+		return rec.Command, err
+	}
+	s.conclude(j, record{Command: Command{Status: Cancelled}})
+	j.release()
+	return j.rec.Command, nil
+}
+
+// ownPID is the shell's process if launch.sh would replace it, and otherwise 0.
+func (sh shell) ownPID() int {
+	if sh.launched {
+		return sh.pid
+	}
+	return 0
+}
+
+// signalScript signals the foreground of the terminal of process $2, and process
+// $3 unless that is 0. It spares the pane's own process, and a shell that we
+// could not bring back ($4). It runs where the pane does, so that a sandbox
+// cannot turn it on anything outside.
+const signalScript = `
+group=$(sed 's/.*) //' "/proc/$2/stat" 2>/dev/null | cut -d' ' -f6)
+[ -n "$group" ] || group=$(ps -o tpgid= -p "$2")
+group=$((${group:-0}))
+[ "$3" -eq 0 ] || kill -s "$1" "$3"
+[ "$group" -le 1 ] || [ "$group" -eq "$2" ] || [ "$group" -eq "$4" ] || kill -s "$1" -- "-$group" || kill -s "$1" "-$group"
+exit 0`
+
+// signal returns a step that signals the pane's foreground, and also.
+func (p *pane) signal(ctx context.Context, name string, also int) func() error {
+	return func() error {
+		if p.site.apart {
+			const quit = "\x1c" // its processes are out of our reach
+			return p.server.tmux.Deliver(ctx, p.id, quit)
+		}
+		argv := []string{"/bin/sh", "-c", signalScript, "sh", name}
+		for _, pid := range []int{p.known().PID, also, p.look("").shell.pid} {
+			argv = append(argv, strconv.Itoa(pid))
+		}
+		return spawn.Run(ctx, p.site.starter, argv, nil, nil)
+	}
+}

@@ -1,0 +1,12 @@
+# Read in place of ~/.bashrc by a bash that we start.
+export -n __tm_base __tm_hooks __tm_nonce
+if [ -f ~/.bashrc ]; then
+	. ~/.bashrc
+elif [ -f ~/.bash_profile ]; then
+	. ~/.bash_profile
+fi
+case :${HISTCONTROL-}: in
+*:ignorespace:* | *:ignoreboth:*) ;;
+*) HISTCONTROL=${HISTCONTROL:+$HISTCONTROL:}ignorespace ;;
+esac
+. "$__tm_hooks/hooks.bash"

@@ -1,0 +1,41 @@
+# Copies stdin into a ring of equal segments, named 0, 1, 2 and so on.
+# usage: spool.sh DIRECTORY OFFSET SEGMENT_BYTES SEGMENTS
+#
+# dd is the one portable tool that both writes each read at once and stops at a
+# limit. A short read counts as a block, so it is run until a segment is full.
+umask 077
+cd "$1" 2>/dev/null || { mkdir "$1" && cd "$1"; } || exit
+key=${1##*/} full=$3 ring=$4
+segment=$(($2 / full)) size=$(($2 % full))
+
+keep() {
+	while :; do
+		block=$((full - size < 8192 ? full - size : 8192))
+		dd bs=$block count=$(((full - size) / block)) >>$segment 2>/dev/null
+		status=$? before=$size size=$(($(wc -c <$segment)))
+		# Over 128 somebody's pkill hit it; under, the disk is full.
+		if [ $status -gt 0 ] && [ $status -le 128 ]; then
+			: >failed
+			exit 1
+		elif [ $size -ge "$full" ]; then
+			segment=$((segment + 1)) size=0
+			rm -f ./$((segment - ring))
+		elif [ $status -eq 0 ] && [ $size -eq "$before" ]; then
+			return
+		fi
+	done
+}
+
+# The marker holds its own offset, so a copy of it means nothing.
+mark() {
+	keep <<-END
+		$(printf '\033]7770;%s;%s;;%s;;;\007' "$key" "$1" $((segment * full + size)))
+	END
+}
+
+if [ "$2" -gt 0 ]; then
+	rm -f failed
+	mark opened
+fi
+keep
+mark closed
