@@ -30,8 +30,8 @@ func index(text, needle []byte) int {
 			rare = i
 		}
 	}
-	at := 0
-	for leads := 0; leads < 16+at/max(minStride, len(needle)/8); leads++ {
+	at, stride := 0, max(minStride, len(needle)/8)
+	for leads := 0; at > (leads-16)*stride; leads++ {
 		i := bytes.IndexByte(text[at+rare:], needle[rare])
 		if i < 0 {
 			return -1

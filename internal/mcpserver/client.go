@@ -34,8 +34,8 @@ type client struct {
 	// notify sends a notification that belongs to no request.
 	notify notifier
 
-	logLevel  atomic.Value // mcp.LoggingLevel
-	watchList sync.Once
+	logLevel   atomic.Value // mcp.LoggingLevel
+	announcing sync.Once    // list changes
 
 	mu            sync.Mutex
 	subscriptions map[string]context.CancelFunc

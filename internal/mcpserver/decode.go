@@ -67,11 +67,12 @@ func (d *decoder) decode(a *argument, path string, raw json.RawMessage, into ref
 		reason = d.decodeList(a, path, raw, into)
 	case mapForm, structForm:
 		var members map[string]json.RawMessage
-		if json.Unmarshal(unwrap(raw, '{'), &members) != nil || members == nil {
+		switch err := json.Unmarshal(unwrap(raw, '{'), &members); {
+		case err != nil || members == nil:
 			reason = "must be an object"
-		} else if a.form == mapForm {
+		case a.form == mapForm:
 			d.decodeMap(a, path, members, into)
-		} else {
+		default:
 			d.decodeStruct(a, path, members, into)
 		}
 	}

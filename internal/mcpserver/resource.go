@@ -14,7 +14,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 )
 
-// ErrNoResource, alone or wrapped, says that a URI names nothing. It gives the
+// ErrNoResource says that a URI names nothing. Alone or wrapped, it gives the
 // protocol's own error code for that.
 var ErrNoResource = errors.New("resource not found")
 
@@ -37,7 +37,8 @@ type Resources struct {
 	WatchList func(ctx context.Context, changed func())
 
 	// ReadError, if set, may turn a failed read into a text that is served as
-	// if it were the resource.
+	// if it were the resource. Beside Read's errors it is given [ErrNoResource]
+	// and the policy's denial of one of Needs.
 	ReadError func(uri string, err error) (text string, ok bool)
 }
 
@@ -125,9 +126,9 @@ func (r Resource) context(ctx context.Context) context.Context {
 }
 
 func (s *Server) findResource(uri string) (Resource, Variables, error) {
-	for _, r := range s.resources {
+	for _, r := range s.dialect.Resources.Templates {
 		if variables, ok := r.match(uri, s.dialect.Resources.Decode); ok {
-			return r, variables, nil
+			return r, variables, s.check(r.Needs...)
 		}
 	}
 	return Resource{}, nil, fmt.Errorf("%w: %q; resources/templates/list names the kinds on offer", ErrNoResource, clip(uri))

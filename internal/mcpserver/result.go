@@ -20,10 +20,20 @@ type Result struct {
 
 // Content is one block of a result, made by [Text] or [Image].
 type Content struct {
-	Type string `json:"type"`
-	Text string `json:"text,omitempty"`
-	Data string `json:"data,omitempty"`
-	MIME string `json:"mimeType,omitempty"`
+	Type       string
+	Text       string
+	Data, MIME string // of an image, in base64
+}
+
+// MarshalJSON gives the block's form in the protocol.
+func (c Content) MarshalJSON() ([]byte, error) { return c.appendJSON(nil), nil }
+
+func (c Content) appendJSON(b []byte) []byte {
+	if c.Type == mcp.ContentTypeText {
+		return append(appendString(append(b, `{"type":"text","text":`...), c.Text), '}')
+	}
+	b = appendString(append(b, `{"type":"image","mimeType":`...), c.MIME)
+	return append(appendString(append(b, `,"data":`...), c.Data), '}')
 }
 
 // Text returns a text block.
@@ -160,11 +170,7 @@ func (r Result) appendMembers(b []byte) ([]byte, error) {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		if block.Type == mcp.ContentTypeText {
-			b = append(appendString(append(b, `{"type":"text","text":`...), block.Text), '}')
-		} else {
-			b, _ = appendJSON(b, block) // strings always encode
-		}
+		b = block.appendJSON(b)
 	}
 	b = append(b, ']')
 	if r.Structured != nil {

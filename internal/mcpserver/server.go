@@ -42,7 +42,7 @@ type Server struct {
 	options   Options
 	log       *slog.Logger
 	tools     map[string]offeredTool
-	resources []Resource
+	resources []Resource // those on offer
 	protocol  *server.MCPServer
 }
 
@@ -57,12 +57,12 @@ func New(d Dialect, o Options) *Server {
 	o.Grace = cmp.Or(o.Grace, 2*time.Second)
 	s := &Server{dialect: d, options: o, log: cmp.Or(o.Log, slog.Default()), tools: make(map[string]offeredTool, len(d.Tools))}
 	for i := range d.Tools {
-		if t := &d.Tools[i]; s.allows(t.facts()) {
+		if t := &d.Tools[i]; s.check(t.facts()) == nil {
 			s.tools[t.Name] = s.offer(t)
 		}
 	}
 	for _, r := range d.Resources.Templates {
-		if !slices.ContainsFunc(r.Needs, func(t policy.Tool) bool { return !s.allows(t) }) {
+		if s.check(r.Needs...) == nil {
 			s.resources = append(s.resources, r)
 		}
 	}
@@ -92,8 +92,17 @@ func New(d Dialect, o Options) *Server {
 	return s
 }
 
-func (s *Server) allows(t policy.Tool) bool {
-	return s.options.Policy == nil || s.options.Policy.CheckTool(t) == nil
+// check returns the policy's first denial of the tools.
+func (s *Server) check(tools ...policy.Tool) error {
+	if s.options.Policy == nil {
+		return nil
+	}
+	for _, t := range tools {
+		if err := s.options.Policy.CheckTool(t); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Server) routeTools(hooks *server.Hooks) {

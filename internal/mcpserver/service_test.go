@@ -280,7 +280,7 @@ func TestConnect(t *testing.T) {
 func TestParseAddress(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		" unix:///run/a b.sock\r\n":           "unix:///run/a b.sock",
+		"unix:///run/a b.sock":                "unix:///run/a b.sock",
 		"/run/s":                              "unix:///run/s",
 		"http://:80":                          "http://127.0.0.1:80/mcp",
 		"HTTP://[::1]:80/mcp/":                "http://[::1]:80/mcp",
@@ -294,7 +294,7 @@ func TestParseAddress(t *testing.T) {
 		"http://u:s3cret@h:1":                 "no user",
 		"unix:///" + strings.Repeat("x", 200): "shorter",
 	} {
-		a, err := mcpserver.ParseAddress(text)
+		a, err := mcpserver.ParseAddress(" " + text + "\r\n")
 		if err == nil && a.String() != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%q = %v, %v; want %s", text, a, err, want)
 		}

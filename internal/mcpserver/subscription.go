@@ -4,62 +4,78 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
 // maxSubscriptions bounds what one client, or one listening request, can make
-// the server watch.
-const maxSubscriptions = 4096
+// the server watch. It is high because clients seldom unsubscribe.
+const maxSubscriptions = 1 << 16
 
-// A signal remembers that something changed until the client has been told.
-// Changes that come faster than the client reads are merged, never lost.
-type signal chan struct{}
+// A relay tells a client of changes, until its context ends. Changes that come
+// before it is started, or faster than the client reads, are merged, never
+// lost. It has a goroutine only while there is something to send.
+type relay struct {
+	ctx    context.Context
+	client *client
+	news   mcp.JSONRPCNotification
 
-func newSignal() signal { return make(signal, 1) }
+	mu    sync.Mutex
+	stale bool // the client has yet to hear of a change
+	idle  bool // started, and not sending
+}
 
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
+func (r *relay) changed() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stale = true
+	if r.idle {
+		r.idle = false
+		r.start()
 	}
 }
 
-// relay sends n for each change, until the context ends.
-func (s signal) relay(ctx context.Context, c *client, n mcp.JSONRPCNotification) {
-	for {
-		select {
-		case <-s:
-			c.notify(ctx, n)
-		case <-ctx.Done():
-			return
+func (r *relay) start() {
+	go func() {
+		for r.takeChange() && r.ctx.Err() == nil {
+			r.client.notify(r.ctx, r.news)
 		}
-	}
+	}()
 }
 
-func updated(uri string) mcp.JSONRPCNotification {
-	return notification(mcp.MethodNotificationResourceUpdated, Meta{"uri": uri})
+func (r *relay) takeChange() (stale bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stale, r.stale, r.idle = r.stale, false, !r.stale
+	return stale
 }
 
-func listChanged() mcp.JSONRPCNotification {
-	return notification(mcp.MethodNotificationResourcesListChanged, nil)
-}
-
-// watch starts to watch a resource, until the context ends.
-func (s *Server) watch(ctx context.Context, uri string) (signal, error) {
-	r, variables, err := s.findResource(uri)
-	if err != nil || r.Watch == nil {
+// watch returns a relay, not yet started, of a resource's changes.
+func (c *client) watch(ctx context.Context, uri string) (*relay, error) {
+	r, variables, err := c.server.findResource(uri)
+	if r.Watch == nil {
 		return nil, fmt.Errorf("unsupported resource URI for subscribe: %s", clip(uri))
 	}
-	changed := newSignal()
-	return guard(s, r.URI, func() (signal, error) { return changed, r.Watch(r.context(ctx), variables, changed.raise) })
+	if err != nil {
+		return nil, err
+	}
+	updates := &relay{ctx: ctx, client: c, news: notification(mcp.MethodNotificationResourceUpdated, Meta{"uri": uri})}
+	return guard(c.server, r.URI, func() (*relay, error) { return updates, r.Watch(r.context(ctx), variables, updates.changed) })
+}
+
+// watchList is watch for the list of resources.
+func (c *client) watchList(ctx context.Context) *relay {
+	updates := &relay{ctx: ctx, client: c, news: notification(mcp.MethodNotificationResourcesListChanged, nil)}
+	c.server.dialect.Resources.WatchList(ctx, updates.changed)
+	return updates
 }
 
 // subscribe serves resources/subscribe. Subscribing again starts afresh, and so
 // repeats the news of a completion.
 func (c *client) subscribe(uri string) error {
 	ctx, cancel := context.WithCancel(c.ctx)
-	changed, err := c.server.watch(ctx, uri)
+	updates, err := c.watch(ctx, uri)
 	if err != nil {
 		cancel()
 		return err
@@ -76,7 +92,7 @@ func (c *client) subscribe(uri string) error {
 		c.subscriptions = map[string]context.CancelFunc{}
 	}
 	c.subscriptions[uri] = cancel
-	go changed.relay(ctx, c, updated(uri))
+	updates.start()
 	return nil
 }
 
@@ -92,15 +108,9 @@ func (c *client) unsubscribe(uri string) {
 // announceListChanges starts list_changed notifications. A client gets them
 // only once it has shown an interest in resources.
 func (c *client) announceListChanges() {
-	watchList := c.server.dialect.Resources.WatchList
-	if watchList == nil {
-		return
+	if c.server.dialect.Resources.WatchList != nil {
+		c.announcing.Do(func() { c.watchList(c.ctx).start() })
 	}
-	c.watchList.Do(func() {
-		changed := newSignal()
-		watchList(c.ctx, changed.raise)
-		go changed.relay(c.ctx, c, listChanged())
-	})
 }
 
 // listen serves subscriptions/listen, which since 2026-07-28 stands in for
@@ -108,33 +118,32 @@ func (c *client) announceListChanges() {
 // must come before any update, and mcp-go has no hook after its own, so this
 // sends it and the transports discard that of mcp-go.
 func (s *Server) listen(ctx context.Context, id any, request *mcp.SubscriptionsListenRequest) {
-	x := exchangeOf(ctx)
-	tagged := func(n mcp.JSONRPCNotification) mcp.JSONRPCNotification {
-		n.Params.Meta = Meta{mcp.MetaKeySubscriptionID: id}
-		return n
-	}
+	c := exchangeOf(ctx).client
 	var granted mcp.SubscriptionFilter
-	relays := map[signal]mcp.JSONRPCNotification{}
+	var relays []*relay
 	wanted := request.Params.Notifications
-	if watchList := s.dialect.Resources.WatchList; wanted.ResourcesListChanged && watchList != nil {
-		changed := newSignal()
-		watchList(ctx, changed.raise)
-		relays[changed], granted.ResourcesListChanged = listChanged(), true
+	if wanted.ResourcesListChanged && s.dialect.Resources.WatchList != nil {
+		relays, granted.ResourcesListChanged = append(relays, c.watchList(ctx)), true
 	}
 	uris := slices.Compact(slices.Sorted(slices.Values(wanted.ResourceSubscriptions)))
 	for _, uri := range uris[:min(len(uris), maxSubscriptions)] {
-		changed, err := s.watch(ctx, uri)
+		updates, err := c.watch(ctx, uri)
 		if err != nil {
 			s.log.Debug("subscription declined", "error", err)
 			continue
 		}
-		relays[changed] = updated(uri)
+		relays = append(relays, updates)
 		granted.ResourceSubscriptions = append(granted.ResourceSubscriptions, uri)
 	}
 	request.Params.Notifications = granted
-	x.client.notify(ctx, tagged(notification(mcp.MethodNotificationSubscriptionsAcknowledged, Meta{"notifications": granted})))
-	for changed, n := range relays {
-		go changed.relay(ctx, x.client, tagged(n))
+
+	tag := Meta{mcp.MetaKeySubscriptionID: id}
+	acknowledgement := notification(mcp.MethodNotificationSubscriptionsAcknowledged, Meta{"notifications": granted})
+	acknowledgement.Params.Meta = tag
+	c.notify(ctx, acknowledgement)
+	for _, r := range relays {
+		r.news.Params.Meta = tag
+		r.start()
 	}
 }
 

@@ -17,11 +17,11 @@ func commandLine(cmd spawn.Command) string {
 		// env would take a program with "=" in its path for one more variable.
 		words = append(append(append(words, "env", "--"), cmd.Env...), "sh", "-c", `exec "$@"`, "sh")
 	}
-	line := "exec"
-	for _, word := range append(words, cmd.Argv...) {
-		line += " " + quote(word)
+	words = append(words, cmd.Argv...)
+	for i, word := range words {
+		words[i] = quote(word)
 	}
-	return line
+	return "exec " + strings.Join(words, " ")
 }
 
 // quote leaves backslashes and single quotes outside the quotes, since fish
