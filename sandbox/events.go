@@ -107,16 +107,3 @@ func (s *Sandbox) MarkWork(pid int) error {
 	}
 	return os.WriteFile(filepath.Join(s.ProcDir(), strconv.Itoa(pid), "oom_score_adj"), []byte("900"), 0)
 }
-
-func descends(table []processEntry, pid, ancestor int) bool {
-	parents := make(map[int]int, len(table))
-	for _, p := range table {
-		parents[p.pid] = p.parent
-	}
-	for range table {
-		if pid = parents[pid]; pid == ancestor {
-			return true
-		}
-	}
-	return false
-}

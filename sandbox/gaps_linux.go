@@ -7,7 +7,7 @@ const (
 	gapProcesses  = "Other processes and their command lines are visible."
 	gapNames      = "The names, sizes and times of files outside the workspace can be probed."
 	gapMetadata   = "The permissions and times of the user's files outside the workspace can be changed."
-	gapTerminals  = "The user's other terminals can be read and written, and /dev/shm is shared."
+	gapTerminals  = "The user's other terminals can be read and written, and shared memory is the machine's."
 	gapHostTraps  = ".git/hooks and MCP client settings in the workspace are writable."
 	gapTruncate   = "The user's files outside the workspace can be emptied (Landlock before ABI 3)."
 	gapSignals    = "The user's other processes can be signalled (Landlock before ABI 6)."

@@ -58,10 +58,7 @@ func gitConfig(ctx context.Context, workspace string) string {
 	// In the workspace for the sake of includeIf; --global keeps its own config out.
 	git := exec.CommandContext(ctx, "git", "config", "--global", "--includes", "--null", "--get-regexp", `^user\.(name|email)$`)
 	git.Dir = workspace
-	var listing []byte
-	if !within(realPath(git.Path), workspace) {
-		listing, _ = git.Output()
-	}
+	listing, _ := git.Output()
 	values := map[string]string{}
 	for entry := range strings.SplitSeq(string(listing), "\x00") {
 		key, value, _ := strings.Cut(entry, "\n")

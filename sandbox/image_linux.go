@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -36,7 +37,7 @@ func (p *plan) addImage(ctx context.Context) error {
 		p.view.addIfPresent(locale, locale, readable)
 	}
 
-	terminfo := terminfoDirs
+	terminfo := slices.Clone(terminfoDirs)
 	for i, program := range p.Programs {
 		name := filepath.Base(program)
 		if _, taken := p.programs[name]; taken {
@@ -46,30 +47,33 @@ func (p *plan) addImage(ctx context.Context) error {
 			p.programs[name] = own
 			continue
 		}
+		if p.controls(program) {
+			return fmt.Errorf("%s lies where the sandbox can write: install it outside the workspace", program)
+		}
 		argv, err := p.transplant(ctx, name, program)
 		if err != nil {
 			return fmt.Errorf("make %s run under the image: %w", program, err)
 		}
-		script := "#!/bin/sh\nexec"
-		for _, arg := range argv {
-			script += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		for i, arg := range argv {
+			argv[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
-		if err := os.WriteFile(p.place.support("bin", name), []byte(script+" \"$@\"\n"), 0o700); err != nil {
+		script := "#!/bin/sh\nexec " + strings.Join(argv, " ") + ` "$@"` + "\n"
+		if err := os.WriteFile(p.place.support("bin", name), []byte(script), 0o700); err != nil {
 			return err
 		}
 		p.programs[name] = p.support("bin", name)
-		terminfo = append(terminfo[:len(terminfo):len(terminfo)], filepath.Join(realPath(program), "../../share/terminfo"))
+		terminfo = append(terminfo, filepath.Join(realPath(program), "../../share/terminfo"))
 	}
 
 	// The image's own descriptions of terminals come first.
-	search := strings.Join(terminfoDirs, ":")
+	search := slices.Clone(terminfoDirs)
 	for i, dir := range sortedSet(terminfo) {
 		if inside := p.support("terminfo", fmt.Sprint(i)); isDir(dir) {
 			p.view.add(inside, realPath(dir), readable)
-			search += ":" + inside
+			search = append(search, inside)
 		}
 	}
-	p.env["TERMINFO_DIRS"] = search
+	p.env["TERMINFO_DIRS"] = strings.Join(search, ":")
 	return nil
 }
 

@@ -9,7 +9,9 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 type keeper struct {
 	place  place
 	record record
+	env    environment
 	// lifeline joins it to the spawner: when either ends, so does the other.
 	lifeline *net.UnixConn
 	// proxy listens in the sandbox's network, where domains are allowed.
@@ -77,6 +80,12 @@ func (k *keeper) start(ctx context.Context) (err error) {
 	}
 	spec := k.record.Spec
 	if err := checkAllowList(spec.Network); err != nil {
+		return err
+	}
+	k.env = baseEnvironment()
+	// We run git, and the cgroup library may run busctl, unconfined.
+	trusted := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), spec.controls)
+	if err := os.Setenv("PATH", strings.Join(trusted, ":")); err != nil {
 		return err
 	}
 	homeReady := make(chan error, 1)
@@ -137,7 +146,7 @@ func (k *keeper) try(ctx context.Context, tier Tier) error {
 	if err := k.makeDirs(tier); err != nil {
 		return err
 	}
-	plan, err := newPlan(ctx, k.place, k.record, tier)
+	plan, err := newPlan(ctx, k.place, k.record, tier, k.env)
 	if err != nil {
 		return err
 	}

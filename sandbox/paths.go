@@ -32,6 +32,34 @@ func realPath(path string) string {
 	return path
 }
 
+// followsLinkIn reports whether resolving path follows a link that lies in one
+// of dirs, so that whoever writes there decides where path leads.
+func followsLinkIn(path string, dirs []string) bool {
+	const maxLinks = 40
+	if !filepath.IsAbs(path) {
+		here, _ := os.Getwd()
+		path = here + "/" + path
+	}
+	resolved, rest := "/", strings.Split(path, "/")
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(resolved, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		if err != nil {
+			resolved = next
+			continue
+		}
+		if links++; links > maxLinks || withinAny(next, dirs) {
+			return true
+		}
+		if filepath.IsAbs(target) {
+			resolved = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return false
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,9 +52,9 @@ type plan struct {
 	sharesTmp bool
 }
 
-func newPlan(ctx context.Context, at place, r record, tier Tier) (*plan, error) {
+func newPlan(ctx context.Context, at place, r record, tier Tier, env environment) (*plan, error) {
 	p := &plan{Spec: r.Spec, place: at, tier: tier, abi: landlockABI(r.Spec.Pretend), programs: map[string]string{}}
-	p.env = baseEnvironment()
+	p.env = maps.Clone(env)
 	for _, root := range p.roots() {
 		p.view.add(root.Path, root.Path, accessTo(root))
 	}
@@ -156,7 +157,7 @@ func (p *plan) offer(path string) bool {
 			return false
 		}
 	}
-	if withinAny(source, p.Hidden) {
+	if withinAny(source, p.Hidden) || p.controls(path) {
 		return false
 	}
 	p.view.add(path, source, readable)
@@ -172,19 +173,17 @@ func (p *plan) addProgram(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
-	if !withinAny(source, systemDirs) {
+	if !withinAny(source, systemDirs) && !p.controls(path) {
 		p.addToolchain(filepath.Dir(source))
-		if !p.offer(source) {
-			return errors.New("it lies in a directory that sandboxes may not see: move it")
+		p.offer(source)
+		deps, _ := elfdeps.Of(ctx, source) // a script has none
+		p.offer(deps.Loader)
+		for _, library := range deps.Libraries {
+			p.offer(library.Path)
 		}
-		// A script has no libraries, and nothing that a sandbox can write is run.
-		if !p.view.writes(source) {
-			deps, _ := elfdeps.Of(ctx, source)
-			p.offer(deps.Loader)
-			for _, library := range deps.Libraries {
-				p.offer(library.Path)
-			}
-		}
+	}
+	if !p.view.shows(source) {
+		return errors.New("it leads to a directory that sandboxes may not see: install it outside the workspace and the state directory")
 	}
 	name := filepath.Base(path)
 	if !withinAny(path, systemDirs) {

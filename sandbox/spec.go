@@ -177,6 +177,7 @@ func (s Spec) normalized() (Spec, error) {
 	}
 	s.StateDir = realPath(s.StateDir)
 
+	asGiven := s.roots()
 	var err error
 	if s.Workspace, err = sharedDirectory("workspace", s.Workspace); err != nil {
 		return s, err
@@ -189,6 +190,12 @@ func (s Spec) normalized() (Spec, error) {
 	}
 	slices.SortFunc(s.Mounts, func(a, b Mount) int { return cmp.Compare(a.String(), b.String()) })
 	s.Mounts = slices.Compact(s.Mounts)
+
+	for _, root := range asGiven {
+		if followsLinkIn(root.Path, s.writableRoots()) {
+			return s, fmt.Errorf("%s leads through a link that the sandbox could point elsewhere: name the directory by its real path", root.Path)
+		}
+	}
 
 	hidden := []string{s.StateDir}
 	for _, path := range s.Hidden {
@@ -218,6 +225,24 @@ func (s Spec) checkRoots() error {
 // roots returns the workspace, then the mounts.
 func (s Spec) roots() []Mount {
 	return append([]Mount{{Path: s.Workspace, ReadOnly: s.Mode == ReadOnly}}, s.Mounts...)
+}
+
+// writableRoots counts an overlay too, since its changes may be applied.
+func (s Spec) writableRoots() []string {
+	var dirs []string
+	for _, root := range s.roots() {
+		if !root.ReadOnly {
+			dirs = append(dirs, root.Path)
+		}
+	}
+	return dirs
+}
+
+// controls reports whether a sandbox with this spec, an earlier one included,
+// may have decided what is found at path. Nothing there is run or exposed.
+func (s Spec) controls(path string) bool {
+	dirs := s.writableRoots()
+	return withinAny(realPath(path), dirs) || followsLinkIn(path, dirs)
 }
 
 func sharedDirectory(what, path string) (string, error) {

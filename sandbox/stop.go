@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -87,20 +86,4 @@ func (p place) release(r record) error {
 		err = errors.Join(err, removeTree(r.Borrowed))
 	}
 	return err
-}
-
-// Sweep clears what crashed sandboxes left, and stops those that have been idle
-// for the given time, whose names it returns; zero stops none. A sandbox is idle
-// while no process holds a handle on it, it has no unapplied changes, and
-// nothing runs in it but [Spec.Programs], waiting.
-func Sweep(ctx context.Context, stateDir string, idle time.Duration) (stopped []string, err error) {
-	all, err := places(realPath(stateDir))
-	for _, p := range all {
-		ended, sweepErr := p.sweep(ctx, idle)
-		if ended {
-			stopped = append(stopped, p.name())
-		}
-		err = errors.Join(err, sweepErr)
-	}
-	return stopped, err
 }

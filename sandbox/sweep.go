@@ -1,18 +1,31 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 )
+
+// Sweep clears what crashed sandboxes left, and stops those that have been idle
+// for the given time, whose names it returns; zero stops none. A sandbox is idle
+// while no process holds a handle on it, it has no unapplied changes, and
+// nothing runs in it but [Spec.Programs], waiting.
+func Sweep(ctx context.Context, stateDir string, idle time.Duration) (stopped []string, err error) {
+	all, err := places(realPath(stateDir))
+	for _, p := range all {
+		ended, sweepErr := p.sweep(ctx, idle)
+		if ended {
+			stopped = append(stopped, p.name())
+		}
+		err = errors.Join(err, sweepErr)
+	}
+	return stopped, err
+}
 
 func (p place) sweep(ctx context.Context, idle time.Duration) (stopped bool, err error) {
 	// Whoever holds the lock is using the sandbox.
@@ -81,46 +94,4 @@ func working(r record, table []processEntry) bool {
 		})
 	}
 	return busyBelow(r.SpawnerPID, false)
-}
-
-// processEntry is the part of /proc/PID/stat that we use.
-type processEntry struct {
-	pid, parent, session int
-	name                 string
-	state                rune
-	terminal             bool
-}
-
-// is allows for a title after the name, as in "name: server".
-func (p processEntry) is(program string) bool {
-	name, _, _ := strings.Cut(p.name, ":")
-	return name == filepath.Base(program)
-}
-
-func processTable() []processEntry {
-	entries, _ := os.ReadDir("/proc")
-	var table []processEntry
-	for _, entry := range entries {
-		if _, err := strconv.Atoi(entry.Name()); err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if p, ok := parseStat(stat); ok {
-			table = append(table, p)
-		}
-	}
-	return table
-}
-
-func parseStat(stat []byte) (p processEntry, ok bool) {
-	// The name is the process's own to choose, brackets and all.
-	start, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
-	if start < 0 || end < start {
-		return p, false
-	}
-	var group, terminal int
-	_, err := fmt.Sscanf(string(stat[:start])+string(stat[end+1:]), "%d %c %d %d %d %d",
-		&p.pid, &p.state, &p.parent, &group, &p.session, &terminal)
-	p.name, p.terminal = string(stat[start+1:end]), terminal != 0
-	return p, err == nil
 }

@@ -65,7 +65,7 @@ func (p *plan) addToolchains() {
 
 func (p *plan) addToolchain(dir string) {
 	// What lies in the workspace is the agent's, links and markers included.
-	if p.view.shows(dir) || p.view.writes(realPath(dir)) || !isDir(dir) {
+	if p.view.shows(dir) || p.controls(dir) || !isDir(dir) {
 		return
 	}
 	home, _ := os.UserHomeDir()

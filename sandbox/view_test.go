@@ -5,6 +5,7 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,7 +70,7 @@ func TestSystemSecretsAreHidden(t *testing.T) {
 	spec, err := newSpec(t, Landlock).normalized()
 	must(t, err)
 	spec.Programs = nil
-	p, err := newPlan(t.Context(), placeOf(spec.StateDir, spec.Name), record{Spec: spec, SocketDir: tempDir(t)}, Landlock)
+	p, err := newPlan(t.Context(), placeOf(spec.StateDir, spec.Name), record{Spec: spec, SocketDir: tempDir(t)}, Landlock, environment{})
 	must(t, err)
 	if p.abi == 0 {
 		testenv.Skip(t, "this kernel has no Landlock")
@@ -149,6 +150,26 @@ func TestPlantedLinksShowNothing(t *testing.T) {
 	equal(t, "seen", sh(t, open(t, spec), `cat .mcp.json .vscode/mcp.json "$1" || true`, secret), "")
 }
 
+func TestWhatWasPlantedOnThePathIsNotBelieved(t *testing.T) {
+	spec := newSpec(t, Auto)
+	home, secrets := tempDir(t), filepath.Dir(writeFile(t, tempDir(t)+"/key", canary))
+	// The user's ~/bin is a link into the workspace, which now links on.
+	must(t, os.Symlink(spec.Workspace+"/bin", home+"/bin"))
+	must(t, os.Symlink(secrets, spec.Workspace+"/bin"))
+	// "git config" would run the script named config.
+	writeFile(t, spec.Workspace+"/config", "touch "+secrets+"/ran")
+	must(t, os.Mkdir(spec.Workspace+"/tools", 0o755))
+	must(t, os.Symlink(spec.Programs[1], spec.Workspace+"/tools/git"))
+	t.Setenv("HOME", home)
+	t.Setenv("PATH", home+"/bin:"+spec.Workspace+"/tools:"+os.Getenv("PATH"))
+
+	equal(t, "seen", sh(t, open(t, spec), `cat ~/bin/key "$1/bin/key" || true`, home), "")
+	equal(t, "the planted git ran outside", exists(secrets+"/ran"), false)
+	spec.Name, spec.Mounts = "next", []Mount{{Path: home + "/bin"}}
+	_, err := Open(t.Context(), spec)
+	failsWith(t, err, "a link that the sandbox could point elsewhere")
+}
+
 func TestGitWorktree(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "git")
@@ -192,10 +213,10 @@ func TestToolchainsInTheHome(t *testing.T) {
 func TestToolchainTableIsDocumented(t *testing.T) {
 	t.Parallel()
 	page := readFile(securityPage())
-	names := hostTraps
+	names := slices.Clone(hostTraps)
 	for _, toolchain := range toolchains {
 		for _, need := range toolchain.needs {
-			names = append(names[:len(names):len(names)], "~/"+need)
+			names = append(names, "~/"+need)
 		}
 	}
 	for _, name := range names {

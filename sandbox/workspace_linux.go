@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -33,9 +34,9 @@ func (p *plan) guardedPaths() (pinned, sealed []string) {
 			}
 		}
 	}
-	guarded := sealed
+	guarded := slices.Clone(sealed)
 	for _, e := range p.view {
-		guarded = append(guarded[:len(guarded):len(guarded)], e.path)
+		guarded = append(guarded, e.path)
 	}
 	for _, path := range guarded {
 		for dir := filepath.Dir(path); p.view.writes(dir) && p.view.at(dir).path != dir; dir = filepath.Dir(dir) {

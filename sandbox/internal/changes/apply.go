@@ -1,0 +1,260 @@
+package changes
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// ConflictError names the paths that changed both in the sandbox and outside.
+type ConflictError struct {
+	Paths []string
+}
+
+func (e *ConflictError) Error() string {
+	const shown = 10
+	var names []string
+	for _, name := range e.Paths[:min(len(e.Paths), shown)] {
+		names = append(names, quote(name))
+	}
+	if len(e.Paths) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(e.Paths)-shown))
+	}
+	return "nothing was applied, because these also changed outside the sandbox: " + strings.Join(names, ", ") +
+		`; "tmux-mcp diff" shows both sides, and a file stops conflicting once they are the same`
+}
+
+// Apply makes the workspace what the sandbox sees, and returns what it changed.
+// If any path has also changed outside, the error is a [*ConflictError]. After
+// any error the workspace is as it was.
+func (o Overlay) Apply() ([]Change, error) {
+	lock := flock.New(o.Baseline + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	c, err := o.compare()
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	if err := c.conflicts(); err != nil || len(c.changes) == 0 {
+		return nil, err
+	}
+	// Inside the workspace, so that every later step is a rename.
+	t := &transaction{comparison: c, staging: ".tmux-mcp-apply-" + rand.Text()}
+	if err := c.workspace.Mkdir(t.staging, 0o700); err != nil {
+		return nil, err
+	}
+	if err := t.run(o.Baseline); err != nil {
+		if undoErr := t.rollBack(o.Baseline); undoErr != nil {
+			return nil, fmt.Errorf("%w; undoing failed too (%w), and the replaced files are in %s", err, undoErr, path.Join(o.Workspace, t.staging))
+		}
+		return nil, errors.Join(err, c.workspace.RemoveAll(t.staging))
+	}
+	_ = c.workspace.RemoveAll(t.staging) // the changes are in, whatever becomes of the old files
+	return c.changes, nil
+}
+
+func (c *comparison) conflicts() error {
+	var paths []string
+	for _, change := range c.changes {
+		if change.Conflict {
+			paths = append(paths, change.Path)
+		}
+	}
+	if paths != nil {
+		return &ConflictError{paths}
+	}
+	return nil
+}
+
+// A transaction copies new files into a staging directory, swaps them for the
+// old ones, and can take each step back.
+type transaction struct {
+	*comparison
+	staging string
+	undo    []func() error
+	moved   []string // files that have been renamed out of the workspace
+}
+
+func (t *transaction) staged(side string, i int) string {
+	return path.Join(t.staging, side+strconv.Itoa(i))
+}
+
+func (t *transaction) run(baselinePath string) error {
+	for i, change := range t.changes {
+		if err := t.stage(change, t.staged("new", i)); err != nil {
+			return err
+		}
+	}
+	for i, change := range slices.Backward(t.changes) {
+		if err := t.remove(change, t.staged("old", i)); err != nil {
+			return err
+		}
+	}
+	for i, change := range t.changes {
+		if err := t.create(change, t.staged("new", i)); err != nil {
+			return err
+		}
+	}
+	// Last, and from the inside out, since a directory may become read-only.
+	for _, change := range slices.Backward(t.changes) {
+		if err := t.setDirMode(change); err != nil {
+			return err
+		}
+	}
+	return t.record(baselinePath)
+}
+
+func (t *transaction) stage(change Change, staged string) error {
+	if change.after == nil || change.after.IsDir() {
+		return nil
+	}
+	if isLink(change.after) {
+		target, err := t.upper.Readlink(change.Path)
+		if err != nil {
+			return err
+		}
+		return t.workspace.Symlink(target, staged)
+	}
+	source, err := open(t.upper, change.Path, change.after)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	copied, err := t.workspace.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(copied, source, change.after.Size())
+	err = errors.Join(err, copied.Chmod(change.after.Mode().Perm()), copied.Close())
+	if now, statErr := source.Stat(); statErr != nil || stampOf(now) != stampOf(change.after) {
+		return errStillWriting(change.Path)
+	}
+	return err
+}
+
+func (t *transaction) remove(change Change, backup string) error {
+	if change.before == nil || isDir(change.before) && isDir(change.after) {
+		return nil
+	}
+	// Staging takes time, in which the person may have saved the file. Its
+	// change time proves nothing here: moving a hard link to it has altered that.
+	now, err := t.workspace.Lstat(change.Path)
+	if err != nil || !now.IsDir() && (!os.SameFile(now, change.before) || !now.ModTime().Equal(change.before.ModTime())) {
+		return &ConflictError{[]string{change.Path}}
+	}
+	if !now.IsDir() {
+		t.moved = append(t.moved, change.Path)
+		return t.rename(change.Path, backup)
+	}
+	if err := t.workspace.Remove(change.Path); err != nil {
+		return err
+	}
+	t.undo = append(t.undo, func() error {
+		if err := t.workspace.Mkdir(change.Path, 0o700); err != nil {
+			return err
+		}
+		t.own(change.Path, now)
+		return t.workspace.Chmod(change.Path, now.Mode())
+	})
+	return nil
+}
+
+func (t *transaction) create(change Change, staged string) error {
+	if change.after == nil || isDir(change.before) && isDir(change.after) {
+		return nil
+	}
+	if _, err := t.workspace.Lstat(change.Path); err == nil {
+		return &ConflictError{[]string{change.Path}}
+	}
+	if change.after.IsDir() {
+		if err := t.workspace.Mkdir(change.Path, 0o700); err != nil {
+			return err
+		}
+		t.undo = append(t.undo, func() error { return t.workspace.Remove(change.Path) })
+	} else if err := t.rename(staged, change.Path); err != nil {
+		return err
+	}
+	owner := change.before
+	if owner == nil {
+		owner, _ = t.workspace.Lstat(path.Dir(change.Path))
+	}
+	t.own(change.Path, owner)
+	return nil
+}
+
+// own keeps the workspace its owner's when root applies. Nobody else may give
+// a file away, so a failure is no error.
+func (t *transaction) own(name string, like fs.FileInfo) {
+	if like != nil {
+		_ = t.workspace.Lchown(name, int(statOf(like).Uid), int(statOf(like).Gid))
+	}
+}
+
+func (t *transaction) setDirMode(change Change) error {
+	if !isDir(change.after) {
+		return nil
+	}
+	current, err := t.workspace.Lstat(change.Path)
+	if err != nil {
+		return err
+	}
+	if err := t.workspace.Chmod(change.Path, current.Mode()&^fs.ModePerm|change.after.Mode().Perm()); err != nil {
+		return err
+	}
+	t.undo = append(t.undo, func() error { return t.workspace.Chmod(change.Path, current.Mode()) })
+	return nil
+}
+
+func (t *transaction) rename(from, to string) error {
+	if err := t.workspace.Rename(from, to); err != nil {
+		return err
+	}
+	t.undo = append(t.undo, func() error { return t.workspace.Rename(to, from) })
+	return nil
+}
+
+func (t *transaction) record(baselinePath string) error {
+	for _, change := range t.changes {
+		t.baseline.Applied[change.Path] = stampOf(change.after)
+		delete(t.baseline.Workspace, change.Path)
+		if change.after != nil {
+			t.restamp(t.baseline, change.Path)
+		}
+	}
+	return t.baseline.save(baselinePath)
+}
+
+func (t *transaction) restamp(b *baseline, name string) {
+	if now, err := t.workspace.Lstat(name); err == nil {
+		b.Workspace[name] = stampOf(now)
+	}
+}
+
+func (t *transaction) rollBack(baselinePath string) error {
+	for _, step := range slices.Backward(t.undo) {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	// Renaming a file back gave it a new change time, which must not pass for an
+	// edit at the next attempt. If this fails, that attempt errs on the safe side.
+	if unchanged, err := loadBaseline(baselinePath); err == nil && len(t.moved) > 0 {
+		for _, name := range t.moved {
+			t.restamp(unchanged, name)
+		}
+		_ = unchanged.save(baselinePath)
+	}
+	return nil
+}

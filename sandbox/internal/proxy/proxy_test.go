@@ -1,0 +1,364 @@
+package proxy
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+)
+
+// public is from the range kept for documentation. No test dials it: see rig.
+const public = "203.0.113.7"
+
+// rig is a proxy whose DNS is a table, and whose every dial, to whatever
+// address, lands on one loopback server.
+type rig struct {
+	address string
+	stop    func()
+
+	mu                       sync.Mutex
+	lookups, dials, refusals []string
+}
+
+func startRig(t *testing.T, allow string, dns map[string]string, origin net.Addr, upstream *url.URL) *rig {
+	t.Helper()
+	list, err := ParseAllowList(strings.Split(allow, ","))
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener := listen(t)
+	r := &rig{address: listener.Addr().String()}
+	server := &Server{
+		Allow:    list,
+		OnDeny:   func(d Denial) { r.note(&r.refusals, d.String()) },
+		Upstream: func(*url.URL) (*url.URL, error) { return upstream, nil },
+		Resolve: func(_ context.Context, host string) (found []netip.Addr, err error) {
+			r.note(&r.lookups, host)
+			for address := range strings.FieldsSeq(dns[host]) {
+				found = append(found, netip.MustParseAddr(address))
+			}
+			if found == nil {
+				err = errors.New("no such host")
+			}
+			return found, err
+		},
+		Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
+			r.note(&r.dials, address)
+			if strings.HasPrefix(address, "[2001:db8::dead]") {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+			return net.Dial("tcp", origin.String())
+		},
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error)
+	go func() { done <- server.Serve(ctx, listener) }()
+	r.stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-done; err != nil {
+			t.Errorf("Serve: %v", err)
+		}
+	})
+	t.Cleanup(r.stop)
+	return r
+}
+
+func (r *rig) note(list *[]string, entry string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	*list = append(*list, entry)
+}
+
+func (r *rig) seen(list *[]string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return strings.Join(*list, " ")
+}
+
+func (r *rig) send(t *testing.T, request string) *net.TCPConn {
+	t.Helper()
+	conn, err := net.Dial("tcp", r.address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
+	if _, err := io.WriteString(conn, request); err != nil {
+		t.Fatal(err)
+	}
+	return conn.(*net.TCPConn)
+}
+
+func (r *rig) exchange(t *testing.T, request string) string {
+	t.Helper()
+	reply, err := io.ReadAll(r.send(t, request))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(reply)
+}
+
+func listen(t *testing.T) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+func startOrigin(t *testing.T) net.Addr {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "canary host=%s uri=%s auth=%q", r.Host, r.RequestURI, r.Header.Get("Proxy-Authorization"))
+	}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr()
+}
+
+const lastRequest = " HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n"
+
+func bothWays(destination string) map[string]string {
+	return map[string]string{
+		"GET":     "GET http://" + destination + "/" + lastRequest,
+		"CONNECT": "CONNECT " + destination + " HTTP/1.1\r\n\r\nGET /" + lastRequest,
+	}
+}
+
+func TestDecisions(t *testing.T) {
+	origin := startOrigin(t)
+	dns := map[string]string{
+		"a.test": public, "x.y.a.test": public, "xa.test": public, "xn--bcher-kva.test": public,
+		"loop.test": "127.0.0.1", "lan.test": "10.1.2.3", "mixed.test": "10.1.2.3 " + public,
+		"mapped.test": "::ffff:127.0.0.1",
+	}
+	const unlisted = "not in TMUX_MCP_NETWORK"
+	for _, c := range []struct{ allow, destination, dial, denial string }{
+		{"a.test", "a.test:443", public + ":443", ""},
+		{" A.Test. ,", "a.TEST.:80", public + ":80", ""},
+		{"bücher.test", "xn--bcher-kva.test:80", public + ":80", ""},
+		{"*.a.test", "x.y.a.test:80", public + ":80", ""},
+		{"a.test:443", "a.test:443", public + ":443", ""},
+		{"loop.test,127.0.0.1", "loop.test:80", "127.0.0.1:80", ""},
+		{"lan.test,10.0.0.0/8:80", "lan.test:80", "10.1.2.3:80", ""},
+		{"mixed.test", "mixed.test:80", public + ":80", ""},
+		{"[::1]:80", "[::1]:80", "[::1]:80", ""},
+		{"", "a.test:80", "", unlisted},
+		{"a.test", "x.y.a.test:80", "", unlisted},
+		{"*.a.test", "a.test:80", "", unlisted},
+		{"*.a.test", "xa.test:80", "", unlisted},
+		{"a.test:443", "a.test:22", "", unlisted},
+		{"a.test", public + ":80", "", unlisted},
+		{"127.0.0.1", "loop.test:80", "", unlisted},
+		{"a.test", "2130706433:80", "", unlisted},
+		{"*.a.test", "x..a.test:80", "", "malformed"},
+		{"loop.test", "loop.test:80", "", "127.0.0.1, a loopback address"},
+		{"loop.test,127.0.0.1:81", "loop.test:80", "", "loopback"},
+		{"mapped.test", "mapped.test:80", "", "loopback"},
+		{"lan.test", "lan.test:80", "", "a private address"},
+	} {
+		for method, request := range bothWays(c.destination) {
+			t.Run(method+" "+c.destination+" with "+c.allow, func(t *testing.T) {
+				t.Parallel()
+				r := startRig(t, c.allow, dns, origin, nil)
+				reply := r.exchange(t, request)
+				if got := r.seen(&r.dials); got != c.dial {
+					t.Errorf("dialled %q, want %q", got, c.dial)
+				}
+				lookups := r.seen(&r.lookups)
+				if strings.Contains(lookups, " ") || c.denial == unlisted && lookups != "" {
+					t.Errorf("looked up %q", lookups)
+				}
+				if c.denial == "" {
+					if !strings.Contains(reply, "canary") || r.seen(&r.refusals) != "" {
+						t.Errorf("reply = %q, refusals = %q", reply, r.seen(&r.refusals))
+					}
+				} else if !strings.HasPrefix(reply, "HTTP/1.1 403 Blocked") || !strings.Contains(reply, c.denial) ||
+					!strings.Contains(r.seen(&r.refusals), c.denial) {
+					t.Errorf("reply = %q, refusals = %q; want %q in both", reply, r.seen(&r.refusals), c.denial)
+				}
+			})
+		}
+	}
+}
+
+func TestInternalAddresses(t *testing.T) {
+	for address := range strings.FieldsSeq(`127.9.9.9 ::1 0.0.0.0 0.1.2.3 :: 169.254.1.1 fe80::1 10.0.0.1 172.16.0.1
+		192.168.0.1 fd00::1 100.64.0.1 224.0.0.1 ff02::1 255.255.255.255 64:ff9b::7f00:1 2002:7f00:1:: ::7f00:1`) {
+		if internalKind(netip.MustParseAddr(address)) == "" {
+			t.Errorf("%s counts as public", address)
+		}
+	}
+	for _, address := range []string{public, "2001:db8::1", "64:ff9b::cb00:7107"} {
+		if kind := internalKind(netip.MustParseAddr(address)); kind != "" {
+			t.Errorf("%s counts as %s", address, kind)
+		}
+	}
+}
+
+func TestForwardingKeepsTheURLAndIgnoresAForgedHost(t *testing.T) {
+	r := startRig(t, "a.test", map[string]string{"a.test": public}, startOrigin(t), nil)
+	reply := r.exchange(t, "GET http://a.test/@scope%2fpkg?a;b HTTP/1.1\r\nHost: other.test\r\nProxy-Authorization: x\r\nConnection: close\r\n\r\n")
+	if want := `canary host=a.test uri=/@scope%2fpkg?a;b auth=""`; !strings.Contains(reply, want) {
+		t.Errorf("reply = %q, want %q", reply, want)
+	}
+	if reply := r.exchange(t, "GET /"+lastRequest); !strings.Contains(reply, "this is a proxy") {
+		t.Errorf("reply to a plain request = %q", reply)
+	}
+}
+
+func TestSilentAddressDoesNotStallTheNext(t *testing.T) {
+	r := startRig(t, "a.test", map[string]string{"a.test": "2001:db8::dead " + public}, startOrigin(t), nil)
+	if reply := r.exchange(t, bothWays("a.test:80")["CONNECT"]); !strings.Contains(reply, "canary") {
+		t.Errorf("reply = %q", reply)
+	}
+}
+
+func TestTunnelPassesHalfCloseAndEndsWithTheServer(t *testing.T) {
+	origin := listen(t)
+	go func() {
+		for {
+			conn, err := origin.Accept()
+			if err != nil {
+				return
+			}
+			got, _ := io.ReadAll(conn)
+			fmt.Fprintf(conn, "got %s", got)
+			_ = conn.Close()
+		}
+	}()
+	r := startRig(t, "a.test", map[string]string{"a.test": public}, origin.Addr(), nil)
+	conn := r.send(t, "CONNECT a.test:22 HTTP/1.1\r\n\r\nall of it")
+	_ = conn.CloseWrite()
+	if reply, _ := io.ReadAll(conn); !strings.HasSuffix(string(reply), "\r\n\r\ngot all of it") {
+		t.Errorf("reply = %q", reply)
+	}
+
+	open := bufio.NewReader(r.send(t, "CONNECT a.test:22 HTTP/1.1\r\n\r\n"))
+	if _, err := open.ReadString('\n'); err != nil {
+		t.Fatal(err)
+	}
+	r.stop()
+	if _, err := io.ReadAll(open); err != nil {
+		t.Errorf("the tunnel outlived the server: %v", err)
+	}
+}
+
+func TestUpstreamProxy(t *testing.T) {
+	dns := map[string]string{"a.test": public, "mixed.test": public + " 10.0.0.1"}
+	outer := startRig(t, "a.test,mixed.test", dns, startOrigin(t), nil)
+	outerAddress := net.TCPAddrFromAddrPort(netip.MustParseAddrPort(outer.address))
+	upstream := &url.URL{Scheme: "http", Host: "proxy.test:3128", User: url.UserPassword("me", "hunter2")}
+	// Behind the upstream proxy, a.test does not resolve.
+	inner := startRig(t, "a.test,b.test,mixed.test", map[string]string{"mixed.test": dns["mixed.test"]}, outerAddress, upstream)
+	for destination, want := range map[string]string{
+		"a.test:80": "canary", "b.test:80": "403 ", "c.test:80": "not in TMUX_MCP_NETWORK", "mixed.test:80": "private",
+	} {
+		for method, request := range bothWays(destination) {
+			if method == "CONNECT" && want != "canary" {
+				request = "CONNECT " + destination + lastRequest
+			}
+			if reply := inner.exchange(t, request); !strings.Contains(reply, want) || strings.Contains(reply, "hunter2") {
+				t.Errorf("%s %s: reply = %q, want %q", method, destination, reply, want)
+			}
+		}
+	}
+	if dials := slices.Compact(strings.Fields(inner.seen(&inner.dials))); !slices.Equal(dials, []string{upstream.Host}) {
+		t.Errorf("dialled %v", dials)
+	}
+}
+
+func TestUpstreamComesFromTheEnvironmentWithItsPassword(t *testing.T) {
+	asked := make(chan string, 1)
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked <- r.Method + " " + r.Host + " " + r.Header.Get("Proxy-Authorization")
+		w.WriteHeader(http.StatusTeapot)
+	}))
+	defer upstream.Close()
+	for _, name := range []string{"HTTPS_PROXY", "https_proxy"} {
+		t.Setenv(name, "http://me:pw@"+upstream.Listener.Addr().String())
+	}
+	t.Setenv("NO_PROXY", "")
+	t.Setenv("no_proxy", "")
+	server := (&Server{}).withDefaults()
+	via, err := server.Upstream(&url.URL{Scheme: "https", Host: "a.test:443"})
+	if err != nil || via == nil {
+		t.Fatalf("upstream = %v, %v", via, err)
+	}
+	if _, err := server.dialUpstream(t.Context(), route{destination: "a.test:443", upstream: via}); err == nil || !strings.Contains(err.Error(), "418") {
+		t.Errorf("error = %v", err)
+	}
+	if got, want := <-asked, "CONNECT a.test:443 Basic bWU6cHc="; got != want {
+		t.Errorf("upstream was asked %q, want %q", got, want)
+	}
+}
+
+func TestCurlOverTLS(t *testing.T) {
+	curl := testenv.Need(t, "curl")
+	origin := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "canary") }))
+	defer origin.Close()
+	r := startRig(t, "a.test", map[string]string{"a.test": public}, origin.Listener.Addr(), nil)
+	for target, want := range map[string]string{"https://a.test/": "canary", "https://b.test/": "403", "http://b.test/": "network policy blocked b.test:80"} {
+		out, _ := exec.Command(curl, "-qsSk", "--noproxy", "", "--proxy", "http://"+r.address, target).CombinedOutput()
+		if !strings.Contains(string(out), want) {
+			t.Errorf("%s: %q, want %q", target, out, want)
+		}
+	}
+}
+
+func TestBadEntries(t *testing.T) {
+	for entry, want := range map[string]string{
+		"https://a.test": "not a URL", "a.test:0": "port", "a.test:http": "port", "*": "want a domain", "a.*.test": "want a domain",
+		"a b.test": "want a domain", "a.test/path": "want a domain", ".a.test": "want a domain", "me:hunter2@a.test": "no user",
+	} {
+		if _, err := ParseAllowList([]string{entry}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: error = %v, want %q", entry, err, want)
+		}
+	}
+}
+
+func TestWildcardMatchesWholeLabels(t *testing.T) {
+	labels := rapid.SliceOfN(rapid.StringMatching(`[ab]{1,2}`), 1, 3)
+	rapid.Check(t, func(t *rapid.T) {
+		domain, host := labels.Draw(t, "domain"), labels.Draw(t, "host")
+		list, err := ParseAllowList([]string{"*." + strings.Join(domain, ".")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := len(host) > len(domain) && slices.Equal(host[len(host)-len(domain):], domain)
+		if got := list.hasName(strings.Join(host, "."), 443); got != want {
+			t.Errorf("allowed = %v, want %v", got, want)
+		}
+	})
+}
+
+func FuzzParseAllowList(f *testing.F) {
+	for _, seed := range []string{"*.a.test:443", "[::1]:80", "10.0.0.0/8", "*.", "。"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, entry string) {
+		list, _ := ParseAllowList([]string{entry})
+		for _, r := range list.rules {
+			if r.addresses.IsValid() == (strings.Trim(r.domain, ".") != "") {
+				t.Errorf("%q gave %+v", entry, r)
+			}
+		}
+	})
+}
