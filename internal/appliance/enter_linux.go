@@ -1,0 +1,61 @@
+package appliance
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// droppedVariable tells the program that it has just re-executed itself
+// without privileges, so that it can never do so in a loop.
+const droppedVariable = "_TMUX_MCP_DROPPED"
+
+// Enter makes the process what the image promises, and does nothing outside the
+// image. Call it before reading settings or starting anything, but after the
+// sandbox's own re-execution hook: a sandbox has a pid 1 too.
+//
+// Started as root, the program starts again as the server's user. As pid 1 it
+// starts once more as a child, and the parent never returns. When Enter does
+// return, HOME and TMUX_MCP_STATE_DIR suit the user.
+func Enter() error {
+	if !InImage() {
+		return nil
+	}
+	_, dropped := os.LookupEnv(droppedVariable)
+	_ = os.Unsetenv(droppedVariable)
+	if os.Geteuid() == 0 && !dropped {
+		if err := leaveRoot(); err != nil {
+			return err
+		}
+	}
+	if os.Getpid() == 1 {
+		code, err := runInit()
+		if err != nil {
+			return err
+		}
+		os.Exit(code)
+	}
+	return settle(identity{os.Geteuid(), os.Getegid()})
+}
+
+// settle gives the user an account, a home and a state directory.
+func settle(user identity) error {
+	home, err := ensureAccount(user)
+	if err != nil {
+		// Only ssh and the like need a name, so this is not worth a failed start.
+		fmt.Fprintf(os.Stderr, "tmux-mcp: uid %d has no name, so ssh will refuse to run (%v); "+
+			"with a read-only root, run as uid %d or mount an /etc/passwd that lists it\n", user.uid, err, DefaultUID)
+	}
+	// The runtime chose HOME for the uid that it started, or "/" for an unknown one.
+	if current := os.Getenv("HOME"); current == "" || current == "/" || current == "/root" {
+		if err := os.Setenv("HOME", home); err != nil {
+			return err
+		}
+	}
+	const stateVariable = "TMUX_MCP_STATE_DIR"
+	if os.Getenv(stateVariable) != "" {
+		return nil
+	}
+	return os.Setenv(stateVariable, filepath.Join(StateRoot, strconv.Itoa(user.uid)))
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package appliance
+
+// Enter does nothing here: the image is Linux.
+func Enter() error { return nil }
