@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/manager"
@@ -45,9 +47,12 @@ func newCgroup(limits Limits, name string, tier Tier) (*cgroup, error) {
 		return g, nil
 	}
 	// A call to systemd is too slow to make for a default.
-	if needsCgroup && cgroups.IsCgroup2UnifiedMode() && systemd.IsRunningSystemd() {
-		g.by, g.config.Systemd, g.config.ScopePrefix, g.config.Rootless = "systemd", true, "sandbox", os.Geteuid() != 0
-		return g, nil
+	fix := "run as root, or under systemd on cgroup v2, or unset them"
+	if (needsCgroup || !limits.PidsOptional) && cgroups.IsCgroup2UnifiedMode() && systemd.IsRunningSystemd() {
+		if fix = delegationFix(limits); fix == "" {
+			g.by, g.config.Systemd, g.config.ScopePrefix, g.config.Rootless = "systemd", true, "sandbox", os.Geteuid() != 0
+			return g, nil
+		}
 	}
 	err := g.create()
 	if err != nil && limits.Memory > 0 {
@@ -65,12 +70,37 @@ func newCgroup(limits Limits, name string, tier Tier) (*cgroup, error) {
 		g.by = byRlimit
 	case !needsCgroup && limits.PidsOptional:
 		g.limits = Limits{}
-	case exists("/.dockerenv") || exists("/run/.containerenv"):
+	case inContainer():
 		return nil, fmt.Errorf("TMUX_MCP_MEMORY, _CPUS and _PIDS need a cgroup, and none can be made in this container (%w): unset them, and limit the container with `docker run --memory --cpus --pids-limit`", err)
 	default:
-		return nil, fmt.Errorf("TMUX_MCP_MEMORY, _CPUS and _PIDS need a cgroup, and none can be made (%w): run in a systemd user session on cgroup v2, or as root, or unset them", err)
+		return nil, fmt.Errorf("TMUX_MCP_MEMORY, _CPUS and _PIDS need a cgroup, and none can be made (%w): %s", err, fix)
 	}
 	return g, nil
+}
+
+// delegationFix says what is missing for systemd to enforce the limits for this
+// user, or "" when nothing is.
+func delegationFix(limits Limits) string {
+	uid := os.Geteuid()
+	if uid == 0 {
+		return ""
+	}
+	delegated, err := os.ReadFile(fmt.Sprintf("/sys/fs/cgroup/user.slice/user-%d.slice/user@%[1]d.service/cgroup.controllers", uid))
+	if err != nil {
+		return "start your user's systemd with `sudo loginctl enable-linger $USER`, or unset them"
+	}
+	runtimeDir := fmt.Sprintf("/run/user/%d", uid)
+	if !exists(runtimeDir + "/bus") {
+		return "install the package dbus-user-session and log in again, or unset them"
+	}
+	for controller, needed := range map[string]bool{"memory": limits.Memory > 0, "cpu": limits.CPUs > 0, "pids": limits.Pids > 0} {
+		if needed && !slices.Contains(strings.Fields(string(delegated)), controller) {
+			return "run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service] and log in again, or unset them"
+		}
+	}
+	// MCP clients often start us without it. This is the keeper's environment.
+	_ = os.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path="+runtimeDir+"/bus")
+	return ""
 }
 
 func resources(limits Limits) *cgroups.Resources {

@@ -62,6 +62,10 @@ func (p *plan) finishEnvironment() {
 		// tar assumes that root may give files away, and fails when it may not.
 		env["TAR_OPTIONS"] = "--no-same-owner"
 	}
+	if p.Mode == Overlay {
+		// Or a mere `git status` would rewrite the index, and leave a change.
+		env["GIT_OPTIONAL_LOCKS"] = "0"
+	}
 	for _, name := range p.PassEnv {
 		if value, ok := os.LookupEnv(name); ok {
 			env[name] = value

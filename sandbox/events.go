@@ -19,17 +19,23 @@ type Events struct {
 	// ForksRefused counts processes and threads that the process limit refused.
 	// It stays zero where that limit is an rlimit, which keeps no count.
 	ForksRefused uint64 `json:"forks_refused,omitempty"`
+	// Throttled counts the tenths of a second in which the CPU limit held it back.
+	Throttled uint64 `json:"throttled,omitempty"`
 	// DenialOffset is a position for [Sandbox.Denials].
 	DenialOffset int64 `json:"denial_offset,omitempty"`
 }
 
-// LimitSince names the limit that was hit after before: "memory", "pids" or "".
+// LimitSince names the limit that was hit after before: "memory", "pids", "cpus"
+// or "". The CPU limit only slows, so it counts from half a second of that.
 func (e Events) LimitSince(before Events) string {
+	const noticeable = 5
 	switch {
 	case e.OOMKills > before.OOMKills:
 		return "memory"
 	case e.ForksRefused > before.ForksRefused:
 		return "pids"
+	case e.Throttled >= before.Throttled+noticeable:
+		return "cpus"
 	}
 	return ""
 }
@@ -47,6 +53,9 @@ func (s *Sandbox) Events() Events {
 	}
 	if s.record.Limits.Pids > 0 && s.record.LimitsBy != byRlimit {
 		e.ForksRefused = counter(cmp.Or(groups["pids"], groups[""]), "pids.events", "max")
+	}
+	if s.record.Limits.CPUs > 0 {
+		e.Throttled = counter(cmp.Or(groups["cpu"], groups[""]), "cpu.stat", "nr_throttled")
 	}
 	if len(s.record.Spec.Network.Allow) > 0 {
 		if info, err := os.Stat(s.place.denials()); err == nil {

@@ -15,7 +15,7 @@ const (
 	gapSockets    = "Not confined against a deliberate escape: the user's unix sockets (tmux, ssh-agent, D-Bus, Docker) and other sandboxes' are reachable, and they run commands outside (Landlock before ABI 9)."
 	gapLoopback   = "The network is open, servers on this machine's loopback included."
 	gapSharedTmp  = "/tmp is shared with the rest of the container."
-	gapWorkspace  = "Files in the workspace that the host later runs can be changed; TMUX_MCP_WORKSPACE_MODE=overlay holds changes for review."
+	gapWorkspace  = "Files in the workspace that the host later runs, .git/config among them, can be changed or created; TMUX_MCP_WORKSPACE_MODE=overlay holds changes for review."
 	gapNoPidLimit = "The number of processes is not limited."
 )
 
@@ -35,7 +35,7 @@ func (p *plan) gaps(group *cgroup) []string {
 		{landlock, gapMetadata},
 		{landlock, gapTerminals},
 		{landlock && p.sharesTmp, gapSharedTmp},
-		{landlock && p.Mode == ReadWrite, gapHostTraps},
+		{(landlock || p.WritableHooks) && p.Mode == ReadWrite, gapHostTraps},
 		{p.tier != Container && !p.Network.Isolated && p.abi < abiScopes, gapAbstract},
 		{!p.Network.Isolated, gapLoopback},
 		{p.Mode == ReadWrite, gapWorkspace},

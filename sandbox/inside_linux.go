@@ -14,7 +14,7 @@ import (
 // after the change of root. There a link in the workspace, which another
 // sandbox may be swapping at this moment, can lead nowhere that is not visible.
 type insideConfig struct {
-	// Pinned directories cannot be renamed or removed; Sealed paths are read-only.
+	// Pinned directories and links cannot be renamed or removed; Sealed paths are read-only.
 	Pinned []string `json:"pinned,omitempty"`
 	Sealed []string `json:"sealed,omitempty"`
 	Proxy  bool     `json:"proxy,omitempty"`
@@ -23,9 +23,9 @@ type insideConfig struct {
 
 // arrange makes the mounts, and returns the proxy's listener if there is one.
 func (c *insideConfig) arrange() ([]*os.File, error) {
-	for _, dir := range c.Pinned {
-		if err := bindOnItself(dir); err != nil && !leadsNowhere(err) {
-			return nil, fmt.Errorf("pin %s: %w", dir, err)
+	for _, path := range c.Pinned {
+		if err := bindOnItself(path); err != nil && !leadsNowhere(err) {
+			return nil, fmt.Errorf("pin %s: %w", path, err)
 		}
 	}
 	for _, path := range c.Sealed {
@@ -50,7 +50,16 @@ func (c *insideConfig) arrange() ([]*os.File, error) {
 
 func leadsNowhere(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) }
 
-func bindOnItself(path string) error { return unix.Mount(path, path, "", unix.MS_BIND|unix.MS_REC, "") }
+// bindOnItself goes through a descriptor, since mount would follow a link.
+func bindOnItself(path string) error {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	itself := fmt.Sprintf("/proc/self/fd/%d", fd)
+	return unix.Mount(itself, itself, "", unix.MS_BIND|unix.MS_REC, "")
+}
 
 func seal(path string) error {
 	var stat unix.Statfs_t

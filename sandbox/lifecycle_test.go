@@ -55,6 +55,7 @@ func TestOtherSettingsAreRefusedByName(t *testing.T) {
 		"TMUX_MCP_WORKSPACE is":                            func(s *Spec) { s.Workspace = tempDir(t) },
 		"TMUX_MCP_WORKSPACE_MODE":                          func(s *Spec) { s.Mode = ReadOnly },
 		"TMUX_MCP_MOUNTS":                                  func(s *Spec) { s.Mounts = []Mount{{Path: tempDir(t)}} },
+		"TMUX_MCP_WRITABLE_HOOKS":                          func(s *Spec) { s.WritableHooks = true },
 		"TMUX_MCP_PASS_ENV":                                func(s *Spec) { s.PassEnv = []string{"A"} },
 		"TMUX_MCP_NETWORK is open there and none here":     func(s *Spec) { s.Network.Isolated = true },
 		"TMUX_MCP_IMAGE":                                   func(s *Spec) { s.Image.Digest = "sha256:1" },

@@ -3,7 +3,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"os"
 	"strconv"
 	"strings"
@@ -48,12 +47,11 @@ func TestCgroupMemory(t *testing.T) {
 func TestCgroupCPU(t *testing.T) {
 	t.Parallel()
 	for _, tier := range confiningTiers {
-		box := openLimited(t, tier, Limits{CPUs: 0.2})
-		dir := cmp.Or(box.record.Cgroups["cpu"], box.record.Cgroups[""])
-		before := counter(dir, "cpu.stat", "nr_throttled")
+		box := openLimited(t, tier, Limits{CPUs: 0.05})
+		before := box.Events()
 		busy, err := box.Start(t.Context(), spawn.Command{Argv: []string{"sh", "-c", "while :; do :; done"}})
 		must(t, err)
-		testenv.Eventually(t, "throttling", func() bool { return counter(dir, "cpu.stat", "nr_throttled") > before })
+		testenv.Eventually(t, "throttling", func() bool { return box.Events().LimitSince(before) == "cpus" })
 		busy.Kill()
 		_ = busy.Wait()
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"strings"
 	"sync"
@@ -31,7 +32,13 @@ func (k *keeper) serveProxy(ctx context.Context) {
 	allow, err := proxy.ParseAllowList(k.record.Spec.Network.Allow)
 	if err == nil {
 		log := &denialLog{path: k.place.denials()}
-		err = (&proxy.Server{Allow: allow, OnDeny: log.add}).Serve(ctx, k.proxy)
+		server := &proxy.Server{Allow: allow, OnDeny: log.add}
+		if k.record.Spec.Pretend.LoopbackDNS {
+			server.Resolve = func(context.Context, string) ([]netip.Addr, error) {
+				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+			}
+		}
+		err = server.Serve(ctx, k.proxy)
 	}
 	if err != nil && ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, "proxy:", err)

@@ -35,13 +35,19 @@ func realPath(path string) string {
 // followsLinkIn reports whether resolving path follows a link that lies in one
 // of dirs, so that whoever writes there decides where path leads.
 func followsLinkIn(path string, dirs []string) bool {
-	const maxLinks = 40
+	return slices.ContainsFunc(linksTo(path), func(link string) bool { return withinAny(link, dirs) })
+}
+
+// linksTo returns the real paths of the links that resolving path follows. It
+// gives up after more than the kernel would follow.
+func linksTo(path string) (links []string) {
+	const maxLinks = 256
 	if !filepath.IsAbs(path) {
 		here, _ := os.Getwd()
 		path = here + "/" + path
 	}
 	resolved, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
+	for len(rest) > 0 && len(links) < maxLinks {
 		next := filepath.Join(resolved, rest[0])
 		rest = rest[1:]
 		target, err := os.Readlink(next)
@@ -49,15 +55,13 @@ func followsLinkIn(path string, dirs []string) bool {
 			resolved = next
 			continue
 		}
-		if links++; links > maxLinks || withinAny(next, dirs) {
-			return true
-		}
+		links = append(links, next)
 		if filepath.IsAbs(target) {
 			resolved = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
-	return false
+	return links
 }
 
 func exists(path string) bool {

@@ -124,6 +124,7 @@ func (p *plan) addMachine(ctx context.Context) error {
 			p.view.addIfPresent(dir, dir, readable)
 		}
 	}
+	p.hideHome()
 	// Often a link into /run.
 	p.offer(realPath("/etc/resolv.conf"))
 	p.addToolchains()
@@ -138,6 +139,21 @@ func (p *plan) addMachine(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// hideHome covers a home that lies in a system directory, as /opt/jenkins does.
+// A daemon's account may name the likes of /usr/sbin, which is not its own.
+func (p *plan) hideHome() {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return
+	}
+	home = realPath(home)
+	var stat unix.Stat_t
+	if around := p.view.at(home).path; around != home && slices.Contains(systemDirs, around) &&
+		unix.Stat(home, &stat) == nil && int(stat.Uid) == os.Geteuid() {
+		p.view.add(home, home, hidden)
+	}
 }
 
 // offer makes a path readable unless that would show more than was meant, and
@@ -173,7 +189,7 @@ func (p *plan) addProgram(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
-	if !withinAny(source, systemDirs) && !p.controls(path) {
+	if (!withinAny(source, systemDirs) || !p.view.shows(source)) && !p.controls(path) {
 		p.addToolchain(filepath.Dir(source))
 		p.offer(source)
 		deps, _ := elfdeps.Of(ctx, source) // a script has none
@@ -186,7 +202,7 @@ func (p *plan) addProgram(ctx context.Context, program string) error {
 		return errors.New("it leads to a directory that sandboxes may not see: install it outside the workspace and the state directory")
 	}
 	name := filepath.Base(path)
-	if !withinAny(path, systemDirs) {
+	if !withinAny(path, systemDirs) || !p.view.shows(path) {
 		path = source
 	}
 	if _, taken := p.programs[name]; taken {

@@ -97,6 +97,7 @@ func (r record) differences(want Spec) []string {
 	compare("TMUX_MCP_WORKSPACE", has.Workspace, want.Workspace)
 	compare("TMUX_MCP_WORKSPACE_MODE", string(has.Mode), string(want.Mode))
 	compare("TMUX_MCP_MOUNTS", joinMounts(has.Mounts), joinMounts(want.Mounts))
+	compare("TMUX_MCP_WRITABLE_HOOKS", strconv.FormatBool(has.WritableHooks), strconv.FormatBool(want.WritableHooks))
 	compare("TMUX_MCP_PASS_ENV", strings.Join(has.PassEnv, ","), strings.Join(want.PassEnv, ","))
 	compare("TMUX_MCP_NETWORK", has.Network.String(), want.Network.String())
 	compare("TMUX_MCP_IMAGE", cmp.Or(has.Image.Digest, has.Image.Root), cmp.Or(want.Image.Digest, want.Image.Root))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/changes"
 )
@@ -43,9 +44,18 @@ func (s *Sandbox) Changes(_ context.Context, w io.Writer) error {
 	return overlay.Diff(w)
 }
 
+// Choice settles paths by hand for [Sandbox.Apply]. Each is absolute or relative
+// to the workspace, and covers whatever lies below it.
+type Choice struct {
+	// Skip leaves changes in the sandbox. It wins over Overwrite.
+	Skip []string
+	// Overwrite applies changes even though the path has changed outside.
+	Overwrite []string
+}
+
 // Apply makes an [Overlay] sandbox's changes in the real workspace, and returns
-// their paths within it. It refuses when a file has also changed outside.
-func (s *Sandbox) Apply(ctx context.Context) ([]string, error) {
+// their paths within it. It applies none when a file has also changed outside.
+func (s *Sandbox) Apply(ctx context.Context, choice Choice) ([]string, error) {
 	overlay, err := s.overlay()
 	if err != nil {
 		return nil, err
@@ -55,10 +65,21 @@ func (s *Sandbox) Apply(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer held.Close()
-	applied, err := overlay.Apply()
+	applied, err := overlay.Apply(changes.Choice{Skip: s.inWorkspace(choice.Skip), Overwrite: s.inWorkspace(choice.Overwrite)})
 	paths := make([]string, len(applied))
 	for i, change := range applied {
 		paths[i] = change.Path
 	}
 	return paths, err
+}
+
+func (s *Sandbox) inWorkspace(paths []string) []string {
+	names := make([]string, len(paths))
+	for i, path := range paths {
+		if name, err := filepath.Rel(s.record.Spec.Workspace, path); err == nil {
+			path = name
+		}
+		names[i] = filepath.Clean(path)
+	}
+	return names
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
 func overlaySpec(t *testing.T) Spec {
@@ -47,7 +48,7 @@ func TestOverlayHoldsChangesUntilApplied(t *testing.T) {
 			equal(t, "Stop refuses", errors.Is(box.Stop(t.Context(), false), ErrUnapplied), true)
 			equal(t, "Running", box.Running(), true)
 
-			applied, err := box.Apply(t.Context())
+			applied, err := box.Apply(t.Context(), Choice{})
 			must(t, err)
 			equal(t, "applied", strings.Join(sortedSet(applied), " "), "added dir dir/removed edited")
 			equal(t, "outside", readFile(spec.Workspace+"/edited"), "new\n")
@@ -82,7 +83,7 @@ func TestChangesSurviveACrash(t *testing.T) {
 	found, err := Find(spec.StateDir, spec.Name)
 	must(t, err)
 	defer found.Close()
-	_, err = found.Apply(t.Context())
+	_, err = found.Apply(t.Context(), Choice{})
 	failsWith(t, err, "edited")
 
 	again := open(t, spec)
@@ -92,8 +93,24 @@ func TestChangesSurviveACrash(t *testing.T) {
 	leftNothing(t, again)
 }
 
+func TestLookingAtARepositoryIsNoChange(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "git")
+	spec := overlaySpec(t)
+	sh(t, spawn.Local{}, `cd "$1"; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm first; touch -d 2001-01-01 edited`, spec.Workspace)
+	box := open(t, spec)
+	sh(t, box, "git status; git log")
+	must(t, box.Stop(t.Context(), false))
+
+	box = open(t, spec)
+	sh(t, box, "echo new >edited; git commit -qam second")
+	_, err := box.Apply(t.Context(), Choice{})
+	must(t, err)
+	equal(t, "the host's log", sh(t, spawn.Local{}, `cd "$1"; git status -s; git log --format=%s`, spec.Workspace), "second\nfirst")
+}
+
 func TestNothingToReviewWithoutAnOverlay(t *testing.T) {
 	t.Parallel()
-	_, err := open(t, newSpec(t, Auto)).Apply(t.Context())
+	_, err := open(t, newSpec(t, Auto)).Apply(t.Context(), Choice{})
 	failsWith(t, err, "TMUX_MCP_WORKSPACE_MODE=overlay")
 }

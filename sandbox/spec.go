@@ -97,6 +97,9 @@ type Spec struct {
 	// Tier is [Auto] when empty.
 	Tier   Tier    `json:"tier"`
 	Mounts []Mount `json:"mounts,omitempty"`
+	// WritableHooks lifts the guard on the workspace's git hooks and MCP client
+	// settings, which the [Namespaces] tier otherwise makes read-only.
+	WritableHooks bool `json:"writable_hooks,omitempty"`
 	// PassEnv names the variables of our environment to hand in.
 	PassEnv []string `json:"pass_env,omitempty"`
 	Network Network  `json:"network"`
@@ -114,7 +117,7 @@ type Spec struct {
 	InImage bool `json:"in_image,omitempty"`
 	// MaxSandboxes refuses a start while that many run. Zero is no limit.
 	MaxSandboxes int `json:"-"`
-	// Pretend makes the machine look less capable than it is.
+	// Pretend makes the machine look other than it is.
 	Pretend Pretend `json:"pretend,omitzero"`
 }
 
@@ -124,6 +127,8 @@ type Pretend struct {
 	NoLandlock   bool `json:"no_landlock,omitempty"`
 	// LandlockABI caps the Landlock version, unless it is zero.
 	LandlockABI int `json:"landlock_abi,omitempty"`
+	// LoopbackDNS has the proxy resolve every name to 127.0.0.1, asking nobody.
+	LoopbackDNS bool `json:"loopback_dns,omitempty"`
 }
 
 const maxName = 64

@@ -108,13 +108,15 @@ func blameNamespaces(p *plan, failure error) error {
 	return failure
 }
 
+func inContainer() bool { return exists("/.dockerenv") || exists("/run/.containerenv") }
+
 func namespacesFix(spec Spec) string {
 	sysctl := func(name string) string {
 		value, _ := os.ReadFile("/proc/sys/" + name)
 		return strings.TrimSpace(string(value))
 	}
 	switch {
-	case spec.InImage || exists("/.dockerenv") || exists("/run/.containerenv"):
+	case spec.InImage || inContainer():
 		return "start the container with `--security-opt seccomp=docker/seccomp.json --security-opt systempaths=unconfined`" +
 			" (the profile is in tmux-mcp's source), and on a host with AppArmor also `--security-opt apparmor=unconfined`"
 	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":

@@ -34,7 +34,7 @@ var toolchains = []toolchain{
 	{".ghcup", []string{".ghcup"}, ""},
 	{".bun/bin", []string{".bun/bin", ".bun/install/global"}, ""},
 	{".local/share/pnpm", []string{".local/share/pnpm"}, ""},
-	{".local/bin", []string{".local/bin", ".local/pipx/venvs", ".local/share/pipx/venvs", ".local/share/uv/python", ".local/share/uv/tools"}, ""},
+	{".local/bin", []string{".local/bin", ".local/lib/node_modules", ".local/pipx/venvs", ".local/share/pipx/venvs", ".local/share/uv/python", ".local/share/uv/tools"}, ""},
 }
 
 // prefixMarkers show that the parent of a bin directory is one installation: a

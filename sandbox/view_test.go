@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,6 +64,9 @@ func TestSystemSecretsAreHidden(t *testing.T) {
 	// Not parallel: canaries stand in for the machine's own directories.
 	system := tempDir(t)
 	secret, plain := writeFile(t, system+"/ssh/host_key", canary), writeFile(t, system+"/ssh/config", "plain")
+	home := system + "/home"
+	private, tool := writeFile(t, home+"/notes", canary), writeFile(t, home+"/.cargo/bin/tool", " tool")
+	t.Setenv("HOME", home)
 	dirs, secrets := systemDirs, systemSecrets
 	defer func() { systemDirs, systemSecrets = dirs, secrets }()
 	systemDirs, systemSecrets = []string{system}, []string{system + "/ssh/*_key"}
@@ -70,7 +74,7 @@ func TestSystemSecretsAreHidden(t *testing.T) {
 	spec, err := newSpec(t, Landlock).normalized()
 	must(t, err)
 	spec.Programs = nil
-	p, err := newPlan(t.Context(), placeOf(spec.StateDir, spec.Name), record{Spec: spec, SocketDir: tempDir(t)}, Landlock, environment{})
+	p, err := newPlan(t.Context(), placeOf(spec.StateDir, spec.Name), record{Spec: spec, SocketDir: tempDir(t)}, Landlock, environment{"PATH": filepath.Dir(tool)})
 	must(t, err)
 	if p.abi == 0 {
 		testenv.Skip(t, "this kernel has no Landlock")
@@ -78,11 +82,11 @@ func TestSystemSecretsAreHidden(t *testing.T) {
 	seen := make(chan string)
 	onOwnThread(func() {
 		if err := dropPrivileges(); err == nil && restrictFiles(p.view, p.abi) == nil {
-			seen <- readFile(secret) + readFile(plain)
+			seen <- readFile(secret) + readFile(private) + readFile(plain) + readFile(tool)
 		}
 		close(seen)
 	})
-	equal(t, "readable", <-seen, "plain")
+	equal(t, "readable", <-seen, "plain tool")
 }
 
 func TestStateDirInsideTheWorkspace(t *testing.T) {
@@ -136,6 +140,41 @@ func TestReadOnlyParts(t *testing.T) {
 	}
 }
 
+func TestHostTraps(t *testing.T) {
+	t.Parallel()
+	// Each must fail to change what the host finds at the path after the colon.
+	attempts := []string{
+		`echo x >.git/hooks/h : .git/hooks/h`,
+		`echo x >scripts/hooks/h : .git/hooks/h`,
+		`rm .git/hooks && mkdir .git/hooks && echo x >.git/hooks/h : .git/hooks/h`,
+		`mv scripts old && mkdir -p scripts/hooks && echo x >scripts/hooks/h : .git/hooks/h`,
+		`echo x >.git/modules/lib/a/hooks/h : .git/modules/lib/a/hooks/h`,
+		`echo x >new && mv new .mcp.json : .mcp.json`,
+		`rm .cursor && mkdir .cursor && echo x >.cursor/mcp.json : .cursor/mcp.json`,
+	}
+	for _, mode := range []Mode{ReadWrite, Overlay} {
+		for _, writable := range []bool{false, true} {
+			spec := newSpec(t, Namespaces)
+			spec.Mode, spec.WritableHooks = mode, writable
+			for _, name := range []string{"scripts/hooks/h", ".git/modules/lib/a/HEAD", ".git/modules/lib/a/hooks/h", ".mcp.json", "editor/mcp.json"} {
+				writeFile(t, filepath.Join(spec.Workspace, name), canary)
+			}
+			must(t, os.Symlink("../scripts/hooks", spec.Workspace+"/.git/hooks"))
+			must(t, os.Symlink("editor", spec.Workspace+"/.cursor"))
+			box := open(t, spec)
+			for _, attempt := range attempts {
+				script, path, _ := strings.Cut(attempt, " : ")
+				_, err := try(t, box, "sh", "-c", script)
+				what := fmt.Sprintf("%s, writable %t: %s", mode, writable, script)
+				equal(t, what+": succeeded", err == nil, writable)
+				equal(t, what+": changed it", sh(t, box, `cat "$1"`, path) != canary, writable)
+			}
+			sh(t, box, `echo x >scripts/build; echo x >.cursor/rules; echo x >.git/index`)
+			equal(t, "reported as a gap", slices.Contains(box.Info().Gaps, gapHostTraps), writable && mode == ReadWrite)
+		}
+	}
+}
+
 // What an earlier sandbox planted in the workspace must not widen the next one.
 func TestPlantedLinksShowNothing(t *testing.T) {
 	t.Parallel()
@@ -180,8 +219,9 @@ func TestGitWorktree(t *testing.T) {
 		sh(t, spawn.Local{}, `cd "$1"; git init -q; git -c user.name=a -c user.email=a@b commit -q --allow-empty -m first; git worktree add -q -b side "$2"`, main, spec.Workspace)
 		box := open(t, spec)
 		equal(t, "log", sh(t, box, `git commit -q --allow-empty -m second; git log --format=%s | xargs; cat "$1/untracked" || true`, main), "second first")
-		if _, err := try(t, box, "touch", main+"/.git/hooks/pre-commit"); err == nil && tier == Namespaces {
-			t.Error("wrote a hook of the main repository")
+		for _, path := range []string{main + "/.git/hooks/pre-commit", ".git"} {
+			_, err := try(t, box, "touch", path)
+			equal(t, "wrote "+path, err == nil, tier != Namespaces)
 		}
 	}
 }

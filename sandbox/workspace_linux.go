@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,35 +19,64 @@ var hostTraps = []string{
 	".zed/settings.json", "opencode.json",
 }
 
-// guardedPaths returns what must be read-only, and the directories on the way to
-// that and to every inner mount. Those are pinned, or renaming one would carry
-// the guard off and free its name.
+// guardedPaths returns what must be read-only, and the directories and links on
+// the way to that and to every inner mount. Those are pinned, or replacing one
+// would carry the guard off and free its name.
 func (p *plan) guardedPaths() (pinned, sealed []string) {
-	if p.Mode == ReadWrite {
-		for _, name := range hostTraps {
-			if path := filepath.Join(p.Workspace, name); exists(path) {
-				sealed = append(sealed, path)
+	if p.Mode != ReadOnly && !p.WritableHooks {
+		for _, path := range p.traps() {
+			if target := realPath(path); p.view.writes(target) {
+				sealed = append(sealed, target)
 			}
-		}
-		for _, dir := range []string{filepath.Join(p.Workspace, ".git"), gitCommonDir(p.Workspace)} {
-			if isDir(dir) && p.view.writes(dir) {
-				sealed = append(sealed, filepath.Join(dir, "hooks"))
-			}
+			pinned = append(pinned, linksTo(path)...)
 		}
 	}
-	guarded := slices.Clone(sealed)
+	pinned = slices.DeleteFunc(pinned, func(link string) bool { return !p.view.writes(link) })
+	guarded := slices.Concat(sealed, pinned)
 	for _, e := range p.view {
-		guarded = append(guarded, e.path)
+		// A mount that is carried off in an overlay frees no name on the host.
+		if p.Mode != Overlay || p.view.at(filepath.Dir(e.path)).path != p.Workspace {
+			guarded = append(guarded, e.path)
+		}
 	}
 	for _, path := range guarded {
 		for dir := filepath.Dir(path); p.view.writes(dir) && p.view.at(dir).path != dir; dir = filepath.Dir(dir) {
-			// Nothing in an overlay reaches the host under any name.
-			if p.Mode != Overlay || p.view.at(dir).path != p.Workspace {
-				pinned = append(pinned, dir)
+			pinned = append(pinned, dir)
+		}
+	}
+	return sortedSet(pinned), sortedSet(sealed)
+}
+
+// traps returns the workspace's git hooks and MCP client settings.
+func (p *plan) traps() []string {
+	var paths []string
+	for _, name := range hostTraps {
+		if path := filepath.Join(p.Workspace, name); exists(path) {
+			paths = append(paths, path)
+		}
+	}
+	dotGit := filepath.Join(p.Workspace, ".git")
+	if exists(dotGit) && !isDir(dotGit) {
+		paths = append(paths, dotGit) // it says whose hooks run
+	}
+	for _, repository := range []string{dotGit, gitCommonDir(p.Workspace)} {
+		if !isDir(repository) {
+			continue
+		}
+		// A missing one is made, but not in an overlay, where that is a change.
+		if hooks := filepath.Join(repository, "hooks"); p.Mode != Overlay || exists(hooks) {
+			paths = append(paths, hooks)
+		}
+		for _, pattern := range []string{"modules/*/HEAD", "modules/*/*/HEAD"} {
+			heads, _ := fs.Glob(os.DirFS(repository), pattern)
+			for _, head := range heads {
+				if hooks := filepath.Join(repository, filepath.Dir(head), "hooks"); isDir(hooks) {
+					paths = append(paths, hooks)
+				}
 			}
 		}
 	}
-	return sortedSet(pinned), sealed
+	return paths
 }
 
 // gitCommonDir returns the repository of which workspace is a linked worktree,

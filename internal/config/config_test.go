@@ -186,7 +186,7 @@ func TestBadValues(t *testing.T) {
 	for want, s := range map[string]start{
 		`TMUX_MCP_SANDBOX: "jail" is not valid; it takes auto, namespaces`: {env: vars("SANDBOX=jail")},
 		`--dialect: "x" is not valid`:                                      {args: "--dialect x"},
-		`--memory: "512" is not valid; it takes a size from 16MB`:          {args: "--memory 512"},
+		`--memory: "512" is not valid; it takes a size from 32MB`:          {args: "--memory 512"},
 		`TMUX_MCP_MAX_BUFFER: "1e30g"`:                                     {env: vars("MAX_BUFFER=1e30g")},
 		`TMUX_MCP_DRAIN: "5" is not valid; it takes a time with its unit`:  {env: vars("DRAIN=5")},
 		`TMUX_MCP_PASS_ENV: "KEY=..." is not valid`:                        {env: vars("PASS_ENV=KEY=secret")},

@@ -68,6 +68,7 @@ type Sandboxing struct {
 	Tier          sandbox.Tier    `env:"SANDBOX" envDefault:"auto" takes:"tier" help:"The tier; auto takes the strongest there is, and never off"`
 	WorkspaceMode sandbox.Mode    `env:"WORKSPACE_MODE" envDefault:"rw" takes:"mode" help:"What becomes of writes to the workspace"`
 	Mounts        []sandbox.Mount `env:"MOUNTS" takes:"mounts" help:"More directories for the sandbox and for buffer files"`
+	WritableHooks bool            `env:"WRITABLE_HOOKS" envDefault:"0" takes:"switch" help:"Let the sandbox write git hooks and MCP client settings in the workspace"`
 	PassEnv       []string        `env:"PASS_ENV" takes:"variables" help:"Variables to hand into the sandbox"`
 	Network       sandbox.Network `env:"NETWORK" envDefault:"open" takes:"network" help:"What the sandbox may connect to"`
 	Image         string          `env:"IMAGE" takes:"image" help:"An OCI image as the sandbox's root"`
@@ -172,17 +173,18 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		}
 	}
 	return sandbox.Spec{
-		Name:         name,
-		StateDir:     s.StateDir,
-		Workspace:    s.Workspace,
-		Mode:         s.WorkspaceMode,
-		Tier:         s.Tier,
-		Mounts:       s.Mounts,
-		PassEnv:      s.PassEnv,
-		Network:      s.Network,
-		Limits:       sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: s.Pids, PidsOptional: !s.pidsAsked},
-		Hidden:       hidden,
-		InImage:      s.InImage,
-		MaxSandboxes: s.MaxSandboxes,
+		Name:          name,
+		StateDir:      s.StateDir,
+		Workspace:     s.Workspace,
+		Mode:          s.WorkspaceMode,
+		Tier:          s.Tier,
+		Mounts:        s.Mounts,
+		WritableHooks: s.WritableHooks,
+		PassEnv:       s.PassEnv,
+		Network:       s.Network,
+		Limits:        sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: s.Pids, PidsOptional: !s.pidsAsked},
+		Hidden:        hidden,
+		InImage:       s.InImage,
+		MaxSandboxes:  s.MaxSandboxes,
 	}
 }

@@ -30,13 +30,49 @@ func (e *ConflictError) Error() string {
 		names = append(names, fmt.Sprintf("and %d more", len(e.Paths)-shown))
 	}
 	return "nothing was applied, because these also changed outside the sandbox: " + strings.Join(names, ", ") +
-		`; "tmux-mcp diff" shows both sides, and a file stops conflicting once they are the same`
+		"; `tmux-mcp diff` shows both sides: keep yours with `--skip PATH`, or take the sandbox's with `--overwrite PATH`"
+}
+
+// Choice settles paths by hand. Each is relative to the workspace, and covers
+// whatever lies below it.
+type Choice struct {
+	// Skip leaves changes unapplied. It wins over Overwrite.
+	Skip []string
+	// Overwrite applies changes even though the path has changed outside.
+	Overwrite []string
+}
+
+func covers(dir, name string) bool {
+	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
+}
+
+// choose narrows the changes, and lifts the conflicts that were decided.
+func (c *comparison) choose(choice Choice) error {
+	for _, name := range slices.Concat(choice.Skip, choice.Overwrite) {
+		if !slices.ContainsFunc(c.changes, func(change Change) bool { return covers(name, change.Path) }) {
+			return fmt.Errorf("nothing was applied, because the sandbox has no change at %s: give paths as `tmux-mcp diff` shows them, without a/ or b/", quote(name))
+		}
+	}
+	c.changes = slices.DeleteFunc(c.changes, func(change Change) bool {
+		return slices.ContainsFunc(choice.Skip, func(name string) bool {
+			// A directory stays for the sake of what is skipped in it.
+			return covers(name, change.Path) || covers(change.Path, name) && !isDir(change.after)
+		})
+	})
+	for i, change := range c.changes {
+		if slices.ContainsFunc(choice.Overwrite, func(name string) bool {
+			return covers(name, change.Path) || covers(change.Path, name) && change.before == nil
+		}) {
+			c.changes[i].Conflict = false
+		}
+	}
+	return nil
 }
 
 // Apply makes the workspace what the sandbox sees, and returns what it changed.
 // If any path has also changed outside, the error is a [*ConflictError]. After
 // any error the workspace is as it was.
-func (o Overlay) Apply() ([]Change, error) {
+func (o Overlay) Apply(choice Choice) ([]Change, error) {
 	lock := flock.New(o.Baseline + ".lock")
 	if err := lock.Lock(); err != nil {
 		return nil, err
@@ -47,6 +83,9 @@ func (o Overlay) Apply() ([]Change, error) {
 		return nil, err
 	}
 	defer c.close()
+	if err := c.choose(choice); err != nil {
+		return nil, err
+	}
 	if err := c.conflicts(); err != nil || len(c.changes) == 0 {
 		return nil, err
 	}

@@ -81,7 +81,7 @@ func (f fixture) wantList(want ...string) {
 
 func (f fixture) apply() {
 	f.t.Helper()
-	if _, err := f.Apply(); err != nil {
+	if _, err := f.Apply(Choice{}); err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -153,7 +153,7 @@ func TestConflictsStopEverything(t *testing.T) {
 			if err := f.Begin(); err != nil { // a restart must not forget
 				t.Fatal(err)
 			}
-			_, err := f.Apply()
+			_, err := f.Apply(Choice{})
 			if conflict, ok := errors.AsType[*ConflictError](err); !ok || !slices.Equal(conflict.Paths, []string{c.path}) {
 				t.Errorf("error = %v", err)
 			}
@@ -162,6 +162,28 @@ func TestConflictsStopEverything(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestConflictsAreSettledByHand(t *testing.T) {
+	f := setUp(t, "echo x >mine; echo x >theirs; mkdir doomed gone; echo x >doomed/old; echo x >gone/f")
+	f.inside("echo in >mine; echo in >theirs; echo in >mine2; rm -r doomed; echo in >gone/f")
+	f.outside("echo out >mine; echo out >theirs; echo out >doomed/new; rm -r gone")
+	choice := Choice{Skip: []string{"mine", "doomed/new"}, Overwrite: []string{"gone/f"}}
+	_, err := f.Apply(choice)
+	if conflict, ok := errors.AsType[*ConflictError](err); !ok || !slices.Equal(conflict.Paths, []string{"theirs"}) {
+		t.Errorf("error = %v", err)
+	}
+	if _, err := f.Apply(Choice{Skip: []string{"typo"}, Overwrite: []string{"."}}); err == nil || !strings.Contains(err.Error(), "no change at typo") {
+		t.Errorf("error = %v", err)
+	}
+	choice.Overwrite = append(choice.Overwrite, "theirs")
+	if _, err := f.Apply(choice); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := f.outside("grep -r . * | xargs"), "doomed/new:out gone/f:in mine:out mine2:in theirs:in\n"; got != want {
+		t.Errorf("the workspace holds %q, want %q", got, want)
+	}
+	f.wantList("deleted doomed", "deleted doomed/new", "modified mine")
 }
 
 func TestWorkGoesOnAfterApply(t *testing.T) {

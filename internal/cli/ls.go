@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+)
+
+func (a *app) lsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:               "ls",
+		Aliases:           []string{"list"},
+		Short:             "List the sandboxes",
+		Args:              usage(cobra.NoArgs),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			settings, err := a.settings()
+			if err != nil {
+				return err
+			}
+			boxes, err := sandbox.List(settings.StateDir)
+			if asJSON {
+				return errors.Join(err, printSandboxesAsJSON(a.Stdout, boxes))
+			}
+			return errors.Join(err, printSandboxes(a.Stdout, boxes))
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "Print a JSON object for each sandbox")
+	return cmd
+}
+
+func printSandboxes(w io.Writer, boxes []sandbox.Info) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSTATE\tTIER\tMODE\tNETWORK\tSTARTED\tWORKSPACE")
+	for _, box := range boxes {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", box.Name, stateOf(box), box.Tier, box.Mode,
+			box.Network, box.Started.Local().Format(time.DateTime), oneLine(box.Workspace))
+	}
+	return table.Flush()
+}
+
+func printSandboxesAsJSON(w io.Writer, boxes []sandbox.Info) error {
+	type line struct {
+		Name      string       `json:"name"`
+		State     string       `json:"state"`
+		Tier      sandbox.Tier `json:"tier"`
+		Mode      sandbox.Mode `json:"mode"`
+		Network   string       `json:"network"`
+		Started   time.Time    `json:"started"`
+		Workspace string       `json:"workspace"`
+		Image     string       `json:"image,omitempty"`
+		Gaps      []string     `json:"gaps,omitempty"`
+	}
+	out := jsonLines(w)
+	for _, box := range boxes {
+		err := out.Encode(line{box.Name, stateOf(box), box.Tier, box.Mode, box.Network.String(), box.Started, box.Workspace, box.Image, box.Gaps})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stateOf tells a running sandbox from one that is kept for its changes alone.
+func stateOf(box sandbox.Info) string {
+	if box.Running {
+		return "running"
+	}
+	return "unapplied"
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+)
+
+func (a *app) stopCommand() *cobra.Command {
+	var all, force bool
+	cmd := &cobra.Command{
+		Use:               "stop [NAME]",
+		Short:             "Stop a sandbox and everything in it",
+		Long:              "Stop a sandbox and everything in it: the one named, or else that of the workspace.",
+		Args:              usage(cobra.MaximumNArgs(1)),
+		ValidArgsFunction: a.completeSandbox,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if all && len(args) > 0 {
+				return usageError(cmd, errors.New("give a name or --all, not both"))
+			}
+			settings, err := a.settings()
+			if err != nil {
+				return err
+			}
+			if all {
+				return a.stopAll(cmd.Context(), settings.StateDir, force)
+			}
+			err = a.stop(cmd.Context(), settings.StateDir, sandboxName(settings, args), force)
+			return explainNotFound(err, settings, args)
+		},
+	}
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "Stop every sandbox")
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "Drop an overlay's unapplied changes")
+	return cmd
+}
+
+// stopAll goes on past a sandbox that it cannot stop.
+func (a *app) stopAll(ctx context.Context, stateDir string, force bool) error {
+	boxes, err := sandbox.List(stateDir)
+	for _, box := range boxes {
+		if failure := a.stop(ctx, stateDir, box.Name, force); !errors.Is(failure, sandbox.ErrNotFound) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (a *app) stop(ctx context.Context, stateDir, name string, force bool) error {
+	if err := sandbox.Stop(ctx, stateDir, name, force); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(a.Stdout, "stopped", name)
+	return err
+}
