@@ -26,6 +26,10 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(os.Setenv(secretVariable, canary), os.Setenv(passedVariable, "passed")); err != nil {
 		panic(err)
 	}
+	// A keeper would hand the tests' requests to the machine's proxy.
+	for _, name := range proxyVariables {
+		_ = os.Unsetenv(name)
+	}
 	os.Exit(m.Run())
 }
 
@@ -157,8 +161,8 @@ func TestAsOrdinaryUser(t *testing.T) {
 	home := filepath.Join(dir, "home")
 	must(t, errors.Join(os.Mkdir(home, 0o700), os.Chown(home, uid, uid), os.Chmod(dir, 0o755)))
 
-	// Root's toolchains and cgroups are closed to that user.
-	cmd := exec.CommandContext(t.Context(), binary, "-test.skip", "^TestRealToolchains$|^TestCgroup")
+	// Cgroups are closed to that user, and the proxy's clients would do the same again.
+	cmd := exec.CommandContext(t.Context(), binary, "-test.skip", "^TestCgroup|^TestClientsReach")
 	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "USER=", "TMPDIR=/tmp", pageVariable+"="+dir+"/docs/sandbox.md")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -284,17 +284,20 @@ func TestRealToolchains(t *testing.T) {
 			"git":     `git init -q; touch f; git add f; git commit -qm first`,
 			"npm":     `echo '{"scripts":{"test":"node -e 0"}}' >package.json; npm --no-update-notifier test`,
 			"python3": `python3 -m venv --without-pip env; env/bin/python -c 'import multiprocessing as m; m.Lock()'`,
-			// The least that uses the compiler, the linker and the cache.
-			"go": `echo 'package main; func main() {}' >main.go; go run main.go`,
+			"go":      `go mod init m; echo 'package m; import "testing"; func TestRuns(*testing.T) {}' >m_test.go; go test -vet=off -v | grep 'PASS: TestRuns'`,
 		} {
 			t.Run(string(tier)+"/"+program, func(t *testing.T) {
 				t.Parallel()
 				testenv.Need(t, program)
 				spec := newSpec(t, tier)
 				if program == "go" {
-					// A cold cache would take minutes.
+					// The cache that built this test, since filling another takes long.
 					cache := sh(t, spawn.Local{}, "go env GOCACHE")
-					spec.Mounts, script = []Mount{{Path: cache}}, "export GOCACHE='"+cache+"'; "+script
+					if exists(cache + "/README") {
+						spec.Mounts, script = []Mount{{Path: cache}}, "export GOCACHE='"+cache+"'; "+script
+					} else if !fullRun {
+						script = `echo 'package p; func F() {}' >p.go; go build p.go`
+					}
 				}
 				sh(t, open(t, spec), script)
 			})

@@ -1,0 +1,5 @@
+//go:build linux && full
+
+package sandbox
+
+const fullRun = true
