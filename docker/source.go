@@ -44,16 +44,15 @@ type image struct {
 	id v1.Hash
 	// digest is that of the manifest, or id where there is no manifest.
 	digest v1.Hash
+	remote bool
 }
 
 // open returns the image for Linux on an architecture, as GOARCH names it.
 func (s source) open(ctx context.Context, arch string) (*image, error) {
 	platform := v1.Platform{OS: "linux", Architecture: arch}
-	var (
-		img image
-		err error
-	)
-	if s.reference == nil {
+	img := image{remote: s.reference != nil}
+	var err error
+	if !img.remote {
 		img.Image, img.digest, err = openLocal(s.path, platform)
 	} else if img.Image, err = remote.Image(s.reference, append(registryOptions(ctx), remote.WithPlatform(platform))...); err == nil {
 		img.digest, err = img.Digest()

@@ -71,9 +71,6 @@ func unpack(ctx context.Context, text, cacheDir string, progress func(done, tota
 	if err != nil {
 		return Root{}, err
 	}
-	if from.reference == nil {
-		progress = nil
-	}
 	if err := c.fill(ctx, img, progress); err != nil {
 		return Root{}, err
 	}
@@ -180,7 +177,7 @@ func applyLayers(ctx context.Context, img *image, dir string, progress func(done
 	if len(layers) != len(contents) {
 		return fmt.Errorf("it has %d layers, but its configuration lists %d", len(layers), len(contents))
 	}
-	if progress != nil {
+	if img.remote {
 		if layers, err = metered(layers, progress); err != nil {
 			return err
 		}
@@ -200,6 +197,9 @@ func applyLayers(ctx context.Context, img *image, dir string, progress func(done
 
 // metered returns the layers such that reading them reports progress.
 func metered(layers []v1.Layer, progress func(done, total int64)) ([]v1.Layer, error) {
+	if progress == nil {
+		progress = func(_, _ int64) {}
+	}
 	m := &meter{report: progress}
 	wrapped := make([]v1.Layer, len(layers))
 	for i, layer := range layers {

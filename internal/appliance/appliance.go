@@ -29,6 +29,8 @@ const (
 	// own. Being a volume, it is writable under a read-only root and can hold
 	// the upper layer of an overlay.
 	StateRoot = "/var/lib/tmux-mcp"
+	// SocketDir is a place for a volume that shares the socket of "serve".
+	SocketDir = "/run/tmux-mcp"
 	// Home is the home of any user that the base image does not know.
 	Home = "/home/agent"
 )

@@ -74,6 +74,7 @@ With no command it serves MCP on stdin and stdout, for an MCP client to start.`,
 		a.logCommand(),
 		a.diffCommand(),
 		a.applyCommand(),
+		a.imageCommand(),
 		a.serveCommand(),
 		a.connectCommand(),
 	)

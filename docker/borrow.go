@@ -1,0 +1,160 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
+	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
+)
+
+// basicTools are what an image on scratch gets, of those that this machine has.
+const basicTools = `sh bash [ awk base64 basename cat chmod chown cmp comm cp cut date dd df diff dirname du echo env
+	expr false find git grep gzip head hostname id kill less ln ls mkdir mkfifo mktemp mv nice nl nohup nproc od paste
+	patch printenv printf ps pwd readlink realpath rm rmdir sed seq setsid sha256sum sleep sort split ssh stat stty tac
+	tail tar tee test timeout touch tr true tty uname uniq wc whoami xargs yes`
+
+// terminals are those of panes, and those that people attach from.
+const terminals = `ansi dumb linux vt100 vt220 screen screen-256color tmux tmux-256color xterm xterm-256color`
+
+var terminfoDirs = []string{"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}
+
+const certificates = "/etc/ssl/certs/ca-certificates.crt"
+
+func (c contents) canBorrow() bool { return runtime.GOOS == "linux" && c.arch == runtime.GOARCH }
+
+// borrowSystem makes a small system out of this machine's programs.
+func (c contents) borrowSystem(ctx context.Context, binary string) error {
+	if !c.canBorrow() {
+		return fmt.Errorf("this machine has no programs for linux/%s: name a base that has a shell and tmux", c.arch)
+	}
+	deps, err := elfdeps.Of(ctx, binary)
+	if err != nil {
+		return err
+	}
+	c.addLibraries(deps)
+	c.symlink("/bin", "usr/bin")
+	c.directory("/root", 0o700)
+	names := map[string]string{} // of each file, since one may be many tools
+	for tool := range strings.FieldsSeq(basicTools) {
+		file, deps, err := findProgram(ctx, tool)
+		switch {
+		case err != nil && tool == "sh":
+			return err
+		case err != nil:
+		case names[file] != "":
+			c.symlink("/usr/bin/"+tool, names[file])
+		default:
+			names[file] = tool
+			c.copy("/usr/bin/"+tool, 0o755, file)
+			c.addLibraries(deps)
+		}
+	}
+	if _, err := os.Stat(certificates); err == nil {
+		c.copy(certificates, 0o644, certificates)
+	}
+	return ctx.Err()
+}
+
+// findProgram fails for a script, since there is no telling what that needs.
+func findProgram(ctx context.Context, name string) (file string, deps elfdeps.Deps, err error) {
+	if file, err = exec.LookPath(name); err != nil {
+		return "", deps, err
+	}
+	if file, err = filepath.EvalSymlinks(file); err != nil {
+		return "", deps, err
+	}
+	deps, err = elfdeps.Of(ctx, file)
+	return file, deps, err
+}
+
+// addLibraries puts libraries beside their loader's real file, where it looks unasked.
+func (c contents) addLibraries(deps elfdeps.Deps) {
+	if deps.Static() {
+		return
+	}
+	loader, _ := filepath.EvalSymlinks(deps.Loader)
+	c.copy(deps.Loader, 0o755, loader)
+	for _, library := range deps.Libraries {
+		name := path.Join(path.Dir(loader), path.Base(library.Name))
+		if _, added := c.entries[name]; !added {
+			c.copy(name, 0o755, library.Path)
+		}
+	}
+}
+
+// borrowTmux adds this machine's tmux, with all that it needs.
+func (c contents) borrowTmux(ctx context.Context, tmux string) error {
+	if !c.canBorrow() {
+		return fmt.Errorf("the base has no tmux, and this machine has none for linux/%s: name a base that has it", c.arch)
+	}
+	file, deps, err := findProgram(ctx, cmp.Or(tmux, appliance.RealTmux()))
+	if err != nil {
+		return fmt.Errorf("the base has no tmux, and this machine's cannot be added (%w): install tmux here or in the base", err)
+	}
+	if c.scratch || deps.Static() {
+		c.copy(appliance.TmuxPath, 0o755, file)
+		c.addLibraries(deps)
+	} else {
+		c.transplantTmux(file, deps)
+	}
+	c.borrowTerminals(append(slices.Clone(terminfoDirs), filepath.Join(file, "../../share/terminfo")))
+	return c.borrowLocale()
+}
+
+// transplantTmux keeps our C library apart from the base's.
+func (c contents) transplantTmux(file string, deps elfdeps.Deps) {
+	const (
+		libraries = appliance.PrivateDir + "/lib"
+		program   = libraries + "/tmux"
+		loader    = appliance.PrivateDir + "/loader/tmux" // the process is named after it
+	)
+	c.copy(program, 0o755, file)
+	c.copy(loader, 0o755, deps.Loader)
+	for _, library := range deps.Libraries {
+		c.copy(path.Join(libraries, path.Base(library.Name)), 0o755, library.Path)
+	}
+	c.file(appliance.TmuxPath, 0o755, fmt.Appendf(nil,
+		"#!/bin/sh\nexport TERMINFO_DIRS=\"${TERMINFO_DIRS:-%s}\"\nexec %s --library-path %s %s \"$@\"\n",
+		strings.Join(terminfoDirs, ":"), loader, libraries, program))
+}
+
+func (c contents) borrowTerminals(from []string) {
+	for terminal := range strings.FieldsSeq(terminals) {
+		in := func(dir string) string { return path.Join(dir, terminal[:1], terminal) }
+		if slices.ContainsFunc(terminfoDirs, func(dir string) bool { return c.baseHas(in(dir)) }) {
+			continue
+		}
+		for _, dir := range from {
+			if _, err := os.Stat(in(dir)); err == nil {
+				c.copy(in("/usr/share/terminfo"), 0o644, in(dir))
+				break
+			}
+		}
+	}
+}
+
+// borrowLocale adds C.UTF-8, without which tmux on glibc refuses to start.
+func (c contents) borrowLocale() error {
+	for _, dir := range []string{"/usr/lib/locale/C.utf8", "/usr/lib/locale/C.UTF-8"} {
+		if _, err := os.Stat(dir); err != nil || c.baseHas(dir) {
+			continue
+		}
+		return filepath.WalkDir(dir+"/", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				c.copy(name, 0o644, name)
+			}
+			return err
+		})
+	}
+	return nil
+}
