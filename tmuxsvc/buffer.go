@@ -3,7 +3,6 @@ package tmuxsvc
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -75,7 +74,7 @@ func (s *Server) WriteBuffer(ctx context.Context, name string, r io.Reader) erro
 	if err := checkBufferName(name); err != nil {
 		return err
 	}
-	scratch := scratchPrefix + rand.Text()[:8]
+	scratch := newScratch()
 	return s.fill(ctx, scratch, r, moveBuffer(scratch, name)...)
 }
 
@@ -96,7 +95,7 @@ func (s *Server) fill(ctx context.Context, scratch string, r io.Reader, then ...
 		err = s.run(ctx, then...)
 	}
 	if err != nil {
-		_ = s.run(context.WithoutCancel(ctx), dropBuffer(scratch)...)
+		s.dropScratch(ctx, scratch)
 	}
 	return err
 }
@@ -136,6 +135,8 @@ func checkBufferName(name string) error {
 	switch {
 	case name == "":
 		return errors.New("a buffer needs a name")
+	case strings.Contains(name, `\`):
+		return fmt.Errorf("buffer name %q holds a backslash, which tmux would rewrite", name)
 	case strings.HasPrefix(name, scratchPrefix):
 		return fmt.Errorf("buffer names that start with %s are reserved", scratchPrefix)
 	}

@@ -19,6 +19,8 @@ const (
 	// replyLimit is how long a silent server is given before we hang up on it.
 	replyLimit = 30 * time.Second
 
+	nonceSize = 13
+
 	// The last field of a guard says where its command came from.
 	fromArgv  = '0'
 	fromStdin = '1'
@@ -28,21 +30,29 @@ const (
 var errNotSent = fmt.Errorf("%w before the command was sent", ErrDisconnected)
 
 // conn is one control-mode client. Batches are pipelined: each is followed by a
-// command that prints the connection's nonce, which ends its answer.
+// command that prints a nonce of its own, which ends its answer.
 type conn struct {
 	proc    *spawn.Piped
-	nonce   string
 	version Version
 	// output receives %output lines. It is nil unless the connection is a tap.
 	output func(line []byte)
 
 	writing sync.Mutex
 	mu      sync.Mutex
-	waiting []chan answer
+	waiting []pending
 	err     error
 
 	done chan struct{}
 }
+
+// pending is a batch that has not been answered.
+type pending struct {
+	// nonce is never used twice: a pane can learn an old one, from ps for example.
+	nonce string
+	reply chan answer
+}
+
+func newPending() pending { return pending{rand.Text()[:nonceSize], make(chan answer, 1)} }
 
 type answer struct {
 	raw []byte
@@ -52,11 +62,11 @@ type answer struct {
 // dial starts a client that runs cmds, which must leave it attached, and
 // returns what they printed.
 func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte)) (*conn, []string, error) {
-	greeting := make(chan answer, 1)
-	c := &conn{nonce: rand.Text()[:12], output: output, waiting: []chan answer{greeting}, done: make(chan struct{})}
+	greeting := newPending()
+	c := &conn{output: output, waiting: []pending{greeting}, done: make(chan struct{})}
 	argv := appendArgv(append(cfg.clientArgv(), "-C"), cmds)
-	// Lines on stdin can overtake the arguments, so these get a nonce of their own.
-	argv = append(argv, ";", "display-message", "-p", "#{version}", ";", "display-message", "-p", c.nonce)
+	// Lines on stdin can overtake the arguments, so none is sent until these are answered.
+	argv = append(argv, ";", "display-message", "-p", "#{version}", ";", "display-message", "-p", greeting.nonce)
 	proc, err := spawn.Open(ctx, cfg.Starter, spawn.Command{Argv: argv})
 	if err != nil {
 		return nil, nil, fmt.Errorf("start tmux: %w", err)
@@ -64,7 +74,7 @@ func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte))
 	c.proc = proc
 	go c.read()
 
-	raw, err := c.await(ctx, greeting)
+	raw, err := c.await(ctx, greeting.reply)
 	texts, refusal := outputs(parseBlocks(raw, bytes.Count(raw, []byte("%begin ")), fromArgv))
 	switch {
 	case refusal != nil:
@@ -78,6 +88,7 @@ func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte))
 		c.close()
 		return nil, nil, err
 	}
+	c.version.restore(cmds, texts[:len(cmds)])
 	return c, texts[:len(cmds)], nil
 }
 
@@ -87,13 +98,19 @@ func (c *conn) do(ctx context.Context, cmds ...command) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	line = fmt.Appendf(line, "display-message -p %s\n", c.nonce)
-	reply, err := c.send(line)
-	if err != nil {
+	p := newPending()
+	if err := c.send(fmt.Appendf(line, "display-message -p %s\n", p.nonce), p); err != nil {
 		return nil, err
 	}
-	raw, err := c.await(ctx, reply)
-	texts, refusal := outputs(parseBlocks(raw, len(cmds), fromStdin))
+	raw, err := c.await(ctx, p.reply)
+	blocks := parseBlocks(raw, len(cmds), fromStdin)
+	for i, b := range blocks {
+		if b.late != "" && cmds[i][0] == "save-buffer" {
+			blocks[i] = block{text: b.late, failed: true}
+		}
+	}
+	texts, refusal := outputs(blocks)
+	c.version.restore(cmds, texts)
 	switch {
 	case refusal != nil:
 		return texts, refusal
@@ -106,27 +123,26 @@ func (c *conn) do(ctx context.Context, cmds ...command) ([]string, error) {
 	return nil, err
 }
 
-func (c *conn) send(line []byte) (chan answer, error) {
+func (c *conn) send(line []byte, p pending) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	reply := make(chan answer, 1)
 	c.mu.Lock()
 	ended := c.err != nil
 	if !ended {
-		c.waiting = append(c.waiting, reply)
+		c.waiting = append(c.waiting, p)
 	}
 	c.mu.Unlock()
 	if ended {
-		return nil, errNotSent
+		return errNotSent
 	}
 	_ = c.proc.Stdin.SetWriteDeadline(time.Now().Add(replyLimit))
 	if n, err := c.proc.Stdin.Write(line); err != nil {
 		c.close()
 		if n == 0 {
-			return nil, errNotSent
+			return errNotSent
 		}
 	}
-	return reply, nil
+	return nil
 }
 
 func (c *conn) await(ctx context.Context, reply chan answer) ([]byte, error) {
@@ -153,17 +169,16 @@ func (c *conn) read() {
 	for lines.Scan() && len(raw) < maxReply {
 		line := lines.Bytes()
 		switch {
-		case string(line[:len(line)-1]) == c.nonce:
-			c.deliver(raw)
+		case len(line) == nonceSize+1 && c.deliver(line[:nonceSize], raw):
 			raw, begun = nil, false
-		case begun || bytes.HasPrefix(line, []byte("%begin ")):
+		case begun || bytes.HasPrefix(line, []byte("%begin ")) && c.expecting():
 			raw, begun = append(raw, line...), true
 		case c.output != nil && bytes.HasPrefix(line, []byte("%output ")):
 			c.output(line)
 		case bytes.HasPrefix(line, []byte("%exit")):
 			detached = string(line) == "%exit\n"
 			_ = c.proc.Stdin.Close()
-		case line[0] != '%':
+		case line[0] != '%' && c.expecting():
 			// Old clients print their own failures here.
 			raw = append(raw, line...)
 		}
@@ -184,13 +199,22 @@ func scanRawLines(data []byte, _ bool) (int, []byte, error) {
 	return 0, nil, nil
 }
 
-func (c *conn) deliver(raw []byte) {
+func (c *conn) expecting() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.waiting) > 0 {
-		c.waiting[0] <- answer{raw: raw}
-		c.waiting = c.waiting[1:]
+	return len(c.waiting) > 0
+}
+
+// deliver answers the oldest batch, if word is its nonce.
+func (c *conn) deliver(word, raw []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.waiting) == 0 || c.waiting[0].nonce != string(word) {
+		return false
 	}
+	c.waiting[0].reply <- answer{raw: raw}
+	c.waiting = c.waiting[1:]
+	return true
 }
 
 // end fails everyone still waiting. A client that was detached in good order
@@ -210,11 +234,11 @@ func (c *conn) end(partial []byte, exit error, detached bool) {
 	defer c.mu.Unlock()
 	c.err = err
 	close(c.done)
-	for i, reply := range c.waiting {
+	for i, p := range c.waiting {
 		if i == 0 && len(partial) > 0 && detached {
-			reply <- answer{partial, ErrDisconnected}
+			p.reply <- answer{partial, ErrDisconnected}
 		} else {
-			reply <- answer{partial, err}
+			p.reply <- answer{partial, err}
 		}
 		partial = nil
 	}

@@ -70,7 +70,7 @@ func (s *Server) NewSession(ctx context.Context, spec SessionSpec, p Process) (P
 		}
 		cmd = append(cmd, "-s", b.literal(spec.Name))
 	}
-	if err := errors.Join(checkName("window name", spec.WindowName), checkEnv(spec.Env), checkEnv(p.Env)); err != nil {
+	if err := errors.Join(checkName("window name", spec.WindowName), checkEnv(spec.Env), checkEnv(p.Env), checkSize(spec.Width, spec.Height)); err != nil {
 		return Pane{}, err
 	}
 	size := sizeArgs(spec.Width, spec.Height)
@@ -112,7 +112,7 @@ func (s *Server) NewSession(ctx context.Context, spec SessionSpec, p Process) (P
 func (s *Server) firstProcess(ctx context.Context, p Process, sessionEnv []string) (Process, error) {
 	// Left to itself, tmux would use the directory of the session that we are attached to.
 	p.Dir = cmp.Or(p.Dir, ".")
-	if p.Env = slices.Concat(p.Env, sessionEnv); len(p.Env) == 0 {
+	if p.Env = slices.Concat(sessionEnv, p.Env); len(p.Env) == 0 {
 		return p, nil
 	}
 	version, err := s.Version(ctx)
@@ -138,7 +138,7 @@ func (s *Server) NewWindow(ctx context.Context, beside Pane, spec WindowSpec, p 
 	if err := checkName("window name", spec.Name); err != nil {
 		return Pane{}, err
 	}
-	cmd := command{"new-window", "-P", "-F", s.panes.text + "#{" + sizeOption + "}"}
+	cmd := command{"new-window", "-P", "-F", s.sizedPanes()}
 	switch spec.Side {
 	case "":
 		cmd = append(cmd, "-t", beside.Session.arg()+":")
@@ -159,6 +159,14 @@ func (s *Server) NewWindow(ctx context.Context, beside Pane, spec WindowSpec, p 
 	if err != nil {
 		return Pane{}, err
 	}
+	return s.finishSizedWindow(ctx, printed, spec.Name)
+}
+
+// sizedPanes is the format of a pane, followed by its session's size.
+func (s *Server) sizedPanes() string { return s.panes.text + "#{" + sizeOption + "}" }
+
+// finishSizedWindow is finishWindow for a pane printed with [Server.sizedPanes].
+func (s *Server) finishSizedWindow(ctx context.Context, printed, name string) (Pane, error) {
 	end := strings.LastIndex(printed, separator) + len(separator)
 	pane, err := s.panes.parseOne(printed[:min(end, len(printed))])
 	if err != nil {
@@ -166,7 +174,7 @@ func (s *Server) NewWindow(ctx context.Context, beside Pane, spec WindowSpec, p 
 	}
 	var width, height int
 	_, _ = fmt.Sscanf(printed[end:], "%dx%d", &width, &height) // most sessions have no size
-	return s.finishWindow(ctx, pane, spec.Name, sizeArgs(width, height), nil)
+	return s.finishWindow(ctx, pane, name, sizeArgs(width, height), nil)
 }
 
 // finishWindow names and sizes a new window, and runs cmds. The -n of the
@@ -304,6 +312,14 @@ func checkEnv(pairs []string) error {
 		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
 			return fmt.Errorf("environment entry %d is not of the form NAME=value", i+1)
 		}
+	}
+	return nil
+}
+
+func checkSize(width, height int) error {
+	const maxSide = 10_000 // tmux's own
+	if min(width, height) < 0 || max(width, height) > maxSide {
+		return fmt.Errorf("a width or a height must be between 1 and %d", maxSide)
 	}
 	return nil
 }

@@ -12,6 +12,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrExists means that a name is already taken.
 	ErrExists = errors.New("already exists")
+	// ErrPaneDead means that a pane's program has ended, so it takes no input.
+	ErrPaneDead = errors.New("the pane's program has exited")
 	// ErrDisconnected means that the connection ended before tmux answered, so
 	// the command may or may not have run. The next call reconnects.
 	ErrDisconnected = errors.New("the connection to tmux ended")

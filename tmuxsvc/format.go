@@ -79,13 +79,9 @@ func textField[T any](variable string, at func(*T) *string) field[T] {
 	return field[T]{variable, func(r *T, v string) error { *at(r) = v; return nil }}
 }
 
-// nameField reads a session's or a window's name, which tmux stores with its
-// backslashes doubled.
+// nameField reads a name or a title.
 func nameField[T any](variable string, at func(*T) *string) field[T] {
-	return field[T]{variable, func(r *T, v string) error {
-		*at(r) = strings.ReplaceAll(v, `\\`, `\`)
-		return nil
-	}}
+	return field[T]{variable, func(r *T, v string) error { *at(r) = unescapeName(v); return nil }}
 }
 
 func boolField[T any](variable string, at func(*T) *bool) field[T] {

@@ -2,10 +2,8 @@ package tmuxsvc
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,10 +98,8 @@ func (s *Server) Send(ctx context.Context, pane PaneID, strokes ...Stroke) error
 			}
 		case Pressed:
 			cmds = append(cmds, command{"send-keys", "-t", pane.arg(), "--", stroke.Text})
-		case PastedBuffer:
-			cmds = append(cmds, pasteCommand(pane, stroke.Text, stroke.Bracket))
-		case Pasted:
-			if err = flush(); err == nil && stroke.Text != "" {
+		case Pasted, PastedBuffer:
+			if err = flush(); err == nil && (stroke.Text != "" || stroke.Kind == PastedBuffer) {
 				err = s.paste(ctx, pane, stroke)
 			}
 		}
@@ -134,21 +130,20 @@ func typeCommand(pane PaneID, piece []byte) command {
 	return cmd
 }
 
-func pasteCommand(pane PaneID, buffer string, bracket bool) command {
-	cmd := command{"paste-buffer", "-b", buffer, "-t", pane.arg()}
-	if bracket {
-		cmd = append(cmd, "-p")
-	}
-	return cmd
-}
-
 func (s *Server) paste(ctx context.Context, pane PaneID, stroke Stroke) error {
-	scratch := scratchPrefix + rand.Text()[:8]
-	err := s.fill(ctx, scratch, strings.NewReader(stroke.Text), append(pasteCommand(pane, scratch, stroke.Bracket), "-d"))
+	version, err := s.Version(ctx)
 	if err != nil {
-		return fmt.Errorf("paste: %w", err)
+		return err
 	}
-	return nil
+	var flags []string
+	if stroke.Bracket {
+		flags = append(flags, "-p")
+	}
+	if stroke.Kind == PastedBuffer {
+		return explainPaste(pane, s.run(ctx, pasteCommands(version, pane, stroke.Text, flags...)...))
+	}
+	scratch := newScratch()
+	return explainPaste(pane, s.fill(ctx, scratch, strings.NewReader(stroke.Text), pasteCommands(version, pane, scratch, append(flags, "-d")...)...))
 }
 
 // EnterCopyMode puts a pane in copy-mode, scrolled up by some rows.

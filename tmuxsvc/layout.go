@@ -63,7 +63,17 @@ func (s *Server) SetTitle(ctx context.Context, id PaneID, title string) error {
 		return err
 	}
 	var b batch
-	return s.run(ctx, b.around(command{"select-pane", "-t", id.arg(), "-T", b.literal(title)})...)
+	titles := newFormat(nameField("pane_title", func(title *string) *string { return title }))
+	cmds := b.around(command{"select-pane", "-t", id.arg(), "-T", b.literal(title)})
+	texts, err := s.do(ctx, append(cmds, command{"display-message", "-p", "-t", id.arg(), titles.text})...)
+	if err != nil {
+		return err
+	}
+	now, err := titles.parseOne(texts[len(cmds)])
+	if err == nil && now != title {
+		return fmt.Errorf("pane title %q holds a character that this tmux does not know", title)
+	}
+	return err
 }
 
 // SelectWindow makes current the pane's window or, given a step, the Next,
@@ -107,6 +117,9 @@ type Resize struct {
 }
 
 func (r Resize) command(name, target string) (command, error) {
+	if err := checkSize(r.Width, r.Height); err != nil {
+		return nil, err
+	}
 	cmd := command{name, "-t", target}
 	if size := sizeArgs(r.Width, r.Height); len(size) > 0 {
 		return append(cmd, size...), nil
@@ -189,9 +202,17 @@ func (s *Server) SwapPanes(ctx context.Context, a, b PaneID) error {
 	return s.run(ctx, command{"swap-pane", "-d", "-s", a.arg(), "-t", b.arg()})
 }
 
-// SwapWindows exchanges the places of two panes' windows.
+// SwapWindows exchanges the places of two panes' windows. The current index stays.
 func (s *Server) SwapWindows(ctx context.Context, a, b Pane) error {
-	return s.run(ctx, command{"swap-window", "-d", "-s", a.windowArg(), "-t", b.windowArg()})
+	version, err := s.Version(ctx)
+	if err != nil {
+		return err
+	}
+	cmd := command{"swap-window", "-s", a.windowArg(), "-t", b.windowArg()}
+	if !version.atLeast(3, 1) {
+		cmd = append(cmd, "-d") // which later came to mean the opposite
+	}
+	return s.run(ctx, cmd)
 }
 
 // MoveWindow moves a pane's window to an index of a session; if that is
@@ -219,18 +240,16 @@ func (s *Server) Break(ctx context.Context, pane Pane, spec WindowSpec) error {
 	if err := checkName("window name", spec.Name); err != nil {
 		return err
 	}
-	cmd := command{"break-pane", "-s", pane.arg(), "-t", pane.Session.arg() + ":"}
+	cmd := command{"break-pane", "-s", pane.ID.arg(), "-t", pane.Session.arg() + ":"}
 	if !spec.Select {
 		cmd = append(cmd, "-d")
 	}
-	if err := s.run(ctx, cmd); err != nil || spec.Name == "" {
-		return err
-	}
-	moved, err := s.Resolve(ctx, pane.ID.Target())
+	texts, err := s.do(ctx, cmd, command{"display-message", "-p", "-t", pane.ID.arg(), s.sizedPanes()})
 	if err != nil {
 		return err
 	}
-	return s.run(ctx, renameWindow(moved.Window, spec.Name)...)
+	_, err = s.finishSizedWindow(ctx, texts[1], spec.Name)
+	return err
 }
 
 // Synchronize makes keys sent to any pane of a window go to all of them.

@@ -64,10 +64,10 @@ func (s *Server) Options(ctx context.Context, pane Pane, scope Scope, name strin
 	if inherited {
 		cmd = append(cmd, "-A")
 	}
-	if strings.HasPrefix(name, "@") {
-		cmd = append(cmd, "-q") // a user option that is not set is no mistake
-	}
 	options, err := s.show(ctx, cmd, name)
+	if refusal, ok := errors.AsType[*Error](err); ok && strings.HasPrefix(name, "@") && refusal.startsWith("invalid option", "unknown option") {
+		return nil, nil // a user option that is not set is no mistake
+	}
 	for i := range options {
 		options[i].Value = unquote(options[i].Value)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"strings"
 )
 
 func (s *Server) tagOption() string { return "@tmux-mcp-" + s.cfg.Owner }
@@ -62,17 +61,4 @@ func unescapeOutput(data []byte) []byte {
 		out = append(out, c)
 	}
 	return out
-}
-
-// escapeFormat makes text that tmux will expand as a format stand for itself.
-// A run of "#" before "[" is a style, which expansion leaves as it is.
-func escapeFormat(text string) string {
-	var out strings.Builder
-	for i := range len(text) {
-		out.WriteByte(text[i])
-		if text[i] == '#' && !strings.HasPrefix(strings.TrimLeft(text[i:], "#"), "[") {
-			out.WriteByte('#')
-		}
-	}
-	return out.String()
 }

@@ -102,7 +102,7 @@ func windowFormat() format[Window] {
 
 func (s *Server) detailFormat() format[PaneDetail] {
 	return newFormat(append(embed(s.panes, func(p *PaneDetail) *Pane { return &p.Pane }),
-		textField("pane_title", func(p *PaneDetail) *string { return &p.Title }),
+		nameField("pane_title", func(p *PaneDetail) *string { return &p.Title }),
 		textField("pane_tty", func(p *PaneDetail) *string { return &p.TTY }),
 		intField("pane_left", func(p *PaneDetail) *int { return &p.Left }),
 		intField("pane_top", func(p *PaneDetail) *int { return &p.Top }),

@@ -9,6 +9,9 @@ import (
 type block struct {
 	text   string
 	failed bool
+	// late is a line that followed the block. That is where a command reports a
+	// failure which comes after it has started, and its batch goes on.
+	late string
 }
 
 // parseBlocks finds the answers to n commands in raw, which is everything that
@@ -34,6 +37,9 @@ func parseBlocks(raw []byte, n int, flag byte) []block {
 		}
 		raw = rest
 		if ours {
+			if next, _, _ := bytes.Cut(rest, []byte("\n")); len(next) > 0 && next[0] != '%' {
+				b.late = string(next)
+			}
 			blocks = append(blocks, b)
 		}
 	}

@@ -107,14 +107,16 @@ func (s *Server) attempt(ctx context.Context, retryOn error, cmds []command) ([]
 }
 
 // doOrStart is do for a batch that creates a session: it starts the server if
-// there is none. The batch then travels as arguments, within tmux's 16 KB.
+// there is none. The batch then travels as arguments.
 func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, error) {
 	texts, err := s.do(ctx, cmds...)
 	if !errors.Is(err, ErrNoServer) {
 		return texts, err
 	}
-	if _, err := appendLine(nil, cmds); err != nil {
+	if line, err := appendLine(nil, cmds); err != nil {
 		return nil, err
+	} else if len(line) > maxArguments {
+		return s.doFromPlaceholder(ctx, cmds)
 	}
 	unlock, err := s.lockDial(ctx)
 	if err != nil {
@@ -133,8 +135,24 @@ func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	s.conn.Store(c)
+	s.keep(c)
 	return texts[:len(cmds)], nil
+}
+
+// maxArguments is safely within the 16 KB that a client can hand to its server.
+const maxArguments = 12 << 10
+
+// doFromPlaceholder starts the server with a session that lasts only as long as
+// it takes to send cmds over the connection.
+func (s *Server) doFromPlaceholder(ctx context.Context, cmds []command) ([]string, error) {
+	texts, err := s.doOrStart(ctx, command{"new-session", "-dEP", "-F", "#{session_id}", "-s", newScratch(), "sleep", "60"})
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		_ = s.run(context.WithoutCancel(ctx), command{"kill-session", "-t", strings.TrimSpace(texts[0])})
+	}()
+	return s.do(ctx, cmds...)
 }
 
 func (s *Server) lockDial(ctx context.Context) (unlock func(), err error) {
@@ -162,8 +180,15 @@ func (s *Server) connect(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.conn.Store(c)
+	s.keep(c)
 	return c, nil
+}
+
+// keep makes c the connection, unless Close came while it was being made.
+func (s *Server) keep(c *conn) {
+	if s.conn.Store(c); s.closed.Load() {
+		c.close()
+	}
 }
 
 // attachCommand attaches without ever starting a server, which attach-session

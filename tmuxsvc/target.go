@@ -86,7 +86,13 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 	then func(target string) command,
 ) (record T, printed string, err error) {
 	try := func(arg string) (bool, error) {
-		cmds := []command{{"display-message", "-p", "-t", arg, f.text}}
+		var cmds []command
+		if strings.Contains(string(target), ":") {
+			// Of two windows with one name, display-message would take the first.
+			cmds = append(cmds, command{"has-session", "-t", arg})
+		}
+		at := len(cmds)
+		cmds = append(cmds, command{"display-message", "-p", "-t", arg, f.text})
 		if then != nil {
 			cmds = append(cmds, then(arg))
 		}
@@ -96,7 +102,7 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 		} else if err != nil {
 			return false, err
 		}
-		record, err = f.parseOne(texts[0])
+		record, err = f.parseOne(texts[at])
 		printed = texts[len(texts)-1]
 		return err == nil && !pane(&record).ID.IsZero() && target.match(*pane(&record)) != noMatch, err
 	}

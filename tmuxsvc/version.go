@@ -3,6 +3,7 @@ package tmuxsvc
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/spawn"
@@ -18,6 +19,21 @@ func (v Version) String() string { return v.text }
 
 func (v Version) atLeast(major, minor int) bool {
 	return v.major > major || v.major == major && v.minor >= minor
+}
+
+// escapedDollar is what tmux 3.4 prints for the start of a "$name".
+var escapedDollar = regexp.MustCompile(`\\(\$[A-Za-z_{])`)
+
+// restore undoes, in place, what this release does to the texts that cmds print.
+func (v Version) restore(cmds []command, texts []string) {
+	if v.major != 3 || v.minor != 4 {
+		return
+	}
+	for i, text := range texts {
+		if cmds[i][0] != "capture-pane" && strings.Contains(text, `\$`) {
+			texts[i] = escapedDollar.ReplaceAllString(text, "$1")
+		}
+	}
 }
 
 // parseVersion reads "3.3a" or "next-3.7", and refuses releases before 3.0.
