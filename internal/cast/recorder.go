@@ -1,0 +1,190 @@
+// Package cast records panes as asciicast v2 files, with a marker where each
+// command starts.
+//
+// A recording is a copy of the pane's spool, and so holds what was printed and
+// never what was typed. One process at a time writes it, and keeps a checkpoint
+// in the state directory from which the next carries on, so that neither a
+// crash nor a second process loses or repeats anything. The spool keeps no
+// times: what was printed while nobody recorded plays back at once.
+package cast
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+const (
+	// takeoverDelay is how soon a recording is picked up from a process that ended.
+	takeoverDelay = 250 * time.Millisecond
+	// closeLimit bounds the catching up in Close, which a busy pane could prolong for ever.
+	closeLimit = 3 * time.Second
+)
+
+// Options say where recordings go.
+type Options struct {
+	// Dir receives the recordings, and StateDir their checkpoints.
+	Dir, StateDir string
+	// Label returns the text of a command's marker.
+	Label func(tracking.ID) string
+}
+
+// Recorder records the panes of one server. It is safe for concurrent use.
+type Recorder struct {
+	opts   Options
+	name   string
+	server *tracking.Server
+
+	// closing ends the waiting for output, and closed the copying of it.
+	closing, closed context.Context
+	finish, abandon context.CancelFunc
+	workers         sync.WaitGroup
+
+	mu    sync.Mutex
+	panes map[paneKey]*atomic.Pointer[size]
+}
+
+// paneKey changes when a pane is respawned, which starts a new spool.
+type paneKey struct {
+	id  tmuxsvc.PaneID
+	pid int
+}
+
+// New returns a Recorder for the server of this name.
+func New(opts Options, name string, server *tracking.Server) (*Recorder, error) {
+	r := &Recorder{opts: opts, name: name, server: server, panes: map[paneKey]*atomic.Pointer[size]{}}
+	if err := errors.Join(os.MkdirAll(opts.Dir, 0o700), os.MkdirAll(r.checkpointDir(), 0o700)); err != nil {
+		return nil, fmt.Errorf("cannot record: %w", err)
+	}
+	r.closed, r.abandon = context.WithCancel(context.Background())
+	r.closing, r.finish = context.WithCancel(r.closed)
+	return r, nil
+}
+
+// Record sees to it that a pane is recorded from its first byte, and notes its
+// size. For a pane that it knows, it costs a map lookup.
+func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
+	key, now := paneKey{pane.ID, pane.PID}, size{pane.Width, pane.Height}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if latest := r.panes[key]; latest != nil {
+		latest.Store(&now)
+		return nil
+	} else if r.closing.Err() != nil || pane.Dead {
+		return nil
+	}
+	source, err := r.server.Follow(ctx, pane)
+	if err != nil {
+		return fmt.Errorf("cannot record pane %s: %w", pane.ID, err)
+	}
+	latest := new(atomic.Pointer[size])
+	latest.Store(&now)
+	r.panes[key] = latest
+	r.workers.Go(func() {
+		defer source.Close()
+		if err := r.record(pane, source, latest); err != nil {
+			slog.Warn("recording stopped; the next call on the pane resumes it", "pane", pane.ID, "error", err)
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.panes, key)
+	})
+	return nil
+}
+
+// Close records what has been printed so far, and stops. Call it before closing
+// the server.
+func (r *Recorder) Close() {
+	r.mu.Lock()
+	r.finish()
+	r.mu.Unlock()
+	defer time.AfterFunc(closeLimit, r.abandon).Stop()
+	r.workers.Wait()
+	r.abandon()
+}
+
+func (r *Recorder) checkpointDir() string { return filepath.Join(r.opts.StateDir, "recordings") }
+
+// checkpointPath is the same in every process that records a spool to one directory.
+func (r *Recorder) checkpointPath(source *tracking.Follower) string {
+	source.Rewind(tracking.Position{})
+	origin, _ := source.Position().MarshalText() // it cannot fail
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", r.opts.Dir, r.name, origin))
+	return filepath.Join(r.checkpointDir(), fmt.Sprintf("%x.json", sum[:10]))
+}
+
+func (r *Recorder) record(pane tmuxsvc.Pane, source *tracking.Follower, latest *atomic.Pointer[size]) error {
+	path := r.checkpointPath(source)
+	lock := flock.New(path)
+	defer lock.Close()
+	locked, err := lock.TryLockContext(r.closing, takeoverDelay)
+	if !locked && r.closing.Err() != nil {
+		locked, err = lock.TryLock()
+	}
+	if !locked {
+		return err
+	}
+	t, err := openTape(path, r.opts.Dir, fmt.Sprintf("%s %s %s", r.name, pane.SessionName, pane.ID), *latest.Load())
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	if t.saved.Position != nil {
+		source.Rewind(*t.saved.Position)
+	}
+	return r.copy(t, source, latest)
+}
+
+// copy commits only between the source's batches, where it has a position.
+func (r *Recorder) copy(t *tape, source *tracking.Follower, latest *atomic.Pointer[size]) error {
+	noWait, cancel := context.WithCancel(r.closing)
+	cancel()
+	for r.closed.Err() == nil {
+		before := source.Position()
+		event, err := source.Next(noWait)
+		if err != nil || source.Position() != before {
+			if err := t.commit(before); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, context.Canceled) {
+			event, err = source.Next(r.closing)
+		}
+		switch {
+		case errors.Is(err, io.EOF), errors.Is(err, context.Canceled), errors.Is(err, tracking.ErrClosed):
+			return nil
+		case err != nil:
+			return err
+		}
+		t.resize(*latest.Load())
+		if event.Started != "" {
+			t.mark(r.opts.Label(event.Started))
+		}
+		t.print(event.Data)
+	}
+	return nil
+}
+
+// fileName keeps of a title what is safe in any file system and CI artifact store.
+func fileName(title string) string {
+	const limit = 120
+	name := strings.Join(strings.FieldsFunc(title, func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}), "-")
+	return name[max(0, len(name)-limit):]
+}

@@ -1,0 +1,107 @@
+// Package hold keeps whose turn it is in a pane: the agent's, unless a [Hold]
+// says that it is a person's.
+//
+// Holds are files in the state directory, so every process sees the same ones
+// and no sandbox can write them. A server with none has no file, which makes the
+// check before each call a single failed open.
+package hold
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+// ErrTaken refuses to withdraw a request that a person has answered.
+var ErrTaken = errors.New("a person has taken the pane, and only they can hand it back")
+
+// Hold is a person's turn in one pane.
+type Hold struct {
+	Pane tmuxsvc.PaneID `json:"pane"`
+	// PID is the pane's first process. A new tmux server gives out the same pane
+	// ids again, and this tells its panes from the old one's.
+	PID int `json:"pid"`
+	// Message is what the agent asked for. It is empty for a pane taken unasked.
+	Message string `json:"message,omitempty"`
+	// Taken is false for as long as the agent has asked and nobody has come.
+	Taken bool      `json:"taken,omitempty"`
+	Since time.Time `json:"since"`
+}
+
+// Covers reports whether the hold is on this pane.
+func (h Hold) Covers(pane tmuxsvc.Pane) bool { return h.Pane == pane.ID && h.PID == pane.PID }
+
+// Holds are those of one server, oldest first. Some may be of panes that are gone.
+type Holds []Hold
+
+// On returns the hold on a pane.
+func (hs Holds) On(pane tmuxsvc.Pane) (Hold, bool) {
+	if i := hs.index(pane); i >= 0 {
+		return hs[i], true
+	}
+	return Hold{}, false
+}
+
+// Among returns the holds that are on any of the panes.
+func (hs Holds) Among(panes []tmuxsvc.Pane) Holds {
+	return slices.DeleteFunc(slices.Clone(hs), func(h Hold) bool { return !slices.ContainsFunc(panes, h.Covers) })
+}
+
+func (hs Holds) index(pane tmuxsvc.Pane) int {
+	return slices.IndexFunc(hs, func(h Hold) bool { return h.Covers(pane) })
+}
+
+// with changes the hold on a pane, making one if there is none.
+func (hs Holds) with(pane tmuxsvc.Pane, change func(*Hold)) Holds {
+	if hs.index(pane) < 0 {
+		hs = append(hs.without(pane), Hold{Pane: pane.ID, PID: pane.PID, Since: time.Now()})
+	}
+	change(&hs[hs.index(pane)])
+	return hs
+}
+
+// without also drops what an earlier pane of the same id left behind.
+func (hs Holds) without(pane tmuxsvc.Pane) Holds {
+	return slices.DeleteFunc(hs, func(h Hold) bool { return h.Pane == pane.ID })
+}
+
+// Ask sets a pane aside for a person, with a message for them. Asking again
+// replaces the message.
+func (b *Board) Ask(pane tmuxsvc.Pane, message string) error {
+	return b.update(func(hs Holds) (Holds, error) {
+		return hs.with(pane, func(h *Hold) { h.Message = message }), nil
+	})
+}
+
+// Withdraw undoes [Board.Ask], or fails with [ErrTaken].
+func (b *Board) Withdraw(pane tmuxsvc.Pane) error {
+	return b.update(func(hs Holds) (Holds, error) {
+		if h, _ := hs.On(pane); h.Taken {
+			return nil, ErrTaken
+		}
+		return hs.without(pane), nil
+	})
+}
+
+// Take gives a pane to the person. Only the relay calls it.
+func (b *Board) Take(pane tmuxsvc.Pane) error {
+	return b.update(func(hs Holds) (Holds, error) {
+		return hs.with(pane, func(h *Hold) { h.Taken = true }), nil
+	})
+}
+
+// Return gives a pane back to the agent. Only the relay calls it.
+func (b *Board) Return(pane tmuxsvc.Pane) error {
+	return b.update(func(hs Holds) (Holds, error) { return hs.without(pane), nil })
+}
+
+// Forget drops holds whose panes were seen to be gone.
+func (b *Board) Forget(stale Holds) error {
+	return b.update(func(hs Holds) (Holds, error) {
+		return slices.DeleteFunc(hs, func(h Hold) bool {
+			return slices.ContainsFunc(stale, func(s Hold) bool { return s.Pane == h.Pane && s.PID == h.PID })
+		}), nil
+	})
+}
