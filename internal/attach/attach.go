@@ -1,0 +1,172 @@
+// Package attach connects a person's terminal to a tmux server that is not to
+// be trusted with it.
+//
+// A tmux client obeys its server, and hands it the descriptor of its terminal.
+// So the client runs where the server does, inside the sandbox, on a pty made
+// for it, and this process relays between that and the real terminal. Standing
+// between them, the relay filters what is drawn, enforces read-only, and sees
+// the one key that takes a pane or hands it back. It stores no keystroke.
+//
+// The relay also keeps the status lines up to date, so that they cost the
+// agent's calls nothing, and nothing at all while nobody watches.
+package attach
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/term"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/hold"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// ErrNoTerminal refuses to attach what is not a terminal.
+var ErrNoTerminal = errors.New("attaching needs a terminal on stdin and stdout: use `docker exec -it`, `kubectl exec -it` or `ssh -t`")
+
+// Server is what a person attaches to. It has at least one session.
+type Server struct {
+	Tmux    *tmuxsvc.Server
+	Starter spawn.Starter
+	Holds   *hold.Board
+	// Session is the one to show, unless the agent is asking for a person in another.
+	Session tmuxsvc.SessionID
+	// Sandbox is nil for someone's own tmux, whose looks are left alone.
+	Sandbox *Sandbox
+}
+
+// Sandbox is what the status lines tell of.
+type Sandbox struct {
+	Name, Tier string
+	Commands   Commands
+}
+
+// Commands reads the records of tracked commands.
+type Commands interface {
+	// Recent returns the latest commands of every server, newest first.
+	Recent(limit int) ([]tracking.Command, error)
+	// Current returns a command as it is now, or fails if it is another server's.
+	Current(ctx context.Context, cmd tracking.Command) (tracking.Command, error)
+}
+
+// Person is the person's side.
+type Person struct {
+	In       io.Reader
+	Out, Err io.Writer
+	// TrueColour says that their terminal can show it.
+	TrueColour bool
+}
+
+// Run runs a tmux client for the person until it ends, or ctx does. If the
+// client fails, it has said why, and the error is a [*spawn.ExitError].
+func Run(ctx context.Context, srv Server, person Person, inv tmuxsvc.Invocation) error {
+	in, out := terminal(person.In), terminal(person.Out)
+	if in != nil && out != nil {
+		return runOnTerminal(ctx, srv, person, inv, screen{in, out})
+	} else if inv.Attach {
+		return ErrNoTerminal
+	}
+	argv, err := srv.Tmux.ClientArgv(ctx, inv, srv.Session, false)
+	if err != nil {
+		return err
+	}
+	return runOnPipes(ctx, srv.Starter, argv, person)
+}
+
+// HasTerminal reports whether the person could attach.
+func (p Person) HasTerminal() bool { return terminal(p.In) != nil && terminal(p.Out) != nil }
+
+func terminal(stream any) *os.File {
+	if f, ok := stream.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		return f
+	}
+	return nil
+}
+
+func runOnTerminal(ctx context.Context, srv Server, person Person, inv tmuxsvc.Invocation, scr screen) error {
+	changed, stop, err := srv.Holds.Changes()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	s := &seat{Server: srv, readOnly: inv.ReadOnly}
+	if srv.Sandbox != nil {
+		s.status = &status{tmux: srv.Tmux, sandbox: srv.Sandbox}
+	}
+	// Before the client starts, or its size would reach the agent's panes.
+	now, err := s.refresh(ctx)
+	if err != nil {
+		return err
+	}
+	if pane, asked := now.firstRequest(); asked && inv.Attach && !inv.Targeted {
+		if srv.Session = pane.Session; !inv.ReadOnly {
+			if err := s.focus(ctx, now, pane); err != nil {
+				return err
+			}
+		}
+	}
+	argv, err := srv.Tmux.ClientArgv(ctx, inv, srv.Session, person.TrueColour)
+	if err != nil {
+		return err
+	}
+	r, err := startRelay(ctx, srv.Starter, argv, scr)
+	if err != nil {
+		return err
+	}
+	s.relay = r
+	s.attend(ctx, changed)
+	err = r.close()
+	if s.seen {
+		s.leave(context.WithoutCancel(ctx), person.Err)
+	}
+	return err
+}
+
+// scene is a server at one moment.
+type scene struct {
+	panes   []tmuxsvc.Pane
+	viewers []tmuxsvc.Viewer
+	// holds are those on panes that exist.
+	holds hold.Holds
+}
+
+func (s *Server) look(ctx context.Context) (scene, error) {
+	// The holds come first, so that one whose pane is missing below is stale for sure.
+	holds, err := s.Holds.Read()
+	if err != nil {
+		return scene{}, err
+	}
+	var now scene
+	if now.panes, err = s.Tmux.Panes(ctx); err != nil {
+		return scene{}, err
+	}
+	if now.viewers, err = s.Tmux.Viewers(ctx); err != nil {
+		return scene{}, err
+	}
+	if now.holds = holds.Among(now.panes); len(now.holds) < len(holds) {
+		err = s.Holds.Forget(slices.DeleteFunc(holds, func(h hold.Hold) bool { return slices.Contains(now.holds, h) }))
+	}
+	return now, err
+}
+
+func (sc scene) pane(match func(tmuxsvc.Pane) bool) (tmuxsvc.Pane, bool) {
+	if i := slices.IndexFunc(sc.panes, match); i >= 0 {
+		return sc.panes[i], true
+	}
+	return tmuxsvc.Pane{}, false
+}
+
+// firstRequest returns the pane in which the agent has been waiting longest.
+func (sc scene) firstRequest() (tmuxsvc.Pane, bool) {
+	for _, h := range sc.holds {
+		if h.Message != "" {
+			return sc.pane(h.Covers)
+		}
+	}
+	return tmuxsvc.Pane{}, false
+}

@@ -1,0 +1,74 @@
+package attach
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+// runOnPipes runs a client that needs no terminal, as in `tmux ls | grep x`.
+// It gets pipes: the person's own descriptors would go to the server.
+func runOnPipes(ctx context.Context, starter spawn.Starter, argv []string, person Person) error {
+	var readers, writers [3]*os.File
+	for i := range readers {
+		var err error
+		if readers[i], writers[i], err = os.Pipe(); err != nil {
+			return err
+		}
+		defer readers[i].Close()
+		defer writers[i].Close()
+	}
+	client, err := starter.Start(ctx, spawn.Command{Argv: argv, Stdin: readers[0], Stdout: writers[1], Stderr: writers[2]})
+	if err != nil {
+		return fmt.Errorf("start tmux: %w", err)
+	}
+	_, _, _ = readers[0].Close(), writers[1].Close(), writers[2].Close()
+	defer context.AfterFunc(ctx, client.Kill)()
+	go func() {
+		_, _ = io.Copy(writers[0], person.In)
+		_ = writers[0].Close()
+	}()
+	ended := make(chan struct{})
+	var output sync.WaitGroup
+	output.Go(func() { copyOutput(person.Out, readers[1], ended) })
+	output.Go(func() { copyOutput(person.Err, readers[2], ended) })
+	err = client.Wait()
+	close(ended)
+	output.Wait()
+	return err
+}
+
+// copyOutput copies until the pipe is closed or, once the client has ended,
+// silent. It filters for a terminal, and leaves any other output as it is.
+func copyOutput(to io.Writer, from *os.File, ended <-chan struct{}) {
+	defer from.Close()
+	var filter termguard.Filter
+	guarded := terminal(to) != nil
+	for buf := make([]byte, 32<<10); ; {
+		last := isClosed(ended)
+		_ = from.SetReadDeadline(time.Now().Add(drainLimit))
+		n, err := from.Read(buf)
+		data := buf[:n]
+		if guarded {
+			data = filter.Append(nil, data)
+		}
+		if _, failed := to.Write(data); failed != nil || err != nil && (last || !os.IsTimeout(err)) {
+			return
+		}
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,199 @@
+package attach
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+const (
+	// clientTerm is known to every terminfo database, unlike the person's own
+	// TERM, and understood by every terminal.
+	clientTerm = "TERM=xterm-256color"
+	// announcePID starts the client so that we can tell it from the server's others.
+	announcePID = `echo $$; exec "$@"`
+	// drainLimit is how long the pty is read after the client has ended: the
+	// server may keep it open for ever.
+	drainLimit = 200 * time.Millisecond
+	// writeLimit keeps a client that has stopped reading from stopping us.
+	writeLimit = 5 * time.Second
+
+	enterAltScreen = "\x1b[?1049h"
+	leaveAltScreen = "\x1b[?1049l"
+	// resetModes undoes what a killed client leaves on: colours, the keypad, a
+	// hidden or reshaped caret, and reports of the mouse, focus, pastes and keys.
+	resetModes = "\x1b[m\x1b(B\x1b[?1l\x1b>\x1b[?7;25h\x1b[?1000;1002;1003;1004;1006;2004;2031l\x1b[>4m"
+	// resetMargins also moves the caret, which leaving the alternate screen puts back.
+	resetMargins = "\x1b[?69l\x1b[r"
+)
+
+// screen is the person's terminal.
+type screen struct{ in, out *os.File }
+
+// relay is a running client on a pty of its own.
+type relay struct {
+	screen
+	master  *os.File
+	client  spawn.Process
+	restore *term.State
+
+	// pid is the client's, as its server sees it. It is zero until known.
+	pid atomic.Int64
+	// typed delivers the person's input, and is closed when their terminal is.
+	typed   chan []byte
+	resized chan os.Signal
+
+	// ended is closed when the client has ended, with exit; drawn after that,
+	// when its last output has been shown.
+	ended, drawn chan struct{}
+	exit         error
+	altScreen    bool
+}
+
+func startRelay(ctx context.Context, starter spawn.Starter, argv []string, scr screen) (*relay, error) {
+	master, slave, err := openPty()
+	if err != nil {
+		return nil, fmt.Errorf("open a pty: %w", err)
+	}
+	defer slave.Close()
+	r := &relay{
+		screen: scr, master: master,
+		typed: make(chan []byte), resized: make(chan os.Signal, 1), ended: make(chan struct{}), drawn: make(chan struct{}),
+	}
+	if r.restore, err = term.MakeRaw(int(scr.in.Fd())); err != nil {
+		return nil, errors.Join(err, master.Close())
+	}
+	signal.Notify(r.resized, syscall.SIGWINCH)
+	r.copySize()
+	r.client, err = starter.Start(ctx, spawn.Command{
+		Argv: append([]string{"/bin/sh", "-c", announcePID, "sh"}, argv...), Env: []string{clientTerm},
+		Stdin: slave, Stdout: slave, Stderr: slave, Terminal: true,
+	})
+	if err != nil {
+		r.release()
+		return nil, fmt.Errorf("start tmux: %w", err)
+	}
+	go func() {
+		r.exit = r.client.Wait()
+		_ = master.SetReadDeadline(time.Now().Add(drainLimit))
+		close(r.ended)
+	}()
+	go r.draw()
+	return r, nil
+}
+
+// openPty returns a master that has deadlines, which pty.Open's blocking one lacks.
+func openPty() (master, slave *os.File, err error) {
+	blocking, slave, err := pty.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer blocking.Close()
+	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, slave.Close())
+	}
+	return os.NewFile(uintptr(fd), "pty"), slave, nil
+}
+
+func (r *relay) copySize() {
+	size, err := unix.IoctlGetWinsize(int(r.out.Fd()), unix.TIOCGWINSZ)
+	conn, connErr := r.master.SyscallConn()
+	if err == nil && connErr == nil {
+		_ = conn.Control(func(fd uintptr) { _ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, size) })
+	}
+}
+
+// draw shows the client's output, less what could do more than draw.
+func (r *relay) draw() {
+	defer close(r.drawn)
+	from := bufio.NewReaderSize(r.master, 32<<10)
+	var filter termguard.Filter
+	var safe []byte
+	show := func(data []byte) {
+		safe = filter.Append(safe[:0], data)
+		if enter, leave := bytes.LastIndex(safe, []byte(enterAltScreen)), bytes.LastIndex(safe, []byte(leaveAltScreen)); enter != leave {
+			r.altScreen = enter > leave
+		}
+		_, _ = r.out.Write(safe) // if the terminal has gone, so has its input
+	}
+	for r.pid.Load() == 0 {
+		line, err := from.ReadSlice('\n')
+		if pid, bad := strconv.ParseInt(strings.TrimSpace(string(line)), 10, 32); bad == nil {
+			r.pid.Store(pid)
+		} else if show(line); err != nil {
+			return
+		}
+	}
+	go r.listen() // only now, so that no echo comes before the pid
+	for buf := make([]byte, 32<<10); ; {
+		n, err := from.Read(buf)
+		if show(buf[:n]); err != nil {
+			return
+		}
+	}
+}
+
+func (r *relay) listen() {
+	defer close(r.typed)
+	for buf := make([]byte, 4096); ; {
+		n, err := r.in.Read(buf)
+		if err != nil {
+			return
+		}
+		select {
+		case r.typed <- bytes.Clone(buf[:n]):
+		case <-r.ended:
+			return
+		}
+	}
+}
+
+// send passes input on to the client.
+func (r *relay) send(input []byte) {
+	_ = r.master.SetWriteDeadline(time.Now().Add(writeLimit))
+	_, _ = r.master.Write(input) // a client that has ended is noticed elsewhere
+}
+
+// close ends the client if it has not ended, and leaves the terminal as it was found.
+func (r *relay) close() (exit error) {
+	select {
+	case <-r.ended:
+		exit = r.exit
+	default:
+		r.client.Kill()
+		<-r.ended
+	}
+	<-r.drawn
+	if r.altScreen {
+		_, _ = r.out.WriteString(resetMargins + leaveAltScreen + resetModes)
+	}
+	r.release()
+	return exit
+}
+
+// release closes the pty, which makes the server's copy of it useless.
+func (r *relay) release() {
+	signal.Stop(r.resized)
+	_ = r.master.Close()
+	_ = term.Restore(int(r.in.Fd()), r.restore)
+}
