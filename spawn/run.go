@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// drainLimit is how long an output pipe may stay silent after its process
+	// drainLimit is how long, in all, we wait on an output pipe after its process
 	// ended. A child that inherited the pipe could hold it open for ever.
 	drainLimit = 500 * time.Millisecond
 	maxStderr  = 4096
@@ -91,7 +91,7 @@ func Open(ctx context.Context, s Starter, cmd Command) (*Piped, error) {
 	}
 
 	exited := make(chan struct{})
-	p := &Piped{Stdin: inW, proc: proc, stdout: drain{outR, exited}, stderr: make(chan string, 1), exited: exited}
+	p := &Piped{Stdin: inW, proc: proc, stdout: drain{pipe: outR, exited: exited}, stderr: make(chan string, 1), exited: exited}
 	go func() {
 		p.err = proc.Wait()
 		close(exited)
@@ -124,16 +124,20 @@ func (p *Piped) Wait() error {
 	return p.err
 }
 
-// drain reads a pipe until it closes, or falls silent after its process ended.
+// drain reads a pipe until it closes, or has kept us waiting too long after its
+// process ended. The time that our own reader takes does not count.
 type drain struct {
 	pipe   *os.File
 	exited <-chan struct{}
+	waited time.Duration
 }
 
-func (d drain) Read(b []byte) (int, error) {
+func (d *drain) Read(b []byte) (int, error) {
 	select {
 	case <-d.exited:
-		_ = d.pipe.SetReadDeadline(time.Now().Add(drainLimit))
+		start := time.Now()
+		_ = d.pipe.SetReadDeadline(start.Add(drainLimit - d.waited))
+		defer func() { d.waited += time.Since(start) }()
 	default:
 	}
 	n, err := d.pipe.Read(b)

@@ -54,7 +54,8 @@ func (s *Server) ReadBuffer(ctx context.Context, name string, w io.Writer) error
 	if err != nil {
 		return err
 	}
-	if b.Size <= smallBuffer {
+	// tmux 3.0 would run the text into the guard that follows it.
+	if version, _ := s.Version(ctx); b.Size <= smallBuffer && version.atLeast(3, 1) {
 		texts, err := s.query(ctx, command{"show-buffer", "-b", b.Name})
 		if err != nil {
 			return err

@@ -97,8 +97,14 @@ func TestUsersHooksDoNotCrossAnswers(t *testing.T) {
 		same(r, "the answer", got(r.Expand(r.ctx, pane.ID, "#S")).or(r), "first")
 		same(r, "the name", r.window(pane, "w").WindowName, "w")
 		same(r, "the screen", strings.TrimSpace(r.awaitScreen(pane, "").Text), "")
-		r.controlClients()[len(r.controlClients())-1].Kill()
+		r.killClient()
 	}
+}
+
+func (r *rig) killClient() {
+	clients := r.controlClients()
+	clients[len(clients)-1].Kill()
+	testenv.Eventually(r.t, "the client to go", func() bool { return r.tmux("list-clients") == "" })
 }
 
 func TestReconnects(t *testing.T) {
@@ -106,14 +112,23 @@ func TestReconnects(t *testing.T) {
 	r := newRig(t)
 	r.session("doomed")
 	pane := r.session("kept")
+	client := func() string { return r.tmux("list-clients", "-F", "#{client_name}") }
 	for cause, end := range map[string]func(){
-		"its client was killed":  func() { r.controlClients()[len(r.controlClients())-1].Kill() },
-		"a person detached it":   func() { r.tmux("detach-client", "-t", r.tmux("list-clients", "-F", "#{client_name}")) },
-		"its session was killed": func() { r.tmux("new", "-ds", "x", "sleep 600"); r.tmux("switch-client", "-c", r.tmux("list-clients", "-F", "#{client_name}"), "-t", "=x"); r.tmux("kill-session", "-t", "=x") },
+		"its client was killed": r.killClient,
+		"a person detached it":  func() { r.tmux("detach-client", "-t", client()) },
+		"its session was killed": func() {
+			r.tmux("new", "-ds", "x", "sleep 600")
+			r.tmux("switch-client", "-c", client(), "-t", "=x")
+			r.tmux("kill-session", "-t", "=x")
+		},
 	} {
 		for range 5 {
+			clients := len(r.controlClients())
 			end()
-			same(r, "the answer after "+cause, got(r.Expand(r.ctx, pane.ID, "#S")).or(r), "kept")
+			testenv.Eventually(t, "a new client after "+cause, func() bool {
+				same(r, "the answer after "+cause, got(r.Expand(r.ctx, pane.ID, "#S")).or(r), "kept")
+				return len(r.controlClients()) > clients
+			})
 		}
 	}
 	r.Close()
@@ -210,10 +225,14 @@ func TestClients(t *testing.T) {
 	two := r.session("two")
 	person := r.attach("-t", "=one")
 	same(r, "the person's width", person.Width, 50)
-	r.ok(r.Announce(r.ctx, person, "hi #S 5%d #(cd; touch made)"))
-	testenv.Eventually(t, "the message to show", func() bool {
-		return strings.Contains(string(got(os.ReadFile(r.path("person"))).or(r)), "hi #S 5%d #(cd; touch made)")
-	})
+	const message = "hi #S 5%d #(cd; touch made)"
+	if err := r.Announce(r.ctx, person, message); err != nil {
+		r.fails(err, "repaired in 3.3")
+	} else {
+		testenv.Eventually(t, "the message to show", func() bool {
+			return strings.Contains(string(got(os.ReadFile(r.path("person"))).or(r)), message)
+		})
+	}
 	r.neverMade()
 	r.ok(r.Switch(r.ctx, person, two.Session))
 	same(r, "the person's session", got(r.Clients(r.ctx)).or(r)[0].Session, two.Session)

@@ -18,7 +18,8 @@ type File struct {
 }
 
 // Deliver has the server write files, then puts input on the pane's terminal
-// byte for byte. Unlike keys, input goes past copy-mode and is not copied to
+// byte for byte. Unlike keys, input goes past copy-mode (or, before tmux 3.2,
+// ends it) and is not copied to
 // synchronized panes. Either part may be absent, and no input is sent unless
 // the files were written.
 func (s *Server) Deliver(ctx context.Context, pane PaneID, input string, files ...File) error {
@@ -28,6 +29,12 @@ func (s *Server) Deliver(ctx context.Context, pane PaneID, input string, files .
 	version, err := s.Version(ctx)
 	if err != nil {
 		return err
+	}
+	if !version.atLeast(3, 2) {
+		// Copy-mode holds up the pane's input and output.
+		if err := s.ExitMode(ctx, pane); err != nil {
+			return err
+		}
 	}
 	scratch := newScratch()
 	err = s.run(ctx, append([]command{{"set-buffer", "-b", scratch, "--", input}}, pasteCommands(version, pane, scratch, "-dr")...)...)

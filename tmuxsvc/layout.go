@@ -204,15 +204,7 @@ func (s *Server) SwapPanes(ctx context.Context, a, b PaneID) error {
 
 // SwapWindows exchanges the places of two panes' windows. The current index stays.
 func (s *Server) SwapWindows(ctx context.Context, a, b Pane) error {
-	version, err := s.Version(ctx)
-	if err != nil {
-		return err
-	}
-	cmd := command{"swap-window", "-s", a.windowArg(), "-t", b.windowArg()}
-	if !version.atLeast(3, 1) {
-		cmd = append(cmd, "-d") // which later came to mean the opposite
-	}
-	return s.run(ctx, cmd)
+	return s.run(ctx, command{"swap-window", "-s", a.windowArg(), "-t", b.windowArg()})
 }
 
 // MoveWindow moves a pane's window to an index of a session; if that is
@@ -272,17 +264,28 @@ func (s *Server) Clear(ctx context.Context, id PaneID, history bool) error {
 
 // KillPane ends a pane.
 func (s *Server) KillPane(ctx context.Context, id PaneID) error {
-	return s.run(ctx, command{"kill-pane", "-t", id.arg()})
+	return s.kill(ctx, command{"kill-pane", "-t", id.arg()})
 }
 
 // KillWindow ends a window, in every session that it is in.
 func (s *Server) KillWindow(ctx context.Context, id WindowID) error {
-	return s.run(ctx, command{"kill-window", "-t", id.arg()})
+	return s.kill(ctx, command{"kill-window", "-t", id.arg()})
 }
 
 // KillSession ends a session.
 func (s *Server) KillSession(ctx context.Context, id SessionID) error {
-	return s.run(ctx, command{"kill-session", "-t", id.arg()})
+	return s.kill(ctx, command{"kill-session", "-t", id.arg()})
+}
+
+// kill runs a command that may end our own session before it is answered.
+func (s *Server) kill(ctx context.Context, cmd command) error {
+	err := s.run(ctx, cmd)
+	if errors.Is(err, ErrDisconnected) {
+		if err = s.run(ctx, cmd); errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoServer) {
+			return nil
+		}
+	}
+	return err
 }
 
 // KillServer ends the server and all its panes.

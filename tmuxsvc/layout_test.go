@@ -75,7 +75,8 @@ func TestWhatIsGoneIsNeverAnotherPane(t *testing.T) {
 func TestSessionKeepsItsSize(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	first := got(r.NewSession(r.ctx, tmuxsvc.SessionSpec{Name: "wide", Width: 200, Height: 50}, shell("stty size"))).or(r)
+	first := got(r.NewSession(r.ctx, tmuxsvc.SessionSpec{Name: "wide", Width: 200, Height: 50}, shell("read go; stty size"))).or(r)
+	r.ok(r.Deliver(r.ctx, first.ID, "\n"))
 	r.awaitScreen(first, "50 200")
 	r.attach()
 	second := got(r.NewWindow(r.ctx, first, tmuxsvc.WindowSpec{Select: true}, idle)).or(r)

@@ -37,13 +37,23 @@ func parseBlocks(raw []byte, n int, flag byte) []block {
 		}
 		raw = rest
 		if ours {
-			if next, _, _ := bytes.Cut(rest, []byte("\n")); len(next) > 0 && next[0] != '%' {
-				b.late = string(next)
-			}
+			b.late = lateLine(rest)
 			blocks = append(blocks, b)
 		}
 	}
 	return blocks
+}
+
+// lateLine is the first line before the next block that is no notification.
+func lateLine(raw []byte) string {
+	for line := range bytes.Lines(raw) {
+		if bytes.HasPrefix(line, []byte("%begin ")) {
+			break
+		} else if line[0] != '%' {
+			return string(line)
+		}
+	}
+	return ""
 }
 
 // cutBlock cuts raw at the first, or the last, line that closes guard.

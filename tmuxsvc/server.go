@@ -218,12 +218,15 @@ func (s *Server) dial(ctx context.Context, cmds []command) (*conn, []string, err
 	} else {
 		_, _ = c.do(ctx, command{"refresh-client", "-F", "no-output"})
 	}
-	standAside(ctx, c)
+	if c.version.atLeast(3, 1) {
+		standAside(ctx, c)
+	}
 	return c, texts, nil
 }
 
 // standAside moves the client off the session that it was given. A bare
-// `tmux attach` picks the latest unattached session, and so did we.
+// `tmux attach` picks the latest unattached session, and so did we. tmux 3.0
+// picks the latest of all, so there a move would do harm.
 func standAside(ctx context.Context, c *conn) {
 	type seat struct {
 		id       SessionID

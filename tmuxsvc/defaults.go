@@ -1,0 +1,19 @@
+package tmuxsvc
+
+import "fmt"
+
+// Defaults returns a [Config.ConfigFile] for a server that nobody else has set up.
+// It has to be a file, because a pane keeps the history limit that it was born with.
+func Defaults(historyLimit int) string {
+	return fmt.Sprintf(`set-option -g history-limit %d
+set-option -g default-terminal screen-256color
+set-option -g update-environment ''
+set-option -s escape-time 10
+`, historyLimit)
+}
+
+// AttachArgv returns the command with which a person attaches to a server that is not sandboxed.
+func (c Config) AttachArgv() []string {
+	c.ConfigFile = ""
+	return append(c.clientArgv(), "attach")
+}
