@@ -3,6 +3,7 @@ module github.com/tmux-mcp/tmux-mcp
 go 1.26.8
 
 require (
+	codeberg.org/go-fonts/dejavu v0.4.0 // indirect
 	cyphar.com/go-pathrs v0.2.7 // indirect
 	github.com/aperturerobotics/protobuf-go-lite v0.19.0 // indirect
 	github.com/caarlos0/env/v11 v11.4.2 // indirect
