@@ -10,6 +10,8 @@ type Screen struct {
 	Pane Pane
 	// CaretX and CaretY count from the top left of the visible screen.
 	CaretX, CaretY int
+	// CaretVisible is false while the program hides it.
+	CaretVisible bool
 	// HistorySize is the number of rows above the visible screen.
 	HistorySize int
 	// Text has a newline after every row, blank ones included.
@@ -29,18 +31,28 @@ type CaptureOptions struct {
 	Escapes bool
 	// Join rejoins wrapped rows, and keeps trailing spaces.
 	Join bool
+	// Spaces keeps trailing spaces, whose colour may matter. tmux 3.0 cannot.
+	Spaces bool
 }
 
 func screenFormat(panes format[Pane]) format[Screen] {
 	return newFormat(append(embed(panes, func(s *Screen) *Pane { return &s.Pane }),
 		intField("cursor_x", func(s *Screen) *int { return &s.CaretX }),
 		intField("cursor_y", func(s *Screen) *int { return &s.CaretY }),
+		boolField("cursor_flag", func(s *Screen) *bool { return &s.CaretVisible }),
 		intField("history_size", func(s *Screen) *int { return &s.HistorySize }),
 	)...)
 }
 
 // Capture resolves target and reads its pane, in one round trip.
 func (s *Server) Capture(ctx context.Context, target Target, opts CaptureOptions) (Screen, error) {
+	if opts.Spaces {
+		version, err := s.Version(ctx)
+		if err != nil {
+			return Screen{}, err
+		}
+		opts.Spaces = version.atLeast(3, 1)
+	}
 	screen, text, err := inspect(ctx, s, target, s.screens, func(s *Screen) *Pane { return &s.Pane }, opts.command)
 	screen.Text = text
 	return screen, err
@@ -58,6 +70,9 @@ func (o CaptureOptions) command(target string) command {
 	}
 	if o.Escapes {
 		cmd = append(cmd, "-e")
+	}
+	if o.Spaces {
+		cmd = append(cmd, "-N")
 	}
 	if o.Join {
 		cmd = append(cmd, "-J")
