@@ -40,7 +40,7 @@ func (c contents) fill(ctx context.Context, binary, tmux string, searchPath []st
 
 	// Which user will run is known only at the start.
 	c.directory(appliance.Workspace, 0o777)
-	for _, dir := range []string{"/tmp", appliance.StateRoot, appliance.SocketDir, appliance.Home} {
+	for _, dir := range []string{"/tmp", appliance.StateRoot, appliance.SocketDir, appliance.LogDir, appliance.Home} {
 		c.directory(dir, 0o1777)
 	}
 	passwd := cmp.Or(string(c.readBase("/etc/passwd")), "root:x:0:0:root:/root:/bin/sh\n")

@@ -31,6 +31,8 @@ const (
 	StateRoot = "/var/lib/tmux-mcp"
 	// SocketDir is a place for a volume that shares the socket of "serve".
 	SocketDir = "/run/tmux-mcp"
+	// LogDir is a place for a volume with the command log and recordings.
+	LogDir = "/var/log/tmux-mcp"
 	// Home is the home of any user that the base image does not know.
 	Home = "/home/agent"
 )
