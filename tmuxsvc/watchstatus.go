@@ -75,7 +75,6 @@ func (s *Server) Dress(ctx context.Context, noticeRows int) error {
 	rows = append(rows, "#{"+stateOption+"}", "#{?client_readonly,#{"+readOnlyKeysOption+"},#{"+keysOption+"}}")
 	cmds := []command{
 		{"set-option", "-g", "mouse", "on"},
-		{"set-option", "-s", "escape-time", "20"},
 		{"set-option", "-g", "status-style", barStyle},
 		{"set-option", "-g", "status", strconv.Itoa(len(rows))},
 		{"set-option", "-gq", "fill-character", " "},

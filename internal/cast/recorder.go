@@ -24,6 +24,7 @@ import (
 	"unicode"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
@@ -34,6 +35,8 @@ const (
 	takeoverDelay = 250 * time.Millisecond
 	// closeLimit bounds the catching up in Close, which a busy pane could prolong for ever.
 	closeLimit = 3 * time.Second
+	// checkpointLife is how long a pane may be silent and still go on in the same file.
+	checkpointLife = 90 * 24 * time.Hour
 )
 
 // Options say where recordings go.
@@ -65,15 +68,32 @@ type paneKey struct {
 	pid int
 }
 
-// New returns a Recorder for the server of this name.
-func New(opts Options, name string, server *tracking.Server) (*Recorder, error) {
-	r := &Recorder{opts: opts, name: name, server: server, panes: map[paneKey]*atomic.Pointer[size]{}}
-	if err := errors.Join(os.MkdirAll(opts.Dir, 0o700), os.MkdirAll(r.checkpointDir(), 0o700)); err != nil {
-		return nil, fmt.Errorf("cannot record: %w", err)
+// Prepare makes the directories, and clears away the checkpoints of panes long gone.
+func Prepare(opts Options) error {
+	err := errors.Join(os.MkdirAll(opts.Dir, 0o755), os.MkdirAll(opts.checkpointDir(), 0o700))
+	if err == nil {
+		err = unix.Access(opts.Dir, unix.W_OK)
 	}
+	if err != nil {
+		return fmt.Errorf("cannot record to %s (TMUX_MCP_RECORD): %w", opts.Dir, err)
+	}
+	entries, err := os.ReadDir(opts.checkpointDir())
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > checkpointLife {
+			_ = os.Remove(filepath.Join(opts.checkpointDir(), entry.Name())) // another process may have
+		}
+	}
+	return err
+}
+
+func (o Options) checkpointDir() string { return filepath.Join(o.StateDir, "recordings") }
+
+// New returns a Recorder for the server of this name. [Prepare] comes first.
+func New(opts Options, name string, server *tracking.Server) *Recorder {
+	r := &Recorder{opts: opts, name: name, server: server, panes: map[paneKey]*atomic.Pointer[size]{}}
 	r.closed, r.abandon = context.WithCancel(context.Background())
 	r.closing, r.finish = context.WithCancel(r.closed)
-	return r, nil
+	return r
 }
 
 // Record sees to it that a pane is recorded from its first byte, and notes its
@@ -90,7 +110,7 @@ func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
 	}
 	source, err := r.server.Follow(ctx, pane)
 	if err != nil {
-		return fmt.Errorf("cannot record pane %s: %w", pane.ID, err)
+		return err
 	}
 	latest := new(atomic.Pointer[size])
 	latest.Store(&now)
@@ -118,14 +138,12 @@ func (r *Recorder) Close() {
 	r.abandon()
 }
 
-func (r *Recorder) checkpointDir() string { return filepath.Join(r.opts.StateDir, "recordings") }
-
 // checkpointPath is the same in every process that records a spool to one directory.
 func (r *Recorder) checkpointPath(source *tracking.Follower) string {
 	source.Rewind(tracking.Position{})
 	origin, _ := source.Position().MarshalText() // it cannot fail
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", r.opts.Dir, r.name, origin))
-	return filepath.Join(r.checkpointDir(), fmt.Sprintf("%x.json", sum[:10]))
+	return filepath.Join(r.opts.checkpointDir(), fmt.Sprintf("%x.json", sum[:10]))
 }
 
 func (r *Recorder) record(pane tmuxsvc.Pane, source *tracking.Follower, latest *atomic.Pointer[size]) error {

@@ -89,7 +89,7 @@ func (t *tape) begin(dir, title string, initial size) (err error) {
 	start := time.Now()
 	stem := filepath.Join(dir, start.UTC().Format("20060102T150405Z")+"-"+fileName(title))
 	for n, path := 2, stem+".cast"; t.file == nil; n, path = n+1, fmt.Sprintf("%s-%d.cast", stem, n) {
-		t.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		t.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
