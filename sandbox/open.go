@@ -148,6 +148,8 @@ type startError struct{ startReport }
 
 func (e *startError) Error() string { return e.startReport.Error }
 
+func (e *startError) Is(target error) bool { return target == ErrNoTier && len(e.Passed) > 0 }
+
 func (p place) start(ctx context.Context, spec Spec) (record, error) {
 	old, err := p.read()
 	if errors.Is(err, errNewerRecord) || err != nil && !errors.Is(err, fs.ErrNotExist) && exists(p.changes()) {

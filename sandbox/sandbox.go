@@ -32,6 +32,8 @@ import (
 var (
 	// ErrNotFound means that no sandbox has the name.
 	ErrNotFound = errors.New("no such sandbox")
+	// ErrNoTier means that the machine gives none of the tiers that would do.
+	ErrNoTier = errors.New("no tier is available")
 	// ErrStopped means that the sandbox has ended. [Open] starts it afresh.
 	ErrStopped = errors.New("the sandbox has stopped")
 	// ErrUnapplied means that going on would drop an overlay's changes.
@@ -156,3 +158,6 @@ func (s *Sandbox) Close() error {
 }
 
 func (s *Sandbox) stopped() error { return fmt.Errorf("%s: %w", s.Name(), ErrStopped) }
+
+// Spec returns the settings that the sandbox was started with.
+func (s *Sandbox) Spec() Spec { return s.record.Spec }

@@ -9,6 +9,7 @@ type Pane struct {
 	ID     PaneID
 	Index  int
 	Active bool
+	Title  string
 
 	Window       WindowID
 	WindowIndex  int
@@ -39,6 +40,7 @@ func paneFormat(tagOption string) format[Pane] {
 	return newFormat(
 		idField("pane_id", func(p *Pane) *PaneID { return &p.ID }),
 		intField("pane_index", func(p *Pane) *int { return &p.Index }),
+		nameField("pane_title", func(p *Pane) *string { return &p.Title }),
 		boolField("pane_active", func(p *Pane) *bool { return &p.Active }),
 		idField("window_id", func(p *Pane) *WindowID { return &p.Window }),
 		intField("window_index", func(p *Pane) *int { return &p.WindowIndex }),

@@ -46,8 +46,7 @@ type Window struct {
 // PaneDetail is a [Pane] with all that is seldom needed.
 type PaneDetail struct {
 	Pane
-	Title string
-	TTY   string
+	TTY string
 	// The pane's place in its window, in cells, and the edges that it touches.
 	Left, Top, Right, Bottom         int
 	AtLeft, AtTop, AtRight, AtBottom bool
@@ -102,7 +101,6 @@ func windowFormat() format[Window] {
 
 func (s *Server) detailFormat() format[PaneDetail] {
 	return newFormat(append(embed(s.panes, func(p *PaneDetail) *Pane { return &p.Pane }),
-		nameField("pane_title", func(p *PaneDetail) *string { return &p.Title }),
 		textField("pane_tty", func(p *PaneDetail) *string { return &p.TTY }),
 		intField("pane_left", func(p *PaneDetail) *int { return &p.Left }),
 		intField("pane_top", func(p *PaneDetail) *int { return &p.Top }),

@@ -14,6 +14,23 @@ import (
 // targets, it never matches by prefix or pattern.
 type Target string
 
+// Level is what t names by its form. A window whose name ends like ".1" passes for a pane.
+func (t Target) Level() Level {
+	_, window, qualified := strings.Cut(string(t), ":")
+	if !qualified && strings.HasPrefix(string(t), "@") {
+		window = string(t)
+	}
+	dot := strings.LastIndexByte(window, '.')
+	_, err := strconv.ParseUint(strings.TrimPrefix(window[dot+1:], "%"), 10, 31)
+	switch {
+	case !qualified && strings.HasPrefix(string(t), "%"), dot >= 0 && err == nil:
+		return PaneLevel
+	case window != "":
+		return WindowLevel
+	}
+	return SessionLevel
+}
+
 // guess is the tmux target that most likely means t. What tmux finds for it is
 // always checked with [Target.match].
 func (t Target) guess() string {

@@ -5,27 +5,15 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/version"
 )
-
-// version is set by a release build, with -ldflags "-X <this package>.version=1.2.3".
-var version string
-
-func programVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version[len("v"):]
-	}
-	return "0.0.0-dev"
-}
 
 // usageTemplate lists the settings once, under the root command.
 const usageTemplate = `Usage:
@@ -60,7 +48,7 @@ func (a *app) rootCommand() *cobra.Command {
 With no command it serves MCP on stdin and stdout, for an MCP client to start.`,
 		Example: `  tmux-mcp exec -- make test    run one command in the sandbox
   tmux-mcp log -f               follow what an agent runs`,
-		Version:                    programVersion(),
+		Version:                    version.String(),
 		Args:                       usage(noUnknownCommand),
 		SuggestionsMinimumDistance: 2,
 		SilenceErrors:              true,
@@ -75,6 +63,7 @@ With no command it serves MCP on stdin and stdout, for an MCP client to start.`,
 		a.diffCommand(),
 		a.applyCommand(),
 		a.imageCommand(),
+		a.configCommand(),
 		a.serveCommand(),
 		a.connectCommand(),
 	)
@@ -87,6 +76,9 @@ With no command it serves MCP on stdin and stdout, for an MCP client to start.`,
 	root.SetFlagErrorFunc(usageError)
 	root.PersistentFlags().SortFlags = false
 	root.PersistentFlags().AddFlagSet(a.loader.Flags())
+	for flag, words := range a.loader.Choices() {
+		_ = root.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	}
 	root.SetArgs(append([]string{}, a.Args[1:]...))
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
@@ -109,7 +101,7 @@ func (a *app) serveStdio(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b, err := openBackend(ctx, settings)
+	b, err := a.openBackend(ctx, settings)
 	if err != nil {
 		return err
 	}
@@ -119,5 +111,7 @@ func (a *app) serveStdio(ctx context.Context) error {
 	}
 	// Without this, a write to a client that has quit would end us before the cleanup.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return b.server(false).ServeStream(ctx, a.Stdin, a.Stdout)
+	return b.serve(ctx, false, func(ctx context.Context, server *mcpserver.Server) error {
+		return server.ServeStream(ctx, a.Stdin, a.Stdout)
+	})
 }

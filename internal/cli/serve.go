@@ -63,7 +63,7 @@ func (a *app) serve(ctx context.Context, settings *config.Settings, address mcps
 			return fmt.Errorf("TMUX_MCP_TOKEN_FILE: %w", err)
 		}
 	}
-	b, err := openBackend(ctx, settings)
+	b, err := a.openBackend(ctx, settings)
 	if err != nil {
 		return err
 	}
@@ -80,6 +80,8 @@ func (a *app) serve(ctx context.Context, settings *config.Settings, address mcps
 	if caveat != "" {
 		fmt.Fprintln(a.Stderr, "tmux-mcp: warning:", caveat)
 	}
-	fmt.Fprintln(a.Stderr, "tmux-mcp: listening on", mcpserver.AddressOf(l))
-	return b.server(settings.SandboxPerClient).Serve(ctx, l, service)
+	return b.serve(ctx, settings.SandboxPerClient, func(ctx context.Context, server *mcpserver.Server) error {
+		fmt.Fprintln(a.Stderr, "tmux-mcp: listening on", mcpserver.AddressOf(l))
+		return server.Serve(ctx, l, service)
+	})
 }

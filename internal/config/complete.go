@@ -91,7 +91,7 @@ func (ld *loading) programs(s *Settings) error {
 		if !ok && s.Image == "" && s.SSH == "" {
 			return fmt.Errorf("%s: cannot find the program %q; it takes the name or path of a shell", ld.places["SHELL"], s.Shell)
 		}
-		s.Shell = cmp.Or(path, s.Shell)
+		s.Shell, s.ShellAsked = cmp.Or(path, s.Shell), true
 		return nil
 	}
 	s.Shell = "/bin/sh"

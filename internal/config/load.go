@@ -332,14 +332,7 @@ func listDecoders() map[reflect.Type]env.ParserFunc {
 			return mounts, nil
 		},
 		reflect.TypeFor[sandbox.Network](): func(text string) (any, error) {
-			switch domains := decodeList(text); {
-			case slices.Equal(domains, []string{"open"}):
-				return sandbox.Network{}, nil
-			case len(domains) == 0 || slices.Equal(domains, []string{"none"}):
-				return sandbox.Network{Isolated: true}, nil
-			default:
-				return sandbox.Network{Isolated: true, Allow: domains}, nil
-			}
+			return network(decodeList(text)), nil
 		},
 	}
 }

@@ -40,6 +40,8 @@ type Settings struct {
 	InImage bool `env:"-"`
 	// Scratch says that Workspace is a scratch directory, since we were started in / or at home.
 	Scratch bool `env:"-"`
+	// ShellAsked says that the operator named Shell, which then applies on other hosts too.
+	ShellAsked bool `env:"-"`
 	// SocketDir is where the user's own tmux keeps its named sockets, such as "default".
 	SocketDir string `env:"-"`
 	// Warnings are for the operator, on stderr.

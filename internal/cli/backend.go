@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect/native"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/internal/version"
+)
+
+var dialects = map[config.Dialect]func() dialect.Definition{
+	config.Native: native.Definition,
+}
+
+// A backend is the core with a dialect on top.
+type backend struct {
+	core       *core.Core
+	definition dialect.Definition
+	dialect    mcpserver.Dialect
+	policy     *policy.Policy
+}
+
+func (a *app) openBackend(ctx context.Context, settings *config.Settings) (_ *backend, err error) {
+	define, ok := dialects[settings.Dialect]
+	if !ok {
+		return nil, fmt.Errorf("this build has no dialect %s", settings.Dialect)
+	}
+	b := &backend{definition: define()}
+	b.core = core.New(settings, b.definition.Conventions)
+	b.dialect = b.definition.Declare(b.core)
+	b.dialect.Version = cmp.Or(b.dialect.Version, version.String())
+	if b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools()); err != nil {
+		return nil, err
+	}
+	return b, b.core.Start(ctx, b.policy, a.Stderr)
+}
+
+// serve calls run with the MCP server. With perClient, each client has a sandbox
+// of its own for as long as it stays.
+func (b *backend) serve(ctx context.Context, perClient bool, run func(context.Context, *mcpserver.Server) error) error {
+	options := mcpserver.Options{Policy: b.policy, MaxMessage: b.core.Settings().MaxMessage}
+	serving, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if perClient {
+		options.Join = func(ctx context.Context, id mcpserver.ClientID) (context.Context, func()) {
+			return b.core.Join(ctx, string(id))
+		}
+	} else if err := b.core.Prepare(ctx, stop); err != nil {
+		return err
+	}
+	err := run(serving, mcpserver.New(b.dialect, options))
+	if ctx.Err() == nil && serving.Err() != nil {
+		return context.Cause(serving)
+	}
+	return err
+}
+
+func (b *backend) close() {
+	if b.definition.Close != nil {
+		b.definition.Close()
+	}
+	b.core.Close()
+}

@@ -1,0 +1,205 @@
+package core
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+// Buffers lists the paste buffers, newest first.
+func (c *Core) Buffers(ctx context.Context, a Address) ([]tmuxsvc.Buffer, error) {
+	s, err := c.reach(ctx, policy.ListBuffers, a)
+	if err != nil {
+		return nil, err
+	}
+	return s.tmux.Buffers(ctx)
+}
+
+// SetBuffer creates or replaces a buffer, and returns its size.
+func (c *Core) SetBuffer(ctx context.Context, a Address, name, text string) (int64, error) {
+	s, err := c.reachRunning(ctx, policy.BufferWrite, a)
+	if err == nil {
+		err = c.policy.CheckBuffer(text)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return c.writeBuffer(ctx, s, name, strings.NewReader(text), int64(len(text)))
+}
+
+// AppendBuffer adds to a buffer, creating it if need be, and returns its size.
+func (c *Core) AppendBuffer(ctx context.Context, a Address, name, text string) (int64, error) {
+	s, err := c.reachRunning(ctx, policy.BufferWrite, a)
+	if err == nil {
+		err = c.policy.CheckBuffer(text)
+	}
+	if err != nil {
+		return 0, err
+	}
+	s.appending.Lock()
+	defer s.appending.Unlock()
+	old, err := c.copyBuffer(ctx, s, name)
+	if errors.Is(err, tmuxsvc.ErrNotFound) {
+		return c.writeBuffer(ctx, s, name, strings.NewReader(text), int64(len(text)))
+	} else if err != nil {
+		return 0, err
+	}
+	defer old.Close()
+	return c.writeBuffer(ctx, s, name, io.MultiReader(old, strings.NewReader(text)), old.Size()+int64(len(text)))
+}
+
+func (c *Core) writeBuffer(ctx context.Context, s *server, name string, r io.Reader, size int64) (int64, error) {
+	if limit := c.settings.MaxBuffer; size > limit {
+		return 0, fmt.Errorf("the buffer would be %d bytes, and the limit is %d (TMUX_MCP_MAX_BUFFER)", size, limit)
+	}
+	return size, s.tmux.WriteBuffer(ctx, name, r)
+}
+
+// RenameBuffer renames a buffer, replacing any that has the new name.
+func (c *Core) RenameBuffer(ctx context.Context, a Address, from, to string) error {
+	s, err := c.reach(ctx, policy.BufferWrite, a)
+	if err != nil {
+		return err
+	}
+	return s.tmux.RenameBuffer(ctx, from, to)
+}
+
+// DeleteBuffer deletes a buffer.
+func (c *Core) DeleteBuffer(ctx context.Context, a Address, name string) error {
+	s, err := c.reach(ctx, policy.BufferWrite, a)
+	if err != nil {
+		return err
+	}
+	return s.tmux.DeleteBuffer(ctx, name)
+}
+
+// ReadBuffer reads a part of a buffer, byte for byte; given no name, of the newest.
+func (c *Core) ReadBuffer(ctx context.Context, a Address, name string, slice Slice) (Page, error) {
+	s, err := c.reach(ctx, policy.BufferRead, a)
+	if err != nil {
+		return Page{}, err
+	}
+	buffer, err := s.tmux.Buffer(ctx, name)
+	if err != nil {
+		return Page{}, err
+	}
+	size := int64(buffer.Size)
+	offset, err := slice.From.offsetIn(size)
+	if err != nil {
+		return Page{}, err
+	}
+	part := window{skip: offset, keep: slice.MaxBytes + utf8.UTFMax}
+	if err := s.tmux.ReadBuffer(ctx, buffer.Name, &part); err != nil && !errors.Is(err, errWindowFull) {
+		return Page{}, err
+	}
+	text := slice.cut(string(part.data))
+	next := offset + int64(len(text))
+	return Page{Text: text, Next: OffsetCursor(next), More: next < size, Size: size}, nil
+}
+
+var errWindowFull = errors.New("the window is full")
+
+// window keeps one stretch of what is written to it.
+type window struct {
+	skip int64
+	keep int
+	data []byte
+}
+
+func (w *window) Write(p []byte) (int, error) {
+	skipped := min(w.skip, int64(len(p)))
+	w.skip -= skipped
+	rest := p[skipped:]
+	if w.data = append(w.data, rest[:min(len(rest), w.keep-len(w.data))]...); len(w.data) == w.keep {
+		return len(p), errWindowFull
+	}
+	return len(p), nil
+}
+
+// Text is a private copy of a buffer or a file. Close it when done.
+type Text struct {
+	*io.SectionReader
+	spill spill
+}
+
+// Close releases the copy.
+func (t *Text) Close() {
+	if t.spill.file != nil {
+		_ = t.spill.file.Close()
+	}
+}
+
+// OpenBuffer copies a buffer, or given no name the newest, for reading at any offset.
+func (c *Core) OpenBuffer(ctx context.Context, a Address, name string) (*Text, error) {
+	s, err := c.reach(ctx, policy.BufferRead, a)
+	if err != nil {
+		return nil, err
+	}
+	return c.copyBuffer(ctx, s, name)
+}
+
+func (c *Core) copyBuffer(ctx context.Context, s *server, name string) (*Text, error) {
+	return c.copyText(func(w io.Writer) error { return s.tmux.ReadBuffer(ctx, name, w) })
+}
+
+func (c *Core) copyText(write func(io.Writer) error) (*Text, error) {
+	t := &Text{spill: spill{dir: c.settings.StateDir}}
+	bounded := boundedWriter{&t.spill, c.settings.MaxBuffer, "a buffer (TMUX_MCP_MAX_BUFFER)"}
+	if err := write(&bounded); err != nil {
+		t.Close()
+		return nil, err
+	}
+	var kept io.ReaderAt = bytes.NewReader(t.spill.head)
+	if t.spill.file != nil {
+		kept = t.spill.file
+	}
+	t.SectionReader = io.NewSectionReader(kept, 0, c.settings.MaxBuffer-bounded.room)
+	return t, nil
+}
+
+// spill holds little in memory, and more in a file that has no name.
+type spill struct {
+	dir  string
+	head []byte
+	file *os.File
+}
+
+func (s *spill) Write(p []byte) (n int, err error) {
+	const inMemory = 256 << 10
+	if s.file == nil && len(s.head)+len(p) <= inMemory {
+		s.head = append(s.head, p...)
+		return len(p), nil
+	}
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.dir, "spill-"); err != nil {
+			return 0, err
+		}
+		if _, err = s.file.Write(s.head); errors.Join(err, os.Remove(s.file.Name())) != nil {
+			return 0, fmt.Errorf("cannot keep a copy in %s: %w", s.dir, err)
+		}
+	}
+	return s.file.Write(p)
+}
+
+// boundedWriter refuses what would not fit in the room that is left.
+type boundedWriter struct {
+	w    io.Writer
+	room int64
+	what string
+}
+
+func (b *boundedWriter) Write(p []byte) (int, error) {
+	if int64(len(p)) > b.room {
+		return 0, fmt.Errorf("the text is larger than the limit for %s", b.what)
+	}
+	b.room -= int64(len(p))
+	return b.w.Write(p)
+}

@@ -1,0 +1,129 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// Cursor is a place in a text. In a command's output or a buffer it is a plain
+// byte offset. The zero value is no place.
+type Cursor struct {
+	kind   cursorKind
+	offset int64
+	// position is in the stream of all that a pane prints.
+	position tracking.Position
+	// In scrollback, whose top moves, column and anchor find the offset again:
+	// they are its place in its line, and a checksum of the text before it.
+	column int64
+	anchor uint32
+}
+
+type cursorKind int
+
+const (
+	noCursor cursorKind = iota
+	offsetCursor
+	streamCursor
+	scrollbackCursor
+)
+
+const (
+	streamPrefix     = "p"
+	scrollbackPrefix = "s"
+	anchorBytes      = 256
+)
+
+// OffsetCursor is the cursor for a byte of a command's output or of a buffer.
+func OffsetCursor(offset int64) Cursor { return Cursor{kind: offsetCursor, offset: offset} }
+
+// IsZero reports whether c is no place.
+func (c Cursor) IsZero() bool { return c.kind == noCursor }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (c Cursor) MarshalText() ([]byte, error) {
+	switch c.kind {
+	case offsetCursor:
+		return strconv.AppendInt(nil, c.offset, 10), nil
+	case streamCursor:
+		text, err := c.position.MarshalText()
+		return append([]byte(streamPrefix), text...), err
+	case scrollbackCursor:
+		return fmt.Appendf(nil, "%s%d.%d.%x", scrollbackPrefix, c.offset, c.column, c.anchor), nil
+	default:
+		return nil, nil
+	}
+}
+
+var errBadCursor = errors.New("is not a cursor; pass one just as an earlier result gave it, or leave it out")
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (c *Cursor) UnmarshalText(data []byte) error {
+	text := strings.TrimSpace(string(data))
+	var parsed Cursor
+	var err error
+	switch {
+	case text == "":
+	case strings.HasPrefix(text, streamPrefix):
+		parsed.kind, err = streamCursor, parsed.position.UnmarshalText([]byte(text[len(streamPrefix):]))
+	case strings.HasPrefix(text, scrollbackPrefix):
+		parsed.kind = scrollbackCursor
+		_, err = fmt.Sscanf(text+"\n", scrollbackPrefix+"%d.%d.%x\n", &parsed.offset, &parsed.column, &parsed.anchor)
+	default:
+		parsed.kind = offsetCursor
+		parsed.offset, err = strconv.ParseInt(text, 10, 64)
+	}
+	if err != nil || parsed.offset < 0 || parsed.column < 0 || parsed.column > parsed.offset {
+		return errBadCursor
+	}
+	*c = parsed
+	return nil
+}
+
+// offsetIn returns the offset in a command's output or a buffer of that size.
+func (c Cursor) offsetIn(size int64) (int64, error) {
+	switch {
+	case c.kind > offsetCursor:
+		return 0, errors.New("the cursor is from a pane; give it with that pane as the target")
+	case c.offset > size:
+		return 0, fmt.Errorf("the cursor is past the end, which is at %d", size)
+	}
+	return c.offset, nil
+}
+
+// scrollback is all of a pane's text, as tmux holds it now.
+type scrollback string
+
+func (text scrollback) anchorAt(offset int64) uint32 {
+	return crc32.ChecksumIEEE([]byte(text[max(offset-anchorBytes, 0):offset]))
+}
+
+func (text scrollback) lineStart(offset int64) int64 {
+	return int64(strings.LastIndexByte(string(text[:offset]), '\n') + 1)
+}
+
+func (text scrollback) cursorAt(offset int64) Cursor {
+	return Cursor{kind: scrollbackCursor, offset: offset, column: offset - text.lineStart(offset), anchor: text.anchorAt(offset)}
+}
+
+// offsetOf finds a cursor's place, which is further up once old lines have been dropped.
+func (text scrollback) offsetOf(c Cursor) (int64, error) {
+	if c.kind == noCursor {
+		return 0, nil
+	} else if c.kind != scrollbackCursor {
+		return 0, errors.New("the cursor is not from a search of this pane; give it with the command or the buffer that it came from, or leave it out")
+	}
+	size := int64(len(text))
+	for line := text.lineStart(min(c.offset-c.column, size)); ; line = text.lineStart(line - 1) {
+		if offset := line + c.column; offset <= size && text.anchorAt(offset) == c.anchor {
+			return offset, nil
+		}
+		if line == 0 {
+			return 0, errors.New("the pane's scrollback no longer holds the cursor's place; search again without it")
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package core
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// Execution is one command, to run in a pane of its own.
+type Execution struct {
+	Argv []string
+	// Output gets what the pane's terminal does, escape sequences and all.
+	Output io.Writer
+	// Input is the command's standard input or, with Keyboard, what is typed at its terminal.
+	Input    io.Reader
+	Keyboard bool
+	// Width and Height are the terminal's, or zero.
+	Width, Height int
+}
+
+// Exec runs a command on the default server to its end. If ctx ends first, so does the command.
+func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
+	text := shellLine(e.Argv)
+	s, err := c.reach(ctx, policy.Execute, Address{})
+	if err == nil {
+		err = c.policy.CheckCommand(text)
+	}
+	if err != nil {
+		return Command{}, err
+	}
+	spec := tmuxsvc.SessionSpec{Name: "exec-" + strings.ToLower(rand.Text()[:6]), Width: e.Width, Height: e.Height}
+	pane, err := c.newSession(ctx, s, spec, Start{shell: "/bin/sh"})
+	if err != nil {
+		return Command{}, err
+	}
+	lasting := context.WithoutCancel(ctx)
+	defer func() { _ = s.tmux.KillSession(lasting, pane.Session) }() // the command may have ended it
+
+	if !e.Keyboard {
+		fifo, closeFIFO, err := feedFIFO(ctx, s.starter, e.Input)
+		if err != nil {
+			return Command{}, fmt.Errorf("pass on the standard input: %w", err)
+		}
+		defer closeFIFO()
+		text += " <" + shellLine([]string{fifo})
+	}
+	cmd, err := c.submit(ctx, place{s, pane}, tracking.Request{Text: text, SuppressHistory: true})
+	if err != nil {
+		return cmd, err
+	}
+	if e.Keyboard {
+		go s.typeFrom(ctx, cmd, e.Input)
+	}
+	ended, err := s.track.Stream(ctx, cmd.ID, e.Output)
+	if err != nil {
+		stopping, cancel := context.WithTimeout(lasting, 10*time.Second)
+		defer cancel()
+		_, _ = s.track.Cancel(stopping, cmd.ID, true) // for the record's sake: the session goes anyway
+	}
+	return unwrap(ended), err
+}
+
+// feedFIFO makes a FIFO where starter's processes run, and copies input into it.
+// Unlike a terminal, it passes any bytes and echoes none.
+func feedFIFO(ctx context.Context, starter spawn.Starter, input io.Reader) (path string, stop func(), err error) {
+	const script = `dir=$(mktemp -d) && mkfifo "$dir/stdin" && echo "$dir/stdin" && exec >"$dir/stdin" && rm -r "$dir" && exec cat`
+	feeder, err := spawn.Open(ctx, starter, spawn.Command{Argv: []string{"/bin/sh", "-c", script}})
+	if err != nil {
+		return "", nil, err
+	}
+	line, err := bufio.NewReader(feeder).ReadString('\n')
+	if err != nil {
+		feeder.Kill()
+		return "", nil, cmp.Or(feeder.Wait(), err)
+	}
+	go func() {
+		_, _ = io.Copy(feeder.Stdin, input) // the command need not read it all
+		_ = feeder.Stdin.Close()
+	}()
+	return strings.TrimSuffix(line, "\n"), func() {
+		feeder.Kill()
+		_ = feeder.Wait()
+	}, nil
+}
+
+// typeFrom types what a person does into a command's pane, once the command is there to take it.
+func (s *server) typeFrom(ctx context.Context, cmd Command, keyboard io.Reader) {
+	_, err := s.track.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: forever, UntilStart: true})
+	typed := make([]byte, 1024)
+	for err == nil {
+		n, readErr := keyboard.Read(typed)
+		err = errors.Join(readErr, s.tmux.Deliver(ctx, cmd.Pane, string(typed[:n])))
+	}
+}

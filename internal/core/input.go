@@ -1,0 +1,220 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// ModeRule says what to do about a pane that is in copy-mode, or another mode.
+type ModeRule int
+
+// The ways to treat a mode.
+const (
+	RefuseMode ModeRule = iota // with a [*ModeError]
+	LeaveMode
+	IgnoreMode // keys then go to the mode
+)
+
+// ModeError refuses a pane in which a mode would take the input.
+type ModeError struct {
+	Pane tmuxsvc.PaneID
+	Mode string
+}
+
+func (e *ModeError) Error() string { return fmt.Sprintf("pane %s is in %s", e.Pane, e.Mode) }
+
+func (p place) leaveMode(ctx context.Context, rule ModeRule) error {
+	switch {
+	case !p.pane.InMode || rule == IgnoreMode:
+		return nil
+	case rule == LeaveMode:
+		return p.tmux.ExitMode(ctx, p.pane.ID)
+	}
+	view, err := p.tmux.Describe(ctx, p.pane)
+	if err != nil || !view.Pane.InMode {
+		return err
+	}
+	return &ModeError{p.pane.ID, view.Pane.Mode}
+}
+
+// Input is raw input for a pane.
+type Input struct {
+	Strokes []tmuxsvc.Stroke
+	InMode  ModeRule
+	// Pause comes between one stroke and the next.
+	Pause time.Duration
+	// Settle waits afterwards for the screen to stop changing.
+	Settle bool
+}
+
+// Send types into a pane, and into those synchronized with it. All of the input
+// is screened before any is sent.
+func (c *Core) Send(ctx context.Context, ref Ref, in Input) (tmuxsvc.Pane, error) {
+	op := policy.InputGroup(screenable(in.Strokes)...)
+	if op == 0 {
+		op = policy.Interactive
+	}
+	p, err := c.locate(ctx, op, ref, thePane)
+	if err != nil {
+		return tmuxsvc.Pane{}, err
+	}
+	return p.pane, c.send(ctx, p, op, in)
+}
+
+func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) error {
+	for _, stroke := range in.Strokes {
+		if err := stroke.Check(); err != nil {
+			return fmt.Errorf("%.40q is %w", stroke.Text, err)
+		}
+	}
+	hearers, err := c.hearers(ctx, p, op)
+	if err != nil {
+		return err
+	}
+	if err := p.leaveMode(ctx, in.InMode); err != nil {
+		return err
+	}
+	return p.track.Input(ctx, p.pane, typing(in), func() error {
+		if !c.policy.FiltersCommands() {
+			return p.deliver(ctx, in)
+		}
+		if in.Strokes, err = c.inlineBuffers(ctx, p.server, in.Strokes); err != nil {
+			return err
+		}
+		return p.lines.typeInto(c.policy, hearers, screenable(in.Strokes), func() error { return p.deliver(ctx, in) })
+	})
+}
+
+// hearers returns the panes that input for p would reach, once the policy allows them.
+func (c *Core) hearers(ctx context.Context, p place, op policy.Group) ([]tmuxsvc.Pane, error) {
+	if !c.policy.ChecksTargets() && !c.policy.FiltersCommands() {
+		return []tmuxsvc.Pane{p.pane}, nil
+	}
+	view, err := p.tmux.Describe(ctx, p.pane)
+	if err != nil || !view.Pane.Synchronized {
+		return []tmuxsvc.Pane{p.pane}, err
+	}
+	all, err := p.tmux.Panes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return within(all, p.pane, tmuxsvc.WindowLevel), c.guard(ctx, p, op, wholeWindow)
+}
+
+func (p place) deliver(ctx context.Context, in Input) error {
+	if in.Pause <= 0 {
+		return p.tmux.Send(ctx, p.pane.ID, in.Strokes...)
+	}
+	for i, stroke := range in.Strokes {
+		if i > 0 {
+			select {
+			case <-time.After(in.Pause):
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+		if err := p.tmux.Send(ctx, p.pane.ID, stroke); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inlineBuffers replaces each pasted buffer by its text, so that what is screened is what is sent.
+func (c *Core) inlineBuffers(ctx context.Context, s *server, strokes []tmuxsvc.Stroke) ([]tmuxsvc.Stroke, error) {
+	strokes = slices.Clone(strokes)
+	for i, stroke := range strokes {
+		if stroke.Kind != tmuxsvc.PastedBuffer {
+			continue
+		}
+		var text strings.Builder
+		if err := s.tmux.ReadBuffer(ctx, stroke.Text, &boundedWriter{&text, c.settings.MaxCommand, "a screened paste"}); err != nil {
+			return nil, err
+		}
+		strokes[i].Kind, strokes[i].Text = tmuxsvc.Pasted, text.String()
+	}
+	return strokes, nil
+}
+
+func screenable(strokes []tmuxsvc.Stroke) []policy.Stroke {
+	screened := make([]policy.Stroke, len(strokes))
+	for i, stroke := range strokes {
+		switch {
+		case stroke.Kind == tmuxsvc.Pressed:
+			screened[i] = policy.Key(stroke.Text)
+		case stroke.Kind != tmuxsvc.Typed && stroke.Bracket:
+			screened[i] = policy.Paste(stroke.Text)
+		default:
+			screened[i] = policy.Text(stroke.Text)
+		}
+	}
+	return screened
+}
+
+// typing tells tracking what the terminal will echo.
+func typing(in Input) tracking.Typing {
+	var echo strings.Builder
+	interrupt := false
+	for _, stroke := range in.Strokes {
+		switch key := strings.ToLower(stroke.Text); {
+		case stroke.Kind == tmuxsvc.PastedBuffer:
+		case stroke.Kind != tmuxsvc.Pressed || len(key) == 1:
+			echo.WriteString(stroke.Text)
+		case key == "enter":
+			echo.WriteByte('\n')
+		case key == "space":
+			echo.WriteByte(' ')
+		case key == "c-c" || key == "^c":
+			interrupt = true
+		}
+	}
+	return tracking.Typing{Text: echo.String(), Interrupt: interrupt || strings.Contains(echo.String(), "\x03"), Settle: in.Settle}
+}
+
+// typedLines holds, for the command filter, what has been typed into each pane and not yet entered.
+type typedLines struct {
+	mu    sync.Mutex
+	lines map[paneProcess]policy.Line
+}
+
+// paneProcess tells a pane from what it becomes when it is respawned.
+type paneProcess struct {
+	pane tmuxsvc.PaneID
+	pid  int
+}
+
+func (t *typedLines) of(pane tmuxsvc.Pane) policy.Line {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.lines[paneProcess{pane.ID, pane.PID}]
+}
+
+// typeInto calls send if the strokes pass the filter in every pane.
+func (t *typedLines) typeInto(filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke, send func() error) (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	next := make([]policy.Line, len(panes))
+	for i, pane := range panes {
+		if next[i], err = filter.Type(t.lines[paneProcess{pane.ID, pane.PID}], strokes...); err != nil {
+			return err
+		}
+	}
+	if t.lines == nil {
+		t.lines = map[paneProcess]policy.Line{}
+	}
+	for i, pane := range panes {
+		key := paneProcess{pane.ID, pane.PID}
+		if t.lines[key] = next[i]; next[i] == (policy.Line{}) {
+			delete(t.lines, key)
+		}
+	}
+	return send()
+}

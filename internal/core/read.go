@@ -1,0 +1,118 @@
+package core
+
+import (
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// Slice says which part of a text to read. It holds at least one character if any is left.
+type Slice struct {
+	From     Cursor
+	MaxBytes int
+	// MaxLines of zero is no limit.
+	MaxLines int
+}
+
+// Page is a part of a text.
+type Page struct {
+	Text string
+	Next Cursor
+	// More says that the text goes on, and Missed that some of what was asked for is no longer kept.
+	More, Missed bool
+	// Size is that of the whole command output or buffer.
+	Size int64
+}
+
+// cut returns as much of the start of text as the slice allows.
+func (s Slice) cut(text string) string {
+	_, first := utf8.DecodeRuneInString(text)
+	text = termtext.Head(text, max(s.MaxBytes, first))
+	end, lines := 0, 0
+	for line := range strings.Lines(text) {
+		end += len(line)
+		if lines++; lines == s.MaxLines {
+			break
+		}
+	}
+	return text[:end]
+}
+
+// ReadOutput reads a part of a command's output.
+func (c *Core) ReadOutput(ctx context.Context, id tracking.ID, slice Slice) (Command, Page, error) {
+	cmd, out, err := c.openOutput(ctx, id)
+	if err != nil {
+		return cmd, Page{}, err
+	}
+	defer out.Close()
+	offset, err := slice.From.offsetIn(out.Size())
+	if err != nil {
+		return cmd, Page{}, err
+	}
+	text, next, err := out.Page(offset, slice.MaxBytes)
+	// A page that begins with the note on a dropped middle is not the bytes at its offset.
+	missed := int64(len(text)) != next-offset
+	if !missed {
+		text = slice.cut(text)
+		next = offset + int64(len(text))
+	}
+	return cmd, Page{Text: text, Next: OffsetCursor(next), More: next < out.Size(), Missed: missed, Size: out.Size()}, err
+}
+
+func (c *Core) openOutput(ctx context.Context, id tracking.ID) (Command, *tracking.Output, error) {
+	cmd, err := c.Wait(ctx, id, tracking.WaitOptions{})
+	if err != nil {
+		return cmd, nil, err
+	}
+	out, err := c.Output(cmd)
+	return cmd, out, err
+}
+
+// ReadPane reads on from a cursor: what the pane has printed since a capture, or
+// its scrollback from a match.
+func (c *Core) ReadPane(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Screen, Page, error) {
+	if slice.From.kind != streamCursor {
+		screen, text, err := c.scrollback(ctx, ref)
+		if err != nil {
+			return screen, Page{}, err
+		}
+		offset, err := text.offsetOf(slice.From)
+		part := slice.cut(string(text[offset:]))
+		next := offset + int64(len(part))
+		return screen, Page{Text: part, Next: text.cursorAt(next), More: next < int64(len(text))}, err
+	}
+	s, err := c.reach(ctx, policy.Capture, ref.Server)
+	if err != nil {
+		return tmuxsvc.Screen{}, Page{}, err
+	}
+	screen, err := c.capture(ctx, s, ref.Target, tmuxsvc.CaptureOptions{End: new(0)})
+	if err != nil {
+		return screen, Page{}, err
+	}
+	chunk, err := s.track.ReadFrom(ctx, screen.Pane, slice.From.position, slice.MaxBytes)
+	next := Cursor{kind: streamCursor, position: chunk.Next}
+	return screen, Page{Text: chunk.Text, Next: next, More: chunk.More, Missed: chunk.Missed}, err
+}
+
+func (c *Core) scrollback(ctx context.Context, ref Ref) (tmuxsvc.Screen, scrollback, error) {
+	screen, err := c.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: true, Join: true})
+	return screen, scrollback(Tidy(screen.Text)), err
+}
+
+// Tidy drops the spaces after each line of a capture, and the blank rows below the last.
+func Tidy(captured string) string {
+	var b strings.Builder
+	captured = strings.TrimRight(captured, " \n")
+	b.Grow(len(captured))
+	for line := range strings.Lines(captured) {
+		if b.WriteString(strings.TrimRight(line, " \n")); strings.HasSuffix(line, "\n") {
+			b.WriteByte('\n')
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,86 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
+	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+// With sandboxing off, a sandbox is only a tmux server of its own, on a socket
+// whose name has this prefix. That socket is all the record that it has.
+const unconfinedPrefix = "tmux-mcp-"
+
+func unconfinedSocket(settings *config.Settings, name string) string {
+	return settings.SocketPath(unconfinedPrefix + name)
+}
+
+func answers(ctx context.Context, socket string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+func (c *Core) openUnconfined(ctx context.Context, a Address, create bool) (*server, error) {
+	socket := unconfinedSocket(c.settings, a.sandbox)
+	if !create && !answers(ctx, socket) {
+		return nil, noSuchSandbox(a)
+	}
+	configFile, err := c.writeTmuxConfig(c.settings.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	// By name, so that tmux makes and checks the directory.
+	return c.localServer(a, tmuxsvc.Config{Socket: filepath.Base(socket), ConfigFile: configFile}), nil
+}
+
+// Unconfined returns the names of the sandboxes that run in the tier off.
+func Unconfined(ctx context.Context, settings *config.Settings) []string {
+	var names []string
+	for _, socket := range liveSockets(ctx, settings.SocketDir) {
+		if name, ok := strings.CutPrefix(filepath.Base(socket), unconfinedPrefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func liveSockets(ctx context.Context, dir string) []string {
+	entries, _ := os.ReadDir(dir) // tmux makes it on first use
+	var live []string
+	for _, entry := range entries {
+		if socket := filepath.Join(dir, entry.Name()); entry.Type() == os.ModeSocket && answers(ctx, socket) {
+			live = append(live, socket)
+		}
+	}
+	return live
+}
+
+// StopUnconfined ends a sandbox that runs in the tier off.
+func StopUnconfined(ctx context.Context, settings *config.Settings, name string) error {
+	if err := sandbox.CheckName(name); err != nil {
+		return err
+	}
+	socket := unconfinedSocket(settings, name)
+	if !answers(ctx, socket) {
+		return fmt.Errorf("%w: %s", sandbox.ErrNotFound, name)
+	}
+	tmux := tmuxsvc.New(tmuxsvc.Config{Starter: spawn.Local{}, Program: cmp.Or(settings.Tmux, appliance.RealTmux()), Socket: socket})
+	defer tmux.Close()
+	if err := tmux.KillServer(ctx); err != nil && !errors.Is(err, tmuxsvc.ErrNoServer) {
+		return err
+	}
+	return os.RemoveAll(socket)
+}

@@ -1,0 +1,55 @@
+// Package dialect holds what the dialects, in its subdirectories, share.
+//
+// A dialect translates a set of tools to and from the operations of package
+// core. It has no tmux syntax, tracking or policy of its own.
+package dialect
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+)
+
+// A Definition is all that the program needs to offer a dialect.
+type Definition struct {
+	Conventions core.Conventions
+	// Declare returns the tools. The core has not been started yet, so only its settings may be used.
+	Declare func(*core.Core) mcpserver.Dialect
+	// Close, if set, runs at the end, while the core still works.
+	Close func()
+}
+
+// Seconds converts a timeout, which a client may give as any number.
+func Seconds(seconds float64) time.Duration {
+	const year = 365 * 24 * 60 * 60
+	return time.Duration(min(max(seconds, 0), year) * float64(time.Second))
+}
+
+// Heartbeat reports the seconds that a wait has taken, if the client asked for
+// progress, until stop is called.
+func Heartbeat(ctx context.Context, timeout time.Duration, message string) (stop func()) {
+	if !mcpserver.WantsProgress(ctx) {
+		return func() {}
+	}
+	start, done := time.Now(), make(chan struct{})
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		ticker := time.NewTicker(time.Second)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				mcpserver.Progress(ctx, time.Since(start).Round(time.Second).Seconds(), timeout.Seconds(), message)
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		beating.Wait() // no notification may follow the result
+	}
+}

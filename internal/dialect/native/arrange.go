@@ -1,0 +1,186 @@
+package native
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+// direction is a [tmuxsvc.Direction] by any of its usual names.
+type direction struct{ tmuxsvc.Direction }
+
+var directions = map[string]tmuxsvc.Direction{
+	"left": tmuxsvc.Left, "right": tmuxsvc.Right, "up": tmuxsvc.Up, "down": tmuxsvc.Down,
+	"before": tmuxsvc.Left, "after": tmuxsvc.Right, "above": tmuxsvc.Up, "below": tmuxsvc.Down,
+	"horizontal": tmuxsvc.Right, "vertical": tmuxsvc.Down,
+	"next": tmuxsvc.Next, "previous": tmuxsvc.Previous, "last": tmuxsvc.Last,
+}
+
+func (d *direction) UnmarshalText(text []byte) error {
+	if d.Direction = directions[strings.ToLower(strings.TrimSpace(string(text)))]; d.Direction == "" {
+		return errors.New("must be left, right, up or down; or, to focus, next, previous or last")
+	}
+	return nil
+}
+
+type renameIn struct {
+	Name string        `json:"name" required:"true"`
+	Kind tmuxsvc.Level `json:"kind" enum:"session,window,pane" desc:"By default, what the target names"`
+	targetIn
+}
+
+func (n native) renameTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name:        "rename",
+		Description: "Rename a session or a window, or set a pane's title.",
+		Policy:      policy.Tool{Groups: policy.Rename},
+		Hints:       mcpserver.Idempotent,
+		Handler: mcpserver.Typed(func(ctx context.Context, in renameIn) (ids, error) {
+			switch cmp.Or(in.Kind, in.Target.Level()) {
+			case tmuxsvc.PaneLevel:
+				return located(n.core.SetTitle(ctx, in.ref(), in.Name))
+			case tmuxsvc.WindowLevel:
+				return located(n.core.RenameWindow(ctx, in.ref(), in.Name))
+			default:
+				return located(n.core.RenameSession(ctx, in.ref(), in.Name))
+			}
+		}),
+	}
+}
+
+type arrangeIn struct {
+	Action  string         `json:"action" required:"true" enum:"focus,resize,zoom,layout,swap,move,join,break,synchronize,detach,switch"`
+	To      tmuxsvc.Target `json:"to" desc:"The other target of swap, move, join or switch"`
+	Layout  string         `json:"layout" desc:"As in tiled or even-horizontal"`
+	Enabled *bool          `json:"enabled" desc:"For zoom and synchronize"`
+	geometryIn
+	targetIn
+}
+
+// arrangeOut says where the target is afterwards. Actions on clients leave it empty.
+type arrangeOut struct {
+	done
+	Pane    tmuxsvc.PaneID    `json:"pane,omitzero"`
+	Window  tmuxsvc.WindowID  `json:"window,omitzero"`
+	Session tmuxsvc.SessionID `json:"session,omitzero"`
+	Width   int               `json:"width,omitempty"`
+	Height  int               `json:"height,omitempty"`
+}
+
+func (n native) arrangeTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name:        "arrange",
+		Description: "Rearrange panes and windows. detach and switch act on the people attached to the target, or on one client by name.",
+		Policy:      policy.Tool{Groups: policy.Move | policy.Kill, Profile: policy.ProfileStandard},
+		Handler:     mcpserver.Typed(n.arrange),
+	}
+}
+
+func (n native) arrange(ctx context.Context, in arrangeIn) (arrangeOut, error) {
+	if in.Action == "detach" || in.Action == "switch" {
+		return arrangeOut{done: done{true}}, n.arrangeClients(ctx, in)
+	}
+	pane, err := n.arrangePanes(ctx, in)
+	if err != nil {
+		return arrangeOut{}, err
+	}
+	if now, err := n.core.Find(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.PaneLevel); err == nil {
+		pane = now
+	}
+	return arrangeOut{done{true}, pane.ID, pane.Window, pane.Session, pane.Width, pane.Height}, nil
+}
+
+func (n native) arrangeClients(ctx context.Context, in arrangeIn) error {
+	ref, client := in.ref(), ""
+	if name := string(in.Target); strings.HasPrefix(name, "/dev/") {
+		ref.Target, client = "", name
+	}
+	switch {
+	case in.Action == "detach":
+		return n.core.Detach(ctx, ref, client)
+	case in.To == "" && ref.Target == "":
+		return errors.New("switch needs to, the session to show")
+	case in.To == "":
+		return n.core.Switch(ctx, ref.To(""), client, ref.Target)
+	}
+	return n.core.Switch(ctx, ref, client, in.To)
+}
+
+func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, error) {
+	ref := in.ref()
+	switch in.Action {
+	case "focus":
+		return n.focus(ctx, ref, in.Direction.Direction)
+	case "resize":
+		return n.resize(ctx, in)
+	case "zoom":
+		return n.core.Zoom(ctx, ref, in.Enabled)
+	case "layout":
+		return n.core.SetLayout(ctx, ref, cmp.Or(in.Layout, "tiled"))
+	case "break":
+		return n.core.BreakPane(ctx, ref, tmuxsvc.WindowSpec{})
+	case "synchronize":
+		return n.core.Synchronize(ctx, ref, in.Enabled == nil || *in.Enabled)
+	}
+	switch {
+	case in.To == "":
+		return tmuxsvc.Pane{}, fmt.Errorf("%s needs to, the other target", in.Action)
+	case in.Action == "join", in.Action == "move" && in.To.Level() == tmuxsvc.PaneLevel:
+		return n.core.JoinPane(ctx, ref, in.To, in.split())
+	case in.Action == "move":
+		session, index := destination(in.To)
+		return n.core.MoveWindow(ctx, ref, session, index)
+	case in.Target.Level() == tmuxsvc.WindowLevel && in.To.Level() == tmuxsvc.WindowLevel:
+		return n.core.SwapWindows(ctx, ref, in.To)
+	}
+	return n.core.SwapPanes(ctx, ref, in.To)
+}
+
+// destination reads "session" or "session:index", where no window need be yet.
+func destination(to tmuxsvc.Target) (session tmuxsvc.Target, index int) {
+	name, number, _ := strings.Cut(string(to), ":")
+	if index, err := strconv.Atoi(number); err == nil {
+		return tmuxsvc.Target(name), index
+	}
+	return to, -1
+}
+
+// focus shows the target. With a step it goes on from there: among windows if
+// the target is no pane and the step no side, and otherwise among panes.
+func (n native) focus(ctx context.Context, ref core.Ref, step tmuxsvc.Direction) (pane tmuxsvc.Pane, err error) {
+	inOrder := step == tmuxsvc.Next || step == tmuxsvc.Previous || step == tmuxsvc.Last
+	if inOrder && ref.Target.Level() != tmuxsvc.PaneLevel {
+		pane, err = n.core.SelectWindow(ctx, ref, step)
+	} else if pane, err = n.core.SelectPane(ctx, ref, step); err == nil {
+		_, err = n.core.SelectWindow(ctx, ref, "")
+	}
+	if err != nil {
+		return pane, err
+	}
+	return n.core.Find(ctx, ref.To(pane.Session.Target()), tmuxsvc.SessionLevel)
+}
+
+// resize resizes a pane among its neighbours, and a lone pane with its window.
+func (n native) resize(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, error) {
+	const step = 5
+	if in.geometryIn == (geometryIn{}) {
+		return tmuxsvc.Pane{}, errors.New("resize needs width, height or direction")
+	}
+	size := tmuxsvc.Resize{Width: in.Width, Height: in.Height, Toward: in.Direction.Direction, Cells: step}
+	view, err := n.core.Describe(ctx, in.ref(), tmuxsvc.PaneLevel)
+	if err != nil {
+		return tmuxsvc.Pane{}, err
+	}
+	if in.Target.Level() == tmuxsvc.PaneLevel && view.Window.Panes > 1 {
+		return n.core.ResizePane(ctx, in.ref(), size)
+	}
+	return n.core.ResizeWindow(ctx, in.ref(), size)
+}

@@ -1,0 +1,164 @@
+package native
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+type createIn struct {
+	Kind      string   `json:"kind" required:"true" enum:"session,window,pane,sandbox"`
+	Name      string   `json:"name"`
+	Cwd       string   `json:"cwd"`
+	Command   string   `json:"command" desc:"Run in place of a shell; the pane ends with it"`
+	Env       []string `json:"env" desc:"K=V pairs"`
+	NoHistory bool     `json:"suppress_persistent_history"`
+	geometryIn
+	confinementIn
+	targetIn
+}
+
+type geometryIn struct {
+	Width     int       `json:"width" min:"0" max:"10000"`
+	Height    int       `json:"height" min:"0" max:"10000"`
+	Direction direction `json:"direction" desc:"left, right, up or down"`
+}
+
+// split says where a pane goes, and how large it is along that side.
+func (in geometryIn) split() tmuxsvc.SplitSpec {
+	spec := tmuxsvc.SplitSpec{Side: in.Direction.Direction, Size: in.Height}
+	if spec.Side == "" && in.Width > 0 && in.Height == 0 {
+		spec.Side = tmuxsvc.Right
+	}
+	if spec.Side == tmuxsvc.Left || spec.Side == tmuxsvc.Right {
+		spec.Size = in.Width
+	}
+	return spec
+}
+
+type confinementIn struct {
+	Image         string       `json:"image"`
+	Network       string       `json:"network" desc:"none, or domains"`
+	WorkspaceMode sandbox.Mode `json:"workspace_mode" enum:"rw,ro,overlay"`
+	Memory        string       `json:"memory" desc:"As in 512m"`
+	CPUs          float64      `json:"cpus" min:"0"`
+	Pids          int64        `json:"pids" min:"0"`
+}
+
+func (in confinementIn) parse() (asked core.Confinement, err error) {
+	asked = core.Confinement{Image: in.Image, Mode: in.WorkspaceMode, CPUs: in.CPUs, Pids: in.Pids}
+	if in.Memory != "" {
+		asked.Memory, err = config.ParseMemory(in.Memory)
+	}
+	if in.Network != "" && err == nil {
+		asked.Network = new(sandbox.Network)
+		*asked.Network, err = config.ParseNetwork(in.Network)
+	}
+	return asked, err
+}
+
+// ids is where a pane is.
+type ids struct {
+	Pane    tmuxsvc.PaneID    `json:"pane"`
+	Window  tmuxsvc.WindowID  `json:"window"`
+	Session tmuxsvc.SessionID `json:"session"`
+}
+
+func idsOf(pane tmuxsvc.Pane) ids { return ids{pane.ID, pane.Window, pane.Session} }
+
+type createOut struct {
+	ids
+	SessionName string       `json:"session_name"`
+	Server      core.Address `json:"server"`
+}
+
+func (n native) createTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name: "create",
+		Description: "Create a session, a window, a pane beside the target, or a sandbox; then pass pane as target. " +
+			"A sandbox's name goes in server, and it may ask for an image or tighter limits.",
+		Policy:  policy.Tool{Groups: policy.Create | policy.Split | policy.Sandbox, Profile: policy.ProfileStandard},
+		Handler: mcpserver.Typed(n.create),
+	}
+}
+
+func (n native) create(ctx context.Context, in createIn) (createOut, error) {
+	asked, err := in.parse()
+	if err != nil {
+		return createOut{}, err
+	} else if in.Kind != "sandbox" && in.confinementIn != (confinementIn{}) {
+		return createOut{}, errors.New("image, network, workspace_mode and the limits are for kind sandbox")
+	}
+	start := core.Start{Command: in.Command, Dir: in.Cwd, Env: in.Env, NoHistory: in.NoHistory}
+	session := tmuxsvc.SessionSpec{Name: in.Name, Width: in.Width, Height: in.Height}
+	var pane tmuxsvc.Pane
+	switch in.Kind {
+	case "sandbox":
+		in.Server, pane, err = n.core.CreateSandbox(ctx, in.Name, asked, session, start)
+	case "session":
+		pane, err = n.core.NewSession(ctx, in.Server, session, start)
+	case "window":
+		start.Size = tmuxsvc.Resize{Width: in.Width, Height: in.Height}
+		pane, err = n.core.NewWindow(ctx, in.ref(), tmuxsvc.WindowSpec{Name: in.Name, Side: in.Direction.Direction}, start)
+	default:
+		start.Title = in.Name
+		pane, err = n.core.Split(ctx, in.ref(), in.split(), start)
+	}
+	return createOut{idsOf(pane), pane.SessionName, n.core.Resolve(ctx, in.Server)}, err
+}
+
+type killIn struct {
+	Kind tmuxsvc.Level `json:"kind" required:"true" enum:"pane,window,session,sandbox"`
+	targetIn
+}
+
+func (n native) killTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name:        "kill",
+		Description: "End the target's pane, window or session, or the sandbox named by server, with all that runs in it.",
+		Policy:      policy.Tool{Groups: policy.Kill},
+		Hints:       mcpserver.Destructive,
+		Handler:     mcpserver.Typed(n.kill),
+	}
+}
+
+func (n native) kill(ctx context.Context, in killIn) (_ done, err error) {
+	switch {
+	case in.Kind != "sandbox":
+		_, err = n.core.Kill(ctx, in.ref(), in.Kind)
+	case in.Target != "":
+		// Ignoring it would stop the default sandbox in place of the one meant.
+		err = errors.New("name a sandbox with server, not target")
+	default:
+		err = n.core.StopSandbox(ctx, in.Server)
+	}
+	return done{true}, err
+}
+
+type resetIn struct {
+	Action string `json:"action" required:"true" enum:"clear,respawn"`
+	targetIn
+}
+
+func (n native) resetTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name:        "reset",
+		Description: "Clear a pane's screen and scrollback, or respawn it with a fresh shell.",
+		Policy:      policy.Tool{Groups: policy.Reset},
+		Hints:       mcpserver.Destructive,
+		Handler: mcpserver.Typed(func(ctx context.Context, in resetIn) (ids, error) {
+			if in.Action == "clear" {
+				return located(n.core.Clear(ctx, in.ref(), true))
+			}
+			return located(n.core.Respawn(ctx, in.ref(), true, core.Start{}))
+		}),
+	}
+}
+
+func located(pane tmuxsvc.Pane, err error) (ids, error) { return idsOf(pane), err }

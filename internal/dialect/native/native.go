@@ -1,0 +1,88 @@
+// Package native is tmux-mcp's own set of tools.
+package native
+
+import (
+	"errors"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// Definition returns the dialect.
+func Definition() dialect.Definition {
+	return dialect.Definition{Conventions: core.Conventions{DefaultSession: "workspace"}, Declare: declare}
+}
+
+// native holds the handlers.
+type native struct{ core *core.Core }
+
+func declare(c *core.Core) mcpserver.Dialect {
+	n := native{c}
+	return mcpserver.Dialect{
+		Name:         "tmux-mcp",
+		Instructions: n.instructions(),
+		Tools: []mcpserver.Tool{
+			n.runTool(), n.waitTool(), n.sendTool(), n.cancelTool(), n.readTool(), n.searchTool(), n.listTool(), n.showTool(),
+			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.killTool(),
+		},
+		Envelope: mcpserver.Envelope{Error: func(_ string, err error) (string, mcpserver.Meta) { return err.Error() + nextStep(err), nil }},
+	}
+}
+
+func (n native) instructions() string {
+	text := `Real terminals in tmux, which a person can watch and take over.
+Start with run: it needs no set-up, and returns the exit code and the output. The shell keeps its directory and variables.
+If the status is running or queued, the command goes on: wait for its command_id, or cancel it.
+If it is waiting_for_input, answer with send, then wait. Use send and read for REPLs, editors and pagers.
+Long output is cut to its head and tail: read or search its command_id for the rest.
+For a server or parallel work, create a window and pass its pane as target.
+For a login or a secret, use handoff. show gives the command with which a person attaches.`
+	settings := n.core.Settings()
+	if settings.Sandboxed() && settings.Rules.Own.Host == "" && settings.Rules.Own.Socket == "" {
+		text += "\nYou are in a sandbox: only the workspace, /tmp and your home are writable, and you cannot install system packages."
+	}
+	if settings.Scratch {
+		text += "\nNo project was given, so the workspace is a scratch directory; the user sets TMUX_MCP_WORKSPACE."
+	}
+	return text
+}
+
+// nextStep adds, in this dialect's words, what to do about an error.
+func nextStep(err error) string {
+	_, busy := errors.AsType[*tracking.BusyError](err)
+	_, inMode := errors.AsType[*core.ModeError](err)
+	switch {
+	case busy:
+		return "; talk to that program with send, or create another pane"
+	case inMode:
+		return ", perhaps because a person is scrolling; call send with exit_copy_mode true, or use another pane"
+	case errors.Is(err, tracking.ErrUnknown):
+		return "; list with kind commands shows the recent ones"
+	case errors.Is(err, tmuxsvc.ErrNoServer):
+		return "; create a session"
+	case errors.Is(err, tmuxsvc.ErrNotFound):
+		return "; names and ids must be exact, and list shows them"
+	}
+	return ""
+}
+
+// The arguments that most tools share. Their descriptions are short because each tool repeats them.
+type (
+	serverIn struct {
+		Server core.Address `json:"server" desc:"Sandbox name, unix:///path or ssh://host"`
+	}
+	targetIn struct {
+		Target tmuxsvc.Target `json:"target" desc:"%pane, @window, session or session:window.pane"`
+		serverIn
+	}
+)
+
+func (in targetIn) ref() core.Ref { return core.Ref{Server: in.Server, Target: in.Target} }
+
+// done is the result of a change that has nothing to tell.
+type done struct {
+	OK bool `json:"ok"`
+}

@@ -1,0 +1,197 @@
+package native
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// maxOutput is how much output a result holds unless more is asked for.
+const maxOutput = 16 << 10
+
+// CommandResult is exported only so that encoding/json can reach it through a pointer.
+type CommandResult struct {
+	CommandID   tracking.ID     `json:"command_id"`
+	Status      tracking.Status `json:"status"`
+	ExitCode    *int            `json:"exit_code,omitempty"`
+	Output      string          `json:"output"`
+	Truncated   bool            `json:"truncated"`
+	OutputBytes int64           `json:"output_bytes"`
+	Cursor      core.Cursor     `json:"cursor"`
+	Pane        tmuxsvc.PaneID  `json:"pane"`
+	Cwd         string          `json:"cwd"`
+	DurationMS  int64           `json:"duration_ms"`
+	Certain     *bool           `json:"certain,omitempty"`
+	Reason      string          `json:"reason,omitempty"`
+	Limit       string          `json:"limit,omitempty"`
+	Behind      tracking.ID     `json:"behind,omitempty"`
+	Notes       []string        `json:"notes,omitempty"`
+}
+
+func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
+	out, err := n.core.Output(cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer out.Close()
+	excerpt, err := out.Excerpt(maxOutput)
+	result := &CommandResult{
+		CommandID: cmd.ID, Status: cmd.Status, ExitCode: cmd.ExitCode,
+		Output: excerpt.Text, Truncated: excerpt.Truncated, OutputBytes: out.Size(), Cursor: core.OffsetCursor(excerpt.Next),
+		Pane: cmd.Pane, Cwd: cmd.Cwd, DurationMS: cmd.Duration().Milliseconds(),
+		Reason: cmd.Reason, Limit: cmd.Limit, Behind: cmd.Behind, Notes: slices.Clip(cmd.Notes),
+	}
+	if dropped := out.Dropped(); dropped > 0 {
+		result.note("%d bytes in the middle of the output were dropped (TMUX_MCP_MAX_OUTPUT).", dropped)
+	}
+	switch cmd.Status {
+	case tracking.WaitingForInput:
+		result.Certain = &cmd.Certain
+		result.note("Answer with send, then wait for this command_id.")
+	case tracking.Queued:
+		result.note("It is queued behind %s. Wait for it, or create another pane to run it in.", cmp.Or(string(cmd.Behind), "what the pane is running"))
+	case tracking.Running:
+		result.note("It is still running. Wait for this command_id, or cancel it.")
+	default:
+	}
+	return result, err
+}
+
+func (r *CommandResult) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+type timeoutIn struct {
+	Timeout float64 `json:"timeout" default:"30" min:"0" desc:"Seconds to wait; the work goes on after that"`
+}
+
+func (n native) await(ctx context.Context, id tracking.ID, in timeoutIn) (core.Command, error) {
+	timeout := dialect.Seconds(in.Timeout)
+	defer dialect.Heartbeat(ctx, timeout, "waiting for command "+string(id))()
+	return n.core.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout, UntilInput: true})
+}
+
+type runIn struct {
+	Command string `json:"command" required:"true" desc:"Any shell text, of any number of lines"`
+	timeoutIn
+	SuppressHistory bool `json:"suppress_history" desc:"Keep it out of the shell's history"`
+	targetIn
+}
+
+func (n native) runTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name: "run",
+		Description: "Run a command in a lasting shell, and get its exit code and output. Needs no set-up. " +
+			"Returns early if it waits for input. Commands on one pane queue in order.",
+		Policy:   policy.Tool{Groups: policy.Execute, Profile: policy.ProfileStandard},
+		Hints:    mcpserver.Destructive | mcpserver.OpenWorld,
+		Defaults: map[string]string{"suppress_history": strconv.FormatBool(n.core.Settings().SuppressHistory)},
+		InOrder:  true,
+		Handler:  mcpserver.Typed(n.run),
+	}
+}
+
+func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
+	cmd, err := n.core.Submit(ctx, in.ref(), core.Request{Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}})
+	if err != nil {
+		return nil, err
+	}
+	mcpserver.Queued(ctx)
+	now, err := n.await(ctx, cmd.ID, in.timeoutIn)
+	if errors.Is(err, core.ErrTooManyWaits) {
+		mcpserver.Warn(ctx, err.Error())
+	} else if err != nil {
+		return nil, fmt.Errorf("command %s was submitted, but the wait for it failed: %w", cmd.ID, err)
+	}
+	return n.commandResult(now)
+}
+
+type waitIn struct {
+	CommandID tracking.ID `json:"command_id"`
+	Pattern   string      `json:"pattern" desc:"Regex for what the pane has printed since its last input"`
+	IdleMS    int         `json:"idle_ms" min:"0" desc:"Wait for this much quiet"`
+	timeoutIn
+	targetIn
+}
+
+type waitOut struct {
+	*CommandResult
+	Matched *bool   `json:"matched,omitempty"`
+	Text    *string `json:"text,omitempty"`
+}
+
+func (n native) waitTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name:        "wait",
+		Description: "Wait for a command to end or ask for input; or for a pane to print a pattern or go quiet.",
+		Policy:      policy.Tool{Groups: policy.Results | policy.Capture, Profile: policy.ProfileRead},
+		Hints:       mcpserver.ReadOnly,
+		Handler:     mcpserver.Typed(n.wait),
+	}
+}
+
+func (n native) wait(ctx context.Context, in waitIn) (out waitOut, err error) {
+	switch onPane := in.Pattern != "" || in.IdleMS > 0; {
+	case onPane && in.CommandID != "":
+		return out, errors.New("give command_id, or pattern or idle_ms, but not both; to watch a command's output, give its pane as target")
+	case onPane:
+		return n.expect(ctx, in)
+	case in.CommandID == "":
+		return out, errors.New("say what to wait for: command_id, pattern, idle_ms or handoff")
+	}
+	cmd, err := n.await(ctx, in.CommandID, in.timeoutIn)
+	if err == nil {
+		out.CommandResult, err = n.commandResult(cmd)
+	}
+	return out, err
+}
+
+func (n native) expect(ctx context.Context, in waitIn) (_ waitOut, err error) {
+	want := tracking.Expectation{Idle: time.Duration(in.IdleMS) * time.Millisecond, Timeout: dialect.Seconds(in.Timeout)}
+	if in.Pattern != "" {
+		if _, err = regexp.Compile(in.Pattern); err != nil {
+			return waitOut{}, fmt.Errorf("pattern: %w", err)
+		}
+		want.Pattern = regexp.MustCompile("(?m)" + in.Pattern)
+	}
+	defer dialect.Heartbeat(ctx, want.Timeout, "waiting for the pane")()
+	_, seen, err := n.core.Expect(ctx, in.ref(), want)
+	return waitOut{Matched: &seen.Matched, Text: &seen.Text}, err
+}
+
+type cancelIn struct {
+	CommandID tracking.ID `json:"command_id" required:"true"`
+	Force     bool        `json:"force" desc:"Kill it if it ignores Ctrl-C"`
+	serverIn
+}
+
+func (n native) cancelTool() mcpserver.Tool {
+	return mcpserver.Tool{
+		Name:        "cancel",
+		Description: "Interrupt a running command, or remove a queued one.",
+		Policy:      policy.Tool{Groups: policy.Execute, Profile: policy.ProfileStandard},
+		Hints:       mcpserver.Destructive,
+		Handler: mcpserver.Typed(func(ctx context.Context, in cancelIn) (*CommandResult, error) {
+			cmd, err := n.core.Cancel(ctx, in.CommandID, in.Force)
+			if err != nil {
+				return nil, err
+			}
+			if !cmd.Status.Final() && !in.Force {
+				cmd.Notes = append(slices.Clip(cmd.Notes), "It has not ended on Ctrl-C; cancel with force kills it.")
+			}
+			return n.commandResult(cmd)
+		}),
+	}
+}

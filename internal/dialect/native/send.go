@@ -1,0 +1,93 @@
+package native
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+type sendIn struct {
+	Text            string   `json:"text" desc:"Typed literally"`
+	Keys            []string `json:"keys" desc:"Pressed after the text: Enter, C-c, Up, Escape, F5..."`
+	Enter           bool     `json:"enter" desc:"Press Enter last"`
+	Paste           bool     `json:"paste" desc:"Send the text as a paste"`
+	Hex             string   `json:"hex" desc:"Raw bytes, as in 1b5b41"`
+	ExitCopyMode    bool     `json:"exit_copy_mode"`
+	SuppressHistory bool     `json:"suppress_history" desc:"Put a space before the text"`
+	targetIn
+}
+
+type sendOut struct {
+	Text            string         `json:"text"`
+	Pane            tmuxsvc.PaneID `json:"pane"`
+	AlternateScreen bool           `json:"alternate_screen"`
+}
+
+func (n native) sendTool() mcpserver.Tool {
+	tool := mcpserver.Tool{
+		Name:        "send",
+		Description: "Type into a pane, and get the screen once it has settled. For prompts, REPLs and editors; use run for commands.",
+		Policy:      policy.Tool{Groups: policy.RawInput, Profile: policy.ProfileStandard},
+		Hints:       mcpserver.Destructive | mcpserver.OpenWorld,
+		InOrder:     true,
+	}
+	if policy.HasRawInput {
+		tool.Handler = mcpserver.Typed(n.send)
+	}
+	return tool
+}
+
+func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
+	strokes, err := in.strokes()
+	if err != nil {
+		return sendOut{}, err
+	}
+	input := core.Input{Strokes: strokes, Settle: len(strokes) > 0}
+	if in.ExitCopyMode {
+		input.InMode = core.LeaveMode
+	}
+	pane, err := n.core.Send(ctx, in.ref(), input)
+	if err != nil {
+		return sendOut{}, err
+	}
+	screen, err := n.core.Capture(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.CaptureOptions{Join: true})
+	if err != nil {
+		mcpserver.Warn(ctx, "the input was sent, but the screen could not be read afterwards: "+err.Error())
+	}
+	return sendOut{termtext.Tail(core.Tidy(screen.Text), maxOutput), pane.ID, screen.Pane.AlternateScreen}, nil
+}
+
+func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {
+	var strokes []tmuxsvc.Stroke
+	if in.Text != "" && in.SuppressHistory {
+		strokes = append(strokes, tmuxsvc.Stroke{Text: " "})
+	}
+	if in.Text != "" && in.Paste {
+		strokes = append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pasted, Text: in.Text, Bracket: true})
+	} else if in.Text != "" {
+		strokes = append(strokes, tmuxsvc.Stroke{Text: in.Text})
+	}
+	raw, err := hex.DecodeString(strings.NewReplacer("0x", "", " ", "", ",", "", "\n", "").Replace(strings.ToLower(in.Hex)))
+	if err != nil {
+		return nil, errors.New("hex takes two hex digits for each byte, as in 1b5b41")
+	} else if len(raw) > 0 {
+		strokes = append(strokes, tmuxsvc.Stroke{Text: string(raw)})
+	}
+	for _, key := range in.Keys {
+		strokes = append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: key})
+	}
+	if in.Enter {
+		strokes = append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: "Enter"})
+	}
+	if len(strokes) == 0 && !in.ExitCopyMode {
+		return nil, errors.New("there is nothing to send: give text, keys, hex or enter")
+	}
+	return strokes, nil
+}
