@@ -1,0 +1,43 @@
+package cli_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+)
+
+func TestImageGoesToAFileOrToStdout(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "tmux")
+	env := e2e.NewEnv(t)
+	toFile, toStdout := env.Run("image", "--tag", "mine:1", "--output", "image.tar"), env.Run("image", "--tag", "mine:1")
+	if toFile.Code != 0 || !strings.HasPrefix(toFile.Stdout, "mine:1@sha256:") {
+		t.Fatalf("outcome = %+v", toFile)
+	}
+	if toStdout.Stdout != env.Read("image.tar") || toStdout.Stderr != toFile.Stdout {
+		t.Errorf("on stdout the image differs, with %q on stderr", toStdout.Stderr)
+	}
+}
+
+func TestFailedImageKeepsTheEarlierFile(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	env.Write("image.tar", "earlier")
+	for flags, want := range map[string]string{
+		"--base ./absent.tar": "absent.tar: no such file",
+		"--label novalue":     "KEY=VALUE",
+		"--push":              "needs a --tag",
+		"--output .":          "not a regular file",
+	} {
+		outcome := env.Run(strings.Fields("image --output image.tar " + flags)...)
+		if outcome.Code == 0 || !strings.Contains(outcome.Stderr, want) {
+			t.Errorf("%s: outcome = %+v, want %q", flags, outcome, want)
+		}
+	}
+	if left, _ := os.ReadDir(env.Workspace); len(left) != 1 || env.Read("image.tar") != "earlier" {
+		t.Errorf("the workspace holds %v", left)
+	}
+}
