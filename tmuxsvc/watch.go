@@ -160,3 +160,9 @@ func (s *Server) NextSession(ctx context.Context, client Client) error {
 func (s *Server) Focus(ctx context.Context, pane Pane) error {
 	return s.run(ctx, command{"select-window", "-t", pane.windowArg()}, command{"select-pane", "-t", pane.arg()})
 }
+
+// InSession is the target that names this pane for as long as it stays in a
+// session of the same name.
+func (p Pane) InSession() Target {
+	return Target(p.SessionName + ":" + p.Window.text + "." + p.ID.text)
+}

@@ -12,6 +12,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -56,6 +57,9 @@ func run(ctx context.Context, p Process) error {
 		return err
 	}
 	a := &app{Process: p, loader: loader}
+	if filepath.Base(p.Args[0]) == "tmux" {
+		return a.asTmux(ctx)
+	}
 	return a.rootCommand().ExecuteContext(ctx)
 }
 

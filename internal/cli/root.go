@@ -47,6 +47,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `tmux-mcp gives AI agents real terminals inside a sandbox, which a person can watch and take over.
 With no command it serves MCP on stdin and stdout, for an MCP client to start.`,
 		Example: `  tmux-mcp exec -- make test    run one command in the sandbox
+  tmux-mcp attach               watch the agent, and take over
   tmux-mcp log -f               follow what an agent runs`,
 		Version:                    version.String(),
 		Args:                       usage(noUnknownCommand),
@@ -57,6 +58,7 @@ With no command it serves MCP on stdin and stdout, for an MCP client to start.`,
 	}
 	root.AddCommand(
 		a.execCommand(),
+		a.attachCommand(),
 		a.lsCommand(),
 		a.stopCommand(),
 		a.logCommand(),

@@ -42,6 +42,10 @@ func (c *Core) withClients(ctx context.Context, op policy.Group, ref Ref, name s
 		if err := c.policy.CheckChange(clientIdentity(client)); err != nil {
 			return err
 		}
+		seat := place{s, tmuxsvc.Pane{Session: client.Session}}
+		if err := seat.respectHolds(ctx, op, theSession); err != nil {
+			return err
+		}
 		chosen = append(chosen, client)
 	}
 	if len(chosen) == 0 && name != "" {

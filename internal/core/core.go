@@ -89,6 +89,9 @@ func (c *Core) Start(ctx context.Context, p *policy.Policy, stderr io.Writer) (e
 			return err
 		}
 	}
+	if err := c.prepareRecording(); err != nil {
+		return err
+	}
 	c.tracker, err = tracking.New(tracking.Options{
 		StateDir:        s.StateDir,
 		MaxCommandBytes: s.MaxCommand,

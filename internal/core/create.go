@@ -63,7 +63,7 @@ func (c *Core) checkStart(ctx context.Context, start *Start) (err error) {
 // launch starts a pane through create, under tracking from its first byte.
 func (c *Core) launch(ctx context.Context, s *server, start Start, create func(tmuxsvc.Process) (tmuxsvc.Pane, error)) (tmuxsvc.Pane, error) {
 	program := tracking.Program{Shell: cmp.Or(start.shell, s.shell), Command: start.Command}
-	return s.track.Launch(ctx, program, func(argv []string) (tmuxsvc.Pane, error) {
+	pane, err := s.track.Launch(ctx, program, func(argv []string) (tmuxsvc.Pane, error) {
 		pane, err := create(tmuxsvc.Process{Argv: argv, Dir: start.Dir, Env: slices.Concat(noPager, start.Env)})
 		if err != nil {
 			return pane, err
@@ -76,6 +76,10 @@ func (c *Core) launch(ctx context.Context, s *server, start Start, create func(t
 		}
 		return pane, err
 	})
+	if err == nil {
+		s.record(ctx, pane)
+	}
+	return pane, err
 }
 
 // dress gives a new pane its title and its size, before its program starts.
@@ -137,8 +141,8 @@ func (c *Core) ensureDefaultSession(ctx context.Context, s *server) error {
 // NewWindow creates a window in the target's session.
 func (c *Core) NewWindow(ctx context.Context, ref Ref, spec tmuxsvc.WindowSpec, start Start) (tmuxsvc.Pane, error) {
 	ext := sessionOnly
-	if spec.Side != "" {
-		ext = theSession // the later windows get new indexes
+	if spec.Side != "" || spec.Select {
+		ext = theSession // the later windows get new indexes, or the current one is left
 	}
 	p, err := c.locate(ctx, policy.Create, ref, ext)
 	if err == nil {

@@ -52,24 +52,31 @@ func (c *Core) DescribeServer(ctx context.Context, a Address) (ServerInfo, error
 	return info, err
 }
 
+// attachCommand is the simplest way in: for someone's own tmux, tmux itself.
 func (c *Core) attachCommand(s *server) string {
+	switch {
+	case s.address.Kind() == SandboxServer:
+		return c.relayCommand(s)
+	case s.remote != nil:
+		return shellLine([]string{"ssh", "-t", "ssh://" + s.address.host, shellLine(s.config.AttachArgv())})
+	}
+	return shellLine(s.config.AttachArgv())
+}
+
+// relayCommand attaches through our relay, which alone can hand a pane back.
+func (c *Core) relayCommand(s *server) string {
 	var words []string
 	switch id := appliance.ContainerID(); {
-	case s.box == nil:
-		words = s.config.AttachArgv()
-		if s.remote != nil {
-			words = []string{"ssh", "-t", "ssh://" + s.address.host, shellLine(words)}
-		}
 	case id != "" && s.address.sandbox == c.home:
 		words = []string{"docker", "exec", "-it", id, "tmux", "attach"}
 	case id != "":
-		words = []string{"docker", "exec", "-it", id, "tmux-mcp", "attach", s.address.sandbox}
+		words = []string{"docker", "exec", "-it", id, "tmux-mcp", "attach", s.address.String()}
 	default:
 		self, err := os.Executable()
 		if err != nil {
 			self = "tmux-mcp"
 		}
-		words = []string{self, "attach", s.address.sandbox}
+		words = []string{self, "attach", s.address.String()}
 		if home, _ := os.UserHomeDir(); c.settings.StateDir != filepath.Join(home, ".local/state/tmux-mcp") && !c.settings.InImage {
 			words = append(words, "--state-dir", c.settings.StateDir)
 		}

@@ -80,7 +80,18 @@ func (c *Core) locate(ctx context.Context, op policy.Group, ref Ref, ext extent)
 	if err != nil {
 		return place{}, err
 	}
-	return p, c.guard(ctx, p, op, ext)
+	if err := c.guard(ctx, p, op, ext); err != nil {
+		return p, err
+	}
+	if op == policy.Move {
+		s.usual.Store(nil) // the agent may be choosing another
+	} else if ref.Target == "" && c.conventions.DefaultSession != "" {
+		s.usual.Store(new(p.pane.InSession()))
+	}
+	if changes(op) {
+		s.record(ctx, p.pane)
+	}
+	return p, nil
 }
 
 // withTarget calls try with the target or, given none, with the default session,
@@ -96,6 +107,12 @@ func (c *Core) withTarget(ctx context.Context, s *server, op policy.Group, targe
 	}
 	if target != "" && (target != session || s.used.Load()) {
 		return try(target)
+	}
+	// A person who selects another pane must not take the agent's commands with them.
+	if usual := s.usual.Load(); target == "" && usual != nil {
+		if err := try(*usual); !isMissing(err) {
+			return err
+		}
 	}
 	err := try(session)
 	if isMissing(err) && (s.address.Kind() == SandboxServer || changes(op)) {
@@ -113,10 +130,11 @@ func isMissing(err error) bool {
 	return errors.Is(err, tmuxsvc.ErrNotFound) || errors.Is(err, tmuxsvc.ErrNoServer)
 }
 
-// guard asks the policy about every pane that an operation would touch.
+// guard asks, of every pane that an operation would touch, whether a person
+// holds it and whether the policy allows it.
 func (c *Core) guard(ctx context.Context, p place, op policy.Group, ext extent) error {
-	if !c.policy.ChecksTargets() {
-		return nil
+	if err := p.respectHolds(ctx, op, ext); err != nil || !c.policy.ChecksTargets() {
+		return err
 	}
 	check := c.policy.CheckChange
 	if !changes(op) {

@@ -95,7 +95,7 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 
 // hearers returns the panes that input for p would reach, once the policy allows them.
 func (c *Core) hearers(ctx context.Context, p place, op policy.Group) ([]tmuxsvc.Pane, error) {
-	if !c.policy.ChecksTargets() && !c.policy.FiltersCommands() {
+	if !c.policy.ChecksTargets() && !c.policy.FiltersCommands() && !p.anyHeld() {
 		return []tmuxsvc.Pane{p.pane}, nil
 	}
 	view, err := p.tmux.Describe(ctx, p.pane)

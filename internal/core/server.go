@@ -8,7 +8,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cast"
+	"github.com/tmux-mcp/tmux-mcp/internal/hold"
 	"github.com/tmux-mcp/tmux-mcp/internal/ssh"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
@@ -28,6 +31,9 @@ type server struct {
 	remote *ssh.Client
 	// shell is that of new panes. Empty leaves the choice to the server's machine.
 	shell string
+	holds *hold.Board
+	// recorder is nil unless panes are recorded.
+	recorder *cast.Recorder
 
 	// used says that tmux has answered, so that having no session is no longer "not yet".
 	used      atomic.Bool
@@ -36,6 +42,8 @@ type server struct {
 	lines     typedLines
 	// lastRead maps the targets that were read to the panes that they gave.
 	lastRead sync.Map
+	// usual is the pane that a call with no target last reached.
+	usual atomic.Pointer[tmuxsvc.Target]
 }
 
 func (c *Core) open(ctx context.Context, a Address) (*server, error) {
@@ -79,12 +87,19 @@ func (c *Core) openHost(ctx context.Context, a Address) (*server, error) {
 	return c.connect(s, tracking.ServerConfig{Starter: client, Tmux: tmux, RemoteTemp: c.settings.RemoteTmpDir}), nil
 }
 
-// connect gives s its connection and its tracking. Nothing is contacted yet.
+// connect gives s its connection and its tracking. Unless panes are recorded,
+// nothing is contacted yet.
 func (c *Core) connect(s *server, cfg tracking.ServerConfig) *server {
-	cfg.Name = s.address.String()
+	cfg.Name, cfg.Turn = s.address.String(), s.awaitTurn
+	var epoch time.Time
+	if s.box != nil {
+		epoch = s.box.Info().Started
+	}
+	s.holds = hold.Open(c.settings.StateDir, cfg.Name, epoch)
 	s.starter, s.config = cfg.Starter, cfg.Tmux
 	s.track = c.tracker.Server(cfg)
 	s.tmux = s.track.Tmux()
+	c.startRecording(s)
 	return s
 }
 
@@ -92,6 +107,7 @@ func (c *Core) connect(s *server, cfg tracking.ServerConfig) *server {
 func (s *server) stopped() bool { return s.box != nil && !s.box.Running() }
 
 func (s *server) close() {
+	s.stopRecording()
 	s.track.Close()
 	if s.box != nil {
 		_ = s.box.Close()

@@ -100,7 +100,7 @@ func (n native) arrange(ctx context.Context, in arrangeIn) (arrangeOut, error) {
 
 func (n native) arrangeClients(ctx context.Context, in arrangeIn) error {
 	ref, client := in.ref(), ""
-	if name := string(in.Target); strings.HasPrefix(name, "/dev/") {
+	if name := string(in.Target); strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "client-") {
 		ref.Target, client = "", name
 	}
 	switch {

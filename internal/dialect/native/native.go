@@ -26,7 +26,7 @@ func declare(c *core.Core) mcpserver.Dialect {
 		Instructions: n.instructions(),
 		Tools: []mcpserver.Tool{
 			n.runTool(), n.waitTool(), n.sendTool(), n.cancelTool(), n.readTool(), n.searchTool(), n.listTool(), n.showTool(),
-			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.killTool(),
+			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.handoffTool(), n.killTool(),
 		},
 		Envelope: mcpserver.Envelope{Error: func(_ string, err error) (string, mcpserver.Meta) { return err.Error() + nextStep(err), nil }},
 	}
@@ -54,7 +54,12 @@ For a login or a secret, use handoff. show gives the command with which a person
 func nextStep(err error) string {
 	_, busy := errors.AsType[*tracking.BusyError](err)
 	_, inMode := errors.AsType[*core.ModeError](err)
+	held, isHeld := errors.AsType[*core.HeldError](err)
 	switch {
+	case isHeld && held.Taken:
+		return "; call wait with handoff true, or work in another session"
+	case isHeld:
+		return "; call wait with handoff true, work in another session, or call handoff with withdraw true"
 	case busy:
 		return "; talk to that program with send, or create another pane"
 	case inMode:

@@ -104,7 +104,10 @@ func (n native) runTool() mcpserver.Tool {
 }
 
 func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
-	cmd, err := n.core.Submit(ctx, in.ref(), core.Request{Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}})
+	// A command goes past copy-mode, so a person who is scrolling can go on.
+	cmd, err := n.core.Submit(ctx, in.ref(), core.Request{
+		Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}, InMode: core.IgnoreMode,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -122,20 +125,26 @@ type waitIn struct {
 	CommandID tracking.ID `json:"command_id"`
 	Pattern   string      `json:"pattern" desc:"Regex for what the pane has printed since its last input"`
 	IdleMS    int         `json:"idle_ms" min:"0" desc:"Wait for this much quiet"`
+	Handoff   bool        `json:"handoff" desc:"Wait for a person to hand the pane back"`
 	timeoutIn
 	targetIn
 }
 
 type waitOut struct {
 	*CommandResult
-	Matched *bool   `json:"matched,omitempty"`
-	Text    *string `json:"text,omitempty"`
+	// These three hide the command's, since a wait for a person has them too.
+	Status  string         `json:"status,omitempty"`
+	Pane    tmuxsvc.PaneID `json:"pane,omitzero"`
+	Notes   []string       `json:"notes,omitempty"`
+	Attach  string         `json:"attach,omitempty"`
+	Matched *bool          `json:"matched,omitempty"`
+	Text    *string        `json:"text,omitempty"`
 }
 
 func (n native) waitTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "wait",
-		Description: "Wait for a command to end or ask for input; or for a pane to print a pattern or go quiet.",
+		Description: "Wait for a command to end or ask for input; or for a pane to print a pattern, go quiet or be handed back.",
 		Policy:      policy.Tool{Groups: policy.Results | policy.Capture, Profile: policy.ProfileRead},
 		Hints:       mcpserver.ReadOnly,
 		Handler:     mcpserver.Typed(n.wait),
@@ -144,6 +153,11 @@ func (n native) waitTool() mcpserver.Tool {
 
 func (n native) wait(ctx context.Context, in waitIn) (out waitOut, err error) {
 	switch onPane := in.Pattern != "" || in.IdleMS > 0; {
+	case in.Handoff && (onPane || in.CommandID != ""):
+		return out, errors.New("wait for one thing at a time: with handoff, give only the pane as target")
+	case in.Handoff:
+		turn, err := n.awaitReturn(ctx, in.ref(), dialect.Seconds(in.Timeout))
+		return waitOut{Status: turn.Status, Pane: turn.Pane, Attach: turn.Attach, Notes: turn.Notes}, err
 	case onPane && in.CommandID != "":
 		return out, errors.New("give command_id, or pattern or idle_ms, but not both; to watch a command's output, give its pane as target")
 	case onPane:
@@ -152,10 +166,14 @@ func (n native) wait(ctx context.Context, in waitIn) (out waitOut, err error) {
 		return out, errors.New("say what to wait for: command_id, pattern, idle_ms or handoff")
 	}
 	cmd, err := n.await(ctx, in.CommandID, in.timeoutIn)
-	if err == nil {
-		out.CommandResult, err = n.commandResult(cmd)
+	if err != nil {
+		return out, err
 	}
-	return out, err
+	result, err := n.commandResult(cmd)
+	if err != nil {
+		return out, err
+	}
+	return waitOut{CommandResult: result, Status: string(result.Status), Pane: result.Pane, Notes: result.Notes}, nil
 }
 
 func (n native) expect(ctx context.Context, in waitIn) (_ waitOut, err error) {
