@@ -189,15 +189,27 @@ func programName(argv []string) string {
 
 // atPrompt reports whether the markers alone show a shell ready for a command.
 func (p *pane) atPrompt(v *view) bool {
-	sh := &v.shell
-	if sh.phase != ready || v.ended() {
-		return false
+	return v.shell.phase == ready && !v.ended() && p.stillEditing(v)
+}
+
+// awaitPrompt gives a shell that is between a command and its next prompt a
+// moment to get there.
+func (p *pane) awaitPrompt(ctx context.Context, v view) view {
+	const slowPrompt = 500 * time.Millisecond
+	arrived := func(v *view) bool { return v.shell.token == "" || v.shell.phase != prompting || v.ended() }
+	if !arrived(&v) {
+		v, _ = p.await(ctx, "", slowPrompt, arrived)
 	}
+	return v
+}
+
+// stillEditing reports whether nothing was entered at the shell's last prompt.
+// A POSIX shell cannot say when a person starts something, but Enter shows.
+func (p *pane) stillEditing(v *view) bool {
+	sh := &v.shell
 	if sh.family != posix {
 		return true
 	}
-	// A POSIX shell cannot say when a person starts something, but Enter shows.
-	const longestPrompt = 4096
 	entered := v.printed-sh.readyAt > longestPrompt
 	if !entered {
 		_, err := p.spool.copyRange(sh.readyAt, v.printed, func(data []byte, _ int64) error {

@@ -138,7 +138,7 @@ func (c *collector) advance(v *view) error {
 	if c.at == 0 && !c.begin(v) {
 		return nil
 	}
-	end := cmp.Or(v.span.limit, v.span.end, v.scanned)
+	end := v.span.outputEnd(v.scanned)
 	if v.span.outcome == unfinished && v.brokenAt >= c.rec.SentAt {
 		end = v.brokenAt
 	}
@@ -219,8 +219,15 @@ func (c *collector) finish(v *view) record {
 	if v.brokenAt >= c.rec.SentAt && v.brokenAt < sp.end {
 		c.notes = append(c.notes, "Some output may be missing: the pane's pipe-pane was closed for a while.")
 	}
-	byKey := sp.status == interruptedStatus && (strings.Contains(tail, "^C") || v.typed.interrupt)
-	if byKey || sp.status != 0 && c.job.reload().CancelAsked {
+	echoed := strings.Contains(tail, "^C")
+	if sp.status == 0 && !echoed {
+		return end
+	}
+	asked := c.job.reload().CancelAsked
+	if sp.status == 0 && v.shell.family == fish && strings.HasSuffix(tail, "^C") && (asked || v.typed.interrupt) {
+		sp.status = interruptedStatus // fish gives a loop of builtins the status of the last
+	}
+	if asked || sp.status == interruptedStatus && (echoed || v.typed.interrupt) {
 		end.Status = Cancelled
 	}
 	return end
@@ -234,12 +241,17 @@ func (c *collector) withoutShellsWords(text string, sp span, oldest int64) strin
 			text = rest
 		}
 	}
-	switch sp.outcome {
-	case exited, restarted:
-		if sp.farewell {
-			text = strings.TrimSuffix(strings.TrimSuffix(text, "exit\n"), "logout\n")
+	switch {
+	case sp.trailer == exitTrailer:
+		// The exit builtin says so, and set -e says nothing.
+		for _, word := range []string{"exit\n", "logout\n"} {
+			if before, ok := strings.CutSuffix(text, word); ok && (before == "" || strings.HasSuffix(before, "\n") || mentions(c.rec.Text, "exit", "logout")) {
+				return before
+			}
 		}
-	case replaced:
+	case sp.trailer == promptTrailer:
+		return text[:strings.LastIndexByte(text, '\n')+1]
+	case sp.outcome == replaced:
 		// The new shell's first prompt, and our hooks being typed at it.
 		if i := strings.LastIndex(text, "__tm_base"); i >= 0 {
 			text = text[:strings.LastIndexByte(text[:i], '\n')+1]

@@ -238,7 +238,7 @@ func (p *pane) awaitShell(ctx context.Context) (view, error) {
 			return v, nil
 		case current && (a.prompt == strangeShell || a.prompt == successorShell):
 			err = p.adopt(ctx, a)
-		case current && a.attention >= asking && v.shell.phase == continuing && v.shell.command == "":
+		case current && a.attention >= listening && v.shell.phase == continuing && v.shell.command == "" && p.stillEditing(&v):
 			err = p.server.tmux.Deliver(ctx, p.id, interrupt)
 		}
 		if a = (activity{id: promptID{printed: -1}}); err != nil {

@@ -131,6 +131,10 @@ type window struct {
 	echo     []string
 	settled  bytes.Buffer
 	cleaner  *termtext.Cleaner
+	// partial may be the start of a marker, and muted is set while a line editor
+	// shows a tracked command.
+	partial []byte
+	muted   bool
 }
 
 func newWindow(from int64, echo []string, info tmuxsvc.Pane) *window {
@@ -144,10 +148,10 @@ func (w *window) search(p *pane, end int64, pattern *regexp.Regexp) (seen Sighti
 	for {
 		const step = 256 << 10
 		w.at, err = p.spool.copyRange(w.at, min(end, w.at+step), func(data []byte, _ int64) error {
-			_, err := w.cleaner.Write(data)
-			return err
+			w.take(data, p.prefix)
+			return nil
 		})
-		text := withoutEcho(string(w.cleaner.Pending(bytes.Clone(w.settled.Bytes()))), w.echo)
+		text := withoutWrappers(withoutEcho(string(w.cleaner.Pending(bytes.Clone(w.settled.Bytes()))), w.echo))
 		if seen = sight(text, pattern); seen.Matched {
 			return seen, nil
 		}
@@ -161,6 +165,39 @@ func (w *window) search(p *pane, end int64, pattern *regexp.Regexp) (seen Sighti
 			return seen, err
 		}
 	}
+}
+
+// take cleans the next piece of the spool, less the echo of tracked commands.
+func (w *window) take(data, prefix []byte) {
+	data = append(w.partial, data...)
+	taken := 0
+	clean := func(end int) {
+		if !w.muted {
+			_, _ = w.cleaner.Write(data[taken:end]) // a bytes.Buffer cannot fail
+		}
+	}
+	settled := scanMarkers(data, prefix, 0, func(m marker) {
+		clean(int(m.start))
+		taken = int(m.end)
+		// bash draws its prompt again, with the marker in it.
+		w.muted = m.kind == markAccept || w.muted && (m.kind == markReady || m.kind == markSync)
+	})
+	clean(settled)
+	w.partial = data[:copy(data, data[settled:])]
+}
+
+// withoutWrappers drops the lines that echo a typed command.
+func withoutWrappers(text string) string {
+	if !strings.Contains(text, "__tm") {
+		return text
+	}
+	var kept strings.Builder
+	for line := range strings.Lines(text) {
+		if !strings.Contains(line, "__tm ") && !strings.Contains(line, "__tm_more") {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
 }
 
 func sight(text string, pattern *regexp.Regexp) Sighting {

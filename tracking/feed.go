@@ -27,7 +27,7 @@ const drainLimit = 500 * time.Millisecond
 // open returns the follower of a pane's spool, and sees to it that the spool is
 // being fed. info is what tmux just said of the pane.
 func (s *Server) open(ctx context.Context, info tmuxsvc.Pane) (*pane, view, error) {
-	if p := s.cachedPane(info.Tag); p != nil && p.id == info.ID && !info.Dead {
+	if p := s.cachedPane(info.Tag); p != nil && p.id == info.ID && !info.Dead && !p.respawned(info) {
 		if v := p.look(""); !v.ended() && (info.Piped || p.tapped()) {
 			p.remember(info)
 			return p, v, nil
@@ -46,6 +46,9 @@ func (s *Server) open(ctx context.Context, info tmuxsvc.Pane) (*pane, view, erro
 		return nil, view{}, fmt.Errorf("the program in pane %s has exited: respawn the pane, or use another", info.ID)
 	}
 	key, tagged := parseKey(info.Tag)
+	if old := s.cachedPane(info.Tag); old != nil && old.respawned(info) {
+		tagged, info.Piped = false, info.Piped && old.tapped()
+	}
 	if !tagged {
 		key = newKey(false)
 	}
@@ -63,6 +66,13 @@ func (s *Server) open(ctx context.Context, info tmuxsvc.Pane) (*pane, view, erro
 		return nil, view{}, err
 	}
 	return p, p.look(""), nil
+}
+
+// respawned reports whether the pane has a new program, which the markers say
+// only where launch.sh starts it.
+func (p *pane) respawned(info tmuxsvc.Pane) bool {
+	pid := p.known().PID
+	return pid != 0 && pid != info.PID && !p.key.launched()
 }
 
 // resume feeds a spool again if its writer has ended.
@@ -142,10 +152,12 @@ func (p *pane) startTap(ctx context.Context, info tmuxsvc.Pane, writer []string)
 		finish()
 		return err
 	}
+	finished := make(chan struct{})
 	p.mu.Lock()
-	p.tap = &tap{stop}
+	p.tap = &tap{func() { stop(); <-finished }}
 	p.mu.Unlock()
 	go func() {
+		defer close(finished)
 		<-done
 		finish()
 	}()
@@ -182,7 +194,7 @@ func (p *pane) check(ctx context.Context) string {
 		return paneClosed
 	case err != nil:
 		return ""
-	case info.Tag != string(p.key):
+	case info.Tag != string(p.key) || p.respawned(info):
 		return "the pane was closed or respawned"
 	case info.Dead:
 		return "the program in the pane exited"

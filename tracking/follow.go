@@ -2,7 +2,6 @@ package tracking
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -266,7 +265,7 @@ func (f *Follower) copySpan(v *view, w io.Writer) error {
 		return nil
 	}
 	f.at = max(f.at, v.span.start)
-	end := cmp.Or(v.span.limit, v.span.end, v.scanned)
+	end := v.span.outputEnd(v.scanned)
 	if v.closed {
 		end = min(end, v.brokenAt)
 	}

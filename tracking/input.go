@@ -61,10 +61,11 @@ func (s *Server) Input(ctx context.Context, info tmuxsvc.Pane, t Typing, send fu
 	if err != nil {
 		return err
 	}
-	if p.key.launched() && v.shell.token == "" {
+	if v.starting {
 		// Typing at a shell that is still starting would show everything twice.
 		v, _ = p.await(ctx, "", settleAtMost, func(v *view) bool { return v.shell.phase >= ready || v.ended() })
 	}
+	v = p.awaitPrompt(ctx, v)
 	hooked := v.shell.token != "" && v.shell.family != posix
 	p.noteTyping(typing{
 		text: t.Text, interrupt: t.Interrupt,

@@ -33,7 +33,9 @@ const (
 	markMore   markerKind = "more"   // the line is unfinished, and it wants more
 	markStart  markerKind = "start"  // what follows is a command's output
 	markEnd    markerKind = "end"    // what follows is not
+	markWoke   markerKind = "woke"   // the key was pressed with no command to take
 	markQuit   markerKind = "quit"   // a command is ending the shell
+	markExit   markerKind = "exit"   // quit, and bash may have printed "exit"
 
 	// From a shell that has no hooks yet, when asked what kind it is.
 	markHello markerKind = "hello"

@@ -77,8 +77,10 @@ type view struct {
 	printedAt                        time.Time
 	typed                            typing
 
-	closed  bool
-	failure string
+	// starting says that a shell with hooks is on its way.
+	starting bool
+	closed   bool
+	failure  string
 	// grown closes when there may be more to see.
 	grown <-chan struct{}
 }
@@ -109,6 +111,8 @@ func (p *pane) look(id ID) view {
 	}
 	if top := p.state.top(); top != nil {
 		v.shell = *top
+	} else {
+		v.starting = p.state.restarting || p.key.launched() && len(p.state.shells) == 0 && p.oldest == 0 && p.state.brokenAt == 0
 	}
 	if sp := p.state.spans[id]; sp != nil {
 		v.span, v.hasSpan = *sp, true

@@ -65,12 +65,17 @@ func (p *pane) promptKind(a *activity, screen *tmuxsvc.Screen) promptKind {
 // That is usually its read builtin.
 func (p *pane) runningPromptKind(sh *shell, argv []string, familiar bool) promptKind {
 	switch {
-	case p.look(sh.command).span.unhooked:
+	case p.look(sh.command).span.prompt != 0:
 		return dormantShell
-	case sh.launched:
-		return kindIf(isOurs(argv), notAShell, successorShell)
+	case sh.launched && !isOurs(argv):
+		return successorShell
+	case !familiar:
+		return notAShell
+	case !sh.launched && (sh.command == "" || p.commandMentions(sh, "exec")):
+		return successorShell
 	}
-	return kindIf(familiar && (sh.command == "" || p.commandMentions(sh, "exec")), successorShell, notAShell)
+	// A file that it read may have replaced the prompt along with the hooks.
+	return kindIf(sh.family == bash && p.commandMentions(sh, "source", ".") && !p.commandMentions(sh, "read"), dormantShell, notAShell)
 }
 
 // guessPromptKind has only the screen to go by, and that a shell is in front.
@@ -78,10 +83,10 @@ func (p *pane) guessPromptKind(sh *shell, familiar bool) promptKind {
 	switch {
 	case sh.token == "":
 		// One that we launched may still be in its rc file.
-		return kindIf(familiar || !p.key.launched(), strangeShell, notAShell)
+		return kindIf(familiar || !p.look("").starting, strangeShell, notAShell)
 	case sh.phase < accepted:
 		return hookedShell
-	case p.look(sh.command).span.unhooked:
+	case p.look(sh.command).span.prompt != 0:
 		return dormantShell
 	case !familiar:
 		return notAShell
@@ -98,9 +103,15 @@ func kindIf(condition bool, yes, no promptKind) promptKind {
 	return no
 }
 
-func (p *pane) commandMentions(sh *shell, word string) bool {
-	rec, err := p.server.tracker.record(sh.command)
-	return err == nil && slices.Contains(strings.FieldsFunc(rec.Text, func(r rune) bool { return !isAlphanumeric(r) }), word)
+func (p *pane) commandMentions(sh *shell, words ...string) bool {
+	rec, _ := p.server.tracker.record(sh.command)
+	return mentions(rec.Text, words...)
+}
+
+// mentions reports whether a command has any of the words.
+func mentions(text string, words ...string) bool {
+	fields := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n;&|(){}", r) })
+	return slices.ContainsFunc(fields, func(field string) bool { return slices.Contains(words, field) })
 }
 
 // isOurs recognises the arguments that launch.sh gives a shell.

@@ -1,6 +1,7 @@
 package tracking
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +31,7 @@ type shell struct {
 
 	n     int64
 	phase phase
-	// readyAt is the offset of its last ready marker's end.
+	// readyAt is where its last prompt, for a command or for more of one, began.
 	readyAt int64
 	// command is the tracked command that it runs, if any.
 	command ID
@@ -61,15 +62,56 @@ const (
 // span is a command's place in the spool. An offset is zero until it is known.
 type span struct {
 	accepted, start int64
-	// limit is where output seems to end, before the end is certain.
-	limit, end int64
-	// unhooked means that a prompt was drawn with no word from the hooks.
-	unhooked bool
-	// farewell means that the shell may have printed "exit" on its way out.
-	farewell bool
-	outcome  outcome
-	status   int
-	cwd      string
+	// limit is where the shell last said that output ends, and prompt where it
+	// last drew a prompt with no word from the hooks. Either may be a replay.
+	limit, prompt int64
+	end           int64
+	// woken means that the command took the hooks away, and we put them back.
+	woken bool
+	// trailer is what the shell may have added to the output.
+	trailer trailer
+	outcome outcome
+	status  int
+	cwd     string
+}
+
+type trailer int
+
+const (
+	noTrailer trailer = iota
+	exitTrailer
+	promptTrailer
+)
+
+// longestPrompt bounds what a shell prints between a command and the next.
+const longestPrompt = 4096
+
+// outputEnd is how much of a spool that was read up to scanned is surely output.
+func (sp *span) outputEnd(scanned int64) int64 {
+	if sp.outcome != unfinished {
+		return cmp.Or(sp.limit, sp.end)
+	}
+	if likely := cmp.Or(sp.limit, sp.prompt); likely != 0 && scanned-likely < longestPrompt {
+		return likely
+	}
+	return scanned
+}
+
+// observe notes a marker that came while the command ran.
+func (sp *span) observe(m marker) {
+	if sp.woken {
+		return
+	}
+	switch m.kind {
+	case markEnd:
+		sp.limit = m.start
+	case markReady:
+		sp.prompt = m.start
+	case markWoke:
+		if sp.limit, sp.woken = cmp.Or(sp.limit, sp.prompt), true; sp.limit == 0 {
+			sp.limit, sp.trailer = m.start, promptTrailer
+		}
+	}
 }
 
 // keptSpans is how many finished spans stay known, for their drivers to find.
@@ -88,6 +130,8 @@ type paneState struct {
 	answer marker
 	// lastStart is where the latest command, tracked or not, began its output.
 	lastStart int64
+	// restarting says that launch.sh is between one shell and the next.
+	restarting bool
 	// brokenAt is the last place where output went unrecorded, and closed says
 	// that it still does.
 	brokenAt int64
@@ -116,7 +160,7 @@ func (s *paneState) apply(m marker) {
 		if m.n == m.start {
 			s.interrupt(m)
 		}
-	case markPrompt, markIdle, markQuit, markDied:
+	case markPrompt, markIdle, markQuit, markExit, markDied:
 		sh := s.shells[m.shell]
 		if sh == nil {
 			sh = parseShell(m.shell)
@@ -136,7 +180,7 @@ func (s *paneState) apply(m marker) {
 // interrupt forgets the shells, which may have done anything while the pipe
 // was closed. Their spans stay unfinished, for their drivers to give up on.
 func (s *paneState) interrupt(m marker) {
-	s.stack, s.brokenAt, s.closed = nil, m.start, m.kind == markClosed
+	s.stack, s.brokenAt, s.closed, s.restarting = nil, m.start, m.kind == markClosed, false
 }
 
 // conclude handles the markers that end whatever was running.
@@ -148,11 +192,13 @@ func (s *paneState) conclude(sh *shell, m marker) {
 			s.finish(s.stack[0], s.stack[0].command, restarted, m)
 			s.unwind(0, m)
 		}
+		s.restarting = true
 		return
 	}
 	s.surface(sh, m)
+	s.restarting = false
 	switch {
-	case m.kind != markQuit:
+	case m.kind == markPrompt || m.kind == markIdle:
 		s.finish(sh, m.command, returned, m)
 		sh.phase = prompting
 		if m.kind == markIdle {
@@ -164,6 +210,7 @@ func (s *paneState) conclude(sh *shell, m marker) {
 	default:
 		s.finish(sh, m.command, restarted, m)
 		s.unwind(0, m)
+		s.restarting = true
 	}
 }
 
@@ -173,17 +220,12 @@ func (s *paneState) advance(sh *shell, m marker) {
 		sh.n, sh.phase = m.n, prompting
 	}
 	if sp := s.spans[sh.command]; sh.phase == running && sp != nil {
-		switch {
-		case m.kind == markEnd:
-			sp.limit = m.start
-		case m.kind == markReady && !sp.unhooked:
-			sp.unhooked = true
-			if sp.limit == 0 {
-				sp.limit = m.start
-			}
-		}
+		sp.observe(m)
 	}
 	next := phaseAfter(m.kind)
+	if next == continuing && sh.phase <= continuing {
+		sh.readyAt = m.end
+	}
 	if next <= sh.phase {
 		return
 	}
@@ -241,12 +283,12 @@ func (s *paneState) unwind(depth int, m marker) {
 
 func (s *paneState) begin(sh *shell, m marker) *span {
 	sh.command = m.command
-	return s.span(sh, m.command)
+	return s.span(m.command)
 }
 
-func (s *paneState) span(sh *shell, id ID) *span {
+func (s *paneState) span(id ID) *span {
 	if s.spans[id] == nil {
-		s.spans[id] = &span{farewell: sh.family == bash || sh.family == posix}
+		s.spans[id] = &span{}
 	}
 	return s.spans[id]
 }
@@ -258,11 +300,14 @@ func (s *paneState) finish(sh *shell, id ID, how outcome, m marker) {
 	if id == "" {
 		return
 	}
-	sp := s.span(sh, id)
+	sp := s.span(id)
 	if sp.outcome != unfinished {
 		return
 	}
 	sp.outcome, sp.end, sp.cwd = how, m.start, m.cwd
+	if m.kind == markExit || m.kind == markDied && sh.family == bash {
+		sp.trailer = exitTrailer
+	}
 	if m.status == nil {
 		sp.outcome = orphaned
 	} else {

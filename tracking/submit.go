@@ -43,7 +43,7 @@ func (s *Server) Submit(ctx context.Context, info tmuxsvc.Pane, req Request) (Co
 	if err != nil {
 		return Command{}, err
 	}
-	if !p.atPrompt(&v) {
+	if v = p.awaitPrompt(ctx, v); !p.atPrompt(&v) {
 		if err := p.admit(ctx, req.RefuseBusy); err != nil {
 			return Command{}, err
 		}
@@ -105,8 +105,7 @@ func (s *Server) recordUntracked(rec record) (Command, error) {
 func (p *pane) admit(ctx context.Context, refuseBusy bool) error {
 	v, info := p.look(""), p.known()
 	_, inShell := shellFamilies[programName([]string{info.Command})]
-	starting := v.shell.token == "" && p.key.launched()
-	if starting || v.shell.token != "" && v.shell.phase != running && v.shell.family != posix {
+	if v.starting || v.shell.token != "" && v.shell.phase != running && p.stillEditing(&v) {
 		return nil
 	}
 	a := p.activity(ctx)
@@ -117,7 +116,7 @@ func (p *pane) admit(ctx context.Context, refuseBusy bool) error {
 	}
 	shellless := v.shell.token == "" && !inShell
 	switch {
-	case a.prompt != notAShell:
+	case a.prompt != notAShell, p.look("").shell != v.shell:
 		return nil
 	case a.attention >= asking, info.AlternateScreen && !inShell, shellless && a.fg.Leader == info.PID,
 		refuseBusy && !inShell && v.shell.command == "":
@@ -153,8 +152,10 @@ func (s *Server) enqueue(p *pane, rec record) (*job, *shell, error) {
 	if (rec.After == "" || v.hasSpan) && p.atPrompt(&v) {
 		sh = &v.shell
 		rec.start(p, &v)
-	} else if v.shell.command != "" || !v.hasSpan {
-		rec.Behind = cmp.Or(v.shell.command, rec.After)
+	} else if rec.Behind = v.shell.command; rec.Behind == "" && !v.hasSpan {
+		if before, err := s.tracker.record(rec.After); err == nil && !before.Status.Final() {
+			rec.Behind = rec.After
+		}
 	}
 	line := rec.encode()
 	file, err := s.tracker.store.create(rec.ID, line)

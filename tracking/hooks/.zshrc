@@ -3,5 +3,4 @@ unset __tm_zdotdir
 # The system's zshrc on macOS derives this from ZDOTDIR.
 [[ ${HISTFILE-} != "$__tm_hooks"/* ]] || HISTFILE=${ZDOTDIR:-$HOME}/${HISTFILE##*/}
 [[ ! -f ${ZDOTDIR:-$HOME}/.zshrc ]] || source "${ZDOTDIR:-$HOME}/.zshrc"
-setopt hist_ignore_space
 source "$__tm_hooks/hooks.zsh"

@@ -1,4 +1,13 @@
 # Hooks for bash. They must survive set -e, -u and -x, and leave $? alone.
+case :${HISTCONTROL-}: in
+*:ignorespace:* | *:ignoreboth:*) ;;
+*)
+	HISTCONTROL=${HISTCONTROL:+$HISTCONTROL:}ignorespace
+	# The line that loaded this file was remembered.
+	[[ $__tm_nonce == 0 || $(builtin history 1) != *__tm_base=* ]] || builtin history -d -1 2>/dev/null || :
+	;;
+esac
+
 # Before 5.1 PROMPT_COMMAND is one string that any assignment would replace.
 if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 501)) || ! [[ -o emacs || -o vi ]]; then
 	. "$__tm_hooks/hooks.sh"
@@ -6,7 +15,7 @@ if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 501)) || ! [[ -o emacs || -o vi
 fi
 
 __tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_told= __tm_bang=
-__tm_first='{ __tm_end && :; } 2>/dev/null'
+__tm_live=$__tm_key __tm_first='{ __tm_end && :; } 2>/dev/null'
 
 __tm_mark() {
 	local directory=${PWD-}
@@ -42,14 +51,22 @@ __tm_done() {
 	local status=$?
 	[[ -n $__tm_told ]] || __tm_report $status
 	__tm_told=
-	__tm_hook
+	if [[ -o emacs || -o vi ]]; then __tm_hook; else __tm_retire; fi
 	return $status
 } 2>/dev/null
+
+# With no line editor to press a key in, commands have to be typed.
+__tm_retire() {
+	unset __tm_live 'PROMPT_COMMAND[7770]'
+	__tm_end() { return; }
+	. "$__tm_hooks/hooks.sh"
+}
 
 # Puts back whatever an assignment to a prompt variable took away.
 __tm_hook() {
 	local theirs=${PROMPT_COMMAND-}
-	local open='\e]7770;${__tm_key-};' close=';bash.$$.${__tm_nonce-};${__tm_n-};${__tm_busy-};;\a'
+	local open='\e]7770;${__tm_live-};' close=';bash.$$.${__tm_nonce-};${__tm_n-};${__tm_busy-};;\a'
+	builtin shopt -s promptvars
 	[[ $theirs == "$__tm_first"* ]] || PROMPT_COMMAND[0]=$__tm_first$'\n'${theirs//"$__tm_first"/:}
 	PROMPT_COMMAND[7770]='{ __tm_done && :; } 2>/dev/null'
 	[[ ${PS0-} == *"${open}start$close"* ]] || PS0=${PS0-}${open}start$close
@@ -63,7 +80,10 @@ __tm_take() {
 	{ IFS= builtin read -r id && IFS= builtin read -r -d '' line; } <"$__tm_base.cmd" || :
 	READLINE_LINE= __tm_told=
 	__tm_hook
-	[[ -n $id && $id != "$__tm_id" ]] || return 0
+	if [[ -z $id || $id == "$__tm_id" ]]; then
+		__tm_mark woke || :
+		return 0
+	fi
 	READLINE_LINE=$line READLINE_POINT=${#line} __tm_id=$id __tm_busy=$id __tm_status=
 	if [[ $- == *H* && $line == *[\!^]* ]]; then
 		set +H
@@ -78,7 +98,7 @@ __tm_exit() {
 	[[ -n $__tm_busy ]] || return 0
 	__tm_state busy
 	((++__tm_n))
-	if __tm_mark quit && [[ ${__tm_root-} == "$$" ]]; then
+	if __tm_mark exit && [[ ${__tm_root-} == "$$" ]]; then
 		builtin history -a || :
 		exec /bin/sh "$__tm_hooks/launch.sh" again "$__tm_base" "$BASH" 0<>/dev/tty 1>&0 2>&0
 	fi

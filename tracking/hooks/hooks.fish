@@ -11,13 +11,13 @@ set -g __tm_status ''
 set -g __tm_busy ''
 
 function __tm_mark
-    printf '\033]7770;%s;%s;%s.%s.%s;%s;%s;%s;%s\007' $__tm_key $argv[1] $__tm_family $fish_pid $__tm_nonce \
+    builtin printf '\033]7770;%s;%s;%s.%s.%s;%s;%s;%s;%s\007' $__tm_key $argv[1] $__tm_family $fish_pid $__tm_nonce \
         $__tm_n "$argv[2]" $__tm_status "$PWD" >/dev/tty
 end
 
 # Tells launch.sh whether an exit now would be a tracked command's doing.
 function __tm_state
-    test $__tm_family = fish; and printf '%s\n%s\n' $argv[1] $PWD >$__tm_base.state
+    test $__tm_family = fish; and builtin printf '%s\n%s\n' $argv[1] $PWD >$__tm_base.state
 end
 
 function __tm_begin
@@ -78,7 +78,7 @@ end
 # Starts a command that was typed: __tm ID TEXT.
 function __tm
     set -l code $status
-    set -g __tm_text (printf %b "$__tm_more$argv[2]" | string collect)
+    set -g __tm_text (builtin printf %b "$__tm_more$argv[2]" | string collect)
     set -g __tm_more ''
     __tm_begin $argv[1]
     set __tm_n (math $__tm_n + 1)

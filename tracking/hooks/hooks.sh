@@ -38,24 +38,24 @@ __tm_done() {
 
 # Ctrl-C and syntax errors skip __tm_done, so the prompt reports too.
 __tm_hook() {
-	set -- '${__tm_key+$__tm_esc]7770;$__tm_key;idle;$__tm_shell;$((__tm_n += 1));$__tm_id;${__tm_status:-$?};${PWD-}$__tm_bell}'
-	case ${PS1-} in *"$1"*) return ;; esac
+	set -- '${__tm_key+$__tm_esc]7770;$__tm_key;idle;$__tm_shell;$((__tm_n += 1));$__tm_id;${__tm_status:-$?};${PWD-}$__tm_bell}' \
+		'${__tm_key+$__tm_esc]7770;$__tm_key;more;$__tm_shell;$__tm_n;;;$__tm_bell}'
 	if [ -n "${ZSH_VERSION-}" ]; then
 		setopt prompt_subst
-		PS1=%{$1%}${PS1-}
+		set -- "%{$1%}" "%{$2%}"
 	elif [ -n "${BASH_VERSION-}${BB_ASH_VERSION-}" ]; then
-		PS1=\\[$1\\]${PS1-}
-	else
-		PS1=$1${PS1-}
+		set -- "\\[$1\\]" "\\[$2\\]"
 	fi
+	case ${PS1-} in *"$1"*) ;; *) PS1=$1${PS1-} ;; esac
+	case ${PS2-} in *"$2"*) ;; *) PS2=$2${PS2-} ;; esac
 }
 
 __tm_exit() {
-	set -- $?
+	set -- $? ${BASH_VERSION:+exit} quit
 	[ -n "$__tm_id" ] && [ -z "$__tm_status" ] || return 0
 	__tm_status=$1
 	__tm_state busy
-	if __tm_mark quit && [ "${__tm_root-}" = $$ ]; then
+	if __tm_mark "$2" && [ "${__tm_root-}" = $$ ]; then
 		exec /bin/sh "$__tm_hooks/launch.sh" again "$__tm_base" "${0#-}" 0<>/dev/tty 1>&0 2>&0
 	fi
 }

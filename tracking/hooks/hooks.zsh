@@ -1,10 +1,11 @@
 # Hooks for zsh. They must survive any options, and leave $? alone.
+setopt hist_ignore_space
 if [[ ! -o zle ]]; then
 	source "$__tm_hooks/hooks.sh"
 	return
 fi
 
-typeset -g __tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_options=
+typeset -g __tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_options= __tm_histchars= __tm_interrupted=
 
 __tm_marker() {
 	REPLY=$'\e]7770;'"$__tm_key;$1;zsh.$$.$__tm_nonce;$__tm_n;$2;$__tm_status;${PWD//[[:cntrl:]]/?}"$'\a'
@@ -21,18 +22,21 @@ __tm_state() { builtin printf '%s\n%s\n' "$1" "$PWD" 1<>"$__tm_base.state" || :;
 
 __tm_restore() {
 	[[ -z $__tm_options ]] || setopt ${=__tm_options}
-	__tm_options=
+	[[ -z $__tm_histchars ]] || histchars=$__tm_histchars
+	__tm_options= __tm_histchars=
 }
 
 __tm_done() {
 	local code=$? REPLY
-	[[ -z $__tm_busy ]] || __tm_status=$code
+	[[ -z $__tm_busy ]] || __tm_status=${__tm_interrupted:-$code}
 	((++__tm_n))
 	__tm_mark prompt "$__tm_id" || :
 	[[ -z $__tm_busy ]] || __tm_state idle
 	__tm_busy=
 	__tm_restore
 	__tm_hook
+	setopt zle
+	[[ ${functions[TRAPINT]-} != *__tm_* ]] || unfunction TRAPINT
 	# zsh marks a missing final newline before it runs any hook.
 	__tm_marker end ''
 	local theirs=${PROMPT_EOL_MARK-%B%S%#%s%b}
@@ -44,6 +48,10 @@ __tm_precmd() { __tm_done || :; } 2>/dev/null
 
 __tm_preexec() {
 	__tm_restore
+	# An interrupted loop of builtins leaves the status of the last of them.
+	if [[ -n $__tm_busy && -z ${functions[TRAPINT]-} ]]; then
+		TRAPINT() { __tm_interrupted=130 && return 130; }
+	fi
 	__tm_mark start "$__tm_busy" || :
 } 2>/dev/null
 
@@ -68,15 +76,17 @@ __tm_take() {
 	BUFFER=
 	__tm_hook
 	if [[ -n $id && $id != "$__tm_id" ]]; then
-		BUFFER=$line __tm_id=$id __tm_busy=$id __tm_status=
+		BUFFER=$line __tm_id=$id __tm_busy=$id __tm_status= __tm_interrupted=
 		# Read it as a script would: "!" is text, "#" a comment, and no guessing.
-		if [[ -o bang_hist ]]; then __tm_options+=' bang_hist'; fi
+		__tm_histchars=$histchars histchars=$'\1\2#'
 		if [[ -o correct ]]; then __tm_options+=' correct'; fi
 		if [[ -o correct_all ]]; then __tm_options+=' correct_all'; fi
 		if [[ ! -o interactive_comments ]]; then __tm_options+=' no_interactive_comments'; fi
-		setopt no_bang_hist no_correct no_correct_all interactive_comments
+		setopt no_correct no_correct_all interactive_comments
 		__tm_state busy
 		__tm_mark accept "$id" || :
+	else
+		__tm_mark woke '' || :
 	fi
 	POSTDISPLAY=
 	zle .accept-line

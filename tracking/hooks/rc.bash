@@ -5,8 +5,4 @@ if [ -f ~/.bashrc ]; then
 elif [ -f ~/.bash_profile ]; then
 	. ~/.bash_profile
 fi
-case :${HISTCONTROL-}: in
-*:ignorespace:* | *:ignoreboth:*) ;;
-*) HISTCONTROL=${HISTCONTROL:+$HISTCONTROL:}ignorespace ;;
-esac
 . "$__tm_hooks/hooks.bash"
