@@ -24,6 +24,17 @@ func (v *flagValue) Type() string   { return v.label }
 // Flags returns the dialect's flags, for the command line to parse before Load.
 func (l *Loader) Flags() *pflag.FlagSet { return l.flags }
 
+// Choices gives the values of each flag that takes one of a few, for completion.
+func (l *Loader) Choices() map[string][]string {
+	choices := map[string][]string{}
+	for _, d := range declarations() {
+		if d.flag != "" && d.kind.choices != nil {
+			choices[d.flag] = d.kind.choices
+		}
+	}
+	return choices
+}
+
 func (l *Loader) registerFlags() {
 	l.flags = pflag.NewFlagSet("settings", pflag.ContinueOnError)
 	l.flags.SortFlags = false

@@ -30,6 +30,8 @@ type kind struct {
 	clean cleaner
 	// split is set for a list, and divides text into its items.
 	split func(h host, text string) ([]string, error)
+	// choices are the values, where there are only a few.
+	choices []string
 	// verbatim keeps the spaces round a list's items.
 	verbatim bool
 }
@@ -128,8 +130,9 @@ func isOneOf(text string, words ...string) bool { return slices.Contains(words, 
 func choice(words ...string) kind {
 	last := len(words) - 1
 	return kind{
-		takes: strings.Join(words[:last], ", ") + " or " + words[last],
-		label: "NAME",
+		takes:   strings.Join(words[:last], ", ") + " or " + words[last],
+		label:   "NAME",
+		choices: words,
 		clean: func(_ host, text string) (string, error) {
 			if !isOneOf(text, words...) {
 				return "", errForm

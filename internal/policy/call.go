@@ -9,6 +9,9 @@ import (
 // maxPrograms bounds the programs that one statement may start through wrappers.
 const maxPrograms = 64
 
+// shellSyntax is what makes an argument more than one plain word to a shell.
+const shellSyntax = " \t\n;|&<>`$"
+
 // anyOperands marks a wrapper whose command may start at any argument.
 const anyOperands = -1
 
@@ -49,6 +52,8 @@ type call struct {
 	seen []int // where the programs found so far start in args
 	// openEnded says that xargs or the like adds arguments that the filter cannot see.
 	openEnded bool
+	// placeholder is what xargs replaces with its input.
+	placeholder string
 }
 
 func (c *call) check() error { return c.program(0) }
@@ -62,10 +67,10 @@ func (c *call) program(at int) error {
 		return reject("so many wrapped commands in one statement")
 	}
 	first, rest := c.args[at], c.args[at+1:]
-	if first.dynamic || first.text == "{}" {
+	if first.dynamic || first.text == "{}" || c.placeholder != "" && strings.Contains(first.text, c.placeholder) {
 		return reject("a command whose name comes from an expansion or a glob")
 	}
-	if at > 0 && strings.ContainsAny(first.text, " \t\n;|&<>`$") {
+	if at > 0 && strings.ContainsAny(first.text, shellSyntax) {
 		// su -c, ssh, watch and others hand such an argument to a shell.
 		if err := c.nested(first.text); err != nil {
 			return err
@@ -108,6 +113,10 @@ func (c *call) wrapper(name string, at, operands int) error {
 	c.openEnded = c.openEnded || name == "xargs" || name == "parallel"
 	afterOption := false
 	for i := at + 1; i < len(c.args); i++ {
+		if name == "xargs" && strings.HasPrefix(c.args[i].text, "-I") {
+			i, afterOption = c.takePlaceholder(i), false
+			continue
+		}
 		arg := c.args[i]
 		variable, _, isAssignment := strings.Cut(arg.text, "=")
 		var err error
@@ -115,7 +124,7 @@ func (c *call) wrapper(name string, at, operands int) error {
 		case strings.HasPrefix(arg.text, "-"):
 			afterOption = arg.text != "--" && !isAssignment
 			err = c.wrapperOption(name, arg)
-		case isAssignment && variable != "" && !strings.ContainsAny(variable, " \t\n;|&<>`$"):
+		case isAssignment && variable != "" && (name == "env" || name == "sudo" || !strings.ContainsAny(arg.text, shellSyntax)):
 			afterOption = false
 			err = checkAssigned(variable)
 		case afterOption || operands == anyOperands:
@@ -139,6 +148,15 @@ func (c *call) wrapper(name string, at, operands int) error {
 		return reject(name + " with a command that comes from its input")
 	}
 	return c.shellOnInput(name, at)
+}
+
+// takePlaceholder reads the -I of xargs, and returns the place of its last word.
+func (c *call) takePlaceholder(at int) int {
+	if c.placeholder = c.args[at].text[len("-I"):]; c.placeholder == "" && at+1 < len(c.args) {
+		at++
+		c.placeholder = c.args[at].text
+	}
+	return at
 }
 
 // shellOnInput refuses wrappers that, given no command, start a shell on piped text.
@@ -219,7 +237,7 @@ func (c *call) interpreter(name string, args []argument) error {
 func checkAssignedAll(args []argument) error {
 	for _, arg := range args {
 		name, _, _ := strings.Cut(arg.text, "=")
-		if err := checkAssigned(name); err != nil {
+		if err := checkAssigned(strings.TrimPrefix(name, "-v")); err != nil {
 			return err
 		}
 	}

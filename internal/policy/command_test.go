@@ -25,7 +25,8 @@ var denylistCases = map[string][]string{
 		"cat <<'E'\n$(touch f)\nE", "command -v touch", "sudo echo touch f", "timeout 5 echo touch f", "[ -f x ] && ls",
 		"eval 'echo hi'", "A=1 make\r\nmake test\r\n", "find . -name '*.go' -exec grep -l x {} +", "ls | xargs -n1 echo",
 		"source venv/bin/activate", "set -euo pipefail", "export PATH=$PATH:/x", "echo ${a[$(date +%s)]}", "touchy f",
-		"env | grep x", "trap - INT", "ssh -p 22 host ls", "env A=$B make", "ls | xargs -I{} cp {} /x", "sudo -u bob ls -l *.go",
+		"env | grep x", "trap - INT", "ssh -p 22 host ls", "env A=$B make", "ls | xargs -I{} cp {} /x",
+		"ls | xargs -I {} cp {} /x", "env A='a b' make", "sudo -u bob ls -l *.go",
 	},
 	"is in the denylist": {
 		"touch f", "true && touch f", "true; touch f", "true | touch f", "true\ntouch f", "true & touch f",
@@ -36,6 +37,7 @@ var denylistCases = map[string][]string{
 		"sudo -u bob nice -n 5 touch f", "timeout -s KILL 5 touch f", "timeout -v 5 touch f", "echo f | xargs touch", "exec touch f",
 		`find . -exec touch {} \;`, "su bob -c 'touch f'", "watch 'true; touch f'", "ssh host touch f", "true; and touch f",
 		"tmux new-window 'touch f'", "flock l -c 'touch f'", "busybox touch f", "env a=1 'b c=2' touch f", "tmux new 'x=1;touch f'",
+		"ls | xargs -I {} touch {}", "watch 'x=1 touch f'",
 	},
 	"rejects shell -c wrappers": {"sh -c 'ls'", "/bin/bash -lc ls", "env zsh -o x -c ls", "command dash -e -c ls", "fish --command=ls"},
 	"rejects ANSI-C":            {`$'\x74ouch' f`, `echo $'a'`},
@@ -44,7 +46,7 @@ var denylistCases = map[string][]string{
 		"ls | (sh)", "ls | bash -s x", "ls | bash /dev/stdin", "source <(ls)", "ls | xargs env", "ls | sudo -s", "env -S 'ls -l'",
 		"alias ls=touch", "hash -p /bin/touch ls", "PROMPT_COMMAND='touch f'", "export 'PS1=x'", "env BASH_ENV=x ls", "read PS1",
 		"echo ${x@P}", "x='a[$(touch f)]'", "ls *(e:'touch f':)", "echo (touch f)", `echo "abc`, "true\rtouch f", "a\x15touch f",
-		"echo \\\r\ntouch f", "env A=$(echo 1 touch) f" + " ; $x", "printf -vPS1 x",
+		"echo \\\r\ntouch f", "printf -vPS1 x", "ls | xargs -I% env % f",
 	},
 }
 

@@ -136,3 +136,9 @@ func BenchmarkPNG(b *testing.B) {
 		}
 	}
 }
+
+func TestDefaultInkShowsOnAHighlight(t *testing.T) {
+	if ink := render(t, Screen{Text: "\x1b[103m█", Width: 1, Height: 1}).At(0, 0); ink != defaultPaper {
+		t.Errorf("the ink on yellow is %v", ink)
+	}
+}

@@ -44,6 +44,9 @@ func (s style) has(a attribute) bool { return s.attributes&a != 0 }
 
 func (s style) colors() (ink, paper color.RGBA) {
 	ink, paper = resolve(s.ink, defaultInk), resolve(s.paper, defaultPaper)
+	if light := color.GrayModel.Convert(paper).(color.Gray).Y > 0xa0; light && s.ink == nil {
+		ink = defaultPaper // the program took the terminal for a light one
+	}
 	if s.has(reverse) {
 		ink, paper = paper, ink
 	}
