@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"cmp"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -38,7 +39,7 @@ type Tool struct {
 	Handler Handler
 }
 
-// Hints are a tool's annotations. All four are always published, because the
+// Hints are a tool's annotations. All four are published, because the
 // protocol takes an absent Destructive or OpenWorld for true.
 type Hints uint8
 
@@ -98,10 +99,27 @@ func (d Dialect) describe(t Tool) (mcp.Tool, error) {
 	if listed.RawInputSchema, err = json.Marshal(input); err != nil {
 		return mcp.Tool{}, fmt.Errorf("tool %s: %w", t.Name, err)
 	}
+	if d.Terse {
+		shorten(&listed.Annotations, output)
+	}
 	if output != nil {
 		listed.RawOutputSchema, err = json.Marshal(output)
 	}
 	return listed, err
+}
+
+func shorten(hints *mcp.ToolAnnotation, output *schema) {
+	for _, hint := range []**bool{&hints.ReadOnlyHint, &hints.IdempotentHint} {
+		if !**hint {
+			*hint = nil
+		}
+	}
+	if output == nil {
+		return
+	}
+	for _, member := range output.Properties {
+		cmp.Or(member.Items, member.schema).Required = nil
+	}
 }
 
 // schemas returns a tool's input schema, and its output schema if it has one.

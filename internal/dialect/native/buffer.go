@@ -15,7 +15,7 @@ import (
 type bufferIn struct {
 	Action string `json:"action" required:"true" enum:"set,append,rename,delete,paste,load,save"`
 	Name   string `json:"name"`
-	Text   string `json:"text" desc:"The content; for rename, the new name"`
+	Text   string `json:"text"`
 	To     string `json:"to" desc:"The new name"`
 	Path   string `json:"path" desc:"A file in the workspace or a mount"`
 	targetIn

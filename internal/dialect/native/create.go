@@ -25,8 +25,8 @@ type createIn struct {
 }
 
 type geometryIn struct {
-	Width     int       `json:"width" min:"0" max:"10000"`
-	Height    int       `json:"height" min:"0" max:"10000"`
+	Width     int       `json:"width" min:"0"`
+	Height    int       `json:"height" min:"0"`
 	Direction direction `json:"direction" desc:"left, right, up or down"`
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect/resources"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
@@ -24,11 +25,13 @@ func declare(c *core.Core) mcpserver.Dialect {
 	return mcpserver.Dialect{
 		Name:         "tmux-mcp",
 		Instructions: n.instructions(),
+		Terse:        true,
 		Tools: []mcpserver.Tool{
 			n.runTool(), n.waitTool(), n.sendTool(), n.cancelTool(), n.readTool(), n.searchTool(), n.listTool(), n.showTool(),
 			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.handoffTool(), n.killTool(),
 		},
-		Envelope: mcpserver.Envelope{Error: func(_ string, err error) (string, mcpserver.Meta) { return err.Error() + nextStep(err), nil }},
+		Resources: resources.Declare(c, resources.Tools{Sessions: "list", Windows: "list", Panes: "list", Clients: "list", Capture: "read", Results: "read"}),
+		Envelope:  mcpserver.Envelope{Error: func(_ string, err error) (string, mcpserver.Meta) { return err.Error() + nextStep(err), nil }},
 	}
 }
 
@@ -74,13 +77,13 @@ func nextStep(err error) string {
 	return ""
 }
 
-// The arguments that most tools share. Their descriptions are short because each tool repeats them.
+// The arguments that most tools share. The description of run explains them once, for all.
 type (
 	serverIn struct {
-		Server core.Address `json:"server" desc:"Sandbox name, unix:///path or ssh://host"`
+		Server core.Address `json:"server"`
 	}
 	targetIn struct {
-		Target tmuxsvc.Target `json:"target" desc:"%pane, @window, session or session:window.pane"`
+		Target tmuxsvc.Target `json:"target"`
 		serverIn
 	}
 )

@@ -19,7 +19,7 @@ import (
 type sourceIn struct {
 	CommandID tracking.ID `json:"command_id"`
 	Buffer    string      `json:"buffer"`
-	Cursor    core.Cursor `json:"cursor" desc:"From an earlier result, to go on from there"`
+	Cursor    core.Cursor `json:"cursor" desc:"From an earlier result"`
 	targetIn
 }
 
@@ -30,12 +30,15 @@ func (in sourceIn) check() error {
 	return nil
 }
 
+// maxRead bounds a page, whatever is asked for. The rest is on the next.
+const maxRead = 8 << 20
+
 const readsText = policy.Capture | policy.Results | policy.BufferRead
 
 type readIn struct {
 	sourceIn
 	Lines    int    `json:"lines" min:"0" desc:"A pane's last lines, scrollback included; else at most this many"`
-	MaxBytes int    `json:"max_bytes" default:"16384" min:"1" max:"16777216"`
+	MaxBytes int    `json:"max_bytes" default:"16384" min:"1"`
 	Format   string `json:"format" enum:"text,ansi,image,base64" default:"text" desc:"ansi and image are for panes, base64 for buffers"`
 }
 
@@ -49,6 +52,8 @@ type readOut struct {
 	AlternateScreen *bool           `json:"alternate_screen,omitempty"`
 	Caret           *caret          `json:"caret,omitempty"`
 	Notes           []string        `json:"notes,omitempty"`
+
+	picture []byte
 }
 
 // caret counts from the top left of the screen.
@@ -68,12 +73,15 @@ func (n native) readTool() mcpserver.Tool {
 }
 
 func (n native) read(ctx context.Context, in readIn) (readOut, error) {
+	in.MaxBytes = min(in.MaxBytes, maxRead)
 	onScreen := in.CommandID == "" && in.Buffer == "" && in.Cursor.IsZero()
 	switch err := in.check(); {
 	case err != nil:
 		return readOut{}, err
 	case in.Format == "base64" && in.Buffer == "":
 		return readOut{}, errors.New("format base64 is for a buffer")
+	case onScreen && in.Format == "image":
+		return n.readPicture(ctx, in)
 	case onScreen:
 		return n.readScreen(ctx, in)
 	case in.Format == "ansi" || in.Format == "image":

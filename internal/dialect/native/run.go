@@ -74,7 +74,7 @@ func (r *CommandResult) note(format string, args ...any) {
 }
 
 type timeoutIn struct {
-	Timeout float64 `json:"timeout" default:"30" min:"0" desc:"Seconds to wait; the work goes on after that"`
+	Timeout float64 `json:"timeout" default:"30" min:"0" desc:"Seconds; ends only the waiting"`
 }
 
 func (n native) await(ctx context.Context, id tracking.ID, in timeoutIn) (core.Command, error) {
@@ -94,7 +94,9 @@ func (n native) runTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name: "run",
 		Description: "Run a command in a lasting shell, and get its exit code and output. Needs no set-up. " +
-			"Returns early if it waits for input. Commands on one pane queue in order.",
+			"Returns early if it waits for input. Commands on one pane queue in order. " +
+			"In every tool, target (%pane, @window, session or session:window.pane) and " +
+			"server (a sandbox's name, unix:///path or ssh://host) may be left out.",
 		Policy:   policy.Tool{Groups: policy.Execute, Profile: policy.ProfileStandard},
 		Hints:    mcpserver.Destructive | mcpserver.OpenWorld,
 		Defaults: map[string]string{"suppress_history": strconv.FormatBool(n.core.Settings().SuppressHistory)},
