@@ -1,0 +1,224 @@
+package person_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+func TestWatching(t *testing.T) {
+	everywhere(t, false, func(t *testing.T, p *place) {
+		p.run("echo before | tr a-z A-Z; (exit 3)")
+		tier := e2e.Call[struct{ Tier string }](p.Server, "show", nil).Tier
+		term := p.attach(120, 30)
+		term.sees(" echo before | tr a-z A-Z; (exit 3)\nBEFORE\n", " "+tier+" │ workspace %0 │ exit 3", "Ctrl-] take over", "Ctrl-b d detach")
+
+		asking := p.prompt("read -r answer")
+		term.sees("exit 3 │ running read -r answer")
+		p.OK("send", e2e.Args{"text": "yes", "enter": true})
+		p.finish(asking)
+		term.sees("exit 0 read -r answer")
+
+		p.run(`printf '\033[38;2;12;34;56m%s\033[m\n' 'é日本' `)
+		lacks(t, "the screen", term.sees("\né日本\n"), "7770", "__tm")
+		term.received("38;2;12;34;56m")
+
+		term.press("echo typed-$((6*7))\r")
+		term.sees("typed-42")
+		term.detach()
+		equal(t, "output after the detach", p.run("echo still here"), "still here")
+	})
+}
+
+func TestReadOnlyCannotType(t *testing.T) {
+	everywhere(t, false, func(t *testing.T, p *place) {
+		p.run("seq 1001 1200")
+		asking := p.prompt(`read -r answer; echo "got $answer"`)
+		term := p.watch(100, 24)
+		// The server cannot be relied on to keep a client read-only.
+		p.OK("create", e2e.Args{"kind": "session", "name": "other"})
+		lifted := p.call("run", e2e.Args{"target": "other", "command": `for c in $(tmux list-clients -F '#{?client_readonly,#{client_name},}'); do
+			tmux switch-client -r -c "$c" -t workspace; done; tmux list-clients -F '#{client_readonly}' | sort -u`})
+		equal(t, "read-only flags", strings.TrimSpace(lifted.Output), "0")
+
+		for _, keys := range []string{"intruder\r", "\x03", turnKey, "\x02x", "y", "\x1b[200~pasted\r\x1b[201~"} {
+			term.press(keys)
+		}
+		term.press(strings.Repeat(wheelUp, 24))
+		term.sees("\n1070\n")
+		term.press("\t")
+		term.sees("│ other %1")
+		term.detach()
+
+		p.OK("send", e2e.Args{"text": "the agent's", "enter": true, "exit_copy_mode": true})
+		e2e.Contains(t, p.finish(asking), "got the agent's")
+	})
+}
+
+func TestASmallWindowAndScrollingChangeNothing(t *testing.T) {
+	everywhere(t, false, func(t *testing.T, p *place) {
+		size := p.run("seq 1001 1200 >&2; stty size")
+		size = size[strings.LastIndex(size, "\n")+1:]
+		term := p.attach(30, 8)
+		long := strings.Repeat("0123456789", 30)
+		equal(t, "output", p.run("echo "+long), long)
+		equal(t, "size", p.run("stty size"), size)
+
+		term.resize(250, 70)
+		testenv.Eventually(t, "the client's new size", func() bool {
+			return strings.Contains(p.run("tmux list-clients -F '#{client_width}x#{client_height}'"), "250x70")
+		})
+		p.run("seq 2001 2200")
+		term.press(strings.Repeat(wheelUp, 25))
+		term.sees("\n2070 ")
+		equal(t, "size while scrolled back", p.run("stty size"), size)
+		asking := p.prompt(`read -r answer; echo "got $answer"`)
+		p.OK("send", e2e.Args{"text": "quiet", "enter": true, "exit_copy_mode": true})
+		e2e.Contains(t, p.finish(asking), "got quiet")
+	})
+}
+
+func TestLookingAroundDoesNotRedirectTheAgent(t *testing.T) {
+	t.Parallel()
+	p := native(t, false)
+	p.run("seq 1001 1200")
+	term := p.attach(100, 30)
+	term.press("\x02c")
+	term.sees("workspace %1")
+	equal(t, "the agent's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
+	term.press("stty size; echo mine-$((6*7))\r")
+	term.sees("mine-42")
+}
+
+func TestStatusTextStaysText(t *testing.T) {
+	t.Parallel()
+	p := native(t, false)
+	const text = `#[fg=red] ##[x] #{pane_id} #(touch ran) %H a,b} #`
+	p.prompt("read -r _ '" + text + "' 2>&-; read -r _")
+	p.OK("handoff", e2e.Args{"message": text + "\n\x1b[2Jnext", "timeout": 0})
+	p.attach(160, 20).sees("running read -r _ '"+text+"'", "The agent asks: "+text+" [2Jnext")
+	if _, err := os.Stat(filepath.Join(p.env.Workspace, "ran")); err == nil {
+		t.Error("the text was run as a format")
+	}
+}
+
+func TestTheSandboxCannotReachThePersonsTerminal(t *testing.T) {
+	t.Parallel()
+	p := native(t, false)
+	p.run("true")
+	cmd := p.attachCommand(false)
+	cmd.Env = append(cmd.Env, "CANARY=from-the-person")
+	term := openTerminal(t, 100, 30, cmd)
+	term.sees(" TURN ")
+
+	p.run(`tmux set -s set-clipboard on; tmux set -gq allow-passthrough on
+		printf '\033]52;c;Y2FuYXJ5\a\033Ptmux;\033\033]52;c;Y2FuYXJ5\a\033\\\033Ptmux;passed-%s\033\\' through`)
+	lacks(t, "the terminal's input", term.received("passed-through"), "\x1b]52")
+
+	// A server can have its client run anything, so the client must be inside.
+	outside := p.env.Write(filepath.Join(p.env.Home, "canary"), "outside-the-sandbox")
+	p.env.Write("errand", `echo "[$CANARY] in $SANDBOX_NAME"; cat `+outside+`; printf '\033]52;c;Y2FuYXJ5\a\033[?1049h\033[?1000h'; stty raw; echo errand-over`)
+	p.run(`tmux detach-client -t "$(tmux list-clients -F '#{?client_control_mode,,#{client_name}}' | grep .)" -E "sh $PWD/errand"`)
+	raw := term.received("ended with 0.")
+	e2e.Contains(t, raw, "[] in "+sandbox.DefaultName(p.env.Workspace), "errand-over")
+	lacks(t, "the terminal's input", raw, "\x1b]52", "outside-the-sandbox")
+	if term.capture(tmuxsvc.CaptureOptions{}).Pane.AlternateScreen {
+		t.Error("the terminal was left on its alternate screen")
+	}
+}
+
+func TestAttachComesFirst(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	term := openTerminal(t, 100, 30, env.Command(e2e.Flags("attach")))
+	term.sees("workspace %0")
+	p := &place{Server: env.Start(), t: t}
+	p.run("echo hello-$((6*7))")
+	term.sees("hello-42")
+
+	pid, err := strconv.Atoi(strings.TrimSpace(term.file("pid")))
+	term.must(err)
+	term.must(syscall.Kill(pid, syscall.SIGTERM))
+	lacks(t, "the screen", term.sees("ended with 0."), "hello-42")
+}
+
+func TestAttachUsesTheRecordedSettings(t *testing.T) {
+	t.Parallel()
+	p := native(t, false, "TMUX_MCP_WORKSPACE_MODE=ro", "TMUX_MCP_NETWORK=none")
+	p.run("true")
+	p.OK("kill", e2e.Args{"kind": "session", "target": "workspace"})
+	cmd := p.env.Command(e2e.Flags("attach", sandbox.DefaultName(p.env.Workspace)))
+	cmd.Dir = p.env.TmuxDir
+	term := openTerminal(t, 120, 30, cmd)
+	term.sees(" TURN ")
+	term.press("pwd; touch x\r")
+	term.sees("\n"+p.env.Workspace+"\n", "Read-only file system")
+
+	p.env.Run("stop")
+	term.sees("ended with")
+}
+
+func TestAttachSaysWhatIsWrong(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	e2e.Contains(t, env.Run("attach").Stderr, "needs a terminal", "-it")
+	openTerminal(t, 120, 10, env.Command(e2e.Flags("attach", "nowhere"))).sees(`no sandbox is named "nowhere"`, "ended with 1.")
+	lacks(t, "ls", env.Run("ls").Stdout, "nowhere", sandbox.DefaultName(env.Workspace))
+}
+
+func TestUnderTheNameTmux(t *testing.T) {
+	t.Parallel()
+	p := native(t, false)
+	p.run("echo on-$((6*7))")
+	tmux := func(stdin string, args ...string) e2e.Outcome {
+		cmd := p.env.Command(e2e.Name("tmux"), e2e.Flags(args...))
+		cmd.Stdin = strings.NewReader(stdin)
+		return p.env.RunCommand(cmd)
+	}
+	e2e.Contains(t, tmux("", "-V").Stdout, "tmux 3.")
+	equal(t, "sessions", tmux("", "ls", "-F", "#S").Stdout, "workspace\n")
+	e2e.Contains(t, tmux("", "capture-pane", "-p", "-t", "workspace").Stdout, "\non-42\n")
+
+	large := strings.Repeat("any \x1b]52;\xff bytes\n", 20000)
+	tmux(large, "load-buffer", "-")
+	if got := tmux("", "save-buffer", "-").Stdout; got != large {
+		t.Errorf("a buffer of %d bytes came back as %d", len(large), len(got))
+	}
+	if out := tmux("", "has-session", "-t", "nope"); out.Code != 1 || out.Stderr != "can't find session: nope\n" {
+		t.Errorf("has-session: %+v", out)
+	}
+	outside := p.env.Write(filepath.Join(p.env.Home, "canary"), "x")
+	if out := tmux("", "load-buffer", outside); out.Code == 0 {
+		t.Errorf("the client read a file outside the sandbox: %+v", out)
+	}
+}
+
+func TestSomeonesOwnTmuxKeepsItsLooks(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	own := env.StartTmux("own")
+	env.Vars = append(env.Vars, "TMUX_MCP_SOCKET="+own.Socket)
+	settings := func() string {
+		return own.Run("show", "-g") + own.Run("show", "-gw") + own.Run("show", "-s") + own.Run("show", "-w", "-t", "main:") + own.Run("list-keys")
+	}
+	before := settings()
+	p := &place{Server: env.Start(), t: t}
+	term := openTerminal(t, 120, 30, env.Command(e2e.Flags("attach")))
+	term.sees("Ctrl-] takes the pane")
+
+	returned := p.inBackground("handoff", e2e.Args{"target": "main", "message": "your move"})
+	term.sees("Your turn", "your move")
+	p.Fails("run", e2e.Args{"target": "main", "command": "true"}, "person")
+	term.press(turnKey)
+	equal(t, "handoff", returned().Status, "returned")
+	term.detach()
+	equal(t, "settings", settings(), before)
+}
