@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"cmp"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
