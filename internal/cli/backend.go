@@ -26,7 +26,16 @@ type backend struct {
 	policy     *policy.Policy
 }
 
-func (a *app) openBackend(ctx context.Context, settings *config.Settings) (_ *backend, err error) {
+func (a *app) openBackend(ctx context.Context, settings *config.Settings) (*backend, error) {
+	b, err := newBackend(settings)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.core.Start(ctx, b.policy, a.Stderr)
+}
+
+// newBackend returns one that has not been started.
+func newBackend(settings *config.Settings) (_ *backend, err error) {
 	define, ok := dialects[settings.Dialect]
 	if !ok {
 		return nil, fmt.Errorf("this build has no dialect %s", settings.Dialect)
@@ -35,10 +44,8 @@ func (a *app) openBackend(ctx context.Context, settings *config.Settings) (_ *ba
 	b.core = core.New(settings, b.definition.Conventions)
 	b.dialect = b.definition.Declare(b.core)
 	b.dialect.Version = cmp.Or(b.dialect.Version, version.String())
-	if b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools()); err != nil {
-		return nil, err
-	}
-	return b, b.core.Start(ctx, b.policy, a.Stderr)
+	b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools())
+	return b, err
 }
 
 // serve calls run with the MCP server. With perClient, each client has a sandbox

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
+	"github.com/tmux-mcp/tmux-mcp/internal/config"
+)
+
+const defaultImage = "tmux-mcp:latest"
+
+func (a *app) configCommand() *cobra.Command {
+	var image, seccomp, project string
+	var names []string
+	for _, client := range clientconfig.Clients() {
+		names = append(names, client.Name)
+	}
+	cmd := &cobra.Command{
+		Use:   "config CLIENT",
+		Short: "Print the entry for an MCP client",
+		Long: `Print the entry that makes an MCP client start tmux-mcp on this workspace, with the settings given here.
+It changes no file; stderr says where the entry belongs. CLIENT is one of:
+  ` + strings.Join(names, ", "),
+		Example: `  tmux-mcp config claude-code
+  tmux-mcp config cursor --network none --workspace-mode overlay
+  tmux-mcp config vscode --docker --seccomp docker/seccomp.json`,
+		ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usageError(cmd, fmt.Errorf("config needs a client: one of %s", strings.Join(names, ", ")))
+			}
+			client, err := clientconfig.Find(strings.Join(args, " "))
+			if err != nil {
+				return usageError(cmd, err)
+			}
+			settings, err := a.settings()
+			if err != nil {
+				return err
+			}
+			launch, err := a.binaryLaunch(settings)
+			if err == nil && (settings.InImage || image+seccomp+project != "") {
+				launch, err = a.dockerLaunch(settings, cmp.Or(image, defaultImage), seccomp, project)
+			}
+			if err != nil {
+				return err
+			}
+			entry, err := client.Entry(launch)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(a.Stderr, "Add this to %s:\n", client.File)
+			_, err = a.Stdout.Write(entry)
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&image, "docker", "", "Run the container `IMAGE` in place of this binary")
+	flags.Lookup("docker").NoOptDefVal = defaultImage
+	flags.StringVar(&seccomp, "seccomp", "", "For Docker, the `FILE` docker/seccomp.json, which gives the namespaces tier")
+	flags.StringVar(&project, "project", "", "For Docker, the host's `DIR` to mount, if it is not the workspace")
+	return cmd
+}
+
+// binaryLaunch leaves nothing to the client's PATH or directory, which are
+// seldom those of the user's shell.
+func (a *app) binaryLaunch(settings *config.Settings) (clientconfig.Launch, error) {
+	env, err := a.loader.Variables()
+	if err != nil {
+		return clientconfig.Launch{}, err
+	}
+	if !settings.Scratch {
+		env["TMUX_MCP_WORKSPACE"] = settings.Workspace
+	}
+	if tmux := located(cmp.Or(settings.Tmux, "tmux")); filepath.IsAbs(tmux) && tmux != "/usr/bin/tmux" {
+		env["TMUX_MCP_TMUX"] = tmux
+	}
+	self, err := os.Executable()
+	// The name that we were started by may be a link, which outlasts an upgrade.
+	if started := located(a.Args[0]); sameFile(started, self) {
+		self = started
+	}
+	return clientconfig.Launch{Command: self, Env: env}, err
+}
+
+func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project string) (_ clientconfig.Launch, err error) {
+	c := clientconfig.Container{Docker: located("docker"), Image: image}
+	if c.Env, err = a.loader.Variables(); err != nil {
+		return clientconfig.Launch{}, err
+	}
+	// The image has its own.
+	for _, name := range []string{"WORKSPACE", "STATE_DIR", "COMMAND_LOG", "TMUX", "SHELL"} {
+		delete(c.Env, "TMUX_MCP_"+name)
+	}
+	if settings.InImage && project == "" {
+		project = "/path/to/project"
+		fmt.Fprintln(a.Stderr, "A container cannot see the host's paths: replace /path/to/project, or give --project.")
+	}
+	if project, err = filepath.Abs(cmp.Or(project, settings.Workspace)); err != nil {
+		return clientconfig.Launch{}, err
+	}
+	if seccomp != "" {
+		if c.Seccomp, err = filepath.Abs(seccomp); err != nil {
+			return clientconfig.Launch{}, err
+		}
+	}
+	c.Volumes = []clientconfig.Volume{{Source: project, Target: "/workspace"}}
+	share := func(path string, readOnly bool) {
+		if path != "" {
+			c.Volumes = append(c.Volumes, clientconfig.Volume{Source: path, Target: path, ReadOnly: readOnly})
+		}
+	}
+	share(settings.ConfigFile, true)
+	share(settings.Record, false)
+	for _, mount := range settings.Mounts {
+		share(mount.Path, mount.ReadOnly)
+	}
+	return c.Launch()
+}
+
+// located gives a program's absolute path or, if it is not found, its name.
+func located(program string) string {
+	if path, err := exec.LookPath(program); err == nil {
+		if path, err = filepath.Abs(path); err == nil {
+			return path
+		}
+	}
+	return program
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

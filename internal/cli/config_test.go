@@ -1,0 +1,94 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+)
+
+func TestConfigFormats(t *testing.T) {
+	t.Parallel()
+	launch := clientconfig.Launch{Command: "/opt/my tools/tmux-mcp", Args: []string{`a"b`}, Env: map[string]string{"K": "a: #b&"}}
+	var all strings.Builder
+	for _, client := range clientconfig.Clients() {
+		entry, err := client.Entry(launch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all.WriteString("## " + client.Name + ": " + client.File + "\n" + string(entry))
+	}
+	e2e.Snapshot(t, filepath.Join("testdata", "clients.txt"), all.String())
+}
+
+// A client starts us in another directory, with little of the user's environment.
+func TestConfigEntryStartsTheServer(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	env.Write("marker", "in the project")
+	out := env.Run("config", "Claude", "Desktop", "--tools", "deny:kill", "--record", "../casts")
+	expect(t, out, 0, "claude_desktop_config.json")
+	var file struct {
+		Servers map[string]clientconfig.Launch `json:"mcpServers" toml:"mcp_servers"`
+	}
+	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil {
+		t.Fatal(err)
+	}
+	launch := file.Servers["tmux"]
+	if want := filepath.Join(filepath.Dir(env.Workspace), "casts"); launch.Env["TMUX_MCP_RECORD"] != want {
+		t.Errorf("the entry has %v, want the recordings in %s", launch.Env, want)
+	}
+	cmd := exec.Command(launch.Command, launch.Args...)
+	cmd.Dir, cmd.Env = "/", []string{"HOME=" + env.Home, "PATH=/usr/bin:/bin", "TMUX_TMPDIR=" + env.TmuxDir}
+	for name, value := range launch.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	s := e2e.StartCommand(t, cmd)
+	e2e.Contains(t, s.OK("run", e2e.Args{"command": "cat marker"}).Text, "in the project")
+	if tools := strings.Join(s.ToolNames(), " "); strings.Contains(tools, "kill") {
+		t.Errorf("the entry lost the tool filter: %s", tools)
+	}
+
+	file.Servers = nil
+	if err := toml.Unmarshal([]byte(env.Run("config", "codex").Stdout), &file); err != nil || file.Servers["tmux"].Command != launch.Command {
+		t.Errorf("Codex's entry is %v (%v)", file.Servers, err)
+	}
+}
+
+func TestConfigForDocker(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	policy := env.Write(filepath.Join(env.Dir, "policy.toml"), "")
+	out := env.Run("config", "opencode", "--docker=mine:1", "--seccomp", "seccomp.json", "--network", "none", "--config", policy)
+	var file struct {
+		MCP map[string]struct{ Command []string }
+	}
+	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil {
+		t.Fatal(err, out.Stderr)
+	}
+	want := "docker run -i --rm --security-opt seccomp=" + env.Workspace + "/seccomp.json --security-opt systempaths=unconfined -v " +
+		env.Workspace + ":/workspace -v " + policy + ":" + policy + ":ro -e TMUX_MCP_CONFIG=" + policy + " -e TMUX_MCP_NETWORK=none mine:1"
+	if have := strings.Join(file.MCP["tmux"].Command, " "); !strings.HasSuffix(have, want) {
+		t.Errorf("the command is\n%s, want\n%s", have, want)
+	}
+	expect(t, env.Run("config", "zed", "--project", "/a:b"), 1, "holds a colon")
+	expect(t, env.Run("config", "emacs"), 2, `unknown client "emacs"`, "gemini-cli")
+	expect(t, env.Run("config"), 2, "claude-code")
+}
+
+func TestCompletionInAShell(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	script := `set PATH (dirname $argv[1]) $PATH; tmux-mcp completion fish | source
+		complete -C 'tmux-mcp doc'; complete -C 'tmux-mcp config cur'; complete -C 'tmux-mcp --workspace-mode ov'`
+	cmd := exec.Command(testenv.Need(t, "fish"), "--no-config", "-c", script, e2e.Binary(t))
+	cmd.Env = env.Vars
+	expect(t, env.RunCommand(cmd), 0, "doctor\t", "cursor", "overlay")
+}

@@ -1,0 +1,129 @@
+// Package clientconfig writes the entry that makes an MCP client start us, in
+// each client's own format.
+package clientconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// serverName is what the client lists us as.
+const serverName = "tmux"
+
+// Launch is how a client starts the server.
+type Launch struct {
+	Command string            `json:"command" toml:"command"`
+	Args    []string          `json:"args" toml:"args"`
+	Env     map[string]string `json:"env,omitempty" toml:"env,omitempty"`
+}
+
+// Client is an MCP client.
+type Client struct {
+	Name string
+	// File is where the entry belongs.
+	File string
+
+	format func(Launch) ([]byte, error)
+}
+
+// Clients lists the clients whose formats we know.
+func Clients() []Client {
+	return []Client{
+		{"claude-code", ".mcp.json in the project", typed("mcpServers")},
+		{"claude-desktop", "claude_desktop_config.json (Settings > Developer > Edit Config)", plain("mcpServers")},
+		{"codex", ".codex/config.toml in the project, or ~/.codex/config.toml", codex},
+		{"continue", ".continue/mcpServers/tmux.yaml in the project", continueBlock},
+		{"cursor", ".cursor/mcp.json in the project, or ~/.cursor/mcp.json", typed("mcpServers")},
+		{"gemini-cli", ".gemini/settings.json in the project, or ~/.gemini/settings.json", plain("mcpServers")},
+		{"opencode", "opencode.json in the project", openCode},
+		{"vscode", ".vscode/mcp.json in the project", typed("servers")},
+		{"windsurf", "mcp_config.json (Settings > Cascade > MCP Servers)", plain("mcpServers")},
+		{"zed", ".zed/settings.json in the project, or Zed's own settings.json", plain("context_servers")},
+	}
+}
+
+// Find returns the client of a name, spelt as in [Clients] or as its makers do.
+func Find(name string) (Client, error) {
+	fold := func(name string) string {
+		return strings.TrimSuffix(strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(name)), "cli")
+	}
+	var names []string
+	for _, client := range Clients() {
+		if fold(client.Name) == fold(name) {
+			return client, nil
+		}
+		names = append(names, client.Name)
+	}
+	return Client{}, fmt.Errorf("unknown client %q; choose one of %s", name, strings.Join(names, ", "))
+}
+
+// Entry returns a whole configuration file that holds only our entry.
+func (c Client) Entry(l Launch) ([]byte, error) {
+	l.Args = append([]string{}, l.Args...) // some clients refuse null
+	return c.format(l)
+}
+
+func plain(key string) func(Launch) ([]byte, error) {
+	return func(l Launch) ([]byte, error) { return indented(under(key, l)) }
+}
+
+func typed(key string) func(Launch) ([]byte, error) {
+	type stdio struct {
+		Type string `json:"type"`
+		Launch
+	}
+	return func(l Launch) ([]byte, error) { return indented(under(key, stdio{"stdio", l})) }
+}
+
+// codex leaves out the outer table's header, which a file can have only once.
+func codex(l Launch) ([]byte, error) {
+	out, err := toml.Marshal(under("mcp_servers", l))
+	return bytes.TrimPrefix(out, []byte("[mcp_servers]\n")), err
+}
+
+// openCode is the form of OpenCode 1, which OpenCode 2 reads too.
+func openCode(l Launch) ([]byte, error) {
+	type local struct {
+		Type        string            `json:"type"`
+		Command     []string          `json:"command"`
+		Environment map[string]string `json:"environment,omitempty"`
+	}
+	return indented(under("mcp", local{"local", append([]string{l.Command}, l.Args...), l.Env}))
+}
+
+// continueBlock is YAML, whose quoted strings take Go's escapes.
+func continueBlock(l Launch) ([]byte, error) {
+	out := fmt.Appendf(nil, "name: %[1]s\nversion: 0.0.1\nschema: v1\nmcpServers:\n  - name: %[1]s\n    command: %[2]q\n", serverName, l.Command)
+	if len(l.Args) > 0 {
+		out = append(out, "    args:\n"...)
+	}
+	for _, arg := range l.Args {
+		out = fmt.Appendf(out, "      - %q\n", arg)
+	}
+	if len(l.Env) > 0 {
+		out = append(out, "    env:\n"...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
+		out = fmt.Appendf(out, "      %s: %q\n", name, l.Env[name])
+	}
+	return out, nil
+}
+
+func under[T any](key string, entry T) map[string]map[string]T {
+	return map[string]map[string]T{key: {serverName: entry}}
+}
+
+func indented[T any](document T) ([]byte, error) {
+	var out bytes.Buffer
+	enc := json.NewEncoder(&out)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	err := enc.Encode(document)
+	return out.Bytes(), err
+}
