@@ -29,24 +29,25 @@ func Enter() error {
 			return err
 		}
 	}
+	user := identity{os.Geteuid(), os.Getegid()}
+	home, nameless := ensureAccount(user)
 	if os.Getpid() == 1 {
+		if nameless != nil {
+			// Only ssh and the like need a name, so this is not worth a failed start.
+			fmt.Fprintf(os.Stderr, "tmux-mcp: uid %d has no name (%v), so ssh will run only in a namespaces sandbox; "+
+				"to give it one, run as uid %d or mount an /etc/passwd that lists it\n", user.uid, nameless, DefaultUID)
+		}
 		code, err := runInit()
 		if err != nil {
 			return err
 		}
 		os.Exit(code)
 	}
-	return settle(identity{os.Geteuid(), os.Getegid()})
+	return settle(user, home)
 }
 
-// settle gives the user an account, a home and a state directory.
-func settle(user identity) error {
-	home, err := ensureAccount(user)
-	if err != nil {
-		// Only ssh and the like need a name, so this is not worth a failed start.
-		fmt.Fprintf(os.Stderr, "tmux-mcp: uid %d has no name, so ssh will refuse to run (%v); "+
-			"with a read-only root, run as uid %d or mount an /etc/passwd that lists it\n", user.uid, err, DefaultUID)
-	}
+// settle gives the user a home and a state directory.
+func settle(user identity, home string) error {
 	// The runtime chose HOME for the uid that it started, or "/" for an unknown one.
 	if current := os.Getenv("HOME"); current == "" || current == "/" || current == "/root" {
 		if err := os.Setenv("HOME", home); err != nil {

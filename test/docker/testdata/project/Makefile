@@ -1,0 +1,5 @@
+test: sum_test
+	./sum_test
+
+sum_test: sum.c sum_test.c
+	tcc -o $@ $^
