@@ -33,7 +33,7 @@ func (d *direction) UnmarshalText(text []byte) error {
 
 type renameIn struct {
 	Name string        `json:"name" required:"true"`
-	Kind tmuxsvc.Level `json:"kind" enum:"session,window,pane" desc:"By default, what the target names"`
+	Kind tmuxsvc.Level `json:"kind" enum:"session,window,pane"`
 	targetIn
 }
 

@@ -46,7 +46,7 @@ type confinementIn struct {
 	Image         string       `json:"image"`
 	Network       string       `json:"network" desc:"none, or domains"`
 	WorkspaceMode sandbox.Mode `json:"workspace_mode" enum:"rw,ro,overlay"`
-	Memory        string       `json:"memory" desc:"As in 512m"`
+	Memory        string       `json:"memory"`
 	CPUs          float64      `json:"cpus" min:"0"`
 	Pids          int64        `json:"pids" min:"0"`
 }

@@ -15,9 +15,9 @@ import (
 const handoffWait = 30 * time.Second
 
 type handoffIn struct {
-	Message  string   `json:"message" required:"true" desc:"What the person should do"`
-	Timeout  *float64 `json:"timeout" min:"0" desc:"Seconds to wait: 30, or 0 if nobody is attached"`
-	Withdraw bool     `json:"withdraw" desc:"Take back a request that nobody has answered"`
+	Message  string   `json:"message" required:"true"`
+	Timeout  *float64 `json:"timeout" min:"0" desc:"Seconds"`
+	Withdraw bool     `json:"withdraw" desc:"Take back the request"`
 	targetIn
 }
 

@@ -84,7 +84,7 @@ func (n native) await(ctx context.Context, id tracking.ID, in timeoutIn) (core.C
 }
 
 type runIn struct {
-	Command string `json:"command" required:"true" desc:"Any shell text, of any number of lines"`
+	Command string `json:"command" required:"true" desc:"Any shell text"`
 	timeoutIn
 	SuppressHistory bool `json:"suppress_history" desc:"Keep it out of the shell's history"`
 	targetIn
@@ -106,10 +106,7 @@ func (n native) runTool() mcpserver.Tool {
 }
 
 func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
-	// A command goes past copy-mode, so a person who is scrolling can go on.
-	cmd, err := n.core.Submit(ctx, in.ref(), core.Request{
-		Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}, InMode: core.IgnoreMode,
-	})
+	cmd, err := n.core.Submit(ctx, in.ref(), core.Request{Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}})
 	if err != nil {
 		return nil, err
 	}

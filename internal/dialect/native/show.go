@@ -79,12 +79,11 @@ type versions struct {
 
 func (n native) showTool() mcpserver.Tool {
 	return mcpserver.Tool{
-		Name: "show",
-		Description: "Show the sandbox, its limits and the command with which a person attaches; " +
-			"tmux options, environment or hooks; an expanded format; or an overlay workspace's diff.",
-		Policy:  policy.Tool{Groups: policy.List | policy.Inspect, Profile: policy.ProfileRead},
-		Hints:   mcpserver.ReadOnly,
-		Handler: mcpserver.Typed(n.show),
+		Name:        "show",
+		Description: "Show the sandbox and how a person attaches; tmux's options, environment, hooks or a format; or an overlay's diff.",
+		Policy:      policy.Tool{Groups: policy.List | policy.Inspect, Profile: policy.ProfileRead},
+		Hints:       mcpserver.ReadOnly,
+		Handler:     mcpserver.Typed(n.show),
 	}
 }
 
