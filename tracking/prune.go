@@ -56,8 +56,8 @@ type stored struct {
 }
 
 // pass prunes everything over the limits but the command that just finished,
-// whose result has yet to be read.
-func (p *pruner) pass(spare ID) {
+// whose result has yet to be read. It reports whether anything went.
+func (p *pruner) pass(spare ID) bool {
 	all, total := p.survey()
 	count := len(all)
 	gone := map[ID]bool{}
@@ -78,6 +78,7 @@ func (p *pruner) pass(spare ID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running, p.kept = false, count
+	return len(gone) > 0
 }
 
 // survey lists the commands, least recently changed first.

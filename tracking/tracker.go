@@ -22,6 +22,8 @@ type Options struct {
 	// Observe is told of each change of status, in the one process that made it.
 	// It must not block.
 	Observe func(Command)
+	// Pruned, if set, is told when this process has removed records. It must not block.
+	Pruned func()
 }
 
 // Tracker keeps the commands of one state directory, which several processes
@@ -119,6 +121,10 @@ func (t *Tracker) Recent(limit int, keep func(Command) bool) ([]Command, error) 
 func (t *Tracker) finished(id ID, bytes int64) {
 	const recordBlock = 4096
 	if t.pruner.due(bytes + recordBlock) {
-		t.pruning.Go(func() { t.pruner.pass(id) })
+		t.pruning.Go(func() {
+			if t.pruner.pass(id) && t.opts.Pruned != nil {
+				t.opts.Pruned()
+			}
+		})
 	}
 }

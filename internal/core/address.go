@@ -161,3 +161,9 @@ func (c *Core) Resolve(ctx context.Context, a Address) Address {
 	}
 	return a
 }
+
+// DefaultServer returns the server of a call that names none, if the policy allows it.
+func (c *Core) DefaultServer(ctx context.Context) (Address, error) {
+	a := c.Resolve(ctx, Address{})
+	return a, c.authorize(ctx, 0, a)
+}

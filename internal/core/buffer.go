@@ -23,6 +23,15 @@ func (c *Core) Buffers(ctx context.Context, a Address) ([]tmuxsvc.Buffer, error)
 	return s.tmux.Buffers(ctx)
 }
 
+// ReadableBuffers is [Core.Buffers] as a part of reading them all.
+func (c *Core) ReadableBuffers(ctx context.Context, a Address) ([]tmuxsvc.Buffer, error) {
+	s, err := c.reach(ctx, policy.BufferRead, a)
+	if err != nil {
+		return nil, err
+	}
+	return s.tmux.Buffers(ctx)
+}
+
 // SetBuffer creates or replaces a buffer, and returns its size.
 func (c *Core) SetBuffer(ctx context.Context, a Address, name, text string) (int64, error) {
 	s, err := c.reachRunning(ctx, policy.BufferWrite, a)

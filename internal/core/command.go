@@ -17,7 +17,9 @@ import (
 type Command struct {
 	tracking.Command
 	Server Address
-	origin origin
+	// Untracked says that it was only typed, so its end and its output stay unknown.
+	Untracked bool
+	origin    origin
 }
 
 // origin is what the policy must know of a command after its pane has gone.
@@ -28,10 +30,11 @@ type origin struct {
 	Session     tmuxsvc.SessionID `json:"session"`
 	SessionName string            `json:"session_name"`
 	Label       string            `json:"label,omitempty"`
+	Untracked   bool              `json:"untracked,omitempty"`
 }
 
-func (c *Core) originOf(p place, label string) origin {
-	return origin{c.home, p.pane.Session, p.pane.SessionName, label}
+func (c *Core) originOf(p place, req tracking.Request) origin {
+	return origin{c.home, p.pane.Session, p.pane.SessionName, req.Label, req.Untracked}
 }
 
 func (o origin) encode() string {
@@ -44,7 +47,7 @@ func unwrap(tracked tracking.Command) Command {
 	// A damaged record is left with no origin, and so with no claim to a sandbox.
 	_ = json.Unmarshal([]byte(tracked.Label), &cmd.origin)
 	cmd.Server, _ = ParseAddress(tracked.Server)
-	cmd.Label = cmd.origin.Label
+	cmd.Label, cmd.Untracked = cmd.origin.Label, cmd.origin.Untracked
 	return cmd
 }
 
@@ -131,5 +134,30 @@ func (c *Core) Commands(ctx context.Context, a Address, limit int, keep func(Com
 			commands[i] = now
 		}
 	}
+	return commands, err
+}
+
+// RecentCommands returns up to limit commands, newest first and as last recorded,
+// of the default server and of those that this process has open.
+func (c *Core) RecentCommands(ctx context.Context, limit int) ([]Command, error) {
+	if err := c.policy.Allow(ctx, policy.Results); err != nil {
+		return nil, err
+	}
+	servers := map[string]bool{}
+	for _, a := range append(c.servers.addresses(), c.Resolve(ctx, Address{})) {
+		servers[a.String()] = c.authorize(ctx, policy.Results, a) == nil
+	}
+	var commands []Command
+	_, err := c.tracker.Recent(limit, func(tracked tracking.Command) bool {
+		if !servers[tracked.Server] {
+			return false
+		}
+		cmd := unwrap(tracked)
+		visible := c.isOurs(ctx, cmd) && c.policy.Visible(cmd.identity())
+		if visible {
+			commands = append(commands, cmd)
+		}
+		return visible
+	})
 	return commands, err
 }

@@ -98,6 +98,7 @@ func (c *Core) Start(ctx context.Context, p *policy.Policy, stderr io.Writer) (e
 		MaxOutputBytes:  s.MaxOutput,
 		Retention:       tracking.Retention{Age: s.MaxRecordAge, Count: s.MaxRecords, Bytes: s.MaxState},
 		Observe:         c.observe,
+		Pruned:          c.listeners.notify,
 	})
 	return err
 }

@@ -38,6 +38,9 @@ const (
 	anchorBytes      = 256
 )
 
+// ErrPastEnd refuses a cursor that lies beyond its text.
+var ErrPastEnd = errors.New("the cursor is past the end")
+
 // OffsetCursor is the cursor for a byte of a command's output or of a buffer.
 func OffsetCursor(offset int64) Cursor { return Cursor{kind: offsetCursor, offset: offset} }
 
@@ -90,7 +93,7 @@ func (c Cursor) offsetIn(size int64) (int64, error) {
 	case c.kind > offsetCursor:
 		return 0, errors.New("the cursor is from a pane; give it with that pane as the target")
 	case c.offset > size:
-		return 0, fmt.Errorf("the cursor is past the end, which is at %d", size)
+		return 0, fmt.Errorf("%w, which is at %d", ErrPastEnd, size)
 	}
 	return c.offset, nil
 }

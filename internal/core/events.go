@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -43,18 +44,37 @@ func (c *Core) WatchCommand(ctx context.Context, id tracking.ID, changed func())
 		changed()
 		return nil
 	}
-	go func() {
-		for !cmd.Status.Final() {
-			if cmd, err = c.await(ctx, cmd, tracking.WaitOptions{Timeout: forever, UntilStart: cmd.Status == tracking.Queued}); err != nil {
-				return
-			}
-			changed()
-		}
-	}()
+	if !cmd.Untracked {
+		go c.watch(ctx, cmd, changed)
+	}
 	return nil
 }
 
-// WatchCommands calls changed, which must not block, for each new command until ctx ends.
+// watch outlasts a server that cannot be reached for a while, since a subscriber
+// has no other way to learn of the end.
+func (c *Core) watch(ctx context.Context, cmd Command, changed func()) {
+	const retry = time.Second
+	for !cmd.Status.Final() {
+		now, err := c.await(ctx, cmd, tracking.WaitOptions{Timeout: forever, UntilStart: cmd.Status == tracking.Queued})
+		if errors.Is(err, tracking.ErrUnknown) {
+			return
+		} else if err == nil && now.Status != cmd.Status {
+			cmd = now
+			changed()
+			continue
+		}
+		select {
+		case <-time.After(retry):
+		case <-ctx.Done():
+			return
+		case <-c.life.Done():
+			return
+		}
+	}
+}
+
+// WatchCommands calls changed, which must not block, whenever a command is
+// recorded or records are pruned, until ctx ends.
 func (c *Core) WatchCommands(ctx context.Context, changed func()) {
 	c.listeners.all.Store(&changed, changed)
 	context.AfterFunc(ctx, func() { c.listeners.all.Delete(&changed) })

@@ -33,7 +33,7 @@ func (c *Core) Submit(ctx context.Context, ref Ref, req Request) (Command, error
 }
 
 func (c *Core) submit(ctx context.Context, p place, req tracking.Request) (Command, error) {
-	req.Label = c.originOf(p, req.Label).encode()
+	req.Label = c.originOf(p, req).encode()
 	cmd, err := p.track.Submit(ctx, p.pane, req)
 	if err != nil {
 		return Command{}, err
