@@ -107,6 +107,20 @@ func (r *rig) killClient() {
 	testenv.Eventually(r.t, "the client to go", func() bool { return r.tmux("list-clients") == "" })
 }
 
+func TestConnectingWhileAPanePrints(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.tmux("new-session", "-d", "yes")
+	for range 5 {
+		srv := tmuxsvc.New(r.cfg)
+		ctx, cancel := context.WithTimeout(r.ctx, 20*time.Second) // less than the connection's own limit
+		_, err := srv.Panes(ctx)
+		cancel()
+		srv.Close()
+		r.ok(err)
+	}
+}
+
 func TestReconnects(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

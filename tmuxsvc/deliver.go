@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -15,19 +16,34 @@ const scratchPrefix = "tmux-mcp-scratch-"
 type File struct {
 	Path    string
 	Content string
+	// Unchecked saves a round trip: the input is sent even if this write fails.
+	Unchecked bool
 }
 
 // Deliver has the server write files, then puts input on the pane's terminal
 // byte for byte. Unlike keys, input goes past copy-mode (or, before tmux 3.2,
-// ends it) and is not copied to
-// synchronized panes. Either part may be absent, and no input is sent unless
-// the files were written.
+// ends it) and is not copied to synchronized panes. Either part may be absent,
+// and no input is sent unless the files were written.
 func (s *Server) Deliver(ctx context.Context, pane PaneID, input string, files ...File) error {
-	if err := s.writeFiles(ctx, files); err != nil || input == "" {
-		return err
+	scratch := newScratch()
+	err := s.deliver(ctx, scratch, pane, input, files)
+	if err != nil {
+		s.dropScratch(ctx, scratch)
+	}
+	return explainPaste(pane, err)
+}
+
+func (s *Server) deliver(ctx context.Context, scratch string, pane PaneID, input string, files []File) error {
+	cmds := writeCommands(scratch, files)
+	// A failed write is reported, but does not stop its batch.
+	if len(files) > 0 && (input == "" || slices.ContainsFunc(files, func(f File) bool { return !f.Unchecked })) {
+		if err := s.run(ctx, cmds...); err != nil {
+			return err
+		}
+		cmds = nil
 	}
 	version, err := s.Version(ctx)
-	if err != nil {
+	if err != nil || input == "" {
 		return err
 	}
 	if !version.atLeast(3, 2) {
@@ -36,31 +52,18 @@ func (s *Server) Deliver(ctx context.Context, pane PaneID, input string, files .
 			return err
 		}
 	}
-	scratch := newScratch()
-	err = s.run(ctx, append([]command{{"set-buffer", "-b", scratch, "--", input}}, pasteCommands(version, pane, scratch, "-dr")...)...)
-	if err != nil {
-		s.dropScratch(ctx, scratch)
-	}
-	return explainPaste(pane, err)
+	cmds = append(cmds, command{"set-buffer", "-b", scratch, "--", input})
+	return s.run(ctx, append(cmds, pasteCommands(version, pane, scratch, "-dr")...)...)
 }
 
-// writeFiles is a batch of its own, since a failed write does not stop one.
-func (s *Server) writeFiles(ctx context.Context, files []File) error {
-	if len(files) == 0 {
-		return nil
-	}
-	scratch := newScratch()
-	var cmds []command
+func writeCommands(scratch string, files []File) (cmds []command) {
 	for _, f := range files {
 		var b batch
 		cmds = append(cmds, command{"set-buffer", "-b", scratch, "--", f.Content})
 		cmds = append(cmds, b.around(command{"save-buffer", "-b", scratch, b.literal(f.Path)})...)
+		cmds = append(cmds, command{"delete-buffer", "-b", scratch})
 	}
-	err := s.run(ctx, append(cmds, command{"delete-buffer", "-b", scratch})...)
-	if err != nil {
-		s.dropScratch(ctx, scratch)
-	}
-	return err
+	return cmds
 }
 
 func newScratch() string { return scratchPrefix + rand.Text()[:8] }

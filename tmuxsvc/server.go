@@ -206,22 +206,19 @@ func (s *Server) dial(ctx context.Context, cmds []command) (*conn, []string, err
 	if s.closed.Load() {
 		return nil, nil, errors.New("the tmux connection is closed")
 	}
-	c, texts, err := dial(ctx, &s.cfg, cmds, nil)
+	// In the same batch as the attach: once any output is queued for the client,
+	// no-output strands it there, and every answer behind it.
+	quiet := command{"refresh-client", "-F", "no-output,ignore-size"}
+	c, texts, err := dial(ctx, &s.cfg, append(slices.Clip(cmds), quiet), nil)
 	if errors.Is(err, ErrNoServer) {
 		return nil, nil, fmt.Errorf("%w on socket %s", ErrNoServer, cmp.Or(s.cfg.Socket, "default"))
 	} else if err != nil {
 		return nil, nil, err
 	}
-	// A failure here shows again, and is handled, on the caller's own command.
-	if c.version.atLeast(3, 2) {
-		_, _ = c.do(ctx, command{"refresh-client", "-f", "no-output,ignore-size"})
-	} else {
-		_, _ = c.do(ctx, command{"refresh-client", "-F", "no-output"})
-	}
 	if c.version.atLeast(3, 1) {
 		standAside(ctx, c)
 	}
-	return c, texts, nil
+	return c, texts[:len(cmds)], nil
 }
 
 // standAside moves the client off the session that it was given. A bare

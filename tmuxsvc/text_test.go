@@ -187,7 +187,11 @@ func TestDeliverWritesFiles(t *testing.T) {
 	r.neverMade()
 
 	r.ok(r.WriteBuffer(r.ctx, "kept", strings.NewReader("x")))
-	r.fails(r.Deliver(r.ctx, pane.ID, "", tmuxsvc.File{Path: r.path("no/dir"), Content: "x"}), "no/dir")
+	pane = r.recorder("input")
+	r.fails(r.Deliver(r.ctx, pane.ID, "withheld", tmuxsvc.File{Path: r.path("no/dir"), Content: "x"}), "no/dir")
+	r.ok(r.Deliver(r.ctx, pane.ID, "sent", tmuxsvc.File{Path: r.path("quick"), Content: "x", Unchecked: true}))
+	r.awaitFile("quick", "x")
+	r.awaitFile("input", "sent")
 	r.is(r.Deliver(r.ctx, tmuxsvc.PaneID{}, "x"), tmuxsvc.ErrNotFound)
 	r.fails(r.Deliver(r.ctx, pane.ID, "a\x00b"), "NUL")
 	same(r, "buffers left", r.tmux("list-buffers", "-F", "#{buffer_name}"), "kept")

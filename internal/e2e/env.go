@@ -174,7 +174,7 @@ func (e *Env) stopEverything() {
 	}
 	_ = filepath.WalkDir(e.TmuxDir, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.Type() == fs.ModeSocket {
-			kill := e.program("tmux", "-N", "-S", path, "kill-server")
+			kill := e.program("tmux", "-S", path, "kill-server")
 			kill.Dir = e.Dir
 			e.RunCommand(kill) // it may have ended by itself
 		}
