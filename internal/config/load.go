@@ -134,6 +134,9 @@ func (w written) clean(h host, k kind) ([]string, error) {
 				continue
 			}
 		}
+		if first, _, joined := strings.Cut(item, "\r"); joined && !k.verbatim {
+			return nil, w.invalid(k, first, errors.New("a carriage return and more text follow it"))
+		}
 		if strings.ContainsRune(item, 0) {
 			return nil, w.invalid(k, item, errForm)
 		}
@@ -160,6 +163,9 @@ func (w written) items(h host, k kind) ([]string, error) {
 		if strings.TrimSpace(text) == "" {
 			continue
 		}
+		if !k.verbatim {
+			text = withoutQuotes(text)
+		}
 		if k.split == nil {
 			items = []string{text} // The last use of a flag wins.
 			continue
@@ -171,6 +177,16 @@ func (w written) items(h host, k kind) ([]string, error) {
 		items = append(append([]string{}, items...), more...)
 	}
 	return items, nil
+}
+
+// withoutQuotes drops the quotes round a value, which Docker's --env-file leaves
+// in. A glob with them would match nothing, and so protect nothing.
+func withoutQuotes(text string) string {
+	text = strings.TrimSpace(text)
+	if n := len(text); n >= 2 && strings.IndexByte(`"'`, text[0]) >= 0 && strings.IndexByte(text[1:], text[0]) == n-2 {
+		return text[1 : n-1]
+	}
+	return text
 }
 
 func (w written) invalid(k kind, text string, cause error) error {

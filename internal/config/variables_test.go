@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -45,5 +46,16 @@ func TestVariablesGiveTheSameSettingsElsewhere(t *testing.T) {
 	have.Rules.Tools, want.Rules.Tools = policy.ToolFilter{}, policy.ToolFilter{} // these say where they were written
 	if !reflect.DeepEqual(have, want) {
 		t.Errorf("%q gave\n%+v, want\n%+v", environ, have, want)
+	}
+}
+
+func TestValuesFromAnEnvFile(t *testing.T) {
+	s, _, err := start{env: []string{`TMUX_MCP_PROTECTED_TARGETS="prod*,db"` + "\r", "TMUX_MCP_WORKSPACE_MODE='ro'"}}.load(t)
+	if err != nil || !reflect.DeepEqual(s.ProtectedTargets, []string{"prod*", "db"}) || s.WorkspaceMode != "ro" {
+		t.Errorf("quoted values gave %+v, %v", s, err)
+	}
+	_, _, err = start{env: []string{"TMUX_MCP_NETWORK=a.example\rKEY=secret"}}.load(t)
+	if err == nil || !strings.Contains(err.Error(), "carriage return") || strings.Contains(err.Error(), "secret") {
+		t.Errorf("lines that end in CR gave %v", err)
 	}
 }
