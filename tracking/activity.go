@@ -51,6 +51,8 @@ type activity struct {
 
 	fg ttyprobe.Foreground
 	at time.Time
+	// settlesIn is how much longer an unsettled pane has to stay quiet.
+	settlesIn time.Duration
 }
 
 func (p *pane) procDir() string {
@@ -92,7 +94,7 @@ func (p *pane) activity(ctx context.Context) activity {
 	case a.id == last.id && sameWait(fg, last.fg) && a.at.Sub(last.at) < recheckEvery:
 		return last
 	case v.quietFor() < a.quietNeeded() || !p.drain(ctx, fg, &v):
-		a.attention = unsettled
+		a.attention, a.settlesIn = unsettled, a.quietNeeded()-v.quietFor()
 		return a
 	}
 	screen, err := p.server.tmux.Capture(ctx, p.id.Target(), tmuxsvc.CaptureOptions{})
@@ -230,7 +232,7 @@ type pace struct {
 
 const (
 	firstPause = 10 * time.Millisecond
-	lastPause  = 160 * time.Millisecond
+	lastPause  = 200 * time.Millisecond
 )
 
 func newPace() *pace { return &pace{time.NewTimer(firstPause), firstPause} }
@@ -238,8 +240,8 @@ func newPace() *pace { return &pace{time.NewTimer(firstPause), firstPause} }
 // next sets the time of the sample after a, at most longest from now.
 func (p *pace) next(a activity, longest time.Duration) {
 	p.pause = min(2*p.pause, longest)
-	if a.attention == unsettled && a.fg.Input != ttyprobe.Unknown {
-		p.timer.Reset(min(p.pause, quietPolling/2))
+	if a.attention == unsettled {
+		p.timer.Reset(min(p.pause, max(a.settlesIn, 2*firstPause)))
 	} else {
 		p.timer.Reset(p.pause)
 	}

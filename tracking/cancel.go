@@ -14,9 +14,10 @@ const (
 	cancelLimit = 2 * time.Second
 	// escalateAfter is how long each step of a forced cancel is given.
 	escalateAfter = 500 * time.Millisecond
-	// youngest is the age below which a shell may miss an interrupt, being
-	// between reading a command and starting it.
+	// A shell that is between reading a command and starting it may miss an
+	// interrupt. So none is sent before youngest, and until young it is repeated.
 	youngest = 50 * time.Millisecond
+	young    = 2 * time.Second
 )
 
 // Cancel removes a queued command, or interrupts a running one and waits a
@@ -32,15 +33,18 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 		return rec.Command, err
 	}
 	p := j.pane
-	p.await(ctx, id, time.Second, func(v *view) bool { return v.span.start != 0 || v.span.end != 0 || v.oldest > rec.SentAt })
-	cmd, err := s.Wait(ctx, id, WaitOptions{Timeout: youngest - time.Since(rec.Started)})
+	repeat := time.Since(rec.Started) < young
+	v, _ := p.await(ctx, id, young, func(v *view) bool { return v.span.start != 0 || v.span.end != 0 || v.oldest > rec.SentAt })
+	cmd, err := s.Wait(ctx, id, WaitOptions{Timeout: youngest - v.quietFor()})
 
 	steps := []func() error{func() error { return s.tmux.Deliver(ctx, p.id, interrupt) }}
-	limit := cancelLimit
+	if repeat && !s.tracker.hasPrinted(id) {
+		steps = append(steps, steps[0], steps[0])
+	}
+	limit := escalateAfter
 	if force {
 		// The shell goes on to the next part of a list, so in the end it goes too.
 		steps = append(steps, p.signal(ctx, "TERM", 0), p.signal(ctx, "KILL", 0), p.signal(ctx, "KILL", p.look("").shell.ownPID()))
-		limit = escalateAfter
 	}
 	for i, step := range steps {
 		if err != nil || cmd.Status.Final() {

@@ -39,6 +39,7 @@ type collector struct {
 func (s *Server) collect(j *job, rec record, m monitor) {
 	c := &collector{job: j, rec: rec, file: outputFile{path: s.tracker.store.outputPath(j.id), limit: rec.OutputCap}}
 	defer c.file.close()
+	defer j.pane.hold()()
 	c.cleaner = termtext.NewCleaner(&c.file, rec.Width, rec.Height)
 	end, ok := s.watch(c)
 	if !ok {
@@ -56,6 +57,9 @@ func (s *Server) collect(j *job, rec record, m monitor) {
 		end.Notes = slices.Concat(rec.Notes, c.notes)
 	}
 	s.conclude(j, end)
+	if c.at/segmentBytes > rec.SentAt/segmentBytes {
+		c.trim()
+	}
 	s.tracker.finished(j.id, c.file.settled)
 }
 
@@ -181,14 +185,21 @@ func (c *collector) take(data []byte, skipped int64) error {
 		_ = c.cleaner.Flush()
 		c.at, data = c.at+int64(line), data[line:]
 		c.checkpoint = c.at
-		_, err := c.job.update(record{Checkpoint: checkpoint{Spool: c.at, Output: c.file.settled}})
-		if p := c.job.pane; err == nil && c.file.err == nil && !p.hasReaders() {
-			p.spool.trim(c.at - segmentBytes/2)
+		if _, err := c.job.update(record{Checkpoint: checkpoint{Spool: c.at, Output: c.file.settled}}); err == nil {
+			c.trim()
 		}
 	}
 	_, _ = c.cleaner.Write(data)
 	c.at += int64(len(data))
 	return nil
+}
+
+// trim drops the part of the spool that is long since stored, unless another
+// reader may need it.
+func (c *collector) trim() {
+	if p := c.job.pane; c.file.err == nil && p.holders() == 1 {
+		p.spool.trim(c.at - segmentBytes/2)
+	}
 }
 
 // flush stores the last of the output, after trim has had its say on it.

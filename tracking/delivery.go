@@ -90,6 +90,17 @@ func (f family) isOneEvent(text string) bool {
 	return err == nil && !strings.Contains(strings.ReplaceAll(text, "<<<", ""), "<<")
 }
 
+// subshell wraps text so that it cannot change the shell.
+func (f family) subshell(text string) string {
+	switch {
+	case f == fish:
+		return "env (status fish-path) -c " + f.quote(text)
+	case f.isOneEvent(text) && !strings.ContainsAny(text, "#()"):
+		return "( " + text + " )"
+	}
+	return "( eval " + f.quote(text) + " )"
+}
+
 func (f family) evalFile(path string) string {
 	switch f {
 	case fish:

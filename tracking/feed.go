@@ -86,6 +86,7 @@ func (p *pane) resume(ctx context.Context, info tmuxsvc.Pane) error {
 	v := p.look("")
 	switch {
 	case p.spool.failed():
+		_ = p.spool.root.Remove(p.spool.failedName())
 		info.Piped = false // ours, though tmux has yet to notice that it is dead
 	case !v.closed && (info.Piped || p.tapped()):
 		return nil
@@ -98,13 +99,16 @@ func (p *pane) resume(ctx context.Context, info tmuxsvc.Pane) error {
 	if err := p.feed(ctx, info, end); err != nil || end == 0 {
 		return err
 	}
-	if _, ok := p.await(ctx, "", 5*time.Second, func(v *view) bool { return v.brokenAt == end }); ok {
+	const startLimit = 5 * time.Second
+	if _, ok := p.await(ctx, "", startLimit, func(v *view) bool { return v.brokenAt == end || p.spool.failed() }); ok && !p.spool.failed() {
 		return nil
 	}
+	reason := fmt.Sprintf("the output of pane %s cannot be recorded: its spool's writer did not start", p.id)
 	if p.spool.failed() {
-		return errors.New(diskFull)
+		reason = diskFull
 	}
-	return fmt.Errorf("the output of pane %s cannot be recorded: its spool's writer did not start", p.id)
+	p.fail(reason)
+	return errors.New(reason)
 }
 
 // feed starts spool.sh on the pane's output, from offset on.

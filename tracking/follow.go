@@ -120,10 +120,10 @@ func (p *pane) hold() (release func()) {
 	return func() { count(-1) }
 }
 
-func (p *pane) hasReaders() bool {
+func (p *pane) holders() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.readers > 0
+	return p.readers
 }
 
 // Event is a piece of a pane's raw output, or the start of a tracked command's.

@@ -71,8 +71,11 @@ func scanMarkers(data, prefix []byte, offset int64, found func(marker)) int {
 		switch n := bytes.IndexAny(body, "\a\x1b"); {
 		case n < 0 && len(body) < maxMarker:
 			return start
-		case n >= 0 && body[n] == '\a':
-			at += n + 1
+		case n >= 0:
+			// An ESC in the name of the directory cuts only that short.
+			if at += n; body[n] == '\a' {
+				at++
+			}
 			if m, ok := parseMarker(string(body[:n])); ok {
 				m.start, m.end = offset+int64(start), offset+int64(at)
 				found(m)

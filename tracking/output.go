@@ -63,6 +63,11 @@ func (t *Tracker) Output(id ID) (*Output, error) {
 	return o, nil
 }
 
+func (t *Tracker) hasPrinted(id ID) bool {
+	info, err := os.Stat(t.store.outputPath(id))
+	return err == nil && info.Size() > 0
+}
+
 // boundary moves offset in the direction of step until it is between characters.
 func (o *Output) boundary(offset, step int64) int64 {
 	var b [1]byte

@@ -26,7 +26,7 @@ type pane struct {
 	site   *site
 	id     tmuxsvc.PaneID
 	key    spoolKey
-	spool  spool
+	spool  *spool
 	prefix []byte
 	mirror *mirror
 
@@ -270,4 +270,5 @@ func (p *pane) close() {
 	if p.mirror != nil {
 		p.mirror.stop()
 	}
+	p.spool.close()
 }

@@ -55,6 +55,8 @@ func (p *pane) promptKind(a *activity, screen *tmuxsvc.Screen) promptKind {
 		return hookedShell
 	case a.fg.PID == sh.pid && !sh.far:
 		return p.runningPromptKind(sh, a.fg.Argv, familiar)
+	case v.starting && isOurs(a.fg.Argv) && !familiar:
+		return notAShell // its rc file asks something
 	case sh.token != "" && (isOurs(a.fg.Argv) || !a.fg.Raw && !familiar):
 		return notAShell // a subshell, or a script on a pipe
 	}

@@ -21,6 +21,7 @@ type record struct {
 	// After is the command before this one in the pane's queue.
 	After           ID   `json:"after,omitzero"`
 	SuppressHistory bool `json:"suppress_history,omitzero"`
+	Subshell        bool `json:"subshell,omitzero"`
 	Untracked       bool `json:"untracked,omitzero"`
 	CancelAsked     bool `json:"cancel_asked,omitzero"`
 

@@ -33,11 +33,14 @@ func eachShell(t *testing.T, shells []string, test func(t *testing.T, r *rig)) {
 }
 
 // cleanStarter starts processes with nothing of the test's environment.
-type cleanStarter struct{ env []string }
+type cleanStarter struct {
+	env   []string
+	place spawn.Starter
+}
 
 func (s cleanStarter) Start(ctx context.Context, cmd spawn.Command) (spawn.Process, error) {
 	cmd.Argv = slices.Concat([]string{"env", "-i"}, s.env, cmd.Env, cmd.Argv)
-	return spawn.Local{}.Start(ctx, cmd)
+	return s.place.Start(ctx, cmd)
 }
 
 // rig is a tmux server with its own socket, home and state directory.
@@ -62,7 +65,7 @@ func newRig(t testing.TB, shell string) *rig {
 	r.env = []string{"HOME=" + r.home, "PATH=" + os.Getenv("PATH") + ":" + dir, "LANG=C.UTF-8", "SHELL=/bin/sh"}
 	r.opts = Options{StateDir: filepath.Join(dir, "state")}
 	r.cfg = ServerConfig{
-		Name: "test", Starter: cleanStarter{r.env}, ProcDir: "/proc",
+		Name: "test", Starter: cleanStarter{r.env, spawn.Local{}}, ProcDir: "/proc",
 		Tmux: tmuxsvc.Config{Socket: filepath.Join(dir, "tmux"), ConfigFile: os.DevNull, Dir: r.home},
 	}
 	r.write(".zshrc", "")
@@ -110,7 +113,7 @@ func (r *rig) rc(content string) {
 	name := map[string]string{"bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish"}[r.shell]
 	if name == "" {
 		name = ".shrc"
-		r.cfg.Starter = cleanStarter{append(slices.Clip(r.env), "ENV="+filepath.Join(r.home, name))}
+		r.cfg.Starter = cleanStarter{append(slices.Clip(r.env), "ENV="+filepath.Join(r.home, name)), spawn.Local{}}
 	}
 	r.write(name, content+"\n")
 }

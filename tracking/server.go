@@ -147,8 +147,8 @@ func (s *Server) pane(ctx context.Context, key spoolKey, id tmuxsvc.PaneID) (*pa
 		return nil, err
 	}
 	p := &pane{
-		server: s, site: st, id: id, key: key, spool: spool{st.root, key}, prefix: []byte(markerPrefix(key)),
-		state: newPaneState(), grown: make(chan struct{}),
+		server: s, site: st, id: id, key: key, prefix: []byte(markerPrefix(key)),
+		spool: &spool{root: st.root, key: key, copied: st.remote}, state: newPaneState(), grown: make(chan struct{}),
 	}
 	if st.remote {
 		p.mirror = &mirror{pane: p}

@@ -73,10 +73,14 @@ func TestPersonsExitClosesThePane(t *testing.T) {
 	eachOrigin(t, allShells, func(t *testing.T, p *term) {
 		p.launch() // keeps the server up
 		p.usable()
-		p.tmux("send-keys", "-t", p.id.String(), "exit", "Enter")
-		testenv.Eventually(t, "the pane to close", func() bool {
-			return !strings.Contains(p.tmux("list-panes", "-aF", "#{pane_id} "), p.id.String()+" ")
-		})
+		other := p.launch()
+		other.usable()
+		for p, keys := range map[*term]string{p: "exit\n", other: "\x04"} {
+			p.send(keys)
+			testenv.Eventually(t, "the pane to close", func() bool {
+				return !strings.Contains(p.tmux("list-panes", "-aF", "#{pane_id} "), p.id.String()+" ")
+			})
+		}
 	})
 }
 
@@ -227,6 +231,11 @@ func TestCommandShowsAsTyped(t *testing.T) {
 func TestCopyMode(t *testing.T) {
 	t.Parallel()
 	p := newRig(t, "bash").launch()
+	version, err := p.srv.Tmux().Version(p.ctx)
+	if must(t, err); version.String() < "3.2" {
+		t.Log("in this tmux copy-mode stops the pane, so delivering a command ends it")
+		return
+	}
 	first, second := p.start(gated), p.submit("echo next")
 	p.tmux("copy-mode", "-t", p.id.String())
 	p.open()
@@ -298,5 +307,94 @@ func TestHistory(t *testing.T) {
 				t.Errorf("%s holds\n%s", file, history)
 			}
 		}
+	})
+}
+
+func TestSubshell(t *testing.T) {
+	eachShell(t, allShells, func(t *testing.T, r *rig) {
+		p := r.launch()
+		for _, text := range []string{"cd /; pwd; exit 3", "cd / # it's a note\npwd; exit 3"} {
+			cmd, err := p.srv.Submit(r.ctx, p.info(), Request{Text: text, Subshell: true})
+			must(t, err)
+			if got := p.check(p.wait(cmd.ID), 3, "/\n"); got.Cwd != r.home || got.Text != text || len(got.Notes) > 0 {
+				p.fail(got, "an untouched shell")
+			}
+		}
+	})
+}
+
+func TestOddDirectories(t *testing.T) {
+	eachShell(t, allShells, func(_ *testing.T, r *rig) {
+		p := r.launch()
+		for i, name := range []string{"a;b", "é $(touch made) `touch made` %s %{", "a\nb", "a\x1bb", "a\ab"} {
+			r.write(fmt.Sprint(i, name, "/file"), "")
+			got := p.run(fmt.Sprint("cd ~/", i, "*; false"))
+			if got.code() != 1 || i < 2 && (got.Cwd != filepath.Join(r.home, fmt.Sprint(i, name)) || got.output != "") {
+				p.fail(got, "code 1 in "+name)
+			}
+		}
+		p.run("cd")
+		p.expect("find . -name made", 0, "")
+	})
+}
+
+func TestChangesToTheTerminal(t *testing.T) {
+	eachShell(t, allShells, func(t *testing.T, r *rig) {
+		changes := []string{"stty -echo", "stty -opost", "tput smcup"}
+		if r.shell != "dash" { // which leaves editing to the terminal
+			changes = append(changes, "stty raw")
+		}
+		if r.shell != "fish" {
+			changes = append(changes, "exec 2>errors", "trap 'echo bye' EXIT; set -e")
+		}
+		for _, change := range changes {
+			t.Run(change, func(t *testing.T) {
+				p := r.launch().in(t)
+				p.expect(change, 0, "")
+				if got := p.run("sh -c 'echo out; exit 3'"); got.code() != 3 || strings.TrimSuffix(got.output, "bye\n") != "out\n" {
+					p.fail(got, "code 3 and out")
+				}
+				p.usable()
+			})
+		}
+	})
+}
+
+func TestSuspendedCommand(t *testing.T) {
+	eachShell(t, allShells, func(_ *testing.T, r *rig) {
+		p := r.launch()
+		id := p.start("sh -c 'echo started; exec cat'")
+		p.prompted(id)
+		p.send("\x1a")
+		if got := p.wait(id); got.Status != Completed || got.code() <= 128 {
+			p.fail(got, "stopped by a signal")
+		}
+		id = p.submit("fg")
+		p.prompted(id)
+		p.send("\x04")
+		if got := p.wait(id); got.code() != 0 {
+			p.fail(got, "code 0")
+		}
+	})
+}
+
+func TestRCFileThatStartsAnotherShell(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "bash")
+	r.rc("exec " + r.shellPath("zsh"))
+	p := r.launch()
+	p.expect("echo ${ZSH_VERSION:+zsh}", 0, "zsh\n")
+}
+
+func TestRCFileThatAsks(t *testing.T) {
+	eachShell(t, []string{"bash", "zsh"}, func(t *testing.T, r *rig) {
+		r.rc("printf 'Update? [Y/n] '; read " + map[string]string{"bash": "-n1", "zsh": "-k1"}[r.shell] + " answer")
+		p := r.launch()
+		id := p.submit("echo $answer")
+		testenv.Eventually(t, "a note on why it is queued", func() bool {
+			return p.result(p.srv.Wait(r.ctx, id, WaitOptions{Timeout: firstPause})).noted("waits for input")
+		})
+		must(t, p.srv.Tmux().Deliver(r.ctx, p.id, "n"))
+		p.check(p.wait(id), 0, "n\n")
 	})
 }

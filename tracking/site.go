@@ -72,7 +72,9 @@ type site struct {
 func (s *Server) openSite(ctx context.Context) (*site, error) {
 	s.siting.Lock()
 	defer s.siting.Unlock()
-	if s.site != nil {
+	if s.ctx.Err() != nil {
+		return nil, ErrClosed
+	} else if s.site != nil {
 		return s.site, nil
 	}
 	st := &site{starter: s.cfg.Starter, readDir: s.cfg.SharedDir, remote: s.cfg.RemoteTemp != ""}

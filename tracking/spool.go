@@ -51,39 +51,74 @@ func (k spoolKey) launched() bool { return k[1] == 'l' }
 type spool struct {
 	root *os.Root
 	key  spoolKey
+	// copied says that a mirror writes it, which may leave a segment unfinished.
+	copied bool
+
+	// file is the segment last read, which saves five system calls of six.
+	mu      sync.Mutex
+	file    *os.File
+	segment int64
+	closed  bool
 }
 
 // readBuffers holds what spools are read into, so idle panes cost none.
 var readBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
-func (s spool) segmentName(n int64) string {
+func (s *spool) segmentName(n int64) string {
 	return path.Join(string(s.key), strconv.FormatInt(n, 10))
 }
 
 // read fills buf from offset, as far as one segment goes. If the ring has
 // dropped that offset, it reads from the oldest one left, and returns that.
-func (s spool) read(buf []byte, offset int64) (data []byte, at int64, err error) {
-	file, err := openRegular(s.root, s.segmentName(offset/segmentBytes), os.O_RDONLY)
-	if errors.Is(err, fs.ErrNotExist) {
-		for _, n := range s.segments() {
-			if n > offset/segmentBytes {
-				return s.read(buf, n*segmentBytes)
-			}
+func (s *spool) read(buf []byte, offset int64) (data []byte, at int64, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.copied || s.closed {
+		defer s.closeFile()
+	}
+	for err = s.open(offset / segmentBytes); errors.Is(err, fs.ErrNotExist); err = s.open(offset / segmentBytes) {
+		segments := s.segments()
+		next, _ := slices.BinarySearch(segments, offset/segmentBytes+1)
+		if next == len(segments) {
+			return nil, offset, nil
 		}
-		return nil, offset, nil
-	} else if err != nil {
+		offset = segments[next] * segmentBytes
+	}
+	if err != nil {
 		return nil, offset, err
 	}
-	defer file.Close()
 	within := offset % segmentBytes
 	// One read will do: whoever wants more comes back for it.
-	n, err := syscall.Pread(int(file.Fd()), buf[:min(int64(len(buf)), segmentBytes-within)], within)
+	n, err := syscall.Pread(int(s.file.Fd()), buf[:min(int64(len(buf)), segmentBytes-within)], within)
 	return buf[:max(n, 0)], offset, os.NewSyscallError("pread", err)
+}
+
+func (s *spool) open(segment int64) (err error) {
+	if s.file == nil || s.segment != segment {
+		s.closeFile()
+		s.file, err = openRegular(s.root, s.segmentName(segment), os.O_RDONLY)
+		s.segment = segment
+	}
+	return err
+}
+
+func (s *spool) closeFile() {
+	if s.file != nil {
+		_ = s.file.Close()
+		s.file = nil
+	}
+}
+
+func (s *spool) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closeFile()
+	s.closed = true
 }
 
 // copyRange calls use with the bytes from one offset to another, and returns
 // how far it got. skipped is how many bytes before data the ring had dropped.
-func (s spool) copyRange(from, to int64, use func(data []byte, skipped int64) error) (int64, error) {
+func (s *spool) copyRange(from, to int64, use func(data []byte, skipped int64) error) (int64, error) {
 	buf := readBuffers.Get().(*[128 << 10]byte)
 	defer readBuffers.Put(buf)
 	for from < to {
@@ -107,7 +142,7 @@ func (s spool) copyRange(from, to int64, use func(data []byte, skipped int64) er
 }
 
 // segments lists the numbers of the segments that exist, in order.
-func (s spool) segments() []int64 {
+func (s *spool) segments() []int64 {
 	var numbers []int64
 	for _, name := range listNames(s.root, string(s.key)) {
 		if n, err := strconv.ParseInt(name, 10, 32); err == nil {
@@ -119,7 +154,7 @@ func (s spool) segments() []int64 {
 }
 
 // trim deletes the segments that lie wholly before offset.
-func (s spool) trim(offset int64) {
+func (s *spool) trim(offset int64) {
 	for _, n := range s.segments() {
 		if (n+1)*segmentBytes <= offset {
 			_ = s.root.Remove(s.segmentName(n))
@@ -128,10 +163,12 @@ func (s spool) trim(offset int64) {
 }
 
 // failed reports whether spool.sh gave up because it could not write.
-func (s spool) failed() bool {
-	_, err := s.root.Lstat(path.Join(string(s.key), "failed"))
+func (s *spool) failed() bool {
+	_, err := s.root.Lstat(s.failedName())
 	return err == nil
 }
+
+func (s *spool) failedName() string { return path.Join(string(s.key), "failed") }
 
 // openRegular opens a file that a sandbox may have swapped for a FIFO or a device.
 func openRegular(root *os.Root, name string, flag int) (*os.File, error) {

@@ -20,6 +20,8 @@ type Request struct {
 	Text string
 	// SuppressHistory asks the shell, with a leading space, not to remember it.
 	SuppressHistory bool
+	// Subshell keeps its cd, export and exit from reaching the pane's shell.
+	Subshell bool
 	// Untracked only records the command, which the caller types. It never ends.
 	Untracked bool
 	// RefuseBusy refuses to queue behind a program that is not a tracked command.
@@ -85,6 +87,7 @@ func (s *Server) newRecord(info tmuxsvc.Pane, req Request) (record, error) {
 			Status: Queued, StartCwd: info.Cwd, Cwd: info.Cwd, Submitted: time.Now(),
 		},
 		SuppressHistory: req.SuppressHistory,
+		Subshell:        req.Subshell,
 		Untracked:       req.Untracked,
 		OutputCap:       max(s.tracker.opts.MaxOutputBytes, minOutputCap),
 	}, nil
@@ -190,7 +193,9 @@ func (r *record) start(p *pane, v *view) {
 func (s *Server) send(j *job, sh *shell) {
 	p := j.pane
 	rec, _ := j.current()
-	rec.Text = normalize(rec.Text)
+	if rec.Text = normalize(rec.Text); rec.Subshell {
+		rec.Text = sh.family.subshell(rec.Text)
+	}
 	d := sh.deliver(&rec, p.site.base(p.key))
 	files, err := p.site.stage(p.key, d)
 	if err != nil {

@@ -91,7 +91,7 @@ func (s *Server) forget(key spoolKey) bool {
 	if p == nil {
 		return true
 	}
-	if p.hasReaders() {
+	if p.holders() > 0 {
 		return false
 	}
 	s.mu.Lock()

@@ -94,7 +94,7 @@ func TestBackgroundJob(t *testing.T) {
 func TestSyntaxErrors(t *testing.T) {
 	eachShell(t, allShells, func(_ *testing.T, r *rig) {
 		p := r.launch()
-		for _, text := range []string{`echo "abc`, "echo 'abc", "echo )", "echo a |", "if true", "echo $(", "echo ${"} {
+		for _, text := range []string{`echo "abc`, "echo 'abc", "echo )", "echo a |", "if true", "echo $(", "echo ${", "echo !(" + strings.Repeat("a", 200) + ")"} {
 			got := p.run(text)
 			if got.Status != Completed || got.code() <= 0 || got.output == "" && !got.noted("Syntax") || strings.Contains(got.output, "__tm") {
 				p.fail(got, "a syntax error")

@@ -2,6 +2,7 @@ package tracking
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -49,6 +50,9 @@ func (s *Server) Wait(ctx context.Context, id ID, opts WaitOptions) (Command, er
 			case <-time.After(settleLimit):
 			}
 			cmd, _ := s.sample(ctx, j, opts.UntilInput)
+			if cmd.Status == Queued && opts.Timeout > 0 {
+				cmd.Notes = j.pane.obstacle(ctx)
+			}
 			return cmd.Command, nil
 		case <-pace.timer.C:
 			cmd, fresh := s.sample(ctx, j, opts.UntilInput)
@@ -58,6 +62,14 @@ func (s *Server) Wait(ctx context.Context, id ID, opts WaitOptions) (Command, er
 			pace.next(cmd.activity, lastPause)
 		}
 	}
+}
+
+// obstacle names a program that holds up the queue and will not end by itself.
+func (p *pane) obstacle(ctx context.Context) []string {
+	if a := p.activity(ctx); a.attention >= asking && a.prompt == notAShell {
+		return []string{fmt.Sprintf("It cannot start while %s waits for input in the pane: read the pane, and answer or end that.", a.program)}
+	}
+	return nil
 }
 
 // sampled is a command, with what its pane was seen to do.

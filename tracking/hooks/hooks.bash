@@ -14,7 +14,7 @@ if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 501)) || ! [[ -o emacs || -o vi
 	return
 fi
 
-__tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_told= __tm_bang=
+__tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_told= __tm_bang= __tm_hooked=
 __tm_live=$__tm_key __tm_first='{ __tm_end && :; } 2>/dev/null'
 
 __tm_mark() {
@@ -64,6 +64,10 @@ __tm_retire() {
 
 # Puts back whatever an assignment to a prompt variable took away.
 __tm_hook() {
+	[[ ${PROMPT_COMMAND[*]-}${PS0-}${PS1-}${PS2-}${BASHOPTS-} == "$__tm_hooked" ]] || __tm_rehook
+}
+
+__tm_rehook() {
 	local theirs=${PROMPT_COMMAND-}
 	local open='\e]7770;${__tm_live-};' close=';bash.$$.${__tm_nonce-};${__tm_n-};${__tm_busy-};;\a'
 	builtin shopt -s promptvars
@@ -72,6 +76,7 @@ __tm_hook() {
 	[[ ${PS0-} == *"${open}start$close"* ]] || PS0=${PS0-}${open}start$close
 	[[ ${PS1-} == *"${open}ready$close"* ]] || PS1=\\[${open}ready$close\\]${PS1-}
 	[[ ${PS2-} == *"${open}more$close"* ]] || PS2=\\[${open}more$close\\]${PS2-}
+	__tm_hooked=${PROMPT_COMMAND[*]}$PS0$PS1$PS2${BASHOPTS-}
 }
 
 # Replaces the line being edited with the command that waits in the file.

@@ -6,6 +6,7 @@ set -g __tm_key (string replace -r '.*/' '' -- $__tm_base)
 set -g __tm_family fish
 test $__tm_key != $__tm_base; or set __tm_family fish-far
 set -g __tm_n 0
+set -g __tm_stopped 0
 set -g __tm_id ''
 set -g __tm_status ''
 set -g __tm_busy ''
@@ -16,8 +17,11 @@ function __tm_mark
 end
 
 # Tells launch.sh whether an exit now would be a tracked command's doing.
+# fish can only truncate a file, which is slow, so it writes only a change.
 function __tm_state
-    test $__tm_family = fish; and builtin printf '%s\n%s\n' $argv[1] $PWD >$__tm_base.state
+    test $__tm_family = fish -a "$__tm_told" != "$argv[1] $PWD"; or return
+    set -g __tm_told "$argv[1] $PWD"
+    builtin printf '%s\n%s\n' $argv[1] $PWD >$__tm_base.state
 end
 
 function __tm_begin
@@ -28,11 +32,17 @@ function __tm_begin
 end
 
 function __tm_preexec --on-event fish_preexec
+    test -n "$__tm_busy"; or __tm_state idle
     __tm_mark start $__tm_busy
 end
 
 function __tm_postexec --on-event fish_postexec
     set -l code $status
+    # fish gives no status to a job that Ctrl-Z stops.
+    set -l before $__tm_stopped
+    set -g __tm_stopped 0
+    jobs -q; and set __tm_stopped (jobs | string match '*stopped*' | count)
+    test $__tm_stopped -le $before; or set code 148
     test -z "$__tm_busy"; or set __tm_status $code
     __tm_mark end
 end
@@ -42,12 +52,16 @@ function __tm_prompt --on-event fish_prompt
     test -z "$__tm_busy" -o -n "$__tm_status"; or set __tm_status $code
     set __tm_n (math $__tm_n + 1)
     __tm_mark idle $__tm_id
-    test -z "$__tm_busy"; or __tm_state idle
     set __tm_busy ''
 end
 
 function __tm_exit --on-event fish_exit
-    test -n "$__tm_busy" -a -n "$__tm_status"; or return
+    set -g __tm_told
+    if test -z "$__tm_busy"
+        __tm_state idle
+        return
+    end
+    test -n "$__tm_status"; or return
     __tm_state busy
     set __tm_n (math $__tm_n + 1)
     __tm_mark quit $__tm_id

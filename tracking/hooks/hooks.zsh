@@ -64,6 +64,7 @@ __tm_editing() {
 
 # Keeps our hooks last, whatever was assigned to the lists.
 __tm_hook() {
+	[[ ${precmd_functions[-1]-}${preexec_functions[-1]-} != __tm_precmd__tm_preexec ]] || return 0
 	emulate -L zsh
 	precmd_functions=(${precmd_functions:#__tm_precmd} __tm_precmd)
 	preexec_functions=(${preexec_functions:#__tm_preexec} __tm_preexec)

@@ -33,9 +33,6 @@ mark() {
 	END
 }
 
-if [ "$2" -gt 0 ]; then
-	rm -f failed
-	mark opened
-fi
+[ "$2" -eq 0 ] || mark opened
 keep
 mark closed

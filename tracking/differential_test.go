@@ -1,0 +1,133 @@
+package tracking
+
+import (
+	"flag"
+	"fmt"
+	"math/rand"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+var (
+	commandCount = flag.Int("commands", 80, "how many generated commands TestDifferential gives each shell")
+	commandSeed  = flag.Int64("seed", 1, "the seed of the generated commands")
+)
+
+func seeded(seed int64) *rand.Rand { return rand.New(rand.NewSource(seed)) }
+
+// generator makes commands whose result does not depend on a terminal.
+type generator struct {
+	*rand.Rand
+	fish bool
+}
+
+func (g generator) oneOf(choices ...string) string { return choices[g.Intn(len(choices))] }
+
+func (g generator) either(bourne, fish string) string {
+	if g.fish {
+		return fish
+	}
+	return bourne
+}
+
+// text is made of what quoting, line editors and markers could trip over.
+func (g generator) text() string {
+	var text strings.Builder
+	for range g.Intn(8) {
+		text.WriteString(g.oneOf(
+			"a", "word", " ", "  ", "\t", "\n", "'", `"`, `\`, `\n`, "!", "!!", "!$", "^", "#", "$", "$HOME", "`", ";", "&", "|", "<<", ">", "*", "~",
+			"%s", "(", ")", "{", "}", "-n", "é", "日本", "😀", "e\u0301", "\u200d", "#{pane_id}", "%end 1 1 1", "]7770;", "^C", "$ ", "exit", "__tm",
+			"PROMPT_COMMAND", "precmd", strings.Repeat("wide", 30), strings.Repeat("long ", g.Intn(2)*g.Intn(600)),
+		))
+	}
+	return text.String()
+}
+
+func (g generator) word() string {
+	if g.fish {
+		return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(g.text()) + "'"
+	}
+	return "'" + strings.ReplaceAll(g.text(), "'", `'"'"'`) + "'"
+}
+
+func (g generator) simple() string {
+	switch g.Intn(12) {
+	case 0:
+		return g.oneOf("true", "false")
+	case 1:
+		return fmt.Sprintf("sh -c 'exit %d'", g.Intn(256))
+	case 2:
+		return "printf %s " + g.word()
+	case 3:
+		return "printf '%s\\n' " + g.word() + " >&2"
+	case 4:
+		return fmt.Sprint("seq ", g.Intn(3)*g.Intn(400))
+	case 5:
+		return "printf %s " + g.word() + " | " + g.oneOf("cat", "wc -c", "tr a-z A-Z", "od -An -tx1", "grep -c a")
+	case 6:
+		return `echo "a!b" c!d ` + g.either(`$((6 * 7)) "$(echo sub)"`, `(math 6 x 7) "$(echo sub)"`)
+	case 7:
+		return g.either("v=", "set v ") + g.word() + `; printf '[%s]' "$v"`
+	case 8:
+		return "printf '%s\\n' \\\n\t" + g.word()
+	}
+	return "printf '%s\\n' " + g.word()
+}
+
+func (g generator) compound(depth int) string {
+	if depth == 0 {
+		return g.simple()
+	}
+	a, b, sep := g.compound(depth-1), g.compound(depth-1), g.oneOf("; ", "\n")
+	switch g.Intn(9) {
+	case 0:
+		return a + g.oneOf(" && ", " || ", " &&\n") + b
+	case 1:
+		return "if " + a + sep + g.either("then ", "") + b + sep + g.either("fi", "end")
+	case 2:
+		return "for i in 1 2" + sep + g.either("do ", "") + a + sep + g.either("done", "end")
+	case 3:
+		return g.either("f() { "+a+sep+"}", "function f"+sep+a+sep+"end") + sep + "f"
+	case 4:
+		return g.either("( "+a+sep+"exit 9 )", "begin "+a+sep+"end")
+	case 5:
+		return a + " # it's a \"note\n" + b
+	case 6:
+		return g.either("{ cat <<'END'\n"+g.text()+"\nEND\n}", a)
+	}
+	return a + sep + b
+}
+
+func (g generator) command() string {
+	text := g.oneOf("", "", " ", "\n", "# note\n") + g.compound(g.Intn(3))
+	switch g.Intn(40) {
+	case 0:
+		return fmt.Sprintf("%s; exit %d", text, g.Intn(256))
+	case 1:
+		return g.either("set -e; "+text+"; set +e", text)
+	case 2:
+		return g.either(text+"\ncat <<END\n\t$((1 + 1)) !x\nEND", text)
+	}
+	return text + g.oneOf("", "", "", ";", " # note", "\n", " ")
+}
+
+func TestDifferential(t *testing.T) {
+	eachShell(t, allShells, func(t *testing.T, r *rig) {
+		g := generator{seeded(*commandSeed), r.shell == "fish"}
+		p := r.launch()
+		for range *commandCount {
+			text := g.command()
+			direct := exec.Command(r.shellPath(r.shell), "-c", text)
+			direct.Dir, direct.Env = r.home, r.env
+			output, err := direct.CombinedOutput()
+			if direct.ProcessState == nil {
+				t.Fatal(err)
+			}
+			got := p.run(text)
+			if code := direct.ProcessState.ExitCode(); got.Status != Completed || got.code() != code || got.output != string(output) {
+				t.Errorf("%q\n got %s %d %q\nwant completed %d %q", text, got.Status, got.code(), got.output, code, output)
+			}
+		}
+	})
+}
