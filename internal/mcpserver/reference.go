@@ -9,16 +9,16 @@ import (
 // Reference returns the dialect's tools and resources as Markdown.
 func (d Dialect) Reference() (string, error) {
 	var b strings.Builder
-	b.WriteString("| Tool | Title | Annotations |\n|---|---|---|\n")
+	b.WriteString("| Tool | Annotations |\n|---|---|\n")
 	for _, t := range d.Tools {
-		fmt.Fprintf(&b, "| [`%s`](#%[1]s) | %s | %s |\n", t.Name, cell(t.Title), t.Hints)
+		fmt.Fprintf(&b, "| [`%s`](#%[1]s) | %s |\n", t.Name, t.Hints)
 	}
 	for _, t := range d.Tools {
 		input, output, err := d.schemas(t)
 		if err != nil {
 			return "", fmt.Errorf("tool %s: %w", t.Name, err)
 		}
-		fmt.Fprintf(&b, "\n## %s\n\n%s\n", t.Name, t.Description)
+		fmt.Fprintf(&b, "\n### %s\n\n%s\n", t.Name, t.Description)
 		if len(input.Properties) > 0 {
 			b.WriteString("\n| Argument | Type | Default | Description |\n|---|---|---|---|\n")
 		}
@@ -34,7 +34,7 @@ func (d Dialect) Reference() (string, error) {
 		}
 	}
 	if len(d.Resources.Templates) > 0 {
-		b.WriteString("\n## Resources\n\n| URI | Type | Description |\n|---|---|---|\n")
+		b.WriteString("\n### Resources\n\n| URI | Type | Description |\n|---|---|---|\n")
 	}
 	for _, r := range d.Resources.Templates {
 		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", r.URI, code(r.MIME), cell(r.Description))

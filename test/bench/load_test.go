@@ -1,0 +1,62 @@
+//go:build linux
+
+package bench_test
+
+import (
+	"testing"
+	"time"
+)
+
+func BenchmarkPendingWaits(b *testing.B) {
+	busy, idle := serve(b, sandboxed(b).Command()), serve(b, sandboxed(b).Command())
+	for i := range 90 {
+		pane := busy.result("create", args{"kind": "window"}, "pane")
+		id := busy.result("run", args{"command": "sleep 1000", "target": pane, "timeout": 0}, "command_id")
+		busy.lines.Send(request(i+1, "wait", args{"command_id": id, "timeout": 1000}))
+		idle.result("create", args{"kind": "window"}, "pane")
+	}
+	run := race(20, 20, busy.run("true"), idle.run("true"))
+	within("`run true` during 90 pending waits", 2, run[0], run[1], 0)
+	read := race(20, 20, busy.call("read", args{}, "true"), idle.call("read", args{}, "true"))
+	within("`read` during 90 pending waits", 2, read[0], read[1], 0)
+}
+
+// The floor is a server a tenth of the size. A call whose result is the same
+// should cost the same, and a list of all panes ten times as much.
+func BenchmarkScale(b *testing.B) {
+	grown := func(panes, records int) *server {
+		s := serve(b, sandboxed(b).Command())
+		for range panes - 1 {
+			pane := s.result("create", args{"kind": "window"}, "pane")
+			s.call("run", args{"command": "true", "target": pane}, `"exit_code":0`)()
+		}
+		race(records, 1, s.run("true"))
+		return s
+	}
+	large, small := grown(200, 10_000), grown(20, 1000)
+	for _, c := range []struct {
+		work, tool string
+		arguments  args
+		factor     float64
+	}{
+		{"`run true`", "run", args{"command": "true"}, 2},
+		{"`read`", "read", args{}, 2},
+		{"`list` of the latest commands", "list", args{"kind": "commands"}, 2},
+		{"`list` of all panes", "list", args{}, 10},
+	} {
+		times := race(10, 20, large.call(c.tool, c.arguments, "%0"), small.call(c.tool, c.arguments, "%0"))
+		within(c.work+" at 200 panes and 10,000 records", c.factor, times[0], times[1], 0)
+	}
+	atMost("Our memory then, over that at a tenth", large.megabytes("VmRSS")/small.megabytes("VmRSS"), 10, "×")
+}
+
+func BenchmarkIdle(b *testing.B) {
+	const settle, watch = 5 * time.Second, 10 * time.Second
+	ours := serve(b, sandboxed(b).Command())
+	ours.run("true")()
+	time.Sleep(settle)
+	before := ours.status("voluntary_ctxt_switches", true)
+	time.Sleep(watch)
+	atMost("Idle: wake-ups of all our threads", (ours.status("voluntary_ctxt_switches", true)-before)/watch.Seconds(), 1, " a second")
+	atMost("Idle: our memory", ours.megabytes("VmRSS"), 30, " MB")
+}
