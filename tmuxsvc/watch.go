@@ -60,23 +60,35 @@ func leadingFlags(args []string, withValue string) (letters string, n int) {
 	return letters, min(n, len(args))
 }
 
-// ClientArgv is the command that carries out inv on this server. If inv
-// attaches and names no session, it is given this one.
-func (s *Server) ClientArgv(ctx context.Context, inv Invocation, session SessionID, trueColour bool) ([]string, error) {
+// ClientOptions add to an [Invocation] what its arguments do not say.
+type ClientOptions struct {
+	// Session is the one to attach to, unless the arguments name another.
+	Session    SessionID
+	TrueColour bool
+	// IgnoreSize keeps new windows from taking the client's size, for as long as
+	// [Server.PinSizes] is being called.
+	IgnoreSize bool
+}
+
+// ClientArgv is the command that carries out inv on this server.
+func (s *Server) ClientArgv(ctx context.Context, inv Invocation, opts ClientOptions) ([]string, error) {
 	version, err := s.Version(ctx)
 	if err != nil {
 		return nil, err
 	}
 	argv := s.cfg.clientArgv()
 	if version.atLeast(3, 2) {
-		if argv = append(argv, "-N"); trueColour {
+		if argv = append(argv, "-N"); opts.TrueColour {
 			argv = append(argv, "-T", "RGB")
 		}
 	}
 	if argv = append(argv, inv.head...); inv.Attach {
 		// Without -E, the session would lose the variables that this client lacks.
-		if argv = append(argv, "-E"); !inv.Targeted && !session.IsZero() {
-			argv = append(argv, "-t", session.arg())
+		if argv = append(argv, "-E"); !inv.Targeted && !opts.Session.IsZero() {
+			argv = append(argv, "-t", opts.Session.arg())
+		}
+		if opts.IgnoreSize && version.atLeast(3, 2) {
+			argv = append(argv, "-f", "ignore-size")
 		}
 	}
 	return append(argv, inv.tail...), nil
@@ -118,15 +130,22 @@ func (s *Server) PinSizes(ctx context.Context) error {
 		intField("window_height", func(w *sizing) *int { return &w.height }),
 		textField("window-size", func(w *sizing) *string { return &w.rule }),
 	), "list-windows", "-a")
-	// Not the global option: with that, tmux 3.3 crashes on the next new window.
+	if err != nil {
+		return err
+	}
 	var cmds []command
+	if version, _ := s.Version(ctx); version.atLeast(3, 2) {
+		// tmux honours ignore-size only while some client lacks it. Ours has no size to impose.
+		cmds = append(cmds, command{"refresh-client", "-f", "!ignore-size"})
+	}
+	// Not the global option: with that, tmux 3.3 crashes on the next new window.
 	for _, w := range windows {
 		if w.rule != "manual" {
 			cmds = append(cmds, append(command{"resize-window", "-t", w.id.arg()}, sizeArgs(w.width, w.height)...))
 		}
 	}
 	if len(cmds) == 0 {
-		return err
+		return nil
 	}
 	return s.run(ctx, cmds...)
 }

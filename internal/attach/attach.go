@@ -71,7 +71,7 @@ func Run(ctx context.Context, srv Server, person Person, inv tmuxsvc.Invocation)
 	} else if inv.Attach {
 		return ErrNoTerminal
 	}
-	argv, err := srv.Tmux.ClientArgv(ctx, inv, srv.Session, false)
+	argv, err := srv.Tmux.ClientArgv(ctx, inv, tmuxsvc.ClientOptions{})
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,9 @@ func runOnTerminal(ctx context.Context, srv Server, person Person, inv tmuxsvc.I
 			}
 		}
 	}
-	argv, err := srv.Tmux.ClientArgv(ctx, inv, srv.Session, person.TrueColour)
+	argv, err := srv.Tmux.ClientArgv(ctx, inv, tmuxsvc.ClientOptions{
+		Session: srv.Session, TrueColour: person.TrueColour, IgnoreSize: srv.Sandbox != nil,
+	})
 	if err != nil {
 		return err
 	}
@@ -136,7 +138,6 @@ type scene struct {
 }
 
 func (s *Server) look(ctx context.Context) (scene, error) {
-	// The holds come first, so that one whose pane is missing below is stale for sure.
 	holds, err := s.Holds.Read()
 	if err != nil {
 		return scene{}, err
@@ -148,9 +149,7 @@ func (s *Server) look(ctx context.Context) (scene, error) {
 	if now.viewers, err = s.Tmux.Viewers(ctx); err != nil {
 		return scene{}, err
 	}
-	if now.holds = holds.Among(now.panes); len(now.holds) < len(holds) {
-		err = s.Holds.Forget(slices.DeleteFunc(holds, func(h hold.Hold) bool { return slices.Contains(now.holds, h) }))
-	}
+	now.holds, err = s.Holds.Prune(holds, now.panes)
 	return now, err
 }
 

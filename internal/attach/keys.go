@@ -33,6 +33,9 @@ const (
 	pageDown
 )
 
+// browses reports whether the intent changes only what the person is shown.
+func (i intent) browses() bool { return i >= nextSession }
+
 // bindings are the sequences that the relay knows, by how they start.
 var bindings = []struct {
 	sequence string

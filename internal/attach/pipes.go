@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
@@ -44,31 +43,19 @@ func runOnPipes(ctx context.Context, starter spawn.Starter, argv []string, perso
 	return err
 }
 
-// copyOutput copies until the pipe is closed or, once the client has ended,
-// silent. It filters for a terminal, and leaves any other output as it is.
-func copyOutput(to io.Writer, from *os.File, ended <-chan struct{}) {
-	defer from.Close()
+// copyOutput filters for a terminal, and leaves any other output as it is.
+func copyOutput(to io.Writer, pipe *os.File, ended <-chan struct{}) {
+	defer pipe.Close()
+	from, guarded := newDrain(pipe, ended), terminal(to) != nil
 	var filter termguard.Filter
-	guarded := terminal(to) != nil
 	for buf := make([]byte, 32<<10); ; {
-		last := isClosed(ended)
-		_ = from.SetReadDeadline(time.Now().Add(drainLimit))
 		n, err := from.Read(buf)
 		data := buf[:n]
 		if guarded {
 			data = filter.Append(nil, data)
 		}
-		if _, failed := to.Write(data); failed != nil || err != nil && (last || !os.IsTimeout(err)) {
+		if _, failed := to.Write(data); failed != nil || err != nil {
 			return
 		}
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

@@ -28,9 +28,6 @@ const (
 	clientTerm = "TERM=xterm-256color"
 	// announcePID starts the client so that we can tell it from the server's others.
 	announcePID = `echo $$; exec "$@"`
-	// drainLimit is how long the pty is read after the client has ended: the
-	// server may keep it open for ever.
-	drainLimit = 200 * time.Millisecond
 	// writeLimit keeps a client that has stopped reading from stopping us.
 	writeLimit = 5 * time.Second
 
@@ -91,7 +88,6 @@ func startRelay(ctx context.Context, starter spawn.Starter, argv []string, scr s
 	}
 	go func() {
 		r.exit = r.client.Wait()
-		_ = master.SetReadDeadline(time.Now().Add(drainLimit))
 		close(r.ended)
 	}()
 	go r.draw()
@@ -126,7 +122,7 @@ func (r *relay) copySize() {
 // draw shows the client's output, less what could do more than draw.
 func (r *relay) draw() {
 	defer close(r.drawn)
-	from := bufio.NewReaderSize(r.master, 32<<10)
+	from := bufio.NewReaderSize(newDrain(r.master, r.ended), 32<<10)
 	var filter termguard.Filter
 	var safe []byte
 	show := func(data []byte) {

@@ -107,14 +107,14 @@ func (s *seat) handle(ctx context.Context, input []byte) bool {
 		case s.readOnly && meaning == detach:
 			return false
 		case s.readOnly:
-			if meaning > detach {
-				s.act(ctx, meaning, s.browse)
+			if meaning.browses() {
+				s.act(ctx, func(ctx context.Context, v view) error { return s.browse(ctx, meaning, v) })
 			}
 		case meaning == turn:
-			s.act(ctx, meaning, s.takeTurn)
+			s.act(ctx, s.takeTurn)
 		default:
 			if meaning == typing && s.unanswered {
-				s.act(ctx, meaning, s.answer)
+				s.act(ctx, s.answer)
 			}
 			s.relay.send(piece)
 		}
@@ -131,13 +131,13 @@ type view struct {
 
 // act does something to the pane in view. Input to a client that is not
 // attached, such as that of `tmux ls`, means nothing.
-func (s *seat) act(ctx context.Context, meaning intent, do func(context.Context, intent, view) error) {
+func (s *seat) act(ctx context.Context, do func(context.Context, view) error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	now, err := s.look(ctx)
 	client, pane, attached := s.locate(now)
 	if err == nil && attached {
-		err = do(ctx, meaning, view{now, client, pane})
+		err = do(ctx, view{now, client, pane})
 	}
 	if err != nil {
 		_ = s.Tmux.Tell(ctx, client, "tmux-mcp: "+err.Error())
@@ -146,7 +146,7 @@ func (s *seat) act(ctx context.Context, meaning intent, do func(context.Context,
 
 // takeTurn hands back the pane in view if it is the person's. If not, it takes
 // the pane that the agent is asking about, or else this one.
-func (s *seat) takeTurn(ctx context.Context, _ intent, v view) error {
+func (s *seat) takeTurn(ctx context.Context, v view) error {
 	if _, held := v.holds.On(v.pane); held {
 		if v.pane.InMode {
 			_ = s.Tmux.ExitMode(ctx, v.pane.ID) // the turn matters more
@@ -168,7 +168,7 @@ func (s *seat) takeTurn(ctx context.Context, _ intent, v view) error {
 }
 
 // answer takes a pane that the agent asked for, as the person starts to type in it.
-func (s *seat) answer(_ context.Context, _ intent, v view) error {
+func (s *seat) answer(_ context.Context, v view) error {
 	if h, held := v.holds.On(v.pane); held && !h.Taken {
 		return s.Holds.Take(v.pane)
 	}
@@ -177,11 +177,12 @@ func (s *seat) answer(_ context.Context, _ intent, v view) error {
 
 // browse does for a read-only person what their keys cannot.
 func (s *seat) browse(ctx context.Context, meaning intent, v view) error {
-	page := max(1, min(v.pane.Height, v.client.Height)-3)
-	rows := map[intent]int{wheelUp: wheelRows, wheelDown: -wheelRows, pageUp: page, pageDown: -page}[meaning]
 	if meaning == nextSession {
 		return s.Tmux.NextSession(ctx, v.client)
 	}
+	const overlap = 3 // the status lines, and a row to keep one's place by
+	page := max(1, min(v.pane.Height, v.client.Height)-overlap)
+	rows := map[intent]int{wheelUp: wheelRows, wheelDown: -wheelRows, pageUp: page, pageDown: -page}[meaning]
 	return s.Tmux.Scroll(ctx, v.pane, rows)
 }
 

@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
+	"os/exec"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/attach"
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect/native"
@@ -37,7 +42,26 @@ Ctrl-] (or F12) takes the pane from the agent, and hands it back. Ctrl-b d detac
 // asTmux is the program under the name tmux, as in the image: the real client,
 // with these arguments, inside the default sandbox.
 func (a *app) asTmux(ctx context.Context) error {
+	if appliance.InImage() && os.Getenv("SANDBOX_NAME") != "" && os.Getenv("TMUX") != "" {
+		// We are in a pane already, where something has reset PATH.
+		return syscall.Exec(appliance.TmuxPath, a.Args, a.Environ)
+	}
+	settings, err := a.loader.Load()
+	if err != nil {
+		return err
+	}
+	if isThisProgram(cmp.Or(settings.Tmux, appliance.RealTmux())) {
+		return errors.New("the tmux on PATH is tmux-mcp itself; set TMUX_MCP_TMUX to the real one")
+	}
 	return a.attach(ctx, nil, tmuxsvc.ParseInvocation(a.Args[1:]))
+}
+
+func isThisProgram(name string) bool {
+	path, _ := exec.LookPath(name) // a failure of either shows in Stat
+	self, _ := os.Executable()
+	found, errFound := os.Stat(path)
+	ours, errOurs := os.Stat(self)
+	return errFound == nil && errOurs == nil && os.SameFile(found, ours)
 }
 
 func (a *app) attach(ctx context.Context, name []string, inv tmuxsvc.Invocation) error {

@@ -43,6 +43,9 @@ func (p place) respectHolds(ctx context.Context, op policy.Group, ext extent) er
 		level = tmuxsvc.WindowLevel // it may resize, hide or deselect their pane
 	}
 	all, err := OrNone(p.tmux.Panes(ctx))
+	if err == nil {
+		holds, err = p.holds.Prune(holds, all)
+	}
 	if held := holds.Among(within(all, p.pane, level)); len(held) > 0 {
 		return &HeldError{held[0]}
 	}
@@ -82,7 +85,6 @@ func (p place) awaitReturn(ctx context.Context) error {
 	defer stop()
 	go func() {
 		if p.awaitClose(waiting, h) {
-			_ = p.holds.Forget(hold.Holds{h}) // Await reports a board that cannot be used
 			stop()
 		}
 	}()

@@ -64,8 +64,7 @@ func (b *Board) Read() (Holds, error) {
 	return file.Holds, nil
 }
 
-// Clear drops every hold, once the server has ended.
-func (b *Board) Clear() error {
+func (b *Board) remove() error {
 	if err := os.Remove(b.path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -90,7 +89,7 @@ func (b *Board) update(change func(Holds) (Holds, error)) error {
 	if holds, err = change(holds); err != nil {
 		return err
 	} else if len(holds) == 0 {
-		return b.Clear()
+		return b.remove()
 	}
 	data, err := json.Marshal(stored{formatVersion, b.server, b.epoch, holds})
 	if err != nil {

@@ -97,11 +97,15 @@ func (b *Board) Return(pane tmuxsvc.Pane) error {
 	return b.update(func(hs Holds) (Holds, error) { return hs.without(pane), nil })
 }
 
-// Forget drops holds whose panes were seen to be gone.
-func (b *Board) Forget(stale Holds) error {
-	return b.update(func(hs Holds) (Holds, error) {
-		return slices.DeleteFunc(hs, func(h Hold) bool {
-			return slices.ContainsFunc(stale, func(s Hold) bool { return s.Pane == h.Pane && s.PID == h.PID })
-		}), nil
+// Prune drops those of holds that are on none of the server's panes, and returns
+// the rest. The panes must have been listed after the holds were read.
+func (b *Board) Prune(holds Holds, panes []tmuxsvc.Pane) (Holds, error) {
+	live := holds.Among(panes)
+	if len(live) == len(holds) {
+		return live, nil
+	}
+	has := func(hs Holds, h Hold) bool { return hs.index(tmuxsvc.Pane{ID: h.Pane, PID: h.PID}) >= 0 }
+	return live, b.update(func(now Holds) (Holds, error) {
+		return slices.DeleteFunc(now, func(h Hold) bool { return has(holds, h) && !has(live, h) }), nil
 	})
 }

@@ -82,7 +82,9 @@ func TestAHoldIsOnOnePaneOnly(t *testing.T) {
 	stale, err := board.Read()
 	must(t, err)
 	must(t, board.Take(pane(0, 11)))
-	must(t, board.Forget(stale))
+	must(t, board.Take(pane(1, 12)))
+	_, err = board.Prune(append(stale, Hold{Pane: pane(1, 12).ID, PID: 12}), nil)
+	must(t, err)
 	if holds, _ := board.Read(); len(holds) != 1 || !holds[0].Covers(pane(0, 11)) {
 		t.Errorf("holds = %+v", holds)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/ssh/sshtest"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -30,6 +31,10 @@ func TestWatching(t *testing.T) {
 		p.run(`printf '\033[38;2;12;34;56m%s\033[m\n' 'é日本' `)
 		lacks(t, "the screen", term.sees("\né日本\n"), "7770", "__tm")
 		term.received("38;2;12;34;56m")
+
+		if p.env == nil {
+			equal(t, "the image's own tmux, in a pane", p.run("/usr/local/bin/tmux display -p '#S'"), "workspace")
+		}
 
 		term.press("echo typed-$((6*7))\r")
 		term.sees("typed-42")
@@ -77,13 +82,30 @@ func TestASmallWindowAndScrollingChangeNothing(t *testing.T) {
 			return strings.Contains(p.run("tmux list-clients -F '#{client_width}x#{client_height}'"), "250x70")
 		})
 		p.run("seq 2001 2200")
+		running := p.call("run", e2e.Args{"command": "until [ -e go ]; do sleep 0.05; done; stty size", "timeout": 0})
+		asking := p.call("run", e2e.Args{"command": `read -r answer; echo "got $answer"`, "timeout": 0})
 		term.press(strings.Repeat(wheelUp, 25))
 		term.sees("\n2070 ")
-		equal(t, "size while scrolled back", p.run("stty size"), size)
-		asking := p.prompt(`read -r answer; echo "got $answer"`)
+		p.OK("create", e2e.Args{"kind": "session", "name": "other", "command": "touch go"})
+		equal(t, "size while scrolled back", p.finish(running), size)
+		equal(t, "the queued command", p.call("wait", e2e.Args{"command_id": asking.CommandID}).Status, "waiting_for_input")
+		term.sees("\n2070 ")
+		p.Fails("run", e2e.Args{"command": "true"}, "copy-mode", "exit_copy_mode")
 		p.OK("send", e2e.Args{"text": "quiet", "enter": true, "exit_copy_mode": true})
 		e2e.Contains(t, p.finish(asking), "got quiet")
 	})
+}
+
+func TestWindowsWithNoSizeOfTheirOwnKeepTheirs(t *testing.T) {
+	t.Parallel()
+	p := native(t, false)
+	p.run("tmux new-session -d -s loose -x 90 -y 33; tmux rename-session -t workspace fixed; tmux rename-session -t loose workspace")
+	p.watch(60, 10).sees("workspace %1")
+	sizes := "tmux list-windows -t workspace -F '#{window_width}' | sort -u"
+	if !strings.HasPrefix(p.call("run", e2e.Args{"target": "fixed", "command": "tmux -V"}).Output, "tmux 3.1") {
+		sizes = "tmux new-window -d -t workspace:; " + sizes // older ones cannot ignore a client
+	}
+	equal(t, "widths", strings.TrimSpace(p.call("run", e2e.Args{"target": "fixed", "command": sizes}).Output), "90")
 }
 
 func TestLookingAroundDoesNotRedirectTheAgent(t *testing.T) {
@@ -119,13 +141,13 @@ func TestTheSandboxCannotReachThePersonsTerminal(t *testing.T) {
 	term := openTerminal(t, 100, 30, cmd)
 	term.sees(" TURN ")
 
-	p.run(`tmux set -s set-clipboard on; tmux set -gq allow-passthrough on
-		printf '\033]52;c;Y2FuYXJ5\a\033Ptmux;\033\033]52;c;Y2FuYXJ5\a\033\\\033Ptmux;passed-%s\033\\' through`)
-	lacks(t, "the terminal's input", term.received("passed-through"), "\x1b]52")
+	p.run(`tmux set -s set-clipboard on; printf '\033]52;c;Y2FuYXJ5\a'; echo copied-$((6*7))`)
+	equal(t, "what tmux copied", p.run("tmux show-buffer"), "canary")
+	lacks(t, "the terminal's input", term.received("copied-42"), "\x1b]52")
 
 	// A server can have its client run anything, so the client must be inside.
 	outside := p.env.Write(filepath.Join(p.env.Home, "canary"), "outside-the-sandbox")
-	p.env.Write("errand", `echo "[$CANARY] in $SANDBOX_NAME"; cat `+outside+`; printf '\033]52;c;Y2FuYXJ5\a\033[?1049h\033[?1000h'; stty raw; echo errand-over`)
+	p.env.Write("errand", `echo "[$CANARY] in $SANDBOX_NAME"; cat `+outside+`; printf '\033]52;c;Y2FuYXJ5\a\033Ptmux;\033\033]52;c;Y2FuYXJ5\a\033\\\033[?1049h\033[?1000h'; stty raw; echo errand-over`)
 	p.run(`tmux detach-client -t "$(tmux list-clients -F '#{?client_control_mode,,#{client_name}}' | grep .)" -E "sh $PWD/errand"`)
 	raw := term.received("ended with 0.")
 	e2e.Contains(t, raw, "[] in "+sandbox.DefaultName(p.env.Workspace), "errand-over")
@@ -174,6 +196,21 @@ func TestAttachSaysWhatIsWrong(t *testing.T) {
 	lacks(t, "ls", env.Run("ls").Stdout, "nowhere", sandbox.DefaultName(env.Workspace))
 }
 
+func TestWithSandboxingOff(t *testing.T) {
+	t.Parallel()
+	p := native(t, false, "TMUX_MCP_SANDBOX=off")
+	asked := p.OK("handoff", e2e.Args{"message": "over to you"})
+	var turn struct{ Status, Attach string }
+	if err := asked.Decode(&turn); err != nil || turn.Status != "waiting" {
+		t.Fatalf("handoff with nobody attached: %v %s", err, asked.Text)
+	}
+	cmd := p.env.Command(e2e.Program("/bin/sh"), e2e.Flags("-c", turn.Attach))
+	term := openTerminal(t, 100, 30, cmd)
+	term.sees("not sandboxed", "over to you")
+	term.press(turnKey)
+	p.awaitReturn(e2e.Args{})
+}
+
 func TestUnderTheNameTmux(t *testing.T) {
 	t.Parallel()
 	p := native(t, false)
@@ -199,6 +236,34 @@ func TestUnderTheNameTmux(t *testing.T) {
 	if out := tmux("", "load-buffer", outside); out.Code == 0 {
 		t.Errorf("the client read a file outside the sandbox: %+v", out)
 	}
+}
+
+func TestALinkNamedTmuxDoesNotRunItself(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	link := filepath.Join(env.Home, "tmux")
+	if err := os.Symlink(e2e.Binary(t), link); err != nil {
+		t.Fatal(err)
+	}
+	out := env.RunCommand(env.Command(e2e.Program(link), e2e.Flags("ls"), e2e.Vars("PATH="+env.Home)))
+	e2e.Contains(t, out.Stderr, "TMUX_MCP_TMUX")
+}
+
+func TestOverSSH(t *testing.T) {
+	t.Parallel()
+	host := sshtest.Start(t, sshtest.Config{})
+	env := e2e.NewEnv(t)
+	env.Vars = append(env.Vars, "TMUX_MCP_SSH="+host.Connection(), "TMUX_MCP_REMOTE_TMP_DIR="+env.Dir,
+		"TMUX_MCP_SOCKET="+env.StartTmux("far").Socket)
+	p := &place{Server: env.Start(), t: t}
+	p.OK("handoff", e2e.Args{"target": "main", "message": "your move", "timeout": 0})
+	term := openTerminal(t, 120, 30, env.Command(e2e.Flags("attach")))
+	term.sees("Your turn", "your move")
+	term.press("echo far-$((6*7))\r")
+	term.sees("far-42")
+	term.press(turnKey)
+	p.awaitReturn(e2e.Args{"target": "main"})
+	term.detach()
 }
 
 func TestSomeonesOwnTmuxKeepsItsLooks(t *testing.T) {
