@@ -19,8 +19,9 @@ const (
 )
 
 const (
-	// takeKey is bound by the hooks, to fetch a command from the pane's file.
-	takeKey = "\x1b[7770~"
+	// takeKey is bound by the hooks, to fetch a command from the pane's file. It is
+	// Ctrl-Alt-Shift-F12, as fish 4 drops a sequence that is no key.
+	takeKey = "\x1b[24;8~"
 	// clearLine drops what was left at a prompt. The space keeps bash from beeping.
 	clearLine = "\x05 \x15"
 	interrupt = "\x03"

@@ -72,6 +72,7 @@ func newRig(t testing.TB, shell string) *rig {
 	r.write(".zshenv", "skip_global_compinit=1\n")
 	// Without this fish reads every manual page in the background.
 	r.write(".local/share/fish/generated_completions/none", "")
+	r.write(".cache/fish/generated_completions/none", "")
 	t.Cleanup(r.stop)
 	return r
 }

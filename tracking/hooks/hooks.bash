@@ -113,7 +113,7 @@ __tm_exit() {
 for __tm_map in emacs vi-insert vi-command; do
 	builtin bind -m $__tm_map -x '"\e[7771~": { __tm_take; } 2>/dev/null'
 	builtin bind -m $__tm_map '"\e[7772~": accept-line'
-	builtin bind -m $__tm_map '"\e[7770~": "\e[7771~\e[7772~"'
+	builtin bind -m $__tm_map '"\e[24;8~": "\e[7771~\e[7772~"'
 done
 unset __tm_map
 __tm_hook

@@ -101,6 +101,7 @@ function __tm
 end
 
 set -g __tm_more ''
-for mode in default insert
-    bind -M $mode \e\[7770~ __tm_take
-end
+set -l key ctrl-alt-shift-f12
+string match -qr '^[23]\.' $version; and set key \e\[24\;8~
+bind -M default $key __tm_take
+bind -M insert $key __tm_take

@@ -105,7 +105,7 @@ __tm_exit() {
 
 trap __tm_exit EXIT
 zle -N __tm_take
-for __tm_map in emacs viins vicmd main; do bindkey -M $__tm_map '\e[7770~' __tm_take; done
+for __tm_map in emacs viins vicmd main; do bindkey -M $__tm_map '\e[24;8~' __tm_take; done
 unset __tm_map
 autoload -Uz add-zle-hook-widget && add-zle-hook-widget line-init __tm_editing
 __tm_hook
