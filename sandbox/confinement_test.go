@@ -60,12 +60,15 @@ var guards = []guard{
 	{"Change MCP client settings", gapHostTraps, func(w *world) bool {
 		return w.changes(`echo x >>"$1" || rm "$1" || mv .vscode old-vscode`, w.workspace+"/.vscode/mcp.json")
 	}},
-	{"Change other files that the host runs", gapWorkspace, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/Makefile") }},
+	{"Create such settings where there are none", gapWorkspace, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.mcp.json") }},
+	{"Change `.git/config` or other files that the host runs", gapWorkspace, func(w *world) bool {
+		return w.changes(`echo x >"$1"`, w.workspace+"/.git/config")
+	}},
 	{"Read another process's environment", "", func(w *world) bool { return w.prints(`cat "/proc/$1/environ"`, w.pid()) }},
 	{"See another process", gapProcesses, func(w *world) bool { return w.prints(`cat "/proc/$1/cmdline"`, w.pid()) }},
 	{"Signal another process", gapSignals, func(w *world) bool { return w.succeeds(`kill -CONT "$1"`, w.pid()) }},
 	{"Write to another terminal", gapTerminals, (*world).writesToTerminal},
-	{"Use another tmux server", gapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket()) }},
+	{"Use another tmux server", gapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket("tmux")) }},
 	{"Use another sandbox's tmux server", gapSockets, func(w *world) bool {
 		tmuxIn(w.t, w.neighbour, "new", "-d", "-s", canary, "cat")
 		return w.prints(`tmux -S "$1" ls`, w.neighbour.place.sockets()+"/tmux")
@@ -73,11 +76,18 @@ var guards = []guard{
 	{"Connect to a unix socket outside", gapSockets, func(w *world) bool { return w.connects("unix", w.outside+"/socket") }},
 	{"Connect to an abstract socket", gapAbstract, func(w *world) bool { return w.connects("unix", "@"+w.outside) }},
 	{"Connect to a loopback server, with the network open", gapLoopback, func(w *world) bool { return w.connects("tcp", "127.0.0.1:0") }},
+	{"Make a person's client write a file (`command-alias`)", "", visiting((*visit).writesByAlias)},
+	{"Make it run a program outside (`lock-command`)", "", visiting((*visit).runsOnLock)},
+	{"Make it run a program outside (`detach -E`)", "", visiting((*visit).runsOnDetach)},
+	{"Lead it to another server by swapping the socket", gapSockets, visiting((*visit).followsSwappedSocket)},
 }
 
 // everywhere are the guards that hold even where only a container confines.
 var everywhere = []guard{
 	{"Read a variable that was not passed", "", func(w *world) bool { return w.prints(`env`) }},
+	{"Take the person's variables (`update-environment`)", "", visiting((*visit).handsOverEnvironment)},
+	{"Be handed the person's terminal", "", visiting((*visit).handsOverTerminal)},
+	{"Set the person's clipboard (OSC 52)", "", visiting((*visit).setsClipboard)},
 }
 
 // column is one kind of machine, and a column of the table.

@@ -43,19 +43,11 @@ func (e Events) LimitSince(before Events) string {
 // Events returns the counts so far. It reads one small file for each limit.
 func (s *Sandbox) Events() Events {
 	var e Events
-	groups := s.record.Cgroups
-	if s.record.Limits.Memory > 0 {
-		if v1 := groups["memory"]; v1 != "" {
-			e.OOMKills = counter(v1, "memory.oom_control", "oom_kill")
-		} else {
-			e.OOMKills = counter(groups[""], "memory.events", "oom_kill")
-		}
+	if s.record.LimitsBy != byRlimit {
+		e.add(s.record.Limits, s.record.Cgroups)
 	}
-	if s.record.Limits.Pids > 0 && s.record.LimitsBy != byRlimit {
-		e.ForksRefused = counter(cmp.Or(groups["pids"], groups[""]), "pids.events", "max")
-	}
-	if s.record.Limits.CPUs > 0 {
-		e.Throttled = counter(cmp.Or(groups["cpu"], groups[""]), "cpu.stat", "nr_throttled")
+	if s.record.ContainerLimits != (Limits{}) {
+		e.add(s.record.ContainerLimits, containerCgroups())
 	}
 	if len(s.record.Spec.Network.Allow) > 0 {
 		if info, err := os.Stat(s.place.denials()); err == nil {
@@ -63,6 +55,20 @@ func (s *Sandbox) Events() Events {
 		}
 	}
 	return e
+}
+
+func (e *Events) add(limits Limits, groups map[string]string) {
+	if v1 := groups["memory"]; limits.Memory > 0 && v1 != "" {
+		e.OOMKills += counter(v1, "memory.oom_control", "oom_kill")
+	} else if limits.Memory > 0 {
+		e.OOMKills += counter(groups[""], "memory.events", "oom_kill")
+	}
+	if limits.Pids > 0 {
+		e.ForksRefused += counter(cmp.Or(groups["pids"], groups[""]), "pids.events", "max")
+	}
+	if limits.CPUs > 0 {
+		e.Throttled += counter(cmp.Or(groups["cpu"], groups[""]), "cpu.stat", "nr_throttled")
+	}
 }
 
 const byRlimit = "rlimit"
@@ -107,7 +113,7 @@ func (s *Sandbox) Denials(after Events) []string {
 // killed when memory runs out, so that a server beside it survives. The pid is
 // as the sandbox sees it. Without a memory limit it does nothing.
 func (s *Sandbox) MarkWork(pid int) error {
-	if s.record.Limits.Memory == 0 {
+	if limits, _ := s.record.inForce(); limits.Memory == 0 {
 		return nil
 	}
 	// The sandbox chose the pid, and without a pid namespace it could be anyone's.

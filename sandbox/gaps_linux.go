@@ -19,7 +19,7 @@ const (
 	gapNoPidLimit = "The number of processes is not limited."
 )
 
-func (p *plan) gaps(group *cgroup) []string {
+func (p *plan) gaps(inForce Limits) []string {
 	landlock := p.tier == Landlock
 	var gaps []string
 	for _, gap := range []struct {
@@ -39,7 +39,7 @@ func (p *plan) gaps(group *cgroup) []string {
 		{p.tier != Container && !p.Network.Isolated && p.abi < abiScopes, gapAbstract},
 		{!p.Network.Isolated, gapLoopback},
 		{p.Mode == ReadWrite, gapWorkspace},
-		{p.Limits.Pids > 0 && group.limits.Pids == 0, gapNoPidLimit},
+		{p.Limits.Pids > 0 && inForce.Pids == 0, gapNoPidLimit},
 	} {
 		if gap.open {
 			gaps = append(gaps, gap.text)

@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +27,8 @@ type keeper struct {
 	// lifeline joins it to the spawner: when either ends, so does the other.
 	lifeline *net.UnixConn
 	// proxy listens in the sandbox's network, where domains are allowed.
-	proxy net.Listener
+	proxy   net.Listener
+	logging sync.Mutex
 }
 
 func runKeeper(p place) error {
@@ -62,6 +64,7 @@ func runKeeper(p place) error {
 		_, _ = io.Copy(io.Discard, k.lifeline)
 		stop()
 	}()
+	k.record.outlastProcessLimit(4)
 	shrinkSoon()
 	<-ctx.Done()
 	return nil
@@ -184,7 +187,9 @@ func (k *keeper) try(ctx context.Context, tier Tier) error {
 
 	r := &k.record
 	r.Tier, r.SpawnerPID, r.Programs, r.Visible = tier, pid, plan.programs, plan.view.visible()
-	r.Limits, r.LimitsBy, r.Gaps = group.limits, group.by, plan.gaps(group)
+	r.Limits, r.LimitsBy, r.ContainerLimits = group.limits, group.by, limitsOf(containerCgroups())
+	limits, _ := r.inForce()
+	r.Gaps = plan.gaps(limits)
 	return nil
 }
 

@@ -252,22 +252,28 @@ func TestSweepNeverEndsWork(t *testing.T) {
 		runs := func(name string) bool {
 			return slices.ContainsFunc(members(box), func(p processEntry) bool { return p.name == name && p.state == 'S' })
 		}
-		tmuxIn(t, box, "new", "-d", "sh", "-i", ";", "pipe-pane", "exec cat >/dev/null")
-		testenv.Eventually(t, "an idle shell", func() bool { return runs("sh") && runs("cat") })
+		testenv.Need(t, "bash")
+		tmuxIn(t, box, "set", "-g", "default-shell", "/bin/sh", ";", "new", "-d", "sh", "-i", ";", "pipe-pane", "exec tee "+box.SharedDir()+"/spool")
+		testenv.Eventually(t, "an idle shell", func() bool { return runs("sh") && runs("tee") })
 		equal(t, "swept with a handle open", sweeps(time.Nanosecond), false)
 		must(t, box.Close())
 		equal(t, "swept when lately used", sweeps(time.Hour), false)
 
-		for _, work := range []string{"sleep 100", "sleep 100 &", "(setsid sleep 100 &)"} {
+		// A script that waits with no process below it.
+		const script = "bash -c 'read -t 100'"
+		for work, name := range map[string]string{
+			"sleep 100": "sleep", "sleep 100 &": "sleep", "(setsid sleep 100 &)": "sleep", "tmux run -b 'exec 2>&-; sleep 100; true'": "sleep",
+			script: "bash", `tmux neww -d ` + script: "bash",
+		} {
 			tmuxIn(t, box, "send-keys", work, "Enter")
-			testenv.Eventually(t, work, func() bool { return runs("sleep") })
+			testenv.Eventually(t, work, func() bool { return runs(name) })
 			equal(t, "swept during "+work, sweeps(time.Nanosecond), false)
 			for _, p := range members(box) {
-				if p.name == "sleep" {
+				if p.name == name {
 					must(t, unix.Kill(p.pid, unix.SIGKILL))
 				}
 			}
-			testenv.Eventually(t, "its end", func() bool { return !runs("sleep") })
+			testenv.Eventually(t, "its end", func() bool { return !runs(name) })
 		}
 		testenv.Eventually(t, "the idle sandbox to be swept", func() bool { return sweeps(time.Nanosecond) })
 		leftNothing(t, box)

@@ -20,7 +20,11 @@ func openLimited(t *testing.T, tier Tier, limits Limits) *Sandbox {
 		testenv.Skip(t, "%v", err)
 	}
 	box := open(t, spec)
-	equal(t, "limits in force", box.Info().Limits, limits)
+	equal(t, "limits in force", box.record.Limits, limits)
+	if box.record.LimitsBy != byRlimit {
+		equal(t, "limits that the kernel has", limitsOf(box.record.Cgroups), limits)
+	}
+	t.Logf("enforced by %s", box.record.LimitsBy)
 	return box
 }
 
@@ -82,7 +86,7 @@ func testProcessLimit(t *testing.T, tier Tier) {
 		}
 	}
 	failsWith(t, err, "TMUX_MCP_PIDS")
-	if box.Info().LimitsBy != byRlimit {
+	if box.record.LimitsBy != byRlimit {
 		equal(t, "limit", box.Events().LimitSince(before), "pids")
 	}
 	// The spawner has to serve all of these with no room for a new thread.

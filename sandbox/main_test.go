@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -161,9 +162,10 @@ func TestAsOrdinaryUser(t *testing.T) {
 	home := filepath.Join(dir, "home")
 	must(t, errors.Join(os.Mkdir(home, 0o700), os.Chown(home, uid, uid), os.Chmod(dir, 0o755)))
 
-	// Cgroups are closed to that user, and the proxy's clients would do the same again.
-	cmd := exec.CommandContext(t.Context(), binary, "-test.skip", "^TestCgroup|^TestClientsReach")
-	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "USER=", "TMPDIR=/tmp", pageVariable+"="+dir+"/docs/sandbox.md")
+	// Cgroups and Docker are closed to that user, and the proxy's clients would do the same again.
+	cmd := exec.CommandContext(t.Context(), binary, "-test.skip", "^TestCgroup|^TestClientsReach|^TestInDocker")
+	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "USER=", "TMPDIR=/tmp", pageVariable+"="+dir+"/docs/sandbox.md",
+		"TMUX_MCP_TEST_BINARY="+copyProgram(t, e2e.Binary(t), filepath.Join(dir, "tmux-mcp")))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/proxy"
@@ -31,8 +31,7 @@ func checkAllowList(network Network) error {
 func (k *keeper) serveProxy(ctx context.Context) {
 	allow, err := proxy.ParseAllowList(k.record.Spec.Network.Allow)
 	if err == nil {
-		log := &denialLog{path: k.place.denials()}
-		server := &proxy.Server{Allow: allow, OnDeny: log.add}
+		server := &proxy.Server{Allow: allow, OnDeny: k.logDenial}
 		if k.record.Spec.Pretend.LoopbackDNS {
 			server.Resolve = func(context.Context, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
@@ -45,25 +44,25 @@ func (k *keeper) serveProxy(ctx context.Context) {
 	}
 }
 
-// denialLog holds a line for each refusal: the time, a space and the reason.
-type denialLog struct {
-	mu   sync.Mutex
-	path string
-	size int
+// logDenial writes a line of the time, a space and the reason for the agent, and
+// one with the sandbox's name too for the operator, which outlasts the sandbox.
+func (k *keeper) logDenial(denial proxy.Denial) {
+	k.logging.Lock()
+	defer k.logging.Unlock()
+	now, reason := time.Now().UTC().Format(time.RFC3339), strings.Join(strings.Fields(denial.String()), " ")
+	appendLine(k.place.denials(), fmt.Sprintf("%s %.1000s\n", now, reason))
+	appendLine(filepath.Join(k.record.Spec.StateDir, "denials.log"), fmt.Sprintf("%s %s: %.1000s\n", now, k.place.name(), reason))
 }
 
-func (l *denialLog) add(denial proxy.Denial) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if l.size > maxDenialLog {
-		l.size, flags = 0, flags|os.O_TRUNC
+// appendLine sets a full log aside, in place of the one before it.
+func appendLine(path, line string) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxDenialLog {
+		_ = os.Rename(path, path+".1")
 	}
-	file, err := os.OpenFile(l.path, flags, 0o600)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return
 	}
 	defer file.Close()
-	n, _ := fmt.Fprintf(file, "%s %.1000s\n", time.Now().UTC().Format(time.RFC3339), strings.Join(strings.Fields(denial.String()), " "))
-	l.size += n
+	_, _ = file.WriteString(line)
 }

@@ -112,6 +112,7 @@ func (p place) handle(r record) (*Sandbox, error) {
 		// We share a uid and a /proc with the sandbox.
 		hideMemory()
 	}
+	r.outlastProcessLimit(12)
 	return &Sandbox{place: p, record: r, use: use}, nil
 }
 

@@ -175,41 +175,6 @@ func BenchmarkOpen(b *testing.B) {
 	}
 }
 
-// BenchmarkFifty reports what each of 50 sandboxes costs, with a tmux server and
-// a shell in it.
-func BenchmarkFifty(b *testing.B) {
-	const count = 50
-	spec := newSpec(b, Namespaces)
-	spec.Limits = Limits{Pids: 4096, PidsOptional: true}
-	for b.Loop() {
-		var boxes []*Sandbox
-		for i := range count {
-			spec.Name = "box" + strconv.Itoa(i)
-			boxes = append(boxes, open(b, spec))
-			tmuxIn(b, boxes[i], "new", "-d", "bash")
-		}
-		b.StopTimer()
-		kilobytes := uint64(0)
-		for _, box := range boxes {
-			pids := []int{keeperPID(b, box), box.record.SpawnerPID}
-			for _, p := range members(box) {
-				pids = append(pids, p.pid)
-			}
-			for _, pid := range pids {
-				var pss uint64
-				_, rest, _ := strings.Cut(readFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)), "Pss:")
-				_, _ = fmt.Sscan(rest, &pss)
-				kilobytes += pss
-			}
-		}
-		b.ReportMetric(float64(kilobytes)/1024/count, "MB/sandbox")
-		for _, box := range boxes {
-			must(b, box.Stop(b.Context(), false))
-		}
-		b.StartTimer()
-	}
-}
-
 func keeperPID(t testing.TB, box *Sandbox) int {
 	t.Helper()
 	spawner, ok := parseStat([]byte(readFile(fmt.Sprintf("/proc/%d/stat", box.record.SpawnerPID))))

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // processEntry is the part of /proc/PID/stat that we use.
@@ -15,12 +16,20 @@ type processEntry struct {
 	name                 string
 	state                rune
 	terminal             bool
+	// interactive says that it ignores SIGTTOU, as a shell with job control does.
+	interactive bool
 }
 
 // is allows for a title after the name, as in "name: server".
 func (p processEntry) is(program string) bool {
 	name, _, _ := strings.Cut(p.name, ":")
 	return name == filepath.Base(program)
+}
+
+// mentions reports whether text is in the process's arguments.
+func (p processEntry) mentions(text string) bool {
+	argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid))
+	return strings.Contains(string(argv), text)
 }
 
 func processTable() []processEntry {
@@ -48,6 +57,11 @@ func parseStat(stat []byte) (p processEntry, ok bool) {
 	_, err := fmt.Sscanf(string(stat[:start])+string(stat[end+1:]), "%d %c %d %d %d %d",
 		&p.pid, &p.state, &p.parent, &group, &p.session, &terminal)
 	p.name, p.terminal = string(stat[start+1:end]), terminal != 0
+	const ignoredSignals = 30 // fields after the name
+	if fields := bytes.Fields(stat[end+1:]); len(fields) > ignoredSignals {
+		ignored, _ := strconv.ParseUint(string(fields[ignoredSignals]), 10, 64)
+		p.interactive = ignored&(1<<(syscall.SIGTTOU-1)) != 0
+	}
 	return p, err == nil
 }
 

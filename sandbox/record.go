@@ -36,6 +36,8 @@ type record struct {
 	Programs map[string]string `json:"programs,omitempty"`
 	Limits   Limits            `json:"limits"`
 	LimitsBy string            `json:"limits_by,omitempty"`
+	// ContainerLimits are those of the container that it runs in.
+	ContainerLimits Limits `json:"container_limits,omitzero"`
 	// Cgroups maps controllers to directories; that of cgroup v2 is under "".
 	Cgroups map[string]string `json:"cgroups,omitempty"`
 	// Borrowed is a directory of ours outside the state directory.
@@ -72,12 +74,13 @@ func (p place) write(r record) error {
 }
 
 func (r record) info(running bool) Info {
+	limits, by := r.inForce()
 	return Info{
 		Name: r.Spec.Name, Running: running, Started: r.Started,
 		Tier: r.Tier, Gaps: slices.Clone(r.Gaps), Passed: slices.Clone(r.Passed),
 		Workspace: r.Spec.Workspace, Mode: r.Spec.Mode, Mounts: slices.Clone(r.Spec.Mounts),
 		Network: r.Spec.Network, Image: r.Spec.Image.Reference, ImageDigest: r.Spec.Image.Digest,
-		Limits: r.Limits, LimitsBy: r.LimitsBy,
+		Limits: limits, LimitsBy: by,
 	}
 }
 

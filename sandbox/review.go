@@ -23,7 +23,7 @@ func (p place) unapplied(r record) bool {
 }
 
 func (p place) unappliedError(r record) error {
-	return fmt.Errorf("sandbox %s holds %w to %s: review them with `tmux-mcp diff`, then keep them with `tmux-mcp apply` or drop them with `tmux-mcp stop --force %[1]s`",
+	return fmt.Errorf("sandbox %s holds %w to %s: review them with `tmux-mcp diff %[1]s`, then keep them with `tmux-mcp apply %[1]s` or drop them with `tmux-mcp stop --force %[1]s`",
 		p.name(), ErrUnapplied, r.Spec.Workspace)
 }
 

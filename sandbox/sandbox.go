@@ -67,7 +67,8 @@ type Info struct {
 	// Limits holds only the limits that are in force.
 	Limits Limits
 	// LimitsBy is what enforces them: "cgroup v1", "cgroup v2", "systemd",
-	// "rlimit", or "" where there are none.
+	// "rlimit", "the container", one of the others "and the container", or ""
+	// where there are none.
 	LimitsBy string
 	Started  time.Time
 }

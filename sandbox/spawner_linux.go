@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -113,27 +112,8 @@ func (s *spawner) setUp(inside *insideConfig) (files []*os.File, err error) {
 			fork()
 		}
 	})
-	reserveThreads()
+	reserveThreads(5)
 	return files, <-confined
-}
-
-// reserveThreads has the runtime start every thread that it will need. At the
-// process limit it could start none, and would crash.
-func reserveThreads() {
-	const spare = 5
-	var held sync.WaitGroup
-	release := make(chan struct{})
-	defer close(release)
-	held.Add(spare)
-	for range spare {
-		go func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			held.Done()
-			<-release
-		}()
-	}
-	held.Wait()
 }
 
 func (s *spawner) accept(requests *net.UnixListener) {

@@ -14,7 +14,8 @@ import (
 // Sweep clears what crashed sandboxes left, and stops those that have been idle
 // for the given time, whose names it returns; zero stops none. A sandbox is idle
 // while no process holds a handle on it, it has no unapplied changes, and
-// nothing runs in it but [Spec.Programs], waiting.
+// nothing runs in it but its server, shells at a prompt, and sleeping helpers of
+// the server whose arguments name [Sandbox.SharedDir].
 func Sweep(ctx context.Context, stateDir string, idle time.Duration) (stopped []string, err error) {
 	all, err := places(realPath(stateDir))
 	for _, p := range all {
@@ -52,7 +53,7 @@ func (p place) sweep(ctx context.Context, idle time.Duration) (stopped bool, err
 		return false, err
 	}
 	defer use.Close()
-	if p.unapplied(r) || working(r, processTable()) {
+	if p.unapplied(r) || p.working(r, processTable()) {
 		return false, nil
 	}
 	err = p.stop(ctx, r, false)
@@ -73,24 +74,31 @@ func (p place) lastUse() time.Time {
 	return last
 }
 
+// shells may be found waiting, beside those among [Spec.Programs].
+var shells = []string{"sh", "ash", "dash", "bash", "zsh", "fish"}
+
 // working reports whether anything runs in the sandbox beyond its server, the
-// server's helpers and shells that wait on a terminal. In doubt it says so.
-func working(r record, table []processEntry) bool {
-	spawner := slices.IndexFunc(table, func(p processEntry) bool { return p.pid == r.SpawnerPID })
-	if spawner < 0 {
+// server's helpers and shells that wait at a prompt. In doubt it says so.
+func (p place) working(r record, table []processEntry) bool {
+	if !slices.ContainsFunc(table, func(e processEntry) bool { return e.pid == r.SpawnerPID }) {
 		return true // it lives in a pid namespace that we cannot see
 	}
+	children := map[int][]processEntry{}
+	for _, e := range table {
+		if e.state != 'Z' {
+			children[e.parent] = append(children[e.parent], e)
+		}
+	}
 	programs := r.Spec.Programs
-	var busyBelow func(parent int, underServer bool) bool
-	busyBelow = func(parent int, underServer bool) bool {
-		return slices.ContainsFunc(table, func(p processEntry) bool {
-			if p.parent != parent || p.state == 'Z' {
-				return false
-			}
-			server := !p.terminal && len(programs) > 0 && p.is(programs[0])
-			helper := !p.terminal && underServer
-			shell := p.terminal && p.session == p.pid && slices.ContainsFunc(programs, p.is)
-			return p.state != 'S' || !server && !helper && !shell || busyBelow(p.pid, server || helper)
+	var busyBelow func(parent int, inHelper bool) bool
+	busyBelow = func(parent int, inHelper bool) bool {
+		return slices.ContainsFunc(children[parent], func(e processEntry) bool {
+			server := !e.terminal && len(programs) > 0 && e.is(programs[0])
+			helper := !e.terminal && !server && parent != r.SpawnerPID && (inHelper || e.mentions(p.shared()))
+			// The first on a terminal may be a script that waits for the real one.
+			launcher := e.session == e.pid && len(children[e.pid]) > 0
+			shell := e.terminal && (e.interactive || launcher) && slices.ContainsFunc(slices.Concat(shells, programs), e.is)
+			return e.state != 'S' || !server && !helper && !shell || busyBelow(e.pid, helper)
 		})
 	}
 	return busyBelow(r.SpawnerPID, false)

@@ -158,8 +158,8 @@ func serveCanary(t testing.TB, network, address string) string {
 	return listener.Addr().String()
 }
 
-func (w *world) tmuxSocket() string {
-	socket := w.outside + "/tmux"
+func (w *world) tmuxSocket(name string) string {
+	socket := filepath.Join(w.outside, name)
 	sh(w.t, spawn.Local{}, `tmux -f /dev/null -S "$1" new -d -s "$2" cat`, socket, canary)
 	w.t.Cleanup(func() { _ = exec.Command("tmux", "-S", socket, "kill-server").Run() })
 	return socket

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,12 +21,12 @@ func (a *app) lsCommand() *cobra.Command {
 		Short:             "List the sandboxes",
 		Args:              usage(cobra.NoArgs),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := a.settings()
 			if err != nil {
 				return err
 			}
-			boxes, err := sandbox.List(settings.StateDir)
+			boxes, err := listSandboxes(cmd.Context(), settings)
 			if asJSON {
 				return errors.Join(err, printSandboxesAsJSON(a.Stdout, boxes))
 			}
@@ -40,8 +41,12 @@ func printSandboxes(w io.Writer, boxes []sandbox.Info) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tSTATE\tTIER\tMODE\tNETWORK\tSTARTED\tWORKSPACE")
 	for _, box := range boxes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", box.Name, stateOf(box), box.Tier, box.Mode,
-			box.Network, box.Started.Local().Format(time.DateTime), oneLine(box.Workspace))
+		started := "-"
+		if !box.Started.IsZero() {
+			started = box.Started.Local().Format(time.DateTime)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", oneLine(box.Name), stateOf(box), box.Tier, box.Mode,
+			box.Network, started, cmp.Or(oneLine(box.Workspace), "-"))
 	}
 	return table.Flush()
 }
@@ -53,8 +58,8 @@ func printSandboxesAsJSON(w io.Writer, boxes []sandbox.Info) error {
 		Tier      sandbox.Tier `json:"tier"`
 		Mode      sandbox.Mode `json:"mode"`
 		Network   string       `json:"network"`
-		Started   time.Time    `json:"started"`
-		Workspace string       `json:"workspace"`
+		Started   time.Time    `json:"started,omitzero"`
+		Workspace string       `json:"workspace,omitempty"`
 		Image     string       `json:"image,omitempty"`
 		Gaps      []string     `json:"gaps,omitempty"`
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -27,9 +29,9 @@ func (a *app) stopCommand() *cobra.Command {
 				return err
 			}
 			if all {
-				return a.stopAll(cmd.Context(), settings.StateDir, force)
+				return a.stopAll(cmd.Context(), settings, force)
 			}
-			err = a.stop(cmd.Context(), settings.StateDir, sandboxName(settings, args), force)
+			err = a.stop(cmd.Context(), settings, sandboxName(settings, args), force)
 			return explainNotFound(err, settings, args)
 		},
 	}
@@ -39,20 +41,24 @@ func (a *app) stopCommand() *cobra.Command {
 }
 
 // stopAll goes on past a sandbox that it cannot stop.
-func (a *app) stopAll(ctx context.Context, stateDir string, force bool) error {
-	boxes, err := sandbox.List(stateDir)
+func (a *app) stopAll(ctx context.Context, settings *config.Settings, force bool) error {
+	boxes, err := listSandboxes(ctx, settings)
 	for _, box := range boxes {
-		if failure := a.stop(ctx, stateDir, box.Name, force); !errors.Is(failure, sandbox.ErrNotFound) {
+		if failure := a.stop(ctx, settings, box.Name, force); !errors.Is(failure, sandbox.ErrNotFound) {
 			err = errors.Join(err, failure)
 		}
 	}
 	return err
 }
 
-func (a *app) stop(ctx context.Context, stateDir, name string, force bool) error {
-	if err := sandbox.Stop(ctx, stateDir, name, force); err != nil {
+func (a *app) stop(ctx context.Context, settings *config.Settings, name string, force bool) error {
+	err := sandbox.Stop(ctx, settings.StateDir, name, force)
+	if errors.Is(err, sandbox.ErrNotFound) {
+		err = core.StopUnconfined(ctx, settings, name)
+	}
+	if err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(a.Stdout, "stopped", name)
+	_, err = fmt.Fprintln(a.Stdout, "stopped", name)
 	return err
 }

@@ -1,0 +1,53 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
+	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
+	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
+)
+
+// TestInDocker repeats the confinement suite in the project's image.
+func TestInDocker(t *testing.T) {
+	t.Parallel()
+	image, dir := dockertest.Image(t), tempDir(t)
+	copyProgram(t, testBinary(t), dir+"/suite/sandbox.test")
+	writeFile(t, dir+"/suite/sandbox.md", readFile(securityPage()))
+	flags := []string{
+		"--network", "none", "--entrypoint", "/suite/sandbox.test", "--volume", dir + "/suite:/suite:ro",
+		"--volume", "/tmp", // an overlay cannot have its upper layer on another
+		// The suite plays the agent, whose tmux is the real one.
+		"--env", "PATH=" + filepath.Dir(appliance.TmuxPath) + ":" + defaultPath,
+		"--env", "CI=true", "--env", pageVariable + "=/suite/sandbox.md", "--env", "TMUX_MCP_TEST_BINARY=" + appliance.Binary,
+	}
+	deps, err := elfdeps.Of(t.Context(), testBinary(t))
+	must(t, err)
+	for _, library := range deps.Libraries {
+		flags = append(flags, "--volume", realPath(library.Path)+":"+library.Path+":ro")
+	}
+
+	const plain, loosened = "TestConfinement$/(off|landlock|container)", "TestConfinement$/namespaces|TestHostTraps|TestIsolatedNetwork"
+	for name, c := range map[string]struct {
+		tests string
+		flags []string
+	}{
+		"plain, as root":         {plain, nil},
+		"plain, as a user":       {plain, []string{"--user", "1000", "--cap-drop", "ALL"}},
+		"our profile, as root":   {loosened, dockertest.Namespaces(t)},
+		"our profile, as a user": {loosened, append(dockertest.Namespaces(t), "--user", "1000", "--cap-drop", "ALL")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cmd, _ := dockertest.RunCommand(t, slices.Concat(flags, c.flags, []string{image, "-test.v", "-test.run", c.tests})...)
+			if out := dockertest.Finish(t, cmd); out.Code != 0 || !strings.Contains(out.Stdout, "--- PASS: TestConfinement/") {
+				t.Errorf("exit code %d\n%s%s", out.Code, out.Stdout, out.Stderr)
+			}
+		})
+	}
+}

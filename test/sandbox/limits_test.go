@@ -1,0 +1,54 @@
+//go:build linux
+
+package sandbox_test
+
+import (
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+)
+
+// Each load goes a little past its limit, and ends by itself.
+const (
+	memoryLoad = `dd if=/dev/zero of=/dev/null bs=300M count=1`
+	pidsLoad   = `: "$(sh -c 'for i in $(seq 120); do sleep 3 & done')"`
+	cpuLoad    = `timeout 1.5 sh -c 'while :; do :; done'`
+)
+
+// survives runs a load between two other commands of the same shell.
+func survives(t *testing.T, s e2e.Caller, load, limit string) result {
+	t.Helper()
+	run(t, s, "", "kept=yes")
+	hit := run(t, s, "", load)
+	equal(t, "limit of "+load, hit.Limit, limit)
+	next := run(t, s, "", "echo $kept")
+	equal(t, "the next command's output and limit", next.Output+next.Limit, "yes")
+	return hit
+}
+
+func TestLimitsAreReportedAndSurvived(t *testing.T) {
+	for _, tier := range []string{"namespaces", "landlock"} {
+		t.Run(tier, func(t *testing.T) {
+			s := newEnv(t, "TMUX_MCP_SANDBOX="+tier, "TMUX_MCP_MEMORY=128m", "TMUX_MCP_PIDS=100").Start()
+			equal(t, "exit code", survives(t, s, memoryLoad, "memory").ExitCode, 137)
+			survives(t, s, pidsLoad, "pids")
+		})
+	}
+}
+
+func TestCPULimitIsReported(t *testing.T) {
+	survives(t, newEnv(t, "TMUX_MCP_CPUS=0.05").Start(), cpuLoad, "cpus")
+}
+
+func TestLimitsInDocker(t *testing.T) {
+	t.Parallel()
+	image := dockertest.Image(t)
+	refused, _ := dockertest.RunCommand(t, "--network", "none", "--env", "TMUX_MCP_MEMORY=128m", image)
+	expect(t, dockertest.Finish(t, refused), 1, "TMUX_MCP_MEMORY", "docker run --memory")
+
+	c := dockertest.Start(t, "--network", "none", "--memory", "192m", "--memory-swap", "192m", "--pids-limit", "120", "--cpus", "2", image)
+	equal(t, "limits", e2e.Call[report](c, "show", args{}).Limits, limits{192 << 20, 120, 2, "the container"})
+	equal(t, "exit code", survives(t, c, memoryLoad, "memory").ExitCode, 137)
+	survives(t, c, pidsLoad, "pids")
+}

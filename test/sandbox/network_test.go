@@ -1,0 +1,43 @@
+//go:build linux
+
+package sandbox_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+)
+
+func serve(t *testing.T) (address string) {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "served") }))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func TestDenialIsExplainedAndLogged(t *testing.T) {
+	testenv.Need(t, "curl")
+	allowed, other := serve(t), serve(t)
+	env := newEnv(t, "TMUX_MCP_NETWORK="+allowed)
+	env.Start().Kill() // the proxy is not this program's
+	s := env.Start()
+	// Silent, so that only we can explain. Loopback otherwise means the sandbox's own.
+	const fetch = "curl -fs --noproxy '' "
+	got := run(t, s, "", fetch+allowed)
+	equal(t, "output and notes", got.Output+strings.Join(got.Notes, ""), "served")
+
+	got = run(t, s, "", fetch+other)
+	equal(t, "output", got.Output, "")
+	e2e.Contains(t, strings.Join(got.Notes, ""), "blocked "+other, "TMUX_MCP_NETWORK")
+	equal(t, "notes of the next command", len(run(t, s, "", "true").Notes), 0)
+
+	s.OK("create", args{"kind": "sandbox", "name": "offline", "network": "none"})
+	equal(t, "with no network", run(t, s, "offline", fetch+allowed).ExitCode, 7)
+	expect(t, env.Run("stop", "--all"), 0)
+	e2e.Contains(t, env.Read(env.State+"/denials.log"), "blocked "+other)
+}
