@@ -20,11 +20,13 @@ type Invocation struct {
 
 // ParseInvocation reads the arguments of tmux. With no command, they attach.
 func ParseInvocation(args []string) Invocation {
+	const attach = "attach-session"
 	flags, n := leadingFlags(args, "cfLST")
 	if n == len(args) && !strings.ContainsAny(flags, "cDhV") {
-		args = append(slices.Clone(args), "attach-session")
+		args = append(slices.Clone(args), attach)
 	}
-	if n == len(args) || args[n] == "" || !strings.HasPrefix("attach-session", args[n]) {
+	// tmux takes any start of a command's name for the whole.
+	if n == len(args) || args[n] == "" || args[n] != attach[:min(len(args[n]), len(attach))] {
 		return Invocation{head: args}
 	}
 	flags, _ = leadingFlags(args[n+1:], "cft")

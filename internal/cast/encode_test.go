@@ -40,7 +40,7 @@ func TestEveryPageEndsWithALine(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var e encoder
 		e.header(size{80, 24}, time.Now(), rapid.String().Draw(t, "title"))
-		var printed string
+		var printed strings.Builder
 		var labels []string
 		for range rapid.IntRange(1, 30).Draw(t, "events") {
 			text := strings.Repeat(rapid.StringN(1, 5, 10).Draw(t, "text"), rapid.IntRange(1, 60).Draw(t, "times"))
@@ -49,7 +49,7 @@ func TestEveryPageEndsWithALine(t *testing.T) {
 				labels = append(labels, text)
 			} else {
 				e.output(time.Second, []byte(strings.Repeat(text, 9)))
-				printed += strings.Repeat(text, 9)
+				printed.WriteString(strings.Repeat(text, 9))
 			}
 		}
 		for end := pageSize; end <= len(e.buf); end += pageSize {
@@ -57,7 +57,7 @@ func TestEveryPageEndsWithALine(t *testing.T) {
 				t.Fatalf("a line crosses offset %d", end)
 			}
 		}
-		if got, markers := play(t, e.buf); got != printed || strings.Join(markers, "|") != strings.Join(labels, "|") {
+		if got, markers := play(t, e.buf); got != printed.String() || strings.Join(markers, "|") != strings.Join(labels, "|") {
 			t.Fatalf("played %q with markers %q", got, markers)
 		}
 	})

@@ -54,7 +54,7 @@ func readCast(t *testing.T, path string) recording {
 	var e event
 	for line := range bytes.Lines(rest) {
 		before := e.at
-		if err := json.Unmarshal(line, &[]any{&e.at, &e.kind, &e.text}); err != nil || e.at < before || !strings.Contains("omr", e.kind) {
+		if err := json.Unmarshal(line, &[]any{&e.at, &e.kind, &e.text}); err != nil || e.at < before || !slices.Contains([]string{"o", "m", "r"}, e.kind) {
 			t.Fatalf("%s: after %f comes %q: %v", path, before, line, err)
 		}
 		r.events = append(r.events, e)
