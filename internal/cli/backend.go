@@ -9,6 +9,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect/native"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect/rs"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/internal/version"
@@ -16,6 +17,7 @@ import (
 
 var dialects = map[config.Dialect]func() dialect.Definition{
 	config.Native: native.Definition,
+	config.Rust:   rs.Definition,
 }
 
 // A backend is the core with a dialect on top.

@@ -1,0 +1,51 @@
+package rs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/tmux-mcp/tmux-mcp/buffers"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/internal/ssh"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// verbatim is a failure whose whole text clients know.
+type verbatim string
+
+func (v verbatim) Error() string { return string(v) }
+
+// word gives the text of a failure.
+func word(doing string, err error) string {
+	path, onPath := errors.AsType[*fs.PathError](err)
+	switch {
+	case is[verbatim](err), is[*policy.Denial](err):
+		return err.Error()
+	case is[*mcpserver.ArgumentError](err):
+		return "failed to deserialize parameters: " + err.Error()
+	case onPath && isAny(err, buffers.ErrOutside, buffers.ErrAbsolute, buffers.ErrDotDot, buffers.ErrReadOnly, buffers.ErrNotRegular):
+		return fmt.Sprintf("policy denied: buffer path '%s' %v", path.Path, path.Err)
+	case onPath && (path.Op == "load" || path.Op == "save") && errors.Is(err, fs.ErrNotExist):
+		return fmt.Sprintf("policy denied: buffer path '%s' cannot be resolved: %v", path.Path, path.Err)
+	case is[*tracking.BusyError](err):
+		return fmt.Sprintf("Error %s: invalid argument: %v; talk to that program with rawMode or send-keys, or use another pane", doing, err)
+	case is[*tmuxsvc.Error](err), is[*ssh.ConnectError](err), is[*spawn.ExitError](err),
+		isAny(err, tmuxsvc.ErrNoServer, tmuxsvc.ErrNotFound, tmuxsvc.ErrExists, tmuxsvc.ErrPaneDead, tmuxsvc.ErrDisconnected):
+		return fmt.Sprintf("Error %s: tmux error: %v", doing, err)
+	}
+	return fmt.Sprintf("Error %s: invalid argument: %v", doing, err)
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
