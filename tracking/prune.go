@@ -27,7 +27,6 @@ type pruner struct {
 	mu       sync.Mutex
 	running  bool
 	lastPass time.Time
-	kept     int
 	commands int
 	bytes    int64
 }
@@ -38,7 +37,7 @@ func (p *pruner) due(bytes int64) bool {
 	defer p.mu.Unlock()
 	p.commands++
 	p.bytes += bytes
-	overCount := p.limits.Count > 0 && p.kept+p.commands > p.limits.Count && p.commands > p.limits.Count/10
+	overCount := p.limits.Count > 0 && p.commands > p.limits.Count/10
 	overBytes := p.limits.Bytes > 0 && p.bytes > p.limits.Bytes/10
 	overAge := p.limits.Age > 0 && time.Since(p.lastPass) > p.limits.Age/10
 	if p.running || !overCount && !overBytes && !overAge && !p.lastPass.IsZero() {
@@ -77,7 +76,7 @@ func (p *pruner) pass(spare ID) bool {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.running, p.kept = false, count
+	p.running = false
 	return len(gone) > 0
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+var errNotHere = errors.New("the action is not for this client")
+
 var actions = []struct {
 	name   string
 	weight int
@@ -166,7 +168,7 @@ func (c *client) across(upset func()) error {
 
 func (c *client) killProgram() error {
 	if c.lasting {
-		return nil
+		return errNotHere
 	}
 	return c.across(c.restart)
 }
@@ -174,7 +176,7 @@ func (c *client) killProgram() error {
 // Whether that call's command ran is open, but the pane must go on giving right results.
 func (c *client) killProgramInMidCall() error {
 	if c.lasting {
-		return nil
+		return errNotHere
 	}
 	text, _, _ := c.invent("")
 	over := make(chan struct{})
@@ -191,7 +193,7 @@ func (c *client) killProgramInMidCall() error {
 
 func (c *client) dropSSH() error {
 	if c.site.sshd == nil {
-		return nil
+		return errNotHere
 	}
 	return c.across(c.site.sshd.Drop)
 }

@@ -114,6 +114,7 @@ func (c *client) work(calls int) {
 		}
 		a, calm := actions[chosen], c.site.ended.Load()
 		switch err := a.do(c); {
+		case errors.Is(err, errNotHere):
 		case err == nil:
 			c.done[a.name]++
 		case errors.Is(err, errDisturbed) && c.site.begun.Load() > calm:

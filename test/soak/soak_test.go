@@ -75,7 +75,7 @@ func TestSoak(t *testing.T) {
 	late := clients[0].settle(func(now usage) bool { return now.within(early) })
 	t.Logf("after a fifth: %+v; at the end: %+v", early, late)
 	if !late.within(early) {
-		t.Error("something grew")
+		t.Fatal("something grew")
 	}
 
 	fresh := &client{t: t, env: env, site: box}

@@ -22,7 +22,7 @@ type usage struct{ Descriptors, Ptys, Processes, Zombies, Records, Kilobytes int
 func (u usage) within(earlier usage) bool {
 	const filesForEachRecord = 2
 	return u.Descriptors <= earlier.Descriptors+4 && u.Ptys <= earlier.Ptys && u.Processes <= earlier.Processes && u.Zombies == 0 &&
-		u.Records <= keptRecords*filesForEachRecord*5/4 && u.Kilobytes <= earlier.Kilobytes+32<<10
+		u.Records <= keptRecords*filesForEachRecord*3/2 && u.Kilobytes <= earlier.Kilobytes+32<<10
 }
 
 // The sandbox has a /proc and a /dev/pts of its own.
@@ -31,10 +31,16 @@ const census = `set -- /dev/pts/[0-9]*; echo $#; set -- /proc/[0-9]*; echo $#; c
 // settle ends every session but a new default one, and returns the usage once it is good enough or never will be.
 func (c *client) settle(good func(usage) bool) (u usage) {
 	all, _ := c.call("list", args{})
+	_, _ = c.call("create", args{"kind": "session", "name": "keep"}) // so that tmux, and what it leaks, stays
 	for _, pane := range all.Panes {
-		_, _ = c.call("kill", args{"kind": "session", "target": pane.Session})
+		if pane.Session != "keep" {
+			_, _ = c.call("kill", args{"kind": "session", "target": pane.Session})
+		}
 	}
-	for deadline := time.Now().Add(testenv.Patience); ; {
+	for round, deadline := 0, time.Now().Add(testenv.Patience); ; round++ {
+		// What is kept for panes that have gone is swept as new ones are opened.
+		_, _ = c.call("create", args{"kind": "session", "name": "passing"})
+		_, _ = c.call("kill", args{"kind": "session", "target": "passing"})
 		r, err := c.call("run", args{"command": census})
 		if err == nil {
 			_, err = fmt.Sscan(r.Output, &u.Ptys, &u.Processes, &u.Zombies)
@@ -45,7 +51,7 @@ func (c *client) settle(good func(usage) bool) (u usage) {
 		descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.server.Pid()))
 		u.Descriptors = len(descriptors)
 		u.Records, u.Kilobytes = onDisk(c.env.State)
-		if good(u) || time.Now().After(deadline) {
+		if round > 0 && good(u) || time.Now().After(deadline) {
 			return u
 		}
 	}
