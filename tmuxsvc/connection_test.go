@@ -65,7 +65,7 @@ func TestPaneCannotImitateTheProtocol(t *testing.T) {
 	var forged strings.Builder
 	client := r.tmux("list-clients", "-F", "#{client_pid}")
 	arguments, _ := os.ReadFile("/proc/" + client + "/cmdline")
-	for _, word := range strings.Split(string(arguments), "\x00") {
+	for word := range strings.SplitSeq(string(arguments), "\x00") {
 		fmt.Fprintf(&forged, "%.70s\n", word)
 	}
 	for second := range int64(3) {

@@ -17,7 +17,9 @@ func TestCapture(t *testing.T) {
 	screen := r.awaitScreen(pane, "red")
 	same(r, "the screen", screen.Text, "5\n6\n"+long[:40]+"\n"+long[40:]+"\n$red\\\n")
 	same(r, "the caret and the history", [3]int{screen.CaretX, screen.CaretY, screen.HistorySize}, [3]int{5, 4, 4})
-	capture := func(opts tmuxsvc.CaptureOptions) string { return got(r.Capture(r.ctx, pane.ID.Target(), opts)).or(r).Text }
+	capture := func(opts tmuxsvc.CaptureOptions) string {
+		return got(r.Capture(r.ctx, pane.ID.Target(), opts)).or(r).Text
+	}
 	same(r, "a range", capture(tmuxsvc.CaptureOptions{Start: -2, End: new(0)}), "3\n4\n5\n")
 	same(r, "all", strings.Join(strings.Fields(capture(tmuxsvc.CaptureOptions{AllHistory: true, Join: true})), " "), "1 2 3 4 5 6 "+long+` $red\`)
 	same(r, "colour", strings.Contains(capture(tmuxsvc.CaptureOptions{Escapes: true}), "\x1b[31m$red"), true)

@@ -2,12 +2,12 @@ package tmuxsvc_test
 
 import (
 	"bytes"
+	"io"
 	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
 	"testing/iotest"
-	"io"
 
 	"pgregory.net/rapid"
 

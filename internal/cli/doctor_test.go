@@ -57,7 +57,7 @@ func TestDoctorNamesTheFix(t *testing.T) {
 	}{
 		{"TMUX_MCP_MEMORY=lots", 1, []string{"fail  settings", "TMUX_MCP_MEMORY", "512m"}},
 		{"TMUX_MCP_TOOLS=deny:kil", 1, []string{"fail  settings", "kil"}},
-		{"TMUX_MCP_NETWROK=none", 0, []string{"warn  settings", "TMUX_MCP_NETWROK"}},
+		{"TMUX_MCP_NETWORKS=none", 0, []string{"warn  settings", "TMUX_MCP_NETWORKS"}},
 		{"TMUX_MCP_TMUX=" + program("old-tmux", "echo tmux 2.9a"), 1, []string{"fail  tmux", "2.9a is too old", "fix: "}},
 		{"TMUX_MCP_STATE_DIR=" + env.Write(filepath.Join(env.Dir, "file"), "") + "/state", 1, []string{"fail  state", "fix: set TMUX_MCP_STATE_DIR"}},
 		{"TMUX_MCP_SANDBOX=container", 1, []string{"fail  tier", "fix: run the image"}},

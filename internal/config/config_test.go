@@ -117,7 +117,7 @@ func TestValues(t *testing.T) {
 		"scratch at home":  {start{dir: ".."}, fields{"Workspace": "~/.local/share/tmux-mcp/scratch", "Scratch": true}},
 		"image":            {start{name: Rust, inImage: true}, fields{"Workspace": "/workspace", "Tier": sandbox.Auto}},
 		"dialect by flag":  {start{name: Rust, args: "--dialect=Libtmux-MCP", env: vars("DIALECT=native")}, fields{"Dialect": Libtmux, "Tier": Off}},
-		"misspelt":         {start{env: vars("NETWROK=none")}, fields{"Warnings": []string{"TMUX_MCP_NETWROK is not a setting of this dialect and has no effect; see --help"}}},
+		"misspelt":         {start{env: vars("NETWORKS=none")}, fields{"Warnings": []string{"TMUX_MCP_NETWORKS is not a setting of this dialect and has no effect; see --help"}}},
 		"rust file":        {start{name: Rust, args: "-t fish", env: vars("SSH=other"), toml: rustExample}, rust},
 		"BOM and CRLF":     {start{toml: "\ufeff" + strings.ReplaceAll(rustExample, "\n", "\r\n")}, rust},
 		"rust flags":       {start{name: Rust, args: "-r h -s /s", env: []string{"RUST_LOG=warn,x=debug"}, toml: rustExample}, fields{"Rules.Own": policy.Server{Host: "h", Socket: "/s"}, "LogLevel": slog.LevelDebug}},

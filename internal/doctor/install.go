@@ -27,8 +27,12 @@ func (e *examination) checkTmux(ctx context.Context) {
 // install says how to get a package with this machine's package manager.
 func install(name string) string {
 	for _, manager := range [][2]string{
-		{"apt-get", "sudo apt-get install"}, {"dnf", "sudo dnf install"}, {"apk", "sudo apk add"},
-		{"pacman", "sudo pacman -S"}, {"zypper", "sudo zypper install"}, {"brew", "brew install"},
+		{"apt-get", "sudo apt-get install"},
+		{"dnf", "sudo dnf install"},
+		{"apk", "sudo apk add"},
+		{"pacman", "sudo pacman -S"},
+		{"zypper", "sudo zypper install"},
+		{"brew", "brew install"},
 	} {
 		if _, err := exec.LookPath(manager[0]); err == nil {
 			return "run `" + manager[1] + " " + name + "`"

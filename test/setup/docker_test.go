@@ -1,0 +1,47 @@
+//go:build linux
+
+// Package setup_test follows what doctor and config tell a user of Docker to do.
+package setup_test
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
+	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+)
+
+func TestDoctorsFixGivesNamespaces(t *testing.T) {
+	t.Parallel()
+	doctor := func(flags ...string) string {
+		cmd, _ := dockertest.RunCommand(t, append(flags, dockertest.Image(t), "doctor")...)
+		return dockertest.Output(t, cmd)
+	}
+	e2e.Contains(t, doctor(), "warn  namespaces", "seccomp=docker/seccomp.json", "systempaths=unconfined", "ok    shell", "ok    locale", "docker run --memory")
+	e2e.Contains(t, doctor(dockertest.Namespaces(t)...), "ok    tier        namespaces")
+}
+
+func TestEntryStartsTheContainer(t *testing.T) {
+	t.Parallel()
+	project := dockertest.Workspace(t)
+	env := e2e.NewEnv(t)
+	env.Write(filepath.Join(project, "marker"), "in the project")
+	out := env.Run("config", "cursor", "--docker="+dockertest.Image(t), "--workspace", project, "--network", "none",
+		"--seccomp", filepath.Join(e2e.ModuleRoot(t), "docker", "seccomp.json"),
+		"--config", env.Write(filepath.Join(env.Dir, "policy.toml"), `tools = "deny:kill"`))
+	var file struct {
+		Servers map[string]clientconfig.Launch `json:"mcpServers"`
+	}
+	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil {
+		t.Fatal(err, out.Stderr)
+	}
+	s := e2e.StartCommand(t, dockertest.Command(t, file.Servers["tmux"].Args...))
+	e2e.Contains(t, s.OK("run", e2e.Args{"command": "cat marker"}).Text, "in the project")
+	e2e.Contains(t, s.OK("show", nil).Text, "namespaces", "none")
+	if tools := strings.Join(s.ToolNames(), " "); strings.Contains(tools, "kill") {
+		t.Errorf("the entry lost the policy: %s", tools)
+	}
+}
