@@ -96,7 +96,7 @@ func TestRemoteRoundTrips(t *testing.T) {
 		p.usable()
 		least = min(least, host.RoundTrips()-before)
 	}
-	if least > 2 {
+	if least > 3 || least > 2 && !p.modesStall() {
 		t.Errorf("finding the pane and running a command took %d round trips", least)
 	}
 }

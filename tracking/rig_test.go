@@ -213,6 +213,14 @@ func (p *term) info() tmuxsvc.Pane {
 	return info
 }
 
+// modesStall reports a tmux in which copy-mode stops the pane, so that
+// delivering anything first has to end it.
+func (p *term) modesStall() bool {
+	version, err := p.srv.Tmux().Version(p.ctx)
+	must(p.t, err)
+	return version.String() < "3.2"
+}
+
 func (p *term) screen() string {
 	screen, err := p.srv.Tmux().Capture(p.ctx, p.id.Target(), tmuxsvc.CaptureOptions{Join: true})
 	if err != nil {
@@ -223,7 +231,14 @@ func (p *term) screen() string {
 
 func (p *term) awaitScreen(text string) {
 	p.t.Helper()
+	shown := false
+	defer func() {
+		if !shown {
+			p.t.Log(p.evidence())
+		}
+	}()
 	testenv.Eventually(p.t, "the screen to show "+text, func() bool { return strings.Contains(p.screen(), text) })
+	shown = true
 }
 
 // evidence is what a failure is best understood by.

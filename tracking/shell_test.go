@@ -231,13 +231,12 @@ func TestCommandShowsAsTyped(t *testing.T) {
 func TestCopyMode(t *testing.T) {
 	t.Parallel()
 	p := newRig(t, "bash").launch()
-	version, err := p.srv.Tmux().Version(p.ctx)
-	if must(t, err); version.String() < "3.2" {
-		t.Log("in this tmux copy-mode stops the pane, so delivering a command ends it")
+	p.usable()
+	p.tmux("copy-mode", "-t", p.id.String())
+	if p.usable(); p.modesStall() {
 		return
 	}
 	first, second := p.start(gated), p.submit("echo next")
-	p.tmux("copy-mode", "-t", p.id.String())
 	p.open()
 	p.check(p.wait(first), 7, "started\nended\n")
 	p.check(p.wait(second), 0, "next\n")

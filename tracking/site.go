@@ -196,7 +196,8 @@ func (st *site) stage(key spoolKey, d delivery) ([]tmuxsvc.File, error) {
 		}
 	}
 	if d.request != "" && err == nil {
-		files = append(files, tmuxsvc.File{Path: st.base(key) + ".cmd", Content: d.request})
+		// A failed write leaves it empty, and then the key does nothing.
+		files = append(files, tmuxsvc.File{Path: st.base(key) + ".cmd", Content: d.request, Unchecked: true})
 		if !st.remote {
 			// It ends at a NUL because truncating a file makes ext4 flush it.
 			err = st.write(string(key)+".cmd", d.request+"\x00", 0)

@@ -294,6 +294,6 @@ func TestFullDisk(t *testing.T) {
 		t.Errorf("on a full disk, got %v", err)
 	}
 	must(t, os.Remove(ballast))
-	p.awaitScreen("200000\n")
+	p.awaitScreen("\n200000")
 	p.expect("test -e made", 1, "")
 }
