@@ -8,7 +8,9 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect/libtmux"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect/native"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect/py"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect/rs"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -16,8 +18,10 @@ import (
 )
 
 var dialects = map[config.Dialect]func() dialect.Definition{
-	config.Native: native.Definition,
-	config.Rust:   rs.Definition,
+	config.Native:  native.Definition,
+	config.Rust:    rs.Definition,
+	config.Python:  py.Definition,
+	config.Libtmux: libtmux.Definition,
 }
 
 // A backend is the core with a dialect on top.

@@ -36,6 +36,9 @@ type Conventions struct {
 	// Without one, that is tmux's current session and, while sandboxing is off,
 	// the default server is the user's own tmux.
 	DefaultSession string
+	// RelativeTargets lets a target leave out the current session, as tmux's own
+	// do: "1", "editor.0", ":2".
+	RelativeTargets bool
 	// UnconfinedFiles may change where buffer files go, while sandboxing is off.
 	UnconfinedFiles func(rules buffers.Rules, remote bool) buffers.Rules
 }

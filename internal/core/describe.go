@@ -104,6 +104,13 @@ type ServerEntry struct {
 	Default bool
 }
 
+// Hosts returns the servers on other machines that are in use. It checks nothing.
+func (c *Core) Hosts() []Address {
+	hosts := slices.DeleteFunc(c.servers.addresses(), func(a Address) bool { return a.Kind() != HostServer })
+	slices.SortFunc(hosts, func(a, b Address) int { return strings.Compare(a.String(), b.String()) })
+	return hosts
+}
+
 // Servers lists the default server, then this workspace's sandboxes, the allowed
 // sockets that answer, and the hosts in use.
 func (c *Core) Servers(ctx context.Context) ([]ServerEntry, error) {
@@ -131,11 +138,8 @@ func (c *Core) Servers(ctx context.Context) ([]ServerEntry, error) {
 			addresses = append(addresses, Address{socket: socket})
 		}
 	}
-	hosts := slices.DeleteFunc(c.servers.addresses(), func(a Address) bool { return a.Kind() != HostServer })
-	slices.SortFunc(hosts, func(a, b Address) int { return strings.Compare(a.String(), b.String()) })
-
 	var entries []ServerEntry
-	for _, a := range append(addresses, hosts...) {
+	for _, a := range append(addresses, c.Hosts()...) {
 		listed := slices.ContainsFunc(entries, func(e ServerEntry) bool { return e.Address == a })
 		if listed || c.authorize(ctx, policy.List, a) != nil {
 			continue

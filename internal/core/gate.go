@@ -73,7 +73,7 @@ func (c *Core) locate(ctx context.Context, op policy.Group, ref Ref, ext extent)
 		return place{}, err
 	}
 	p := place{server: s}
-	err = c.withTarget(ctx, s, op, ref.Target, func(target tmuxsvc.Target) (err error) {
+	err = c.withTarget(ctx, s, op, c.complete(ctx, s, ref.Target, ext.names), func(target tmuxsvc.Target) (err error) {
 		p.pane, err = s.tmux.Resolve(ctx, target)
 		return err
 	})

@@ -53,6 +53,8 @@ type Input struct {
 	Pause time.Duration
 	// Settle waits afterwards for the screen to stop changing.
 	Settle bool
+	// Watched prepares for a [Core.AwaitLine] that may follow at once.
+	Watched bool
 }
 
 // Send types into a pane, and into those synchronized with it. All of the input
@@ -82,7 +84,13 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 	if err := p.leaveMode(ctx, in.InMode); err != nil {
 		return err
 	}
+	if in.Watched {
+		if err := p.watchInput(ctx); err != nil {
+			return err
+		}
+	}
 	return p.track.Input(ctx, p.pane, typing(in), func() error {
+		p.noteInput(in)
 		if !c.policy.FiltersCommands() {
 			return p.deliver(ctx, in)
 		}

@@ -18,7 +18,7 @@ func (c *Core) Capture(ctx context.Context, ref Ref, opts tmuxsvc.CaptureOptions
 }
 
 func (c *Core) capture(ctx context.Context, s *server, target tmuxsvc.Target, opts tmuxsvc.CaptureOptions) (screen tmuxsvc.Screen, err error) {
-	err = c.withTarget(ctx, s, policy.Capture, target, func(target tmuxsvc.Target) (err error) {
+	err = c.withTarget(ctx, s, policy.Capture, c.complete(ctx, s, target, tmuxsvc.PaneLevel), func(target tmuxsvc.Target) (err error) {
 		screen, err = s.tmux.Capture(ctx, target, opts)
 		return err
 	})

@@ -42,6 +42,8 @@ type server struct {
 	lines     typedLines
 	// lastRead maps the targets that were read to the panes that they gave.
 	lastRead sync.Map
+	// pipes and typed hold, by pane id, a *pipe and a typedText.
+	pipes, typed sync.Map
 	// usual is the pane that a call with no target last reached.
 	usual atomic.Pointer[tmuxsvc.Target]
 }

@@ -1,0 +1,41 @@
+package core
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+// complete spells out a target that leaves out the current session, where the
+// dialect has such targets. One that it cannot place comes back as it is.
+func (c *Core) complete(ctx context.Context, s *server, target tmuxsvc.Target, level tmuxsvc.Level) tmuxsvc.Target {
+	text := string(target)
+	bare := text != "" && !strings.Contains(text, ":") && !strings.ContainsAny(text[:1], "%@$")
+	if !c.conventions.RelativeTargets || !strings.HasPrefix(text, ":") && (!bare || level == tmuxsvc.SessionLevel) {
+		return target
+	}
+	exists := func(t tmuxsvc.Target) bool {
+		_, err := s.tmux.Resolve(ctx, t)
+		return !isMissing(err)
+	}
+	// As in tmux, a number is a pane's or a window's before it is a session's name.
+	_, err := strconv.ParseUint(text, 10, 31)
+	numeric := err == nil
+	if bare && !numeric && exists(target) {
+		return target
+	}
+	current, err := s.tmux.Current(ctx)
+	if err != nil {
+		return target
+	}
+	session := current.ID.Target() + ":"
+	if pane := session + "." + target; numeric && level == tmuxsvc.PaneLevel && exists(pane) {
+		return pane
+	}
+	if window := session + tmuxsvc.Target(strings.TrimPrefix(text, ":")); exists(window) {
+		return window
+	}
+	return target
+}

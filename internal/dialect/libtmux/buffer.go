@@ -1,0 +1,120 @@
+package libtmux
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+)
+
+func (d *libtmux) bufferTools() []mcpserver.Tool {
+	return []mcpserver.Tool{
+		driving.tool("load_buffer", policy.BufferWrite, mcpserver.Typed(d.loadBuffer),
+			"Store text in a new paste buffer, for paste_buffer. It lasts until delete_buffer, or until this program ends."),
+		readonly.tool("show_buffer", policy.BufferRead, mcpserver.Typed(d.showBuffer), "Read a buffer from load_buffer."),
+		mutating.tool("delete_buffer", policy.BufferWrite, mcpserver.Typed(d.deleteBuffer), "Delete a buffer from load_buffer."),
+	}
+}
+
+// bufferName keeps these tools away from a person's buffers, which may hold their clipboard.
+var bufferName = regexp.MustCompile(`^libtmux_mcp_[0-9a-f]{32}_[A-Za-z0-9_.-]{1,64}$`)
+
+type bufferIn struct {
+	Name string `json:"buffer_name" required:"true" desc:"As load_buffer returned it"`
+}
+
+func (in bufferIn) check() error {
+	if !bufferName.MatchString(in.Name) {
+		return refuse("Invalid buffer name: only one that load_buffer returned can be used")
+	}
+	return nil
+}
+
+// ownBuffer is one that this process made.
+type ownBuffer struct {
+	server core.Address
+	name   string
+}
+
+type loadBufferIn struct {
+	Content     string `json:"content" required:"true"`
+	LogicalName string `json:"logical_name" desc:"A label of up to 64 letters, digits and _.-"`
+	socketIn
+}
+
+type loadBufferOut struct {
+	Name        string  `json:"buffer_name"`
+	LogicalName *string `json:"logical_name"`
+}
+
+func (d *libtmux) loadBuffer(ctx context.Context, in loadBufferIn) (loadBufferOut, error) {
+	var random [16]byte
+	_, _ = rand.Read(random[:]) // it cannot fail
+	buffer := ownBuffer{d.server(in.SocketName), fmt.Sprintf("libtmux_mcp_%x_%s", random, cmp.Or(in.LogicalName, "buf"))}
+	if !bufferName.MatchString(buffer.name) {
+		return loadBufferOut{}, refuse("Invalid logical buffer name: it takes 1 to 64 letters, digits and _.-")
+	}
+	_, err := d.core.SetBuffer(ctx, buffer.server, buffer.name, in.Content)
+	// A client's own sandbox ends with the client, and its buffers with it.
+	if err == nil && !d.core.Settings().SandboxPerClient {
+		d.buffers.Store(buffer, nil)
+	}
+	return loadBufferOut{buffer.name, orNull(in.LogicalName)}, err
+}
+
+type showBufferIn struct {
+	bufferIn
+	maxLinesIn
+	socketIn
+}
+
+type showBufferOut struct {
+	Name string `json:"buffer_name"`
+	content
+}
+
+func (d *libtmux) showBuffer(ctx context.Context, in showBufferIn) (showBufferOut, error) {
+	if err := in.check(); err != nil {
+		return showBufferOut{}, err
+	}
+	tail, err := d.core.BufferTail(ctx, d.server(in.SocketName), in.Name, lastLines(in.MaxLines))
+	return showBufferOut{in.Name, contentOf(tail)}, err
+}
+
+type deleteBufferIn struct {
+	bufferIn
+	socketIn
+}
+
+func (d *libtmux) deleteBuffer(ctx context.Context, in deleteBufferIn) (string, error) {
+	if err := in.check(); err != nil {
+		return "", err
+	}
+	server := d.server(in.SocketName)
+	err := d.core.DeleteBuffer(ctx, server, in.Name)
+	if err == nil {
+		d.buffers.Delete(ownBuffer{server, in.Name})
+	}
+	return fmt.Sprintf("Buffer '%s' deleted", in.Name), err
+}
+
+func (d *libtmux) deleteOwnBuffers() {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	// This is the end of load_buffer's work, and allowed as that was.
+	ctx = policy.WithTool(ctx, needs("load_buffer", policy.BufferWrite, driving))
+	for key := range d.buffers.Range {
+		buffer := key.(ownBuffer)
+		if err := d.core.DeleteBuffer(ctx, buffer.server, buffer.name); err != nil && !isMissing(err) {
+			slog.Warn("cannot delete a buffer", "name", buffer.name, "error", err)
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package libtmux
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+func (d *libtmux) sessionTools() []mcpserver.Tool {
+	return []mcpserver.Tool{
+		readonly.tool("list_sessions", policy.List, mcpserver.Typed(d.listSessions), "List the sessions."),
+		readonly.tool("get_session_info", policy.List, at(d, d.getSessionInfo), "Describe a session."),
+		creating.tool("create_session", policy.Create, mcpserver.Typed(d.createSession),
+			"Create a detached session, and start tmux if it is not running. Its environment also reaches its later panes."),
+		mutating.tool("rename_session", policy.Rename, at(d, d.renameSession), "Rename a session."),
+		destructive.tool("kill_session", policy.Kill, at(d, d.killSession), "End a session, and every program in it. It must be named."),
+	}
+}
+
+type listSessionsIn struct {
+	socketIn
+	filtersIn
+}
+
+func (d *libtmux) listSessions(ctx context.Context, in listSessionsIn) ([]session, error) {
+	f, err := in.parse()
+	if err != nil {
+		return nil, err
+	}
+	all, err := core.OrNone(d.core.Sessions(ctx, d.server(in.SocketName), f.variables()...))
+	sessions := []session{}
+	for _, s := range all {
+		if record := sessionOf(s); f.accepts(record, s.Variables) {
+			sessions = append(sessions, record)
+		}
+	}
+	return sessions, err
+}
+
+func (d *libtmux) getSessionInfo(ctx context.Context, target spot, _ sessionIn) (session, error) {
+	return d.session(ctx, target.Ref)
+}
+
+// spawnIn is what the tools that start a process share.
+type spawnIn struct {
+	StartDirectory string            `json:"start_directory"`
+	Environment    map[string]string `json:"environment" desc:"Variables for the new process"`
+	NoHistory      bool              `json:"suppress_persistent_history" default:"false" desc:"Ask bash, zsh and fish to keep no history file"`
+}
+
+func (in spawnIn) start(command string) (core.Start, error) {
+	start := core.Start{Command: command, Dir: in.StartDirectory, NoHistory: in.NoHistory}
+	for _, name := range slices.Sorted(maps.Keys(in.Environment)) {
+		if name == "" || strings.Contains(name, "=") {
+			return start, errors.New("the name of an environment variable cannot be empty or hold '='")
+		}
+		start.Env = append(start.Env, name+"="+in.Environment[name])
+	}
+	return start, nil
+}
+
+type createSessionIn struct {
+	SessionName *string `json:"session_name" desc:"Without '.' or ':'. Left out, tmux chooses"`
+	WindowName  string  `json:"window_name"`
+	Width       int     `json:"x" desc:"Columns"`
+	Height      int     `json:"y" desc:"Rows"`
+	spawnIn
+	socketIn
+}
+
+func (d *libtmux) createSession(ctx context.Context, in createSessionIn) (session, error) {
+	spec := tmuxsvc.SessionSpec{WindowName: in.WindowName, Width: in.Width, Height: in.Height}
+	if in.SessionName != nil {
+		if spec.Name = *in.SessionName; spec.Name == "" {
+			return session{}, errors.New("session_name cannot be empty; leave it out to let tmux choose")
+		}
+	}
+	start, err := in.start("")
+	if err != nil {
+		return session{}, err
+	}
+	server := d.server(in.SocketName)
+	created, err := after(ctx, server, d.session)(d.core.NewSession(ctx, server, spec, start))
+	if err == nil && in.SocketName != "" {
+		d.sockets.Store(in.SocketName, nil)
+	}
+	return created, err
+}
+
+type renameSessionIn struct {
+	NewName string `json:"new_name" required:"true"`
+	sessionIn
+}
+
+func (d *libtmux) renameSession(ctx context.Context, target spot, in renameSessionIn) (session, error) {
+	if _, err := d.core.RenameSession(ctx, target.Ref, in.NewName); err != nil {
+		return session{}, err
+	}
+	return d.session(ctx, target.To(target.pane.Session.Target()))
+}
+
+func (d *libtmux) killSession(ctx context.Context, target spot, in sessionIn) (string, error) {
+	if !in.given() {
+		return "", refuse("Refusing to kill a session that is not named: give session_name or session_id.")
+	}
+	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.SessionLevel)
+	return "Session killed: " + target.pane.SessionName, err
+}

@@ -1,0 +1,166 @@
+package libtmux
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+// The arguments that name a server, and something on it.
+type (
+	socketIn struct {
+		SocketName string `json:"socket_name" desc:"The tmux server, as with tmux -L"`
+	}
+	sessionNames struct {
+		SessionName string `json:"session_name" desc:"An exact name"`
+		SessionID   string `json:"session_id" desc:"As in $1"`
+	}
+	paneNames struct {
+		PaneID   string `json:"pane_id" desc:"As in %3. Without it, the first pane of the window, the session or the server"`
+		WindowID string `json:"window_id" desc:"As in @2"`
+		sessionNames
+	}
+
+	sessionIn struct {
+		sessionNames
+		socketIn
+	}
+	windowIn struct {
+		WindowID    string `json:"window_id" desc:"As in @2"`
+		WindowIndex string `json:"window_index" desc:"The window's index in the session"`
+		sessionIn
+	}
+	paneIn struct {
+		paneNames
+		socketIn
+	}
+	paneIDIn struct {
+		PaneID string `json:"pane_id" required:"true" desc:"As in %3"`
+		socketIn
+	}
+)
+
+// A selector is all that a call can say of its target. The innermost id wins,
+// and whatever is left open is the first one listed.
+type selector struct {
+	// level is what is wanted.
+	level                         tmuxsvc.Level
+	socket                        string
+	paneID, windowID, windowIndex string
+	sessionNames
+}
+
+func (in sessionIn) selector() selector {
+	return selector{level: tmuxsvc.SessionLevel, socket: in.SocketName, sessionNames: in.sessionNames}
+}
+
+func (in windowIn) selector() selector {
+	s := in.sessionIn.selector()
+	s.level, s.windowID, s.windowIndex = tmuxsvc.WindowLevel, in.WindowID, in.WindowIndex
+	return s
+}
+
+func (in paneIn) selector() selector {
+	return selector{level: tmuxsvc.PaneLevel, socket: in.SocketName, paneID: in.PaneID, windowID: in.WindowID, sessionNames: in.sessionNames}
+}
+
+// An empty id that is required must not come to mean the first one.
+func (in paneIDIn) selector() selector {
+	return selector{level: tmuxsvc.PaneLevel, socket: in.SocketName, paneID: cmp.Or(in.PaneID, `""`)}
+}
+
+func (n sessionNames) given() bool { return n != sessionNames{} }
+
+func (d *libtmux) server(socketName string) core.Address { return d.core.SocketAddress("", socketName) }
+
+// A spot is a selector's outcome. For a window or a session, pane is any of its panes.
+type spot struct {
+	core.Ref
+	pane tmuxsvc.Pane
+}
+
+// at makes a handler of a function that is also given the call's target.
+func at[In interface{ selector() selector }, Out any](d *libtmux, fn func(context.Context, spot, In) (Out, error)) mcpserver.Handler {
+	return mcpserver.Typed(func(ctx context.Context, in In) (none Out, _ error) {
+		found, err := d.find(ctx, in.selector())
+		if err != nil {
+			return none, err
+		}
+		return fn(ctx, found, in)
+	})
+}
+
+func (d *libtmux) find(ctx context.Context, s selector) (spot, error) {
+	server := d.server(s.socket)
+	pane, err := d.firstPane(ctx, server, s)
+	if isMissing(err) {
+		return spot{}, s.notFound()
+	}
+	return spot{core.Ref{Server: server, Target: pane.InSession()}, pane}, err
+}
+
+func (d *libtmux) firstPane(ctx context.Context, server core.Address, s selector) (tmuxsvc.Pane, error) {
+	target, level, fits := s.scope()
+	ref := core.Ref{Server: server, Target: target}
+	var panes []tmuxsvc.Pane
+	var err error
+	switch {
+	case target == "":
+		panes, err = d.core.Panes(ctx, server)
+	case level == s.level || level == tmuxsvc.PaneLevel:
+		panes = make([]tmuxsvc.Pane, 1)
+		panes[0], err = d.core.Find(ctx, ref, level)
+	default:
+		panes, err = d.core.PanesIn(ctx, ref, level)
+	}
+	if err != nil {
+		return tmuxsvc.Pane{}, err
+	}
+	if i := slices.IndexFunc(panes, fits); i >= 0 && target == "" && s.windowIndex != "" {
+		s.SessionID = panes[i].Session.String()
+		return d.firstPane(ctx, server, s)
+	} else if i >= 0 {
+		return panes[i], nil
+	}
+	return tmuxsvc.Pane{}, tmuxsvc.ErrNotFound
+}
+
+// scope gives the innermost thing that s names. The core reads a target in several
+// ways, so fits says whether a pane that it found is really in that thing.
+func (s selector) scope() (_ tmuxsvc.Target, _ tmuxsvc.Level, fits func(tmuxsvc.Pane) bool) {
+	atIndex := func(p tmuxsvc.Pane) bool {
+		return s.windowIndex == "" || strconv.Itoa(p.WindowIndex) == strings.TrimSpace(s.windowIndex)
+	}
+	switch {
+	case s.paneID != "":
+		return tmuxsvc.Target(s.paneID), tmuxsvc.PaneLevel, func(p tmuxsvc.Pane) bool { return p.ID.String() == s.paneID }
+	case s.windowID != "":
+		return tmuxsvc.Target(s.windowID), tmuxsvc.WindowLevel, func(p tmuxsvc.Pane) bool { return p.Window.String() == s.windowID }
+	case s.SessionID != "":
+		return tmuxsvc.Target(s.SessionID), tmuxsvc.SessionLevel, func(p tmuxsvc.Pane) bool { return p.Session.String() == s.SessionID && atIndex(p) }
+	case s.SessionName != "":
+		return tmuxsvc.Target(s.SessionName), tmuxsvc.SessionLevel, func(p tmuxsvc.Pane) bool { return p.SessionName == s.SessionName && atIndex(p) }
+	}
+	return "", tmuxsvc.ServerLevel, func(tmuxsvc.Pane) bool { return true }
+}
+
+func (s selector) notFound() error {
+	session := "session " + cmp.Or(s.SessionID, s.SessionName, "(the first)")
+	switch {
+	case s.paneID != "":
+		return paneNotFound(s.paneID)
+	case s.windowID != "":
+		return objectNotFound("window " + s.windowID)
+	case s.windowIndex != "":
+		return objectNotFound("window " + s.windowIndex + " of " + session)
+	case s.given():
+		return objectNotFound(session)
+	}
+	return objectNotFound("the server has no session; create_session makes one")
+}

@@ -1,0 +1,163 @@
+package libtmux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+func (d *libtmux) waitTools() []mcpserver.Tool {
+	return []mcpserver.Tool{
+		readonly.tool("wait_for_text", policy.Capture, at(d, d.waitForText),
+			"Wait for a pane to print a new line that matches. What is already there does not count. For a command of your own, use run_command."),
+		mutating.tool("wait_for_channel", policy.Signal, mcpserver.Typed(d.waitForChannel),
+			"Wait until a tmux channel is signalled, as by 'tmux wait-for -S NAME' in a pane. A timeout is an error."),
+		mutating.tool("signal_channel", policy.Signal, mcpserver.Typed(d.signalChannel),
+			"Wake those who wait on a tmux channel or, if none does, the next who will."),
+	}
+}
+
+type waitForTextIn struct {
+	Patterns []string `json:"patterns" desc:"Any of these ends the wait; left out, any output does"`
+	Stop     []string `json:"stop" desc:"Signs of failure, which end it too and are tried first"`
+	patternOptions
+	paneIn
+	Timeout  float64 `json:"timeout" default:"8" desc:"Seconds to wait, up to the server's ceiling"`
+	Interval float64 `json:"interval" default:"0.05" min:"0.01" desc:"Has no effect: output is seen as it comes"`
+}
+
+type waitForTextOut struct {
+	Found           bool           `json:"found"`
+	Outcome         string         `json:"outcome" enum:"matched,any_output,stopped,timeout,alternate_screen"`
+	Index           *int           `json:"matched_index"`
+	Lines           []string       `json:"matched_lines"`
+	Tail            []string       `json:"tail"`
+	SawNewOutput    bool           `json:"saw_new_output"`
+	MatchedAtEntry  bool           `json:"matched_at_entry"`
+	AlternateScreen bool           `json:"alternate_screen"`
+	Pane            tmuxsvc.PaneID `json:"pane_id"`
+	Elapsed         float64        `json:"elapsed_seconds"`
+	Timeout         float64        `json:"effective_timeout"`
+}
+
+var (
+	anyOutput = regexp.MustCompile(`\S`)
+	excerpt   = core.TailLimit{Lines: 20, Bytes: 2000}
+)
+
+// patterns returns those of stop, and then the others.
+func (in waitForTextIn) patterns() ([]*regexp.Regexp, error) {
+	if in.Patterns != nil && len(in.Patterns) == 0 {
+		return nil, errors.New("patterns must not be an empty list; leave it out to wait for any output")
+	}
+	var compiled []*regexp.Regexp
+	for _, text := range slices.Concat(in.Stop, in.Patterns) {
+		if text == "" {
+			return nil, errors.New("each pattern must be a non-empty string")
+		}
+		pattern, err := in.compile(text)
+		if err != nil {
+			return nil, err
+		}
+		compiled = append(compiled, pattern)
+	}
+	if in.Patterns == nil {
+		compiled = append(compiled, anyOutput)
+	}
+	return compiled, nil
+}
+
+func (d *libtmux) waitForText(ctx context.Context, target spot, in waitForTextIn) (waitForTextOut, error) {
+	start := time.Now()
+	timeout, badTimeout := d.capped(in.Timeout)
+	patterns, badPattern := in.patterns()
+	if badTimeout != nil || badPattern != nil {
+		return waitForTextOut{}, errors.Join(badTimeout, badPattern)
+	}
+	defer dialect.Heartbeat(ctx, timeout, "waiting for pane "+target.pane.ID.String())()
+	seen, err := d.core.AwaitLine(ctx, target.Ref, core.Lookout{Patterns: patterns, Timeout: timeout})
+	if err != nil {
+		return waitForTextOut{}, err
+	}
+	latest := core.Tidy(seen.Latest)
+	out := waitForTextOut{
+		Outcome: "timeout", Lines: excerpt.Keep(strings.Join(seen.Lines, "\n")).Split(), Tail: excerpt.Keep(latest).Split(),
+		SawNewOutput: latest != "", AlternateScreen: seen.AlternateScreen,
+		Pane: target.pane.ID, Elapsed: secondsSince(start), Timeout: timeout.Seconds(),
+	}
+	switch {
+	case seen.Pattern < 0 && seen.AlternateScreen:
+		out.Outcome = "alternate_screen"
+	case seen.Pattern < 0:
+	case seen.Pattern < len(in.Stop):
+		out.Outcome, out.Index = "stopped", &seen.Pattern
+	case in.Patterns == nil:
+		out.Outcome, out.Found = "any_output", true
+	default:
+		out.Outcome, out.Found, out.Index = "matched", true, new(seen.Pattern-len(in.Stop))
+	}
+	if !out.Found {
+		out.MatchedAtEntry = in.Patterns != nil && len(matching(seen.Entry.Text, patterns[len(in.Stop):]...)) > 0
+		mcpserver.LogWarning(ctx, fmt.Sprintf("wait_for_text found nothing in pane %s: %s", out.Pane, out.Outcome))
+	}
+	return out, nil
+}
+
+type channelIn struct {
+	Channel string `json:"channel" required:"true" desc:"Up to 128 letters, digits and _.:-"`
+	socketIn
+}
+
+var channelName = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,128}$`)
+
+func (in channelIn) check() error {
+	if !channelName.MatchString(in.Channel) {
+		return refuse("Invalid channel name: it takes 1 to 128 letters, digits and _.:-")
+	}
+	return nil
+}
+
+func (d *libtmux) signalChannel(ctx context.Context, in channelIn) (string, error) {
+	if err := in.check(); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Channel '%s' signalled", in.Channel), d.core.Signal(ctx, d.server(in.SocketName), in.Channel)
+}
+
+type waitForChannelIn struct {
+	channelIn
+	Timeout float64 `json:"timeout" default:"30" desc:"Seconds to wait, up to the server's ceiling"`
+}
+
+func (d *libtmux) waitForChannel(ctx context.Context, in waitForChannelIn) (string, error) {
+	timeout, err := d.capped(in.Timeout)
+	if err = errors.Join(in.check(), err); err != nil {
+		return "", err
+	}
+	defer dialect.Heartbeat(ctx, timeout, "waiting for channel "+in.Channel)()
+	signalled, err := d.core.AwaitSignal(ctx, d.server(in.SocketName), in.Channel, timeout)
+	if err == nil && !signalled {
+		err = fmt.Errorf("wait-for timeout: channel '%s' was not signalled within %ss", in.Channel, pythonFloat(timeout.Seconds()))
+	}
+	return fmt.Sprintf("Channel '%s' was signalled (timeout %ss)", in.Channel, pythonFloat(timeout.Seconds())), err
+}
+
+// pythonFloat writes a whole number as 30.0.
+func pythonFloat(n float64) string {
+	text := strconv.FormatFloat(n, 'f', -1, 64)
+	if !strings.Contains(text, ".") {
+		text += ".0"
+	}
+	return text
+}

@@ -1,0 +1,167 @@
+package libtmux
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+func (d *libtmux) windowTools() []mcpserver.Tool {
+	return []mcpserver.Tool{
+		alwaysLoaded(readonly.tool("list_windows", policy.List, mcpserver.Typed(d.listWindows),
+			"List the windows of a session, or of the whole server. For what they show, use search_panes.")),
+		readonly.tool("get_window_info", policy.List, at(d, d.getWindowInfo), "Describe a window."),
+		creating.tool("create_window", policy.Create, at(d, d.createWindow), "Create a window in a session."),
+		mutating.tool("select_window", policy.Move, at(d, d.selectWindow), "Make a window its session's current one, by id, index or direction."),
+		mutating.tool("rename_window", policy.Rename, at(d, d.renameWindow), "Rename a window."),
+		mutating.tool("select_layout", policy.Move, at(d, d.selectLayout), "Lay out a window's panes."),
+		mutating.tool("resize_window", policy.Move, at(d, d.resizeWindow), "Resize a window, which then keeps that size whoever attaches."),
+		mutating.tool("move_window", policy.Move, at(d, d.moveWindow), "Move a window to another index or session."),
+		destructive.tool("kill_window", policy.Kill, at(d, d.killWindow), "End a window, and every program in it."),
+	}
+}
+
+// sides translates the directions in which something new is placed.
+var sides = map[string]tmuxsvc.Direction{
+	"before": tmuxsvc.Left, "after": tmuxsvc.Right,
+	"left": tmuxsvc.Left, "right": tmuxsvc.Right, "above": tmuxsvc.Up, "below": tmuxsvc.Down,
+}
+
+type listWindowsIn struct {
+	sessionIn
+	filtersIn
+}
+
+func (d *libtmux) listWindows(ctx context.Context, in listWindowsIn) ([]window, error) {
+	f, err := in.parse()
+	var within spot
+	if err == nil && in.given() {
+		within, err = d.find(ctx, in.selector())
+	}
+	if err != nil {
+		return nil, err
+	}
+	all, err := core.OrNone(d.core.Windows(ctx, d.server(in.SocketName), f.variables()...))
+	windows := []window{}
+	for _, w := range all {
+		if record := windowOf(w); (!in.given() || w.Session == within.pane.Session) && f.accepts(record, w.Variables) {
+			windows = append(windows, record)
+		}
+	}
+	return windows, err
+}
+
+func (d *libtmux) getWindowInfo(ctx context.Context, target spot, _ windowIn) (window, error) {
+	return d.window(ctx, target.Ref)
+}
+
+// currentWindow refers to whichever window is now current in the spot's session.
+func (s spot) currentWindow() core.Ref { return s.To(s.pane.Session.Target()) }
+
+type createWindowIn struct {
+	sessionIn
+	WindowName string `json:"window_name"`
+	Attach     bool   `json:"attach" default:"false" desc:"Make it the current window"`
+	Direction  string `json:"direction" enum:"before,after" desc:"Beside the current window, not at the first free index"`
+	spawnIn
+}
+
+func (d *libtmux) createWindow(ctx context.Context, target spot, in createWindowIn) (window, error) {
+	start, err := in.start("")
+	if err != nil {
+		return window{}, err
+	}
+	spec := tmuxsvc.WindowSpec{Name: in.WindowName, Select: in.Attach, Side: sides[in.Direction]}
+	return after(ctx, target.Server, d.window)(d.core.NewWindow(ctx, target.currentWindow(), spec, start))
+}
+
+type selectWindowIn struct {
+	windowIn
+	Direction tmuxsvc.Direction `json:"direction" enum:"next,previous,last"`
+}
+
+func (d *libtmux) selectWindow(ctx context.Context, target spot, in selectWindowIn) (window, error) {
+	ref, step := target.currentWindow(), in.Direction
+	if in.WindowID != "" || in.WindowIndex != "" {
+		ref, step = target.Ref, ""
+	} else if step == "" {
+		return window{}, refuse("Provide window_id, window_index or direction.")
+	}
+	if _, err := d.core.SelectWindow(ctx, ref, step); err != nil {
+		return window{}, err
+	}
+	return d.window(ctx, target.currentWindow())
+}
+
+type renameWindowIn struct {
+	NewName string `json:"new_name" required:"true"`
+	windowIn
+}
+
+func (d *libtmux) renameWindow(ctx context.Context, target spot, in renameWindowIn) (window, error) {
+	return after(ctx, target.Server, d.window)(d.core.RenameWindow(ctx, target.Ref, in.NewName))
+}
+
+type selectLayoutIn struct {
+	Layout string `json:"layout" required:"true" desc:"even-horizontal, even-vertical, main-horizontal, main-vertical, tiled, or a window_layout"`
+	windowIn
+}
+
+func (d *libtmux) selectLayout(ctx context.Context, target spot, in selectLayoutIn) (window, error) {
+	return after(ctx, target.Server, d.window)(d.core.SetLayout(ctx, target.Ref, in.Layout))
+}
+
+type sizeIn struct {
+	Height int `json:"height" min:"1"`
+	Width  int `json:"width" min:"1"`
+}
+
+func (in sizeIn) resize() tmuxsvc.Resize { return tmuxsvc.Resize{Width: in.Width, Height: in.Height} }
+
+type resizeWindowIn struct {
+	windowIn
+	sizeIn
+}
+
+func (d *libtmux) resizeWindow(ctx context.Context, target spot, in resizeWindowIn) (window, error) {
+	if in.sizeIn == (sizeIn{}) {
+		return d.window(ctx, target.Ref)
+	}
+	return after(ctx, target.Server, d.window)(d.core.ResizeWindow(ctx, target.Ref, in.resize()))
+}
+
+type moveWindowIn struct {
+	windowIn
+	Index   string         `json:"destination_index" desc:"Empty for the first free one"`
+	Session tmuxsvc.Target `json:"destination_session" desc:"A name or an id; empty for the window's own"`
+}
+
+func (d *libtmux) moveWindow(ctx context.Context, target spot, in moveWindowIn) (window, error) {
+	index, err := strconv.Atoi(cmp.Or(strings.TrimSpace(in.Index), "-1"))
+	if err != nil {
+		return window{}, errors.New("destination_index must be a whole number, or empty")
+	}
+	to := cmp.Or(in.Session, target.pane.Session.Target())
+	return after(ctx, target.Server, d.window)(d.core.MoveWindow(ctx, target.Ref, to, index))
+}
+
+type killWindowIn struct {
+	WindowID string `json:"window_id" required:"true" desc:"As in @2"`
+	socketIn
+}
+
+func (in killWindowIn) selector() selector {
+	return selector{level: tmuxsvc.WindowLevel, socket: in.SocketName, windowID: cmp.Or(in.WindowID, `""`)}
+}
+
+func (d *libtmux) killWindow(ctx context.Context, target spot, in killWindowIn) (string, error) {
+	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.WindowLevel)
+	return "Window killed: " + in.WindowID, err
+}

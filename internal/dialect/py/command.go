@@ -1,0 +1,202 @@
+package py
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+func (d py) commandTools() []mcpserver.Tool {
+	return []mcpserver.Tool{
+		input.tool("run_command", policy.Execute, handle(d, d.runCommand),
+			"Run a command in a pane's own shell, and get its exit code and output. cd and exports last. "+
+				"If it is still running after the timeout, wait_command picks it up."),
+		read.tool("get_command_result", policy.Results, handle(d, d.getCommandResult), "Get a command's status and its output so far, without waiting."),
+		read.tool("wait_command", policy.Results, handle(d, d.waitCommand), "Wait for a command to end."),
+		read.tool("list_commands", policy.Results, handle(d, d.listCommands),
+			"List the recent commands, oldest first; with target, only those that were run there."),
+		full.tool("cancel_command", policy.Execute, handle(d, d.cancelCommand), "Interrupt a command, as Ctrl-C does."),
+	}
+}
+
+const idPrefix = "cmd_"
+
+var outputLimit = core.TailLimit{Lines: 100_000, Bytes: 10 << 20}
+
+type command struct {
+	ID tracking.ID `json:"command_id"`
+	// Pane is the target as the caller gave it.
+	Pane      string  `json:"pane_id"`
+	Command   string  `json:"command"`
+	Status    string  `json:"status"`
+	ExitCode  int     `json:"exit_code"`
+	Output    string  `json:"output"`
+	Truncated bool    `json:"truncated"`
+	CreatedAt float64 `json:"created_at"`
+	Warning   string  `json:"warning,omitempty"`
+}
+
+func (d py) commandOf(cmd core.Command) (command, error) {
+	tail, err := d.core.OutputTail(cmd, outputLimit)
+	out := command{
+		ID: cmd.ID, Pane: cmp.Or(cmd.Label, cmd.Pane.String()), Command: cmd.Text, ExitCode: *cmp.Or(cmd.ExitCode, new(-1)),
+		Output: strings.TrimRight(tail.Text, "\n"), Truncated: tail.Truncated(), CreatedAt: float64(cmd.Submitted.UnixMicro()) / 1e6,
+	}
+	switch {
+	case !cmd.Status.Final():
+		out.Status = "running"
+	case cmd.Status == tracking.Cancelled:
+		out.Status = "cancelled"
+	case out.ExitCode == 0:
+		out.Status = "completed"
+	default:
+		out.Status = "failed"
+	}
+	switch {
+	case cmd.Status == tracking.Lost:
+		out.Warning = "The exit code is unknown: " + cmd.Reason
+	case cmd.Status == tracking.Queued && cmd.Behind != "":
+		out.Warning = "It has not started: it is queued behind " + string(cmd.Behind)
+	case cmd.Limit != "":
+		out.Warning = "It hit the sandbox's limit on " + cmd.Limit
+	}
+	return out, err
+}
+
+type timeoutIn struct {
+	Timeout float64 `json:"timeout" default:"30" desc:"Seconds to wait; the command goes on after that"`
+}
+
+type runCommandIn struct {
+	targetIn
+	Command string `json:"command" desc:"Shell text. Required"`
+	timeoutIn
+	Wait bool `json:"wait" default:"true" desc:"If false, return at once with the command_id"`
+	modeIn
+}
+
+func (d py) runCommand(ctx context.Context, ref core.Ref, in runCommandIn) (any, error) {
+	if strings.TrimSpace(in.Command) == "" {
+		return nil, required("command")
+	}
+	var random [6]byte
+	_, _ = rand.Read(random[:]) // it cannot fail
+	cmd, err := d.core.Submit(ctx, ref, core.Request{InMode: in.rule(), Request: tracking.Request{
+		ID: tracking.ID(idPrefix + hex.EncodeToString(random[:])), Text: in.Command, Label: string(ref.Target), RefuseBusy: true,
+	}})
+	if err != nil {
+		return nil, d.refusal(ctx, ref, err)
+	}
+	mcpserver.Queued(ctx)
+	if !in.Wait {
+		return d.commandOf(cmd)
+	}
+	return d.await(ctx, cmd.ID, in.timeoutIn)
+}
+
+// refusal makes a soft error of a pane's unfitness for a command.
+func (d py) refusal(ctx context.Context, ref core.Ref, err error) error {
+	if mode, ok := errors.AsType[*core.ModeError](err); ok {
+		return &softError{Message: d.word(ctx, ref, err), Pane: mode.Pane, Mode: mode.Mode}
+	}
+	busy, ok := errors.AsType[*tracking.BusyError](err)
+	if _, denied := errors.AsType[*policy.Denial](err); !ok && !denied && !isMissing(err) {
+		if pane, _ := d.core.Find(ctx, ref, tmuxsvc.PaneLevel); pane.Dead {
+			busy, ok = &tracking.BusyError{Pane: pane.ID, Program: "dead pane"}, true
+		}
+	}
+	if !ok {
+		return d.soften(ctx, ref, err)
+	}
+	return &softError{
+		Message: fmt.Sprintf("Pane '%s' is busy (%s). Talk to a program with send_keys, or use another pane.", busy.Pane, busy.Program),
+		Pane:    busy.Pane, CurrentCommand: busy.Program,
+	}
+}
+
+// commandIn takes a host as every tool does, though a command knows its own.
+type commandIn struct {
+	ID tracking.ID `json:"command_id" desc:"From run_command. Required"`
+	hostIn
+}
+
+// result is what a tool that was given a command's id returns.
+func (d py) result(id tracking.ID, cmd core.Command, err error) (any, error) {
+	switch {
+	case id == "":
+		return nil, required("command_id")
+	case errors.Is(err, tracking.ErrUnknown):
+		return nil, &softError{Message: fmt.Sprintf("command %.60s not found", id)}
+	case err != nil && !errors.Is(err, core.ErrTooManyWaits):
+		return nil, err
+	}
+	out, failure := d.commandOf(cmd)
+	if err != nil {
+		out.Warning = err.Error()
+	}
+	return out, failure
+}
+
+func (d py) await(ctx context.Context, id tracking.ID, in timeoutIn) (any, error) {
+	timeout := dialect.Seconds(in.Timeout)
+	defer dialect.Heartbeat(ctx, timeout, "waiting for "+string(id))()
+	cmd, err := d.core.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout})
+	return d.result(id, cmd, err)
+}
+
+func (d py) getCommandResult(ctx context.Context, _ core.Ref, in commandIn) (any, error) {
+	return d.await(ctx, in.ID, timeoutIn{})
+}
+
+type waitCommandIn struct {
+	commandIn
+	timeoutIn
+}
+
+func (d py) waitCommand(ctx context.Context, _ core.Ref, in waitCommandIn) (any, error) {
+	return d.await(ctx, in.ID, in.timeoutIn)
+}
+
+func (d py) cancelCommand(ctx context.Context, _ core.Ref, in commandIn) (any, error) {
+	cmd, err := d.core.Cancel(ctx, in.ID, false)
+	return d.result(in.ID, cmd, err)
+}
+
+func (d py) listCommands(ctx context.Context, ref core.Ref, in targetIn) (any, error) {
+	keep := func(cmd core.Command) bool {
+		there := ref.Target == "" || string(ref.Target) == cmd.Label || ref.Target == cmd.Pane.Target()
+		return there && strings.HasPrefix(string(cmd.ID), idPrefix)
+	}
+	servers := []core.Address{d.core.Resolve(ctx, ref.Server)}
+	if in.Host == "" {
+		servers = append(servers, slices.DeleteFunc(d.core.Hosts(), func(a core.Address) bool { return a == servers[0] })...)
+	}
+	list := []command{}
+	for _, server := range servers {
+		found, err := d.core.Commands(ctx, server, d.core.Settings().MaxRecords, keep)
+		if err != nil {
+			return nil, err
+		}
+		for _, cmd := range found {
+			out, err := d.commandOf(cmd)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, out)
+		}
+	}
+	slices.SortFunc(list, func(a, b command) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
+	return list, nil
+}
