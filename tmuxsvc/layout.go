@@ -285,6 +285,11 @@ func (s *Server) kill(ctx context.Context, cmd command) error {
 			return nil
 		}
 	}
+	if c := s.conn.Load(); err == nil && !c.version.atLeast(3, 2) {
+		// An old client that is leaving may still run a command and lose the answer.
+		// Let that be one that can be repeated.
+		_, _ = s.query(ctx, command{"has-session"})
+	}
 	return err
 }
 
