@@ -16,7 +16,7 @@ type processEntry struct {
 	name                 string
 	state                rune
 	terminal             bool
-	// interactive says that it ignores SIGTTOU, as a shell with job control does.
+	// interactive says that it ignores SIGTSTP, as a shell with job control does.
 	interactive bool
 }
 
@@ -60,7 +60,7 @@ func parseStat(stat []byte) (p processEntry, ok bool) {
 	const ignoredSignals = 30 // fields after the name
 	if fields := bytes.Fields(stat[end+1:]); len(fields) > ignoredSignals {
 		ignored, _ := strconv.ParseUint(string(fields[ignoredSignals]), 10, 64)
-		p.interactive = ignored&(1<<(syscall.SIGTTOU-1)) != 0
+		p.interactive = ignored&(1<<(syscall.SIGTSTP-1)) != 0
 	}
 	return p, err == nil
 }
