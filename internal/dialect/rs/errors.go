@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
+	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
-	"github.com/tmux-mcp/tmux-mcp/internal/ssh"
-	"github.com/tmux-mcp/tmux-mcp/spawn"
-	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
@@ -34,8 +32,7 @@ func word(doing string, err error) string {
 		return fmt.Sprintf("policy denied: buffer path '%s' cannot be resolved: %v", path.Path, path.Err)
 	case is[*tracking.BusyError](err):
 		return fmt.Sprintf("Error %s: invalid argument: %v; talk to that program with rawMode or send-keys, or use another pane", doing, err)
-	case is[*tmuxsvc.Error](err), is[*ssh.ConnectError](err), is[*spawn.ExitError](err),
-		isAny(err, tmuxsvc.ErrNoServer, tmuxsvc.ErrNotFound, tmuxsvc.ErrExists, tmuxsvc.ErrPaneDead, tmuxsvc.ErrDisconnected):
+	case core.IsServerFailure(err):
 		return fmt.Sprintf("Error %s: tmux error: %v", doing, err)
 	}
 	return fmt.Sprintf("Error %s: invalid argument: %v", doing, err)
