@@ -33,15 +33,20 @@ func TestInDocker(t *testing.T) {
 	}
 
 	const plain, loosened = "TestConfinement$/(off|landlock|container)", "TestConfinement$/namespaces|TestHostTraps|TestIsolatedNetwork"
-	for name, c := range map[string]struct {
+	asUser := []string{"--user", "1000", "--cap-drop", "ALL"}
+	type variant struct {
 		tests string
 		flags []string
-	}{
+	}
+	variants := map[string]variant{
 		"plain, as root":         {plain, nil},
-		"plain, as a user":       {plain, []string{"--user", "1000", "--cap-drop", "ALL"}},
-		"our profile, as root":   {loosened, dockertest.Namespaces(t)},
-		"our profile, as a user": {loosened, append(dockertest.Namespaces(t), "--user", "1000", "--cap-drop", "ALL")},
-	} {
+		"our profile, as a user": {loosened, append(dockertest.Namespaces(t), asUser...)},
+	}
+	if fullRun {
+		variants["plain, as a user"] = variant{plain, asUser}
+		variants["our profile, as root"] = variant{loosened, dockertest.Namespaces(t)}
+	}
+	for name, c := range variants {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cmd, _ := dockertest.RunCommand(t, slices.Concat(flags, c.flags, []string{image, "-test.v", "-test.run", c.tests})...)

@@ -5,6 +5,7 @@ package sandbox_test
 import (
 	"crypto/rand"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -35,7 +36,8 @@ func TestSandboxesAreApart(t *testing.T) {
 			look := `cat ` + home + `/f /tmp/f 2>&-; tmux ls | grep -o ^canary; cat /proc/*/cmdline | grep -ao 'sleep.432[1]' | head -1 | tr '\0' ' '`
 			equal(t, "what it sees itself", run(t, s, name, look).Output, "canary\ncanary\ncanary\nsleep 4321")
 			equal(t, "what another sees", run(t, s, "b", look).Output, "")
-			search := `grep -rls 'sleep 432[1]' ` + env.State
+			search := `grep -rls -D skip 'sleep 432[1]' ` + env.State
+			expect(t, env.RunCommand(exec.Command("sh", "-c", search)), 0, env.State)
 			equal(t, "records that another can read", run(t, s, "b", search).Output, "")
 			equal(t, "the workspace is shared", run(t, s, "b", "cat shared").Output, "canary")
 			equal(t, "ls", listed(t, env), name+" b")
@@ -89,6 +91,21 @@ func TestACallGetsLessAndNeverMore(t *testing.T) {
 	equal(t, "asked for", less.Mode+" "+less.Network, "ro b.test")
 	equal(t, "limits asked for", less.Limits, limits{128 << 20, 100, 1, same.Limits.By})
 	e2e.Contains(t, run(t, s, "less", "touch f").Output, "Read-only")
+}
+
+func TestKillEndsASandboxWhoseTmuxHangs(t *testing.T) {
+	env := newEnv(t)
+	s := env.Start()
+	name := "a" + rand.Text()
+	s.OK("create", args{"kind": "sandbox", "name": name})
+	run(t, s, name, "true")
+	for _, dir := range processesWith("SANDBOX_NAME=" + name) {
+		pid, err := strconv.Atoi(filepath.Base(dir))
+		must(t, err)
+		_ = syscall.Kill(pid, syscall.SIGSTOP) // a helper may have ended
+	}
+	s.OK("kill", args{"kind": "sandbox", "server": name})
+	equal(t, "processes left", len(processesWith("SANDBOX_NAME="+name)), 0)
 }
 
 func TestShowListsTheGaps(t *testing.T) {
