@@ -109,6 +109,9 @@ func (s *Server) watch(c *collector) (record, bool) {
 // it never ran.
 func (s *Server) resend(j *job, resent *bool) (end record, over bool) {
 	p := j.pane
+	if p.mirror != nil && p.mirror.catchUp(j.ctx) != nil {
+		return record{}, false
+	}
 	a := p.activity(j.ctx)
 	switch {
 	case a.prompt == notAShell || p.look(j.id).hasSpan:

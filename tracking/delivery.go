@@ -22,8 +22,9 @@ const (
 	// takeKey is bound by the hooks, to fetch a command from the pane's file. It is
 	// Ctrl-Alt-Shift-F12, as fish 4 drops a sequence that is no key.
 	takeKey = "\x1b[24;8~"
-	// clearLine drops what was left at a prompt. The space keeps bash from beeping.
-	clearLine = "\x05 \x15"
+	// clearLine drops what was left at a prompt. In vi's command mode the "S"
+	// does that, and elsewhere it keeps bash from beeping at an empty line.
+	clearLine = "\x05S\x15"
 	interrupt = "\x03"
 
 	// maxShown is the most text that is put on a line editor's line.

@@ -287,3 +287,64 @@ func TestTwoProcessesOnOnePane(t *testing.T) {
 		p.expect("cat order", 0, want)
 	})
 }
+
+func TestProcessEndsBetweenRecordingAndSending(t *testing.T) {
+	eachShell(t, allShells, func(t *testing.T, r *rig) {
+		p := r.launch()
+		p.usable()
+		pane := p.srv.cachedPane(p.info().Tag)
+		pane.await(r.ctx, "", testenv.Patience, pane.atPrompt)
+		rec, err := p.srv.newRecord(p.info(), Request{Text: "echo ran >>once; cat once"})
+		must(t, err)
+		j, _, err := p.srv.enqueue(pane, rec)
+		must(t, err)
+		p.srv.release(j)
+		p = p.restart()
+		p.expect("cat once", 0, "ran\n")
+		p.check(p.wait(rec.ID), 0, "ran\n")
+	})
+}
+
+// TestChaos has two processes submit, cancel and restart at random. Every
+// command must run at most once, in order, and be reported as it went.
+func TestChaos(t *testing.T) {
+	eachShell(t, allShells, func(t *testing.T, r *rig) {
+		random := seeded(*commandSeed)
+		first := r.launch()
+		both := []*term{first, first.elsewhere()}
+		var ids []ID
+		asked := map[ID]bool{}
+		for len(ids) < *commandCount/2 {
+			i := random.Intn(2)
+			switch p, n := both[i], len(ids); random.Intn(10) {
+			case 0, 1:
+				both[i] = p.restart()
+			case 2:
+				if n > 0 {
+					asked[ids[n-1]] = true
+					p.cancel(ids[n-1], false)
+				}
+			case 3, 4:
+				if n > 0 {
+					p.wait(ids[random.Intn(n)])
+				}
+			default:
+				ids = append(ids, p.submit(fmt.Sprintf("sh -c 'echo %d | tee -a ran; exit %d'", n, n%100)))
+			}
+		}
+		var want []string
+		for n, id := range ids {
+			got := both[n%2].wait(id)
+			switch {
+			case !asked[id] || got.Status != Cancelled:
+				both[0].check(got, n%100, fmt.Sprintln(n))
+			case got.Started.IsZero() || !slices.Contains(strings.Fields(r.read("ran")), fmt.Sprint(n)):
+				continue
+			}
+			want = append(want, fmt.Sprint(n))
+		}
+		if ran := strings.Fields(r.read("ran")); !slices.Equal(ran, want) {
+			t.Errorf("ran %v\nwant %v", ran, want)
+		}
+	})
+}

@@ -127,3 +127,21 @@ func TestShellBehindSSH(t *testing.T) {
 		p.expect(`echo "near$SSH_TTY"`, 0, "near\n")
 	})
 }
+
+func TestPromptFrameworkBehindSSH(t *testing.T) {
+	eachShell(t, []string{"bash", "zsh"}, func(t *testing.T, r *rig) {
+		host := sshtest.Start(t, sshtest.Config{})
+		r.rc(`[ -z "$SSH_TTY" ] || eval "$(` + testenv.Need(t, "starship") + ` init ` + r.shell + `)"`)
+		p := r.launch()
+		login := p.submit("ssh -t " + host.Connection() + " env HOME=" + r.home + " LANG=C.UTF-8 " + r.shell)
+		for !p.prompted(login).noted("shell") {
+			continue
+		}
+		p.expect("echo a; false", 1, "a\n")
+		id := p.start("sh -c 'echo started; exec sleep 100'")
+		if p.cancel(id, false); p.wait(id).code() != 130 {
+			p.fail(p.wait(id), "code 130")
+		}
+		p.usable()
+	})
+}

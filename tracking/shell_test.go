@@ -158,11 +158,13 @@ func TestSlowRCFile(t *testing.T) {
 
 func TestViMode(t *testing.T) {
 	eachShell(t, []string{"bash", "zsh", "fish", "ash"}, func(_ *testing.T, r *rig) {
-		r.rc(r.pick("set -o vi", "fish_vi_key_bindings"))
+		r.rc(r.pick("set -o vi; PS1='# '", "fish_vi_key_bindings; function fish_prompt; printf '# '; end"))
 		for _, p := range []*term{r.launch(), r.foreign()} {
-			p.usable()
-			p.send("half\x1b")
-			p.usable()
+			for range 2 {
+				p.awaitScreen("#")
+				p.send("half\x1b")
+				p.usable()
+			}
 		}
 	})
 }

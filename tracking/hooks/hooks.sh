@@ -1,25 +1,25 @@
 # Hooks for any POSIX shell, to which commands are typed inside a wrapper.
 # With no directory in __tm_base it cannot see our files.
 __tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_more=
-__tm_esc=$(printf '\033') __tm_bell=$(printf '\007') __tm_shell=sh.$$.$__tm_nonce
+__tm_esc=$(\printf '\033') __tm_bell=$(\printf '\007') __tm_shell=sh.$$.$__tm_nonce
 [ "$__tm_key" != "$__tm_base" ] || __tm_shell=sh-far.$$.$__tm_nonce
 
 __tm_mark() {
 	__tm_n=$((__tm_n + 1))
-	printf '\033]7770;%s;%s;%s;%s;%s;%s;%s\007' "$__tm_key" "$1" "$__tm_shell" \
+	\printf '\033]7770;%s;%s;%s;%s;%s;%s;%s\007' "$__tm_key" "$1" "$__tm_shell" \
 		"$__tm_n" "$__tm_id" "$__tm_status" "${PWD-}" >/dev/tty
 }
 
 # Tells launch.sh whether an exit now would be a tracked command's doing.
 __tm_state() {
-	[ "$__tm_key" = "$__tm_base" ] || printf '%s\n%s\n' "$1" "${PWD-}" 1<>"$__tm_base.state" || :
+	[ "$__tm_key" = "$__tm_base" ] || \printf '%s\n%s\n' "$1" "${PWD-}" 1<>"$__tm_base.state" || :
 }
 
 # Starts a command: __tm ID TEXT.
 __tm() {
 	set -- $? "$1" "$__tm_more$2"
 	case $3 in
-	*\\*) __tm_text=$(printf %b "$3") ;;
+	*\\*) __tm_text=$(\printf %b "$3") ;;
 	*) __tm_text=$3 ;;
 	esac
 	__tm_id=$2 __tm_status= __tm_more=
@@ -45,6 +45,13 @@ __tm_hook() {
 		set -- "%{$1%}" "%{$2%}"
 	elif [ -n "${BASH_VERSION-}${BB_ASH_VERSION-}" ]; then
 		set -- "\\[$1\\]" "\\[$2\\]"
+	fi
+	# A prompt framework assigns PS1 each time, so come back after it.
+	if [ -n "${BASH_VERSION-}" ]; then
+		case ${PROMPT_COMMAND-} in *__tm_hook*) ;; *) PROMPT_COMMAND="${PROMPT_COMMAND-}
+{ __tm_hook; } 2>&-" ;; esac
+	elif [ -n "${ZSH_VERSION-}" ]; then
+		eval 'precmd_functions=(${precmd_functions:#__tm_hook} __tm_hook)'
 	fi
 	case ${PS1-} in *"$1"*) ;; *) PS1=$1${PS1-} ;; esac
 	case ${PS2-} in *"$2"*) ;; *) PS2=$2${PS2-} ;; esac
