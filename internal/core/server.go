@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"sync"
@@ -55,7 +56,12 @@ func (c *Core) open(ctx context.Context, a Address) (*server, error) {
 	case HostServer:
 		return c.openHost(ctx, a)
 	default:
-		return c.localServer(a, tmuxsvc.Config{Socket: a.socket}), nil
+		socket := a.socket
+		// Only when it is given a name does tmux make, and check, its directory.
+		if _, err := os.Lstat(socket); err != nil && path.Dir(socket) == c.settings.SocketDir {
+			socket = path.Base(socket)
+		}
+		return c.localServer(a, tmuxsvc.Config{Socket: socket}), nil
 	}
 }
 
