@@ -197,7 +197,7 @@ func (p *pane) atPrompt(v *view) bool {
 // awaitPrompt gives a shell that is between a command and its next prompt a
 // moment to get there.
 func (p *pane) awaitPrompt(ctx context.Context, v view) view {
-	const slowPrompt = 500 * time.Millisecond
+	const slowPrompt = 250 * time.Millisecond
 	arrived := func(v *view) bool { return v.shell.token == "" || v.shell.phase != prompting || v.ended() }
 	if !arrived(&v) {
 		v, _ = p.await(ctx, "", slowPrompt, arrived)

@@ -230,6 +230,9 @@ func (c *collector) finish(v *view) record {
 	case replaced:
 		c.notes = append(c.notes, "The command replaced the shell, so variables that were not exported are lost.")
 	}
+	if sp.astray {
+		c.notes = append(c.notes, "Output may be missing, because the shell's own is redirected. `exec >/dev/tty 2>&1` undoes that.")
+	}
 	if v.brokenAt >= c.rec.SentAt && v.brokenAt < sp.end {
 		c.notes = append(c.notes, "Some output may be missing: the pane's pipe-pane was closed for a while.")
 	}

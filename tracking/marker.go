@@ -33,6 +33,7 @@ const (
 	markMore   markerKind = "more"   // the line is unfinished, and it wants more
 	markStart  markerKind = "start"  // what follows is a command's output
 	markEnd    markerKind = "end"    // what follows is not
+	markAstray markerKind = "astray" // the shell's stdout is not the terminal
 	markWoke   markerKind = "woke"   // the key was pressed with no command to take
 	markQuit   markerKind = "quit"   // a command is ending the shell
 	markExit   markerKind = "exit"   // quit, and bash may have printed "exit"

@@ -2,7 +2,6 @@ package tracking
 
 import (
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -10,9 +9,5 @@ import (
 func punchHole(file *os.File, offset, length int64) error {
 	// struct fpunchhole is laid out as the start of struct fstore.
 	hole := unix.Fstore_t{Offset: offset, Length: length}
-	_, _, errno := unix.Syscall(unix.SYS_FCNTL, file.Fd(), unix.F_PUNCHHOLE, uintptr(unsafe.Pointer(&hole)))
-	if errno != 0 {
-		return os.NewSyscallError("fcntl", errno)
-	}
-	return nil
+	return os.NewSyscallError("fcntl", unix.FcntlFstore(file.Fd(), unix.F_PUNCHHOLE, &hole))
 }

@@ -296,7 +296,7 @@ func TestProcessEndsBetweenRecordingAndSending(t *testing.T) {
 		pane.await(r.ctx, "", testenv.Patience, pane.atPrompt)
 		rec, err := p.srv.newRecord(p.info(), Request{Text: "echo ran >>once; cat once"})
 		must(t, err)
-		j, _, err := p.srv.enqueue(pane, rec)
+		j, _, err := p.srv.enqueue(pane, rec, false)
 		must(t, err)
 		p.srv.release(j)
 		p = p.restart()

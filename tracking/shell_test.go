@@ -191,7 +191,9 @@ func TestNestedShells(t *testing.T) {
 		for _, inner := range allShells {
 			outer := p.submit(r.shellPath(inner))
 			p.prompted(outer)
-			p.expect(`echo "in$where"; false`, 1, "in\n")
+			if got := p.expect(`echo "in$where"; false`, 1, "in\n"); got.Behind != "" {
+				p.fail(got, "no command ahead of it")
+			}
 			p.expect("exit 4", 4, "")
 			if got := p.wait(outer); got.code() != 4 {
 				p.fail(got, "code 4")
@@ -397,5 +399,17 @@ func TestRCFileThatAsks(t *testing.T) {
 		})
 		must(t, p.srv.Tmux().Deliver(r.ctx, p.id, "n"))
 		p.check(p.wait(id), 0, "n\n")
+	})
+}
+
+func TestRedirectedShellIsNoted(t *testing.T) {
+	eachShell(t, bourneLike, func(_ *testing.T, r *rig) {
+		p := r.launch()
+		if got := p.expect("exec >log; echo gone", 0, ""); !got.noted("redirected") {
+			p.fail(got, "a note")
+		}
+		if got := p.expect("exec >/dev/tty 2>&1; head -n 1 log", 0, "gone\n"); len(got.Notes) > 0 {
+			p.fail(got, "no note")
+		}
 	})
 }

@@ -68,6 +68,8 @@ type span struct {
 	end           int64
 	// woken means that the command took the hooks away, and we put them back.
 	woken bool
+	// astray means that the shell's standard output goes somewhere else.
+	astray bool
 	// trailer is what the shell may have added to the output.
 	trailer trailer
 	outcome outcome
@@ -216,6 +218,10 @@ func (s *paneState) conclude(sh *shell, m marker) {
 
 // advance handles the markers between one prompt and the next.
 func (s *paneState) advance(sh *shell, m marker) {
+	if sp := s.spans[sh.command]; m.kind == markAstray && sp != nil {
+		sp.astray = true
+		return
+	}
 	if m.n > sh.n {
 		sh.n, sh.phase = m.n, prompting
 	}

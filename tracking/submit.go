@@ -45,12 +45,13 @@ func (s *Server) Submit(ctx context.Context, info tmuxsvc.Pane, req Request) (Co
 	if err != nil {
 		return Command{}, err
 	}
+	nested := false
 	if v = p.awaitPrompt(ctx, v); !p.atPrompt(&v) {
-		if err := p.admit(ctx, req.RefuseBusy); err != nil {
+		if nested, err = p.admit(ctx, req.RefuseBusy); err != nil {
 			return Command{}, err
 		}
 	}
-	j, sh, err := s.enqueue(p, rec)
+	j, sh, err := s.enqueue(p, rec, nested)
 	if err != nil {
 		return Command{}, fmt.Errorf("record the command: %w", err)
 	}
@@ -105,11 +106,12 @@ func (s *Server) recordUntracked(rec record) (Command, error) {
 }
 
 // admit refuses a command for a pane that only a person, or raw input, can free.
-func (p *pane) admit(ctx context.Context, refuseBusy bool) error {
+// It reports whether the command will run in a shell that has yet to get hooks.
+func (p *pane) admit(ctx context.Context, refuseBusy bool) (nested bool, err error) {
 	v, info := p.look(""), p.known()
 	_, inShell := shellFamilies[programName([]string{info.Command})]
 	if v.starting || v.shell.token != "" && v.shell.phase != running && p.stillEditing(&v) {
-		return nil
+		return false, nil
 	}
 	a := p.activity(ctx)
 	if a.attention == unsettled {
@@ -120,12 +122,12 @@ func (p *pane) admit(ctx context.Context, refuseBusy bool) error {
 	shellless := v.shell.token == "" && !inShell
 	switch {
 	case a.prompt != notAShell, p.look("").shell != v.shell:
-		return nil
+		return a.prompt == strangeShell, nil
 	case a.attention >= asking, info.AlternateScreen && !inShell, shellless && a.fg.Leader == info.PID,
 		refuseBusy && !inShell && v.shell.command == "":
-		return &BusyError{Pane: p.id, Program: cmp.Or(a.program, info.Command)}
+		return false, &BusyError{Pane: p.id, Program: cmp.Or(a.program, info.Command)}
 	}
-	return nil
+	return false, nil
 }
 
 func (s *Server) queuePath(key spoolKey) string { return filepath.Join(s.dir, string(key)+".queue") }
@@ -140,7 +142,7 @@ func parseQueueEntry(entry []byte) ID { return ID(strings.TrimSpace(string(entry
 
 // enqueue records a command at the end of its pane's queue. If nothing is ahead
 // of it, it is recorded as running, and the shell to send it to is returned.
-func (s *Server) enqueue(p *pane, rec record) (*job, *shell, error) {
+func (s *Server) enqueue(p *pane, rec record, nested bool) (*job, *shell, error) {
 	queue, err := s.lockQueue(p.key)
 	if err != nil {
 		return nil, nil, err
@@ -155,10 +157,10 @@ func (s *Server) enqueue(p *pane, rec record) (*job, *shell, error) {
 	if (rec.After == "" || v.hasSpan) && p.atPrompt(&v) {
 		sh = &v.shell
 		rec.start(p, &v)
-	} else if rec.Behind = v.shell.command; rec.Behind == "" && !v.hasSpan {
-		if before, err := s.tracker.record(rec.After); err == nil && !before.Status.Final() {
-			rec.Behind = rec.After
-		}
+	} else if v.shell.command != "" && !nested {
+		rec.Behind = v.shell.command
+	} else if before, err := s.tracker.record(rec.After); err == nil && !v.hasSpan && !before.Status.Final() {
+		rec.Behind = rec.After
 	}
 	line := rec.encode()
 	file, err := s.tracker.store.create(rec.ID, line)

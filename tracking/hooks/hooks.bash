@@ -28,6 +28,7 @@ __tm_state() { builtin printf '%s\n%s\n' "$1" "${PWD-}" 1<>"$__tm_base.state" ||
 
 __tm_report() {
 	[[ -z $__tm_busy ]] || __tm_status=$1
+	[[ -t 1 ]] || __tm_mark astray || :
 	((++__tm_n))
 	__tm_mark prompt || :
 	[[ -z $__tm_busy ]] || __tm_state idle

@@ -30,6 +30,7 @@ __tm() {
 
 __tm_done() {
 	__tm_status=$? __tm_text=
+	[ -t 1 ] || __tm_mark astray
 	__tm_mark prompt
 	__tm_state idle
 	__tm_hook

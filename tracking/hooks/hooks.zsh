@@ -29,6 +29,7 @@ __tm_restore() {
 __tm_done() {
 	local code=$? REPLY
 	[[ -z $__tm_busy ]] || __tm_status=${__tm_interrupted:-$code}
+	[[ -t 1 ]] || __tm_mark astray '' || :
 	((++__tm_n))
 	__tm_mark prompt "$__tm_id" || :
 	[[ -z $__tm_busy ]] || __tm_state idle
