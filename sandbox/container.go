@@ -52,10 +52,10 @@ func (r record) inForce() (limits Limits, by string) {
 		Pids: tighter(own.Pids, outer.Pids),
 	}
 	limits.PidsOptional = own.PidsOptional && limits.Pids == own.Pids
-	switch {
-	case limits == own:
+	switch limits {
+	case own:
 		return own, r.LimitsBy
-	case limits == outer:
+	case outer:
 		return outer, "the container"
 	}
 	return limits, r.LimitsBy + " and the container"
