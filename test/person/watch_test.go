@@ -100,7 +100,7 @@ func TestWindowsWithNoSizeOfTheirOwnKeepTheirs(t *testing.T) {
 	t.Parallel()
 	p := native(t, false)
 	p.run("tmux new-session -d -s loose -x 90 -y 33; tmux rename-session -t workspace fixed; tmux rename-session -t loose workspace")
-	p.watch(60, 10).sees("workspace %1")
+	p.attach(60, 10).sees("workspace %1")
 	sizes := "tmux list-windows -t workspace -F '#{window_width}' | sort -u"
 	if !strings.HasPrefix(p.call("run", e2e.Args{"target": "fixed", "command": "tmux -V"}).Output, "tmux 3.1") {
 		sizes = "tmux new-window -d -t workspace:; " + sizes // older ones cannot ignore a client
