@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -97,7 +96,7 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 		if in.Strokes, err = c.inlineBuffers(ctx, p.server, in.Strokes); err != nil {
 			return err
 		}
-		return p.lines.typeInto(c.policy, hearers, screenable(in.Strokes), func() error { return p.deliver(ctx, in) })
+		return p.lines.typeInto(ctx, c.policy, hearers, screenable(in.Strokes), func() error { return p.deliver(ctx, in) })
 	})
 }
 
@@ -185,44 +184,4 @@ func typing(in Input) tracking.Typing {
 		}
 	}
 	return tracking.Typing{Text: echo.String(), Interrupt: interrupt || strings.Contains(echo.String(), "\x03"), Settle: in.Settle}
-}
-
-// typedLines holds, for the command filter, what has been typed into each pane and not yet entered.
-type typedLines struct {
-	mu    sync.Mutex
-	lines map[paneProcess]policy.Line
-}
-
-// paneProcess tells a pane from what it becomes when it is respawned.
-type paneProcess struct {
-	pane tmuxsvc.PaneID
-	pid  int
-}
-
-func (t *typedLines) of(pane tmuxsvc.Pane) policy.Line {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.lines[paneProcess{pane.ID, pane.PID}]
-}
-
-// typeInto calls send if the strokes pass the filter in every pane.
-func (t *typedLines) typeInto(filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke, send func() error) (err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	next := make([]policy.Line, len(panes))
-	for i, pane := range panes {
-		if next[i], err = filter.Type(t.lines[paneProcess{pane.ID, pane.PID}], strokes...); err != nil {
-			return err
-		}
-	}
-	if t.lines == nil {
-		t.lines = map[paneProcess]policy.Line{}
-	}
-	for i, pane := range panes {
-		key := paneProcess{pane.ID, pane.PID}
-		if t.lines[key] = next[i]; next[i] == (policy.Line{}) {
-			delete(t.lines, key)
-		}
-	}
-	return send()
 }

@@ -118,6 +118,9 @@ type Line struct {
 	afterPaste bool
 }
 
+// UnknownLine is a line that may hold anything, as after input that was cut short.
+func UnknownLine() Line { return Line{lost: true} }
+
 // CheckRun screens a tracked command for a pane. It would be joined to whatever
 // is on the pane's line, so that must be empty.
 func (p *Policy) CheckRun(line Line, command string) error {

@@ -1,6 +1,7 @@
 package rs_test
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -249,6 +250,25 @@ func TestCommandFilterCoversEveryWayIn(t *testing.T) {
 	a.Fails("send-keys", args{"paneId": id, "keys": "ch x", "enter": true}, "is in the denylist")
 	received("tou")
 	equal(t, "an allowed command", a.run("%0", "ls"), "input")
+}
+
+func TestSlowTypingUnderTheFilter(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	id, received := r.recorder()
+	a := r.configured("[security.command_filter]\nmode = \"denylist\"\npatterns = [\"^touch \"]\n")
+	typing, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() {
+		_, _ = a.Do(typing, &mcp.CallToolParams{Name: "send-keys", Arguments: args{"paneId": id, "keys": "true", "literal": true, "enter": true, "delayMs": 600000}})
+	}()
+	received("t")
+	equal(t, "a command in another pane", a.run("%0", "echo free"), "free")
+	cancel()
+	a.Fails("send-keys", args{"paneId": id, "keys": "ouch x"}, "send C-c")
+	a.call("send-cancel", args{"paneId": id})
+	a.enter(id, "true")
+	received("\x03true\r")
 }
 
 // remote is a tmux server behind a real sshd, with session workspace and pane %1 in it.
