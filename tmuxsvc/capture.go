@@ -2,6 +2,7 @@ package tmuxsvc
 
 import (
 	"context"
+	"math"
 	"strconv"
 )
 
@@ -63,7 +64,8 @@ func (o CaptureOptions) command(target string) command {
 	if o.AllHistory {
 		cmd = append(cmd, "-S", "-")
 	} else if o.Start != 0 {
-		cmd = append(cmd, "-S", strconv.Itoa(o.Start))
+		// tmux takes a number outside this range for the top of the screen.
+		cmd = append(cmd, "-S", strconv.Itoa(min(max(o.Start, math.MinInt32), math.MaxInt16)))
 	}
 	if o.End != nil {
 		cmd = append(cmd, "-E", strconv.Itoa(*o.End))

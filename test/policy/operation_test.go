@@ -67,7 +67,7 @@ var (
 		libtmux: {"run_command", `{"pane_id": "%N", "command": "touch fileN"}`},
 	}, makesFile}
 	typeLine = operation{"type", map[string]call{
-		native:  {"send", `{"target": "%N", "text": "touch fileN", "enter": true}`},
+		native:  {"send", `{"target": "%N", "text": "touch fileN\n"}`},
 		rust:    {"send-keys", `{"paneId": "%N", "keys": "touch fileN", "enter": true}`},
 		python:  {"send_keys", `{"target": "%N", "keys": "touch fileN", "enter": true}`},
 		libtmux: {"send_keys", `{"pane_id": "%N", "keys": "touch fileN"}`},

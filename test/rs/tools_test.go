@@ -61,6 +61,11 @@ func sessions(r *rig) {
 	r.Fails("create-session", args{"name": "work"}, "Error creating session: tmux error: ")
 	equal(r.t, "the sessions", r.sessions(), []session{{"$0", "main", false, 1}, work})
 	equal(r.t, "the found session", get[session](r.agent, "find-session", args{"name": "work"}), work)
+	for pane, name := range map[string]string{"%0": "main", "%1": "work"} {
+		inside := start(r.t, r.env, e2e.Vars("TMUX="+r.tmux.Socket+",1,0", "TMUX_PANE="+pane))
+		equal(r.t, "the session around the program", get[session](inside, "get-current-session", nil).Name, name)
+		inside.Fails("kill-pane", args{"paneId": pane}, "tmux-mcp itself runs in pane "+pane)
+	}
 	r.says("find-session", args{"name": "wor"}, "Session not found: wor")
 	r.says("find-session", args{"name": "$1"}, "Session not found: $1")
 
@@ -193,6 +198,7 @@ func capture(r *rig) {
 	r.shows(counted, "300")
 	// The screen holds 292 to 300, and the caret's row.
 	r.says("capture-pane", args{"paneId": counted}, numbers(92, 300))
+	r.says("capture-pane", args{"paneId": counted, "lines": uint32(1<<32 - 1)}, numbers(1, 300))
 	r.says("capture-pane", args{"paneId": counted, "lines": 2}, numbers(290, 300))
 	r.says("capture-pane", args{"paneId": counted, "lines": 50, "start": -1, "end": 1}, numbers(291, 293))
 	r.says("capture-pane", args{"paneId": counted, "end": 0}, "292")

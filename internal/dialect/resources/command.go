@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
@@ -81,6 +82,9 @@ func SnapshotOf(c *core.Core, cmd core.Command) (Snapshot, error) {
 	}
 	if given, ok := strings.CutPrefix(cmd.Label, socketLabel); ok {
 		s.Socket = cmp.Or(given, s.Socket)
+	}
+	if s.Status == Queued {
+		s.ElapsedMS = time.Since(cmd.Submitted).Milliseconds()
 	}
 	if cmd.Untracked {
 		s.Output = new("Tracking disabled for raw_mode or no_enter commands")

@@ -28,7 +28,7 @@ func (d *rs) listTools() []tool {
 		description: "Look a session up by its exact name.",
 	}, {
 		name: "get-current-session", doing: "getting current session", groups: policy.List, handler: mcpserver.Typed(d.currentSession), noOutputSchema: true,
-		description: "Get the session that was last used.",
+		description: "Get the session that this program runs in or, outside tmux, the one last used.",
 	}, {
 		name: "list-windows", doing: "listing windows", groups: policy.List, handler: mcpserver.Typed(d.listWindows),
 		description: "List a session's windows.",
@@ -98,7 +98,11 @@ func (d *rs) findSession(ctx context.Context, in sessionNameIn) (foundSession, e
 }
 
 func (d *rs) currentSession(ctx context.Context, in socketIn) (resources.Session, error) {
-	view, err := d.core.Describe(ctx, d.ref(in, ""), tmuxsvc.SessionLevel)
+	ref := d.ref(in, "")
+	if own := d.core.CallerPane(ctx, ref.Server); !own.IsZero() {
+		ref.Target = own.Target()
+	}
+	view, err := d.core.Describe(ctx, ref, tmuxsvc.SessionLevel)
 	return resources.SessionOf(view.Session), err
 }
 
