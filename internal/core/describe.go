@@ -65,23 +65,31 @@ func (c *Core) attachCommand(s *server) string {
 
 // relayCommand attaches through our relay, which alone can hand a pane back.
 func (c *Core) relayCommand(s *server) string {
-	var words []string
-	switch id := appliance.ContainerID(); {
-	case id != "" && s.address.sandbox == c.home:
-		words = []string{"docker", "exec", "-it", id, "tmux", "attach"}
-	case id != "":
-		words = []string{"docker", "exec", "-it", id, "tmux-mcp", "attach", s.address.String()}
-	default:
-		self, err := os.Executable()
-		if err != nil {
-			self = "tmux-mcp"
+	attach := []string{"tmux-mcp", "attach", s.address.String()}
+	if c.settings.InImage {
+		if s.address.sandbox == c.home {
+			attach = []string{"tmux", "attach"}
 		}
-		words = []string{self, "attach", s.address.String()}
-		if home, _ := os.UserHomeDir(); c.settings.StateDir != filepath.Join(home, ".local/state/tmux-mcp") && !c.settings.InImage {
-			words = append(words, "--state-dir", c.settings.StateDir)
-		}
+		return shellLine(append(intoContainer(), attach...))
 	}
-	return shellLine(words)
+	if self, err := os.Executable(); err == nil {
+		attach[0] = self
+	}
+	if home, _ := os.UserHomeDir(); c.settings.StateDir != filepath.Join(home, ".local/state/tmux-mcp") {
+		attach = append(attach, "--state-dir", c.settings.StateDir)
+	}
+	return shellLine(attach)
+}
+
+// intoContainer returns the words that run a command in our container, where they are known.
+func intoContainer() []string {
+	if pod, namespace := os.Getenv("POD_NAME"), os.Getenv("POD_NAMESPACE"); pod != "" && namespace != "" {
+		return []string{"kubectl", "exec", "-it", "-n", namespace, pod, "--"}
+	}
+	if id := appliance.ContainerID(); id != "" {
+		return []string{"docker", "exec", "-it", id}
+	}
+	return nil
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
