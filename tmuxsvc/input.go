@@ -146,6 +146,16 @@ func (s *Server) paste(ctx context.Context, pane PaneID, stroke Stroke) error {
 	return explainPaste(pane, s.fill(ctx, scratch, strings.NewReader(stroke.Text), pasteCommands(version, pane, scratch, append(flags, "-d")...)...))
 }
 
+// DeclinePrompts must come before keys for a pane that is in a mode. Such a key
+// may open a prompt, as for a search, and since 3.3 tmux then stalls the
+// connection until someone answers. A client that has a prompt is given no other.
+func (s *Server) DeclinePrompts(ctx context.Context) error {
+	if version, err := s.Version(ctx); err != nil || !version.atLeast(3, 3) {
+		return err
+	}
+	return s.run(ctx, command{"command-prompt", "-b", "-p", "unanswered", "display-message"})
+}
+
 // EnterCopyMode puts a pane in copy-mode, scrolled up by some rows.
 func (s *Server) EnterCopyMode(ctx context.Context, pane PaneID, scroll int) error {
 	cmds := []command{{"copy-mode", "-t", pane.arg()}}

@@ -88,6 +88,11 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 			return err
 		}
 	}
+	if p.pane.InMode && in.InMode == IgnoreMode {
+		if err := p.tmux.DeclinePrompts(ctx); err != nil {
+			return err
+		}
+	}
 	return p.track.Input(ctx, p.pane, typing(in), func() error {
 		p.noteInput(in)
 		if !c.policy.FiltersCommands() {

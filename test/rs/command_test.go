@@ -52,6 +52,16 @@ func TestCommandsQueueInAPane(t *testing.T) {
 	equal(t, "the second's output", r.await(second.CommandID).Output, "1")
 }
 
+func TestCommandsQueueBehindOneThatAsks(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.execute("%0", `read -p "na""me? " name`)
+	r.shows("%0", "name?")
+	greeting := r.execute("%0", "echo hello $name")
+	r.enter("%0", "Ada")
+	equal(t, "the queued command", []string{greeting.Status, r.await(greeting.CommandID).Output}, []string{"queued", "hello Ada"})
+}
+
 func TestCommandsThatTmuxMcpRsRefusesOrLoses(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -257,7 +257,7 @@ func (r *rig) recorder() (pane string, received func(text string)) {
 // attach puts a person's terminal on a session, and returns its tty.
 func (r *rig) attach(session string) string {
 	r.t.Helper()
-	tty := r.env.StartTmux("person-"+session).Run("new-window", "-P", "-F", "#{pane_tty}", "TMUX= tmux -S "+r.tmux.Socket+" attach -t "+session)
+	tty := r.env.StartTmux("person-"+session).Run("new-window", "-P", "-F", "#{pane_tty}", "TMUX= "+testenv.Need(r.t, "tmux")+" -S "+r.tmux.Socket+" attach -t "+session)
 	testenv.Eventually(r.t, "the person to attach", func() bool { return strings.Contains(r.tmux.Run("list-clients"), tty+":") })
 	return tty
 }

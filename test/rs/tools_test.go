@@ -59,6 +59,7 @@ func sessions(r *rig) {
 	equal(r.t, "the new session", work, session{"$1", "work", false, 1})
 	r.has("$1", "#{session_name}", "work")
 	r.Fails("create-session", args{"name": "work"}, "Error creating session: tmux error: ")
+	r.Fails("create-session", args{"name": "x", "socket": r.env.Dir + "/none/socket"}, "must exist and be writable")
 	equal(r.t, "the sessions", r.sessions(), []session{{"$0", "main", false, 1}, work})
 	equal(r.t, "the found session", get[session](r.agent, "find-session", args{"name": "work"}), work)
 	for pane, name := range map[string]string{"%0": "main", "%1": "work"} {
@@ -246,6 +247,18 @@ func input(r *rig) {
 	r.says("paste-text", args{"paneId": id, "content": "one\n\ttwo"}, "Pasted text into pane "+id)
 	received("\x1b[200~one\r\ttwo\x1b[201~")
 	equal(r.t, "the buffers after a paste", r.tmux.Run("list-buffers"), "")
+}
+
+func TestKeysGoToCopyMode(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.tmux.Run("set-option", "-g", "mode-keys", "vi", ";", "copy-mode", "-t", "%0")
+	for range 2 { // this key asks what to search for, and nobody is there to answer
+		r.call("send-keys", args{"paneId": "%0", "keys": "/"})
+	}
+	equal(t, "a command meanwhile", r.run("%0", "echo past"), "past")
+	r.call("send-keys", args{"paneId": "%0", "keys": "q"})
+	r.has("%0", "#{pane_in_mode}", "0")
 }
 
 func specialKeys(r *rig) {
