@@ -26,6 +26,8 @@ type Request struct {
 	Untracked bool
 	// RefuseBusy refuses to queue behind a program that is not a tracked command.
 	RefuseBusy bool
+	// Patient queues behind a tracked command even while that waits for input.
+	Patient bool
 	// Label is kept with the record, for the caller's own use.
 	Label string
 }
@@ -47,7 +49,7 @@ func (s *Server) Submit(ctx context.Context, info tmuxsvc.Pane, req Request) (Co
 	}
 	nested := false
 	if v = p.awaitPrompt(ctx, v); !p.atPrompt(&v) {
-		if nested, err = p.admit(ctx, req.RefuseBusy); err != nil {
+		if nested, err = p.admit(ctx, req.RefuseBusy); err != nil && (!req.Patient || v.shell.command == "") {
 			return Command{}, err
 		}
 	}

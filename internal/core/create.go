@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -119,6 +120,9 @@ func (c *Core) newSession(ctx context.Context, s *server, spec tmuxsvc.SessionSp
 	})
 	if err == nil && spec.Name == c.conventions.DefaultSession {
 		s.used.Store(true)
+	}
+	if errors.Is(err, tmuxsvc.ErrDisconnected) && s.address.Kind() == SocketServer {
+		err = fmt.Errorf("%w; to start a server, the directory of %s must exist and be writable", err, s.address.socket)
 	}
 	return pane, err
 }
