@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"iter"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 // turnKeyName is how hints name the key that takes a pane or hands it back.
@@ -85,13 +87,13 @@ func (k *keyboard) next(input []byte) (intent, int) {
 		_, known := k.bound(input[n:])
 		more = n < len(input) && known == 0
 	}
-	// Letters count only alone: a terminal's reports hold all sorts.
-	switch text := string(input[:n]); {
+	// A terminal's reports hold all sorts of letters, and can arrive in one read with keys.
+	switch text := ansi.Strip(string(input[:n])); {
 	case pasted:
 		return typing, n
 	case text == tmuxPrefix+"d", afterPrefix && text == "d":
 		return detach, n
-	case afterPrefix, strings.HasPrefix(text, tmuxPrefix), text[0] == '\x1b':
+	case afterPrefix, strings.HasPrefix(text, tmuxPrefix), text == "":
 		return other, n
 	case text == "\t":
 		return nextSession, n

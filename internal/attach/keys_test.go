@@ -19,6 +19,7 @@ func TestWhatInputMeans(t *testing.T) {
 		"detach":                  {[]string{"\x02d", "\x02", "d", "d"}, []intent{detach, other, detach, typing}},
 		"tmux's other keys":       {[]string{"\x02", "w", "\x02["}, []intent{other, other, other}},
 		"a terminal's own report": {[]string{"\x1b]11;rgb:dddd/0000/0000\x1b\\"}, []intent{other}},
+		"keys behind a report":    {[]string{"\x1b[?1;2cpw\r", "\x1bP>|tmux\x1b\\\x02d"}, []intent{typing, detach}},
 		"scrolling":               {[]string{"\x1b[<64;10;2M\x1b[<65;1;1M\x1b[5~"}, []intent{wheelUp, wheelDown, pageUp}},
 	} {
 		var k keyboard
