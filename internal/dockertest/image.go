@@ -27,11 +27,11 @@ func Image(t testing.TB) string {
 	t.Helper()
 	Command(t) // skips before the build, not after
 	binary := Binary(t)
-	info, err := os.Stat(binary)
+	content, err := os.ReadFile(binary)
 	if err != nil {
 		t.Fatal(err)
 	}
-	build := sha256.Sum256(fmt.Append(nil, binary, info.Size(), info.ModTime().UnixNano()))
+	build := sha256.Sum256(content)
 	tag := fmt.Sprintf("tmux-mcp-test:%x", build[:6])
 	lock := flock.New(filepath.Join(filepath.Dir(binary), "image.lock"))
 	if err := lock.Lock(); err != nil {
