@@ -18,7 +18,7 @@ import (
 type attention int
 
 const (
-	working attention = iota
+	_ attention = iota // at work
 	// unsettled has to stay quiet for longer before anything can be said.
 	unsettled
 	// listening watches the terminal but shows no prompt, as ssh does.

@@ -31,6 +31,9 @@ func (g generator) either(bourne, fish string) string {
 	return bourne
 }
 
+// group keeps a definition with its use, which must not see an earlier command's.
+func (g generator) group(list string) string { return g.either("{ "+list+"; }", "begin "+list+"; end") }
+
 // text is made of what quoting, line editors and markers could trip over.
 func (g generator) text() string {
 	var text strings.Builder
@@ -68,7 +71,7 @@ func (g generator) simple() string {
 	case 6:
 		return `echo "a!b" c!d ` + g.either(`$((6 * 7)) "$(echo sub)"`, `(math 6 x 7) "$(echo sub)"`)
 	case 7:
-		return g.either("v=", "set v ") + g.word() + `; printf '[%s]' "$v"`
+		return g.group(g.either("v=", "set v ") + g.word() + `; printf '[%s]' "$v"`)
 	case 8:
 		return "printf '%s\\n' \\\n\t" + g.word()
 	}
@@ -88,7 +91,7 @@ func (g generator) compound(depth int) string {
 	case 2:
 		return "for i in 1 2" + sep + g.either("do ", "") + a + sep + g.either("done", "end")
 	case 3:
-		return g.either("f() { "+a+sep+"}", "function f"+sep+a+sep+"end") + sep + "f"
+		return g.group(g.either("f() { "+a+sep+"}", "function f"+sep+a+sep+"end") + sep + "f")
 	case 4:
 		return g.either("( "+a+sep+"exit 9 )", "begin "+a+sep+"end")
 	case 5:

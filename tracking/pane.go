@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	// Past floodBytes of unbroken output a spool is read every floodPause: waking
-	// for each write would take the processor that tmux needs.
-	floodBytes = 128 << 10
-	floodPause = 4 * time.Millisecond
+	// Past floodBytes of unbroken output a spool is read after pauses, which grow
+	// with the flood: waking for each write would take the processor that tmux needs.
+	floodBytes    = 128 << 10
+	minFloodPause = 4 * time.Millisecond
+	maxFloodPause = 32 * time.Millisecond
 	// watchLinger is how long a spool stays watched after anyone cared.
 	watchLinger = 5 * time.Second
 )
@@ -147,10 +148,11 @@ func (p *pane) scan() error {
 
 // consume applies the markers in data, which starts at p.scanned.
 func (p *pane) consume(data []byte) {
-	printed, after := p.printed, p.scanned
+	printed, after, prompted := p.printed, p.scanned, false
 	settled := scanMarkers(data, p.prefix, p.scanned, func(m marker) {
 		if m.kind != markSync {
 			p.state.apply(m)
+			prompted = prompted || m.kind == markPrompt || m.kind == markIdle
 			if p.typed.start == 0 && p.state.lastStart > p.typed.offset {
 				p.typed.start = p.state.lastStart
 			}
@@ -166,16 +168,23 @@ func (p *pane) consume(data []byte) {
 		printed = p.scanned
 	}
 	if printed != p.printed {
-		if time.Since(p.printedAt) > 2*floodPause {
+		if time.Since(p.printedAt) > 2*p.floodPause() {
 			p.burst = 0
 		}
 		p.burst += int64(settled)
 		p.printed, p.printedAt = printed, time.Now()
 	}
+	if prompted {
+		p.burst = 0
+	}
+}
+
+func (p *pane) floodPause() time.Duration {
+	return min(minFloodPause*time.Duration(1+p.burst>>20), maxFloodPause)
 }
 
 func (p *pane) flooding() bool {
-	return p.burst > floodBytes && time.Since(p.printedAt) < 2*floodPause
+	return p.burst > floodBytes && time.Since(p.printedAt) < 2*p.floodPause()
 }
 
 func (p *pane) watchedDir() string { return filepath.Join(p.site.readDir, string(p.key)) }
@@ -205,7 +214,7 @@ func (p *pane) tick() {
 	p.unwatch()
 	if !p.ticking {
 		p.ticking = true
-		time.AfterFunc(floodPause, func() {
+		time.AfterFunc(p.floodPause(), func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			p.ticking = false

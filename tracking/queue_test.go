@@ -172,7 +172,7 @@ func TestPaneEnds(t *testing.T) {
 	eachOrigin(t, []string{"bash"}, func(_ *testing.T, first *term) {
 		open := first.foreign
 		if first.usable(); spoolKey(first.info().Tag).launched() {
-			open = func() *term { return first.launch() }
+			open = first.launch
 		}
 		for _, end := range []string{"kill-pane -t ID", "respawn-pane -k -t ID", "kill-server"} {
 			p := open()

@@ -168,16 +168,14 @@ type term struct {
 	id  tmuxsvc.PaneID
 }
 
-func (r *rig) newSession(argv []string, env ...string) (tmuxsvc.Pane, error) {
-	return r.server().Tmux().NewSession(r.ctx, tmuxsvc.SessionSpec{Width: 100, Height: 30}, tmuxsvc.Process{Argv: argv, Env: env})
+func (r *rig) newSession(argv []string) (tmuxsvc.Pane, error) {
+	return r.server().Tmux().NewSession(r.ctx, tmuxsvc.SessionSpec{Width: 100, Height: 30}, tmuxsvc.Process{Argv: argv})
 }
 
 // launch starts a pane with hooks.
-func (r *rig) launch(env ...string) *term {
+func (r *rig) launch() *term {
 	r.t.Helper()
-	info, err := r.server().Launch(r.ctx, Program{Shell: r.shellPath(r.shell)}, func(argv []string) (tmuxsvc.Pane, error) {
-		return r.newSession(argv, env...)
-	})
+	info, err := r.server().Launch(r.ctx, Program{Shell: r.shellPath(r.shell)}, r.newSession)
 	must(r.t, err)
 	return &term{r, r.server(), info.ID}
 }

@@ -117,7 +117,7 @@ func TestChangesToTheShell(t *testing.T) {
 }
 
 func TestHalfALineAtThePrompt(t *testing.T) {
-	eachOrigin(t, allShells, func(t *testing.T, p *term) {
+	eachOrigin(t, allShells, func(_ *testing.T, p *term) {
 		for _, left := range []string{"touch made", "touch made 'x\x02\x02", "touch made 'open\n"} {
 			p.usable()
 			p.send(left)

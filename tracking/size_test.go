@@ -149,12 +149,12 @@ func TestSpoolIsARing(t *testing.T) {
 	all := numbers(20_000)
 	writer.Stdin = strings.NewReader(all)
 	must(t, writer.Run())
-	var kept string
+	var kept []byte
 	for n := range 12 {
 		segment, _ := os.ReadFile(filepath.Join(dir, fmt.Sprint(n)))
-		kept += string(segment)
+		kept = append(kept, segment...)
 	}
-	if want := fmt.Sprintf("%s\x1b]7770;key;closed;;%d;;;\a\n", all[80_000:], len(all)); kept != want {
+	if want := fmt.Sprintf("%s\x1b]7770;key;closed;;%d;;;\a\n", all[80_000:], len(all)); string(kept) != want {
 		t.Errorf("%d bytes were kept, and want the last %d", len(kept), len(want))
 	}
 }
