@@ -23,8 +23,8 @@ type Lookout struct {
 
 // Outlook is how a [Lookout] ended.
 type Outlook struct {
-	// Entry is the screen as the wait began.
-	Entry tmuxsvc.Screen
+	// Stale is what the screen showed that came too early to count.
+	Stale string
 	// Pattern is the index of the one that matched Lines, or -1.
 	Pattern int
 	Lines   []string
@@ -50,11 +50,7 @@ func (c *Core) AwaitLine(ctx context.Context, ref Ref, l Lookout) (Outlook, erro
 		return Outlook{}, err
 	}
 	defer release()
-	out := Outlook{Pattern: -1}
-	if out.Entry, err = p.tmux.Capture(ctx, p.pane.ID.Target(), tmuxsvc.CaptureOptions{Join: true}); err != nil {
-		return out, err
-	}
-	out.AlternateScreen = p.pane.AlternateScreen
+	out := Outlook{Pattern: -1, Stale: p.screenText(ctx), AlternateScreen: p.pane.AlternateScreen}
 	for fromNow := !p.echoPending(ctx); ; fromNow = true {
 		seen, err := p.track.Expect(ctx, p.pane, tracking.Expectation{Pattern: either, FromNow: fromNow, Timeout: time.Until(deadline)})
 		if err != nil {
@@ -70,9 +66,21 @@ func (c *Core) AwaitLine(ctx context.Context, ref Ref, l Lookout) (Outlook, erro
 			out.Pattern, out.Lines = l.judge(seen)
 			return out, nil
 		} else if time.Now().After(deadline) {
-			return out, nil
+			break
 		}
 	}
+	if !out.AlternateScreen {
+		// A line can come between the first look and the start of the wait. If one
+		// that matches is there now, that is when it came.
+		out.Stale += p.screenText(ctx)
+	}
+	return out, nil
+}
+
+// screenText is empty if the pane has ended, which the wait itself reports.
+func (p place) screenText(ctx context.Context) string {
+	screen, _ := p.tmux.Capture(ctx, p.pane.ID.Target(), tmuxsvc.CaptureOptions{Join: true})
+	return screen.Text
 }
 
 // judge finds which pattern matched, and where.

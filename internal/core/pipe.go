@@ -65,7 +65,13 @@ func (c *Core) reopenEmpty(ctx context.Context, s *server, file string, old io.C
 
 // StopPipe ends the copying once the file has caught up. It reports a failure that ended it earlier.
 func (c *Core) StopPipe(ctx context.Context, ref Ref) (tmuxsvc.Pane, error) {
-	return c.change(ctx, policy.BufferWrite, ref, thePane, place.stopPipe)
+	return c.change(ctx, policy.BufferWrite, ref, thePane, func(p place) error {
+		if _, piped := p.pipes.Load(p.pane.ID); piped {
+			// What the screen already shows may still be on its way to the spool.
+			_, _ = p.track.Expect(ctx, p.pane, tracking.Expectation{Idle: 50 * time.Millisecond, Timeout: 250 * time.Millisecond})
+		}
+		return p.stopPipe()
+	})
 }
 
 func (p place) stopPipe() error {

@@ -45,6 +45,7 @@ type server struct {
 	lastRead sync.Map
 	// pipes and typed hold, by pane id, a *pipe and a typedText.
 	pipes, typed sync.Map
+	waiters      idleWaiters
 	// usual is the pane that a call with no target last reached.
 	usual atomic.Pointer[tmuxsvc.Target]
 }

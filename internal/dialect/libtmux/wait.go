@@ -108,7 +108,7 @@ func (d *libtmux) waitForText(ctx context.Context, target spot, in waitForTextIn
 		out.Outcome, out.Found, out.Index = "matched", true, new(seen.Pattern-len(in.Stop))
 	}
 	if !out.Found {
-		out.MatchedAtEntry = in.Patterns != nil && len(matching(seen.Entry.Text, patterns[len(in.Stop):]...)) > 0
+		out.MatchedAtEntry = in.Patterns != nil && len(matching(seen.Stale, patterns[len(in.Stop):]...)) > 0
 		mcpserver.LogWarning(ctx, fmt.Sprintf("wait_for_text found nothing in pane %s: %s", out.Pane, out.Outcome))
 	}
 	return out, nil

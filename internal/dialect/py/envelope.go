@@ -65,8 +65,8 @@ type softError struct {
 	CurrentCommand string         `json:"current_command,omitempty"`
 }
 
-func (e *softError) Error() string { return e.Message }
-func (*softError) oneLine()        {}
+func (e softError) Error() string { return e.Message }
+func (softError) oneLine()        {}
 
 func required(argument string) error { return &softError{Message: argument + " is required"} }
 

@@ -1,0 +1,204 @@
+package py_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+)
+
+func TestWithNoServer(t *testing.T) {
+	t.Parallel()
+	a := start(t, newEnv(t), "-L", "fresh")
+	for tool, want := range map[string]string{
+		"list_sessions": "[]", "list_windows": "[]", "list_panes": "[]", "list_clients": "[]", "list_commands": "[]", "get_session": "{}", "get_pane_info": "{}",
+	} {
+		a.says(tool, nil, want)
+	}
+	equal(t, "the server", get[server](a, "server_info", nil), server{Version: "unknown", Socket: "-L fresh", Prefix: "unknown"})
+	a.hard("create_window", nil, "tmux server is not running on socket -L fresh")
+	a.soft("run_command", args{"command": "true"}, "tmux server is not running")
+	equal(t, "the first session", get[session](a, "create_session", nil).Name, "0")
+	equal(t, "a command in it", a.run("", "echo here"), "here")
+}
+
+func TestEmptyArgumentsAreSoftErrors(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for tool, argument := range map[string]string{
+		"rename_session": "new_name", "rename_window": "new_name", "switch_client": "session_name", "display_message": "message",
+		"kill_session": "target", "kill_window": "target", "kill_pane": "target", "select_window": "target", "run_command": "command",
+		"get_command_result": "command_id", "wait_command": "command_id", "cancel_command": "command_id",
+	} {
+		r.says(tool, args{"unknown": 1}, `{"error": "`+argument+` is required"}`)
+	}
+	r.has("%0", "#S", "main")
+	equal(t, "an unknown tool", r.Fails("run", nil), "Unknown tool: run")
+}
+
+func TestTargetsMayLeaveOutTheSession(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.tmux.Run("split-window", "-d", "-t", "%0")
+	r.tmux.Run("new-window", "-d", "-t", "main:5", "-n", "editor")
+	for target, want := range map[string]string{"1": "%1", ".1": "%1", "0.1": "%1", ":0.1": "%1", "5": "%2", ":5": "%2", "editor": "%2", "edit": "", "mai": ""} {
+		equal(t, "pane "+target, get[pane](r.agent, "get_pane_info", args{"target": target}).ID, want)
+	}
+	r.call("select_window", args{"target": "5"})
+	r.has("main:", "#W", "editor")
+	r.hard("kill_session", args{"target": "editor"}, "tmux command failed")
+}
+
+func TestCommandsThatTheOriginalCannotTrack(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for text, want := range map[string]string{
+		"echo a # comment": "a", "echo b;": "b", "for i in 1 2\ndo echo $i\ndone": "1\n2", `echo "a!b"`: "a!b", "(echo c & wait)": "c",
+	} {
+		equal(t, text, r.run("%0", text), want)
+	}
+	r.run("%0", "true &")
+}
+
+func TestLongOutput(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, lines := range []int{60_000, 100_050} {
+		cmd := get[command](r.agent, "run_command", args{"command": fmt.Sprint("seq ", lines)})
+		got := strings.Split(cmd.Output, "\n")
+		kept := min(lines, 100_000)
+		equal(t, "the output", fmt.Sprintln(cmd.Truncated, len(got), got[0], got[len(got)-1]), fmt.Sprintln(kept < lines, kept, lines-kept+1, lines))
+	}
+}
+
+func TestEachShellType(t *testing.T) {
+	t.Parallel()
+	for _, shell := range []string{"bash", "zsh", "fish"} {
+		t.Run(shell, func(t *testing.T) {
+			t.Parallel()
+			env := newEnv(t, "SHELL="+testenv.Need(t, shell))
+			env.Write(filepath.Join(env.Home, ".zshrc"), "")
+			env.StartTmux("default")
+			cmd := get[command](start(t, env, "--shell-type", shell), "run_command", args{"command": "echo out; sh -c 'exit 4'"})
+			equal(t, "the result", fmt.Sprint(cmd.Output, cmd.ExitCode), "out4")
+		})
+	}
+}
+
+func TestAFullScreenProgram(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.env.Write("notes", "a needle\n")
+	r.call("send_keys", args{"keys": testenv.Need(t, "less") + " notes", "enter": true})
+	r.shows("%0", "a needle")
+	equal(t, "alternate_on", get[pane](r.agent, "get_pane_info", nil).Alternate, true)
+	read := get[screen](r.agent, "read_pane", nil)
+	equal(t, "the read", fmt.Sprint(read.Alternate, read.Scrollback, read.Truncated, read.Warning != ""), "true false true true")
+	equal(t, "truncated, with no history asked for", get[screen](r.agent, "read_pane", args{"lines": 0}).Truncated, false)
+	found := get[search](r.agent, "search_pane", args{"pattern": "needle"})
+	equal(t, "the search", fmt.Sprint(found.Total, found.Searched, found.Scrollback, found.Warning != ""), "1 40 false true")
+
+	busy := r.soft("run_command", args{"command": "touch typed"}, "busy", "send_keys")
+	equal(t, "what is busy", busy.Pane+busy.Command, "%0less")
+	r.call("send_special_key", args{"key": "q"})
+	testenv.Eventually(t, "the shell", func() bool { return get[pane](r.agent, "get_pane_info", nil).Command == "bash" })
+	equal(t, "the files", r.run("", "ls"), "notes")
+}
+
+func TestDeadAndMissingPanes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.tmux.Run("set-option", "-g", "remain-on-exit", "on")
+	r.tmux.Run("split-window", "true")
+	testenv.Eventually(t, "the pane to die", func() bool { return get[pane](r.agent, "get_pane_info", args{"target": "%1"}).Dead })
+	equal(t, "its command", r.soft("run_command", args{"target": "%1", "command": "true"}, "busy").Command, "dead pane")
+	r.soft("run_command", args{"target": "%9", "command": "true"}, "not found")
+
+	r.tmux.Run("split-window")
+	cmd := get[command](r.agent, "run_command", args{"target": "%2", "command": "tmux kill-pane -t %2; sleep 600"})
+	equal(t, "a command whose pane was killed", fmt.Sprint(cmd.Status, cmd.ExitCode), "failed-1")
+	e2e.Contains(t, cmd.Warning, "unknown")
+}
+
+func TestAPaneInCopyMode(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	const refusal = "Pane '%0' is in copy-mode"
+	r.run("%0", "true")
+	r.tmux.Run("copy-mode")
+	r.hard("send_keys", args{"keys": "echo MARKER", "enter": true}, refusal, "exit_copy_mode=true")
+	r.hard("send_special_key", args{"key": "q"}, refusal)
+	got := r.soft("run_command", args{"command": "echo MARKER"}, refusal)
+	equal(t, "the mode", got.Pane+got.Mode, "%0copy-mode")
+	equal(t, "in_mode", get[pane](r.agent, "get_pane_info", nil).InMode, true)
+
+	equal(t, "the output", get[command](r.agent, "run_command", args{"command": "echo MARKER", "exit_copy_mode": true}).Output, "MARKER")
+	r.tmux.Run("copy-mode")
+	r.call("send_keys", args{"keys": "echo $((6*7))", "exit_copy_mode": true})
+	r.tmux.Run("copy-mode")
+	r.call("send_special_key", args{"exit_copy_mode": true})
+	r.shows("%0", "\n42")
+}
+
+func TestAPersonsPipeIsLeftOpen(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	log := r.env.Write("agent.log", "")
+	r.tmux.Run("pipe-pane", "-t", "%0", "-o", "cat >> "+log)
+	for _, n := range []string{"41", "42"} {
+		equal(t, "the output", r.run("%0", "echo $(("+n+"0/10))x"), n+"x")
+		testenv.Eventually(t, "the person's copy", func() bool { return strings.Contains(r.env.Read(log), n+"x") })
+	}
+}
+
+func TestTheCommandLog(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "--commands-history-file", "~/.tmux-mcp/commands.log")
+	log := filepath.Join(r.env.Home, ".tmux-mcp/commands.log")
+	r.run("main", "echo 'a\tb'")
+	r.call("run_command", args{"command": "false"})
+	slow := get[command](r.agent, "run_command", args{"command": "sh -c 'echo sleep\"\"ing; exec sleep 600'", "wait": false})
+	r.shows("%0", "sleeping")
+	e2e.Contains(t, r.env.Read(log), "RUN\t"+slow.ID)
+	r.call("cancel_command", args{"command_id": slow.ID})
+	r.call("run_command", args{"command": "true", "wait": false}) // its end is logged though nobody asks
+	testenv.Eventually(t, "eight lines", func() bool { return strings.Count(r.env.Read(log), "\n") == 8 })
+
+	line := func(event, end, command string) string {
+		return `\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d{4}\t` + event + `\tcmd_[0-9a-f]{12}\t%0\t` + end + `\t` + r.env.Workspace + `\t` + command + `\n`
+	}
+	const started, took = `-\t-`, `\t\d+\.\d\ds`
+	want := "^" + line("RUN", started, "echo 'a b'") + line("OK", "0"+took, "echo 'a b'") + line("RUN", started, "false") + line("FAIL", "1"+took, "false") +
+		line("RUN", started, "sh.*") + line("CANCEL", "(130|-)"+took, "sh.*") + line("RUN", started, "true") + line("OK", "0"+took, "true") + "$"
+	if got := r.env.Read(log); !regexp.MustCompile(want).MatchString(got) {
+		t.Errorf("the log is\n%s", got)
+	}
+	if info, err := os.Stat(log); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the log's mode: %v, %v", info, err)
+	}
+}
+
+func TestTheCommandLogCanBeOffAndFollowsNoLink(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "--no-save-commands-history", "--commands-history-file", "off.log")
+	r.run("", "true")
+	start(t, r.env, "--commands-history-file", "").run("", "true")
+	absent(t, filepath.Join(r.env.Workspace, "off.log"))
+	absent(t, filepath.Join(r.env.Dir, "commands.log"))
+
+	link := filepath.Join(r.env.Dir, "link")
+	if err := os.Symlink(r.env.Write("canary", ""), link); err != nil {
+		t.Fatal(err)
+	}
+	a := start(t, r.env, "--commands-history-file", link)
+	a.run("", "true")
+	a.run("", "true")
+	a.Stop()
+	equal(t, "the link's target", r.env.Read("canary"), "")
+	equal(t, "warnings", strings.Count(a.Stderr(), "cannot write the command log"), 1)
+}
