@@ -22,7 +22,11 @@ func openLimited(t *testing.T, tier Tier, limits Limits) *Sandbox {
 	box := open(t, spec)
 	equal(t, "limits in force", box.record.Limits, limits)
 	if box.record.LimitsBy != byRlimit {
-		equal(t, "limits that the kernel has", limitsOf(box.record.Cgroups), limits)
+		has := limitsOf(box.record.Cgroups)
+		if limits.Pids == 0 {
+			has.Pids = 0 // systemd has a default of its own
+		}
+		equal(t, "limits that the kernel has", has, limits)
 	}
 	t.Logf("enforced by %s", box.record.LimitsBy)
 	return box
