@@ -22,11 +22,14 @@ func TestBuildTagsDropTheirTools(t *testing.T) {
 		// text is found only in the handlers that the tag leaves out.
 		text []string
 	}{
-		{"nospecialkeys", map[string]string{rust: specialKeys, python: "send_special_key"}, []string{"%s sent to pane %s"}},
+		{"nospecialkeys", map[string]string{rust: specialKeys, python: "send_special_key"}, []string{"%s sent to pane %s", "sent_special"}},
 		{"norawinput", map[string]string{
 			native: "send", rust: specialKeys + " paste-text send-hex send-keys", python: "send_keys send_special_key",
 			libtmux: "paste_buffer paste_text send_keys send_keys_batch",
-		}, []string{"%s sent to pane %s", "Hex bytes sent to pane", "Pasted text into pane", "there is nothing to send"}},
+		}, []string{
+			"%s sent to pane %s", "sent_special", "Keys sent to pane ", "Hex bytes sent to pane", "Pasted text into pane",
+			"Text pasted to pane ", "there is nothing to send",
+		}},
 	} {
 		t.Run(build.tag, func(t *testing.T) {
 			t.Parallel()

@@ -3,6 +3,7 @@ package rs_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -73,8 +74,13 @@ func TestAnyShellTypeTracksAnyShell(t *testing.T) {
 func TestBadSettingsStopTheStart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	oldTmux := r.env.Write("old/tmux", "#!/bin/sh\necho tmux 2.9a\n")
+	if err := os.Chmod(oldTmux, 0o755); err != nil {
+		t.Fatal(err)
+	}
 	file := func(toml string) e2e.Option { return e2e.Flags("-c", r.config(toml)) }
 	for cause, option := range map[string]e2e.Option{
+		"2.9a":         e2e.Vars("PATH=" + filepath.Dir(oldTmux)),
 		"tcsh":         e2e.Flags("-t", "tcsh"),
 		"missing.toml": e2e.Flags("--config", "missing.toml"),
 		"config.toml":  file("[security"),

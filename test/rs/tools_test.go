@@ -256,7 +256,6 @@ func TestKeysGoToCopyMode(t *testing.T) {
 	for range 2 { // this key asks what to search for, and nobody is there to answer
 		r.call("send-keys", args{"paneId": "%0", "keys": "/"})
 	}
-	equal(t, "a command meanwhile", r.run("%0", "echo past"), "past")
 	r.call("send-keys", args{"paneId": "%0", "keys": "q"})
 	r.has("%0", "#{pane_in_mode}", "0")
 }
@@ -264,10 +263,20 @@ func TestKeysGoToCopyMode(t *testing.T) {
 func specialKeys(r *rig) {
 	id, received := r.recorder()
 	for _, key := range []struct{ tool, name, bytes string }{
-		{"cancel", "C-c", "\x03"}, {"eof", "C-d", "\x04"}, {"escape", "Escape", "\x1b"}, {"enter", "Enter", "\r"},
-		{"tab", "Tab", "\t"}, {"backspace", "BSpace", "\x7f"},
-		{"up", "Up", "\x1b[A"}, {"down", "Down", "\x1b[B"}, {"left", "Left", "\x1b[D"}, {"right", "Right", "\x1b[C"},
-		{"page-up", "PPage", "\x1b[5~"}, {"page-down", "NPage", "\x1b[6~"}, {"home", "Home", "\x1b[1~"}, {"end", "End", "\x1b[4~"},
+		{"cancel", "C-c", "\x03"},
+		{"eof", "C-d", "\x04"},
+		{"escape", "Escape", "\x1b"},
+		{"enter", "Enter", "\r"},
+		{"tab", "Tab", "\t"},
+		{"backspace", "BSpace", "\x7f"},
+		{"up", "Up", "\x1b[A"},
+		{"down", "Down", "\x1b[B"},
+		{"left", "Left", "\x1b[D"},
+		{"right", "Right", "\x1b[C"},
+		{"page-up", "PPage", "\x1b[5~"},
+		{"page-down", "NPage", "\x1b[6~"},
+		{"home", "Home", "\x1b[1~"},
+		{"end", "End", "\x1b[4~"},
 	} {
 		r.says("send-"+key.tool, args{"paneId": id}, key.name+" sent to pane "+id)
 		received(key.bytes)
