@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/manager"
@@ -20,6 +22,8 @@ const (
 	minPids   = 32
 	minCPUs   = 0.01
 )
+
+const cgroupPrefix = "tmux-mcp-"
 
 // cgroup is how a sandbox's limits will be enforced.
 type cgroup struct {
@@ -169,6 +173,26 @@ func rlimitCountsSandbox() bool {
 
 func removeCgroups(paths map[string]string) error {
 	left := maps.Clone(paths)
-	maps.DeleteFunc(left, func(_, path string) bool { return !exists(path) })
+	maps.DeleteFunc(left, func(_, path string) bool {
+		return !exists(path) || !strings.Contains(filepath.Base(path), cgroupPrefix)
+	})
+	deadline := time.Now().Add(10 * time.Second)
+	for _, path := range left {
+		for killMembers(path) && time.Now().Before(deadline) {
+			time.Sleep(pollInterval)
+		}
+	}
 	return cgroups.RemovePaths(left)
+}
+
+// killMembers ends what has outlived both the keeper and the spawner, and
+// reports whether there was anything.
+func killMembers(path string) bool {
+	pids, _ := cgroups.GetAllPids(path)
+	for _, pid := range pids {
+		if pid > 0 { // zero is one that we cannot see
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
+	}
+	return len(pids) > 0
 }

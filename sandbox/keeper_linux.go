@@ -153,7 +153,7 @@ func (k *keeper) try(ctx context.Context, tier Tier) error {
 	if err != nil {
 		return err
 	}
-	group, err := newCgroup(k.record.Spec.Limits, "tmux-mcp-"+k.record.ID, tier)
+	group, err := newCgroup(k.record.Spec.Limits, cgroupPrefix+k.record.ID, tier)
 	if err != nil {
 		return err
 	}

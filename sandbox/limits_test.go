@@ -3,10 +3,13 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
@@ -68,6 +71,26 @@ func TestCgroupCPU(t *testing.T) {
 func TestCgroupPids(t *testing.T) {
 	t.Parallel()
 	eachTier(t, func(t *testing.T, tier Tier) { testProcessLimit(t, tier) })
+}
+
+// With no pid namespace and nobody left to end them, only the cgroup knows them.
+func TestCgroupOrphansAreSwept(t *testing.T) {
+	t.Parallel()
+	box := openLimited(t, Landlock, Limits{Pids: 100})
+	pids := startDaemons(t, box)
+	keeper, spawner := pids[0], pids[1]
+	must(t, unix.Kill(keeper, unix.SIGSTOP))
+	testenv.Eventually(t, "the keeper to halt", func() bool {
+		p, _ := parseStat([]byte(readFile("/proc/" + strconv.Itoa(keeper) + "/stat")))
+		return p.state == 'T'
+	})
+	must(t, errors.Join(unix.Kill(spawner, unix.SIGKILL), unix.Kill(keeper, unix.SIGKILL)))
+	testenv.Eventually(t, "the crash", func() bool { return !box.Running() })
+	equal(t, "ended by themselves", ended(pids), false)
+	_, err := Sweep(t.Context(), box.record.Spec.StateDir, 0)
+	must(t, err)
+	testenv.Eventually(t, "the orphans to end", func() bool { return ended(pids) })
+	leftNothing(t, box)
 }
 
 // Without a cgroup, as for most ordinary users, this is the rlimit.

@@ -140,7 +140,7 @@ func startBare(failed *plan) error {
 	if err != nil {
 		return err
 	}
-	group := &cgroup{config: &cgroups.Cgroup{Name: "tmux-mcp-" + rand.Text(), Rootless: true, Resources: &cgroups.Resources{}}}
+	group := &cgroup{config: &cgroups.Cgroup{Name: cgroupPrefix + rand.Text(), Rootless: true, Resources: &cgroups.Resources{}}}
 	_, err = startInNamespaces(p, group, files)
 	closeFiles(files)
 	bare.record.Cgroups = group.paths
