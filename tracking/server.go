@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -59,6 +60,8 @@ type Server struct {
 	panes map[spoolKey]*pane
 	// sweepIn counts down the panes to open before the next sweep.
 	sweepIn int
+	// sweepDue is set while a sweep that was asked for has yet to look.
+	sweepDue atomic.Bool
 }
 
 // Server returns a Server without contacting it.

@@ -12,6 +12,14 @@ import (
 // sweepDelay keeps a sweep out of the way of the call that set it off.
 const sweepDelay = 100 * time.Millisecond
 
+// Sweep soon releases what is held for panes that are gone. Without it, that
+// waits until several more have been opened.
+func (s *Server) Sweep() {
+	if s.sweepDue.CompareAndSwap(false, true) {
+		s.background(s.sweep)
+	}
+}
+
 // sweep takes over the commands of processes that have ended, and deletes the
 // spools of panes that are gone once their commands are accounted for.
 func (s *Server) sweep() {
@@ -20,6 +28,7 @@ func (s *Server) sweep() {
 	case <-s.ctx.Done():
 		return
 	}
+	s.sweepDue.Store(false)
 	st, err := s.openSite(s.ctx)
 	if err != nil {
 		return

@@ -38,6 +38,9 @@ func (c *Core) Kill(ctx context.Context, ref Ref, level tmuxsvc.Level) (tmuxsvc.
 	case tmuxsvc.PaneLevel:
 		err = p.tmux.KillPane(ctx, p.pane.ID)
 	}
+	if err == nil && level != tmuxsvc.ServerLevel {
+		p.track.Sweep()
+	}
 	return p.pane, err
 }
 

@@ -134,20 +134,29 @@ func TestDescriptorsAndTerminalsComeBack(t *testing.T) {
 		box.OK("kill", e2e.Args{"kind": "pane", "target": pane})
 	}
 	// Counted from this machine, since the server keeps its own container out of its /proc.
-	count := func() (open int) {
-		for _, pid := range strings.Fields(dockertest.Docker(t, "top", box.Name, "-o", "pid"))[1:] {
-			descriptors, _ := os.ReadDir("/proc/" + pid + "/fd")
-			open += len(descriptors)
+	count := func() (total int, byProcess map[string]int) {
+		total, byProcess = len(strings.Fields(box.Exec("ls", "/dev/pts"))), map[string]int{}
+		for _, line := range strings.Split(dockertest.Docker(t, "top", box.Name, "-o", "pid,comm"), "\n")[1:] {
+			process := strings.Fields(line)
+			descriptors, _ := os.ReadDir("/proc/" + process[0] + "/fd")
+			byProcess[strings.Join(process, " ")] = len(descriptors)
+			total += len(descriptors)
 		}
-		return open + len(strings.Fields(box.Exec("ls", "/dev/pts")))
+		return total, byProcess
 	}
 	run(box, "true").want(t, 0)
 	cycle()
-	before := count()
+	before, first := count()
 	for range 200 {
 		cycle()
 	}
-	testenv.Eventually(t, fmt.Sprint("the count to fall to ", before), func() bool { return count() <= before })
+	last := first
+	defer func() { t.Logf("descriptors before: %v\nand after: %v", first, last) }()
+	testenv.Eventually(t, fmt.Sprint("the count to fall to ", before), func() bool {
+		var after int
+		after, last = count()
+		return after <= before
+	})
 }
 
 func TestUnknownUserHasANameAndCanUseSSH(t *testing.T) {
