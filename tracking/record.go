@@ -19,11 +19,12 @@ type record struct {
 	// Key names the pane's spool. Unlike a pane id, it is never used again.
 	Key spoolKey `json:"key,omitzero"`
 	// After is the command before this one in the pane's queue.
-	After           ID   `json:"after,omitzero"`
-	SuppressHistory bool `json:"suppress_history,omitzero"`
-	Subshell        bool `json:"subshell,omitzero"`
-	Untracked       bool `json:"untracked,omitzero"`
-	CancelAsked     bool `json:"cancel_asked,omitzero"`
+	After           ID     `json:"after,omitzero"`
+	SuppressHistory bool   `json:"suppress_history,omitzero"`
+	Subshell        bool   `json:"subshell,omitzero"`
+	Untracked       bool   `json:"untracked,omitzero"`
+	CancelAsked     bool   `json:"cancel_asked,omitzero"`
+	Suffix          string `json:"suffix,omitzero"`
 
 	// Width and Height are the pane's, and SentAt the spool's end, when the
 	// command was handed to the shell.

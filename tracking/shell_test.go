@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
 // eachOrigin runs test on a pane that we started and on one that we did not.
@@ -412,4 +413,13 @@ func TestRedirectedShellIsNoted(t *testing.T) {
 			p.fail(got, "no note")
 		}
 	})
+}
+
+func TestInheritedPromptIsKept(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "dash")
+	r.cfg.Starter = cleanStarter{append(r.env, "PS1=mine$ "), spawn.Local{}}
+	p := r.launch()
+	p.usable()
+	p.awaitScreen("\nmine$")
 }

@@ -22,6 +22,8 @@ type Request struct {
 	SuppressHistory bool
 	// Subshell keeps its cd, export and exit from reaching the pane's shell.
 	Subshell bool
+	// Suffix is shell text, such as a redirection, that is run after Text and is not reported with it.
+	Suffix string
 	// Untracked only records the command, which the caller types. It never ends.
 	Untracked bool
 	// RefuseBusy refuses to queue behind a program that is not a tracked command.
@@ -91,6 +93,7 @@ func (s *Server) newRecord(info tmuxsvc.Pane, req Request) (record, error) {
 		},
 		SuppressHistory: req.SuppressHistory,
 		Subshell:        req.Subshell,
+		Suffix:          req.Suffix,
 		Untracked:       req.Untracked,
 		OutputCap:       max(s.tracker.opts.MaxOutputBytes, minOutputCap),
 	}, nil
@@ -197,7 +200,7 @@ func (r *record) start(p *pane, v *view) {
 func (s *Server) send(j *job, sh *shell) {
 	p := j.pane
 	rec, _ := j.current()
-	if rec.Text = normalize(rec.Text); rec.Subshell {
+	if rec.Text = normalize(rec.Text + rec.Suffix); rec.Subshell {
 		rec.Text = sh.family.subshell(rec.Text)
 	}
 	d := sh.deliver(&rec, p.site.base(p.key))

@@ -28,10 +28,14 @@ fi
 # When the pane closes only this script is hung up on, and a busy bash or zsh
 # would go on to its next command. Only bash can pass that on while it waits.
 if [ -z "${BASH_VERSION-}" ] && command -v bash >/dev/null; then
+	# A bash that runs a script drops an inherited PS1.
+	case ${PS1-} in '$ ' | '# ') ;; *) export __tm_ps1="${PS1-}" ;; esac
 	exec bash -p "$0" again "$base" "$shell"
 fi
 
 start() {
+	[ -z "${__tm_ps1-}" ] || export PS1="$__tm_ps1"
+	unset __tm_ps1
 	# The doubled -i tells our shell from one that replaced it.
 	case ${shell##*/} in
 	bash) exec "$shell" --rcfile "$hooks/rc.bash" -i -i ;;
