@@ -96,6 +96,14 @@ func (a agent) follow(id string) func(n int) snapshot {
 	}
 }
 
+// finalUpdate reads a result as a subscriber does: after each update, until it has ended.
+func finalUpdate(update func(n int) snapshot) snapshot {
+	if first := update(1); first.Status != "running" {
+		return first
+	}
+	return update(2)
+}
+
 func TestResources(t *testing.T) {
 	t.Parallel()
 	inBothDialects(t, func(r *rig, o offerer, connect func(...e2e.Option) agent) {
@@ -198,17 +206,17 @@ func TestSubscriptions(t *testing.T) {
 			update := a.follow(id)
 			testenv.Eventually(t, "list_changed", func() bool { return a.Seen().ListChanged > 0 })
 			openFirst()
-			equal(t, "the first update", update(1).Status, "running")
+			// In the newest protocol the client does not wait for its subscription to be in place.
+			if version == e2e.Legacy {
+				equal(t, "the first update", update(1).Status, "running")
+			}
 			openSecond()
-			last := update(2)
+			last := finalUpdate(update)
 			equal(t, "the last update", []string{last.Status, last.Output}, []string{"completed", "done"})
 			equal(t, "a late subscriber's update", connect(e2e.Protocol(version)).follow(id)(1), last)
 
 			for range 20 { // these end just before, during or just after the subscribing
-				update := a.follow(o.begin(a, "true"))
-				if update(1).Status != "completed" {
-					equal(t, "a quick command", update(2).Status, "completed")
-				}
+				equal(t, "a quick command", finalUpdate(a.follow(o.begin(a, "true"))).Status, "completed")
 			}
 		}
 	})
