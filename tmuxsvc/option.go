@@ -155,6 +155,23 @@ func checkOptionName(name string) error {
 	return checkName("option name", name)
 }
 
+// OptionLevel is the widest level that setting an option can reach. tmux goes by
+// the name, or any prefix of it, and not by the scope that it is given. Only a
+// user option follows the scope, and for that the level is empty.
+func (s *Server) OptionLevel(ctx context.Context, name string) (Level, error) {
+	if strings.HasPrefix(name, "@") {
+		return "", nil
+	}
+	given, _, _ := strings.Cut(name, "[")
+	for _, level := range []Level{ServerLevel, SessionLevel} {
+		options, err := s.show(ctx, Scope{level, true}.command("show-options", Pane{}), "")
+		if err != nil || slices.ContainsFunc(options, func(o Option) bool { return strings.HasPrefix(o.Name, given) }) {
+			return level, err
+		}
+	}
+	return WindowLevel, nil
+}
+
 // SetOption sets an option or, given no value, unsets it.
 func (s *Server) SetOption(ctx context.Context, pane Pane, scope Scope, name string, value *string) error {
 	if err := checkOptionName(name); err != nil {

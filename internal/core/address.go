@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -158,6 +159,11 @@ func (c *Core) Resolve(ctx context.Context, a Address) Address {
 			}
 		}
 	case SocketServer:
+		// Holds, queues and typed lines go by address, so a socket must have only one.
+		// A ".." stays, since a symlink may come before it.
+		if !slices.Contains(strings.Split(a.socket, "/"), "..") {
+			a.socket = filepath.Clean(a.socket)
+		}
 	}
 	return a
 }

@@ -1,12 +1,10 @@
 package core
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -34,10 +32,7 @@ func (c *Core) ReadableBuffers(ctx context.Context, a Address) ([]tmuxsvc.Buffer
 
 // SetBuffer creates or replaces a buffer, and returns its size.
 func (c *Core) SetBuffer(ctx context.Context, a Address, name, text string) (int64, error) {
-	s, err := c.reachRunning(ctx, policy.BufferWrite, a)
-	if err == nil {
-		err = c.policy.CheckBuffer(text)
-	}
+	s, err := c.reachToStore(ctx, a, text)
 	if err != nil {
 		return 0, err
 	}
@@ -46,10 +41,7 @@ func (c *Core) SetBuffer(ctx context.Context, a Address, name, text string) (int
 
 // AppendBuffer adds to a buffer, creating it if need be, and returns its size.
 func (c *Core) AppendBuffer(ctx context.Context, a Address, name, text string) (int64, error) {
-	s, err := c.reachRunning(ctx, policy.BufferWrite, a)
-	if err == nil {
-		err = c.policy.CheckBuffer(text)
-	}
+	s, err := c.reachToStore(ctx, a, text)
 	if err != nil {
 		return 0, err
 	}
@@ -63,6 +55,13 @@ func (c *Core) AppendBuffer(ctx context.Context, a Address, name, text string) (
 	}
 	defer old.Close()
 	return c.writeBuffer(ctx, s, name, io.MultiReader(old, strings.NewReader(text)), old.Size()+int64(len(text)))
+}
+
+func (c *Core) reachToStore(ctx context.Context, a Address, text string) (*server, error) {
+	if err := firstError(c.policy.Allow(ctx, policy.BufferWrite), c.policy.CheckBuffer(text)); err != nil {
+		return nil, err
+	}
+	return c.reachRunning(ctx, policy.BufferWrite, a)
 }
 
 func (c *Core) writeBuffer(ctx context.Context, s *server, name string, r io.Reader, size int64) (int64, error) {
@@ -133,19 +132,6 @@ func (w *window) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Text is a private copy of a buffer or a file. Close it when done.
-type Text struct {
-	*io.SectionReader
-	spill spill
-}
-
-// Close releases the copy.
-func (t *Text) Close() {
-	if t.spill.file != nil {
-		_ = t.spill.file.Close()
-	}
-}
-
 // OpenBuffer copies a buffer, or given no name the newest, for reading at any offset.
 func (c *Core) OpenBuffer(ctx context.Context, a Address, name string) (*Text, error) {
 	s, err := c.reach(ctx, policy.BufferRead, a)
@@ -157,58 +143,4 @@ func (c *Core) OpenBuffer(ctx context.Context, a Address, name string) (*Text, e
 
 func (c *Core) copyBuffer(ctx context.Context, s *server, name string) (*Text, error) {
 	return c.copyText(func(w io.Writer) error { return s.tmux.ReadBuffer(ctx, name, w) })
-}
-
-func (c *Core) copyText(write func(io.Writer) error) (*Text, error) {
-	t := &Text{spill: spill{dir: c.settings.StateDir}}
-	bounded := boundedWriter{&t.spill, c.settings.MaxBuffer, "a buffer (TMUX_MCP_MAX_BUFFER)"}
-	if err := write(&bounded); err != nil {
-		t.Close()
-		return nil, err
-	}
-	var kept io.ReaderAt = bytes.NewReader(t.spill.head)
-	if t.spill.file != nil {
-		kept = t.spill.file
-	}
-	t.SectionReader = io.NewSectionReader(kept, 0, c.settings.MaxBuffer-bounded.room)
-	return t, nil
-}
-
-// spill holds little in memory, and more in a file that has no name.
-type spill struct {
-	dir  string
-	head []byte
-	file *os.File
-}
-
-func (s *spill) Write(p []byte) (n int, err error) {
-	const inMemory = 256 << 10
-	if s.file == nil && len(s.head)+len(p) <= inMemory {
-		s.head = append(s.head, p...)
-		return len(p), nil
-	}
-	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "spill-"); err != nil {
-			return 0, err
-		}
-		if _, err = s.file.Write(s.head); errors.Join(err, os.Remove(s.file.Name())) != nil {
-			return 0, fmt.Errorf("cannot keep a copy in %s: %w", s.dir, err)
-		}
-	}
-	return s.file.Write(p)
-}
-
-// boundedWriter refuses what would not fit in the room that is left.
-type boundedWriter struct {
-	w    io.Writer
-	room int64
-	what string
-}
-
-func (b *boundedWriter) Write(p []byte) (int, error) {
-	if int64(len(p)) > b.room {
-		return 0, fmt.Errorf("the text is larger than the limit for %s", b.what)
-	}
-	b.room -= int64(len(p))
-	return b.w.Write(p)
 }

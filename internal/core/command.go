@@ -125,12 +125,16 @@ func (c *Core) Commands(ctx context.Context, a Address, limit int, keep func(Com
 		return c.isOurs(ctx, cmd) && c.policy.Visible(cmd.identity()) && (keep == nil || keep(cmd))
 	})
 	commands := make([]Command, len(found))
+	// If the server cannot be reached, the records are the best that is known.
+	// One patience covers them all: a dead host is slow to fail each time.
+	const patience = 10 * time.Second
+	asking, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	for i, tracked := range found {
-		if commands[i] = unwrap(tracked); tracked.Status.Final() {
+		if commands[i] = unwrap(tracked); tracked.Status.Final() || asking.Err() != nil {
 			continue
 		}
-		// If its server cannot be reached, the record is the best that is known.
-		if now, err := c.await(ctx, commands[i], tracking.WaitOptions{}); err == nil {
+		if now, err := c.await(asking, commands[i], tracking.WaitOptions{}); err == nil {
 			commands[i] = now
 		}
 	}

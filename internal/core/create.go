@@ -61,6 +61,14 @@ func (c *Core) checkStart(ctx context.Context, start *Start) (err error) {
 	return err
 }
 
+// checkNewStart is checkStart for a pane that does not exist yet.
+func (c *Core) checkNewStart(ctx context.Context, start *Start) error {
+	if err := c.checkStart(ctx, start); err != nil || start.Command == "" {
+		return err
+	}
+	return c.policy.CheckNewPane()
+}
+
 // launch starts a pane through create, under tracking from its first byte.
 func (c *Core) launch(ctx context.Context, s *server, start Start, create func(tmuxsvc.Process) (tmuxsvc.Pane, error)) (tmuxsvc.Pane, error) {
 	program := tracking.Program{Shell: cmp.Or(start.shell, s.shell), Command: start.Command}
@@ -103,7 +111,7 @@ func (c *Core) NewSession(ctx context.Context, a Address, spec tmuxsvc.SessionSp
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	err = firstError(c.policy.CheckSessionName(spec.Name), c.policy.CheckWindowName(spec.Name, spec.WindowName), c.checkStart(ctx, &start))
+	err = firstError(c.policy.CheckSessionName(spec.Name), c.policy.CheckWindowName(spec.Name, spec.WindowName), c.checkNewStart(ctx, &start))
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
@@ -114,7 +122,10 @@ func (c *Core) newSession(ctx context.Context, s *server, spec tmuxsvc.SessionSp
 	if c.conventions.DefaultSession != "" {
 		spec.Width, spec.Height = cmp.Or(spec.Width, defaultWidth), cmp.Or(spec.Height, defaultHeight)
 	}
-	spec.Env, start.Env = start.Env, nil
+	// A pager that is asked for must also be the first pane's own, to win over ours.
+	spec.Env, start.Env = start.Env, slices.DeleteFunc(slices.Clone(start.Env), func(pair string) bool {
+		return !strings.HasPrefix(strings.TrimPrefix(pair, "GIT_"), "PAGER=")
+	})
 	pane, err := c.launch(ctx, s, start, func(p tmuxsvc.Process) (tmuxsvc.Pane, error) {
 		return s.tmux.NewSession(ctx, spec, p)
 	})
@@ -128,14 +139,21 @@ func (c *Core) newSession(ctx context.Context, s *server, spec tmuxsvc.SessionSp
 }
 
 // ensureDefaultSession creates the default session, unless another call or process just has.
-func (c *Core) ensureDefaultSession(ctx context.Context, s *server) error {
+func (c *Core) ensureDefaultSession(ctx context.Context, s *server, op policy.Group) error {
 	name := c.conventions.DefaultSession
-	if err := c.policy.CheckReach(policy.Target{SessionName: name}); err != nil {
+	err := c.policy.CheckReach(policy.Target{SessionName: name})
+	if err == nil && changes(op) {
+		err = c.policy.CheckSessionName(name)
+	}
+	if err == nil && s.address.Kind() != SandboxServer {
+		err = c.policy.CheckNewPane() // only in a sandbox can the operator foresee its id
+	}
+	if err != nil {
 		return err
 	}
 	s.creating.Lock()
 	defer s.creating.Unlock()
-	_, err := c.newSession(ctx, s, tmuxsvc.SessionSpec{Name: name}, Start{})
+	_, err = c.newSession(ctx, s, tmuxsvc.SessionSpec{Name: name}, Start{})
 	if errors.Is(err, tmuxsvc.ErrExists) {
 		return nil
 	}
@@ -148,9 +166,12 @@ func (c *Core) NewWindow(ctx context.Context, ref Ref, spec tmuxsvc.WindowSpec, 
 	if spec.Side != "" || spec.Select {
 		ext = theSession // the later windows get new indexes, or the current one is left
 	}
+	if err := firstError(c.policy.Allow(ctx, policy.Create), c.checkNewStart(ctx, &start)); err != nil {
+		return tmuxsvc.Pane{}, err
+	}
 	p, err := c.locate(ctx, policy.Create, ref, ext)
 	if err == nil {
-		err = firstError(c.policy.CheckWindowName(p.pane.SessionName, spec.Name), c.checkStart(ctx, &start))
+		err = c.policy.CheckWindowName(p.pane.SessionName, spec.Name)
 	}
 	if err != nil {
 		return tmuxsvc.Pane{}, err
@@ -162,9 +183,12 @@ func (c *Core) NewWindow(ctx context.Context, ref Ref, spec tmuxsvc.WindowSpec, 
 
 // Split creates a pane beside the target.
 func (c *Core) Split(ctx context.Context, ref Ref, spec tmuxsvc.SplitSpec, start Start) (tmuxsvc.Pane, error) {
+	if err := firstError(c.policy.Allow(ctx, policy.Split), c.checkStart(ctx, &start)); err != nil {
+		return tmuxsvc.Pane{}, err
+	}
 	p, err := c.locate(ctx, policy.Split, ref, thePane)
 	if err == nil {
-		err = firstError(c.policy.CheckSplit(), c.checkStart(ctx, &start))
+		err = c.policy.CheckSplit()
 	}
 	if err != nil {
 		return tmuxsvc.Pane{}, err

@@ -3,13 +3,10 @@ package core
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
@@ -42,7 +39,7 @@ func (c *Core) DescribeServer(ctx context.Context, a Address) (ServerInfo, error
 		}
 	}
 	version, err := s.tmux.Version(ctx)
-	if errors.Is(err, tmuxsvc.ErrNoServer) && c.awaitsFirstUse(s) && c.ensureDefaultSession(ctx, s) == nil {
+	if errors.Is(err, tmuxsvc.ErrNoServer) && c.awaitsFirstUse(s) && c.ensureDefaultSession(ctx, s, policy.List) == nil {
 		version, err = s.tmux.Version(ctx)
 	}
 	if errors.Is(err, tmuxsvc.ErrNoServer) {
@@ -50,59 +47,6 @@ func (c *Core) DescribeServer(ctx context.Context, a Address) (ServerInfo, error
 	}
 	info.Tmux = version.String()
 	return info, err
-}
-
-// attachCommand is the simplest way in: for someone's own tmux, tmux itself.
-func (c *Core) attachCommand(s *server) string {
-	switch {
-	case s.address.Kind() == SandboxServer:
-		return c.relayCommand(s)
-	case s.remote != nil:
-		return shellLine([]string{"ssh", "-t", "ssh://" + s.address.host, shellLine(s.config.AttachArgv())})
-	}
-	return shellLine(s.config.AttachArgv())
-}
-
-// relayCommand attaches through our relay, which alone can hand a pane back.
-func (c *Core) relayCommand(s *server) string {
-	attach := []string{"tmux-mcp", "attach", s.address.String()}
-	if c.settings.InImage {
-		if s.address.sandbox == c.home {
-			attach = []string{"tmux", "attach"}
-		}
-		return shellLine(append(intoContainer(), attach...))
-	}
-	if self, err := os.Executable(); err == nil {
-		attach[0] = self
-	}
-	if home, _ := os.UserHomeDir(); c.settings.StateDir != filepath.Join(home, ".local/state/tmux-mcp") {
-		attach = append(attach, "--state-dir", c.settings.StateDir)
-	}
-	return shellLine(attach)
-}
-
-// intoContainer returns the words that run a command in our container, where they are known.
-func intoContainer() []string {
-	if pod, namespace := os.Getenv("POD_NAME"), os.Getenv("POD_NAMESPACE"); pod != "" && namespace != "" {
-		return []string{"kubectl", "exec", "-it", "-n", namespace, pod, "--"}
-	}
-	if id := appliance.ContainerID(); id != "" {
-		return []string{"docker", "exec", "-it", id}
-	}
-	return nil
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-// shellLine quotes words for any POSIX shell.
-func shellLine(words []string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }
 
 // ServerEntry is a server that a call may name.

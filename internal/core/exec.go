@@ -47,15 +47,16 @@ func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 	lasting := context.WithoutCancel(ctx)
 	defer func() { _ = s.tmux.KillSession(lasting, pane.Session) }() // the command may have ended it
 
+	req := tracking.Request{Text: text, SuppressHistory: true}
 	if !e.Keyboard {
 		fifo, closeFIFO, err := feedFIFO(ctx, s.starter, e.Input)
 		if err != nil {
 			return Command{}, fmt.Errorf("pass on the standard input: %w", err)
 		}
 		defer closeFIFO()
-		text += " <" + shellLine([]string{fifo})
+		req.Suffix = " <" + shellLine([]string{fifo})
 	}
-	cmd, err := c.submit(ctx, place{s, pane}, tracking.Request{Text: text, SuppressHistory: true})
+	cmd, err := c.submit(ctx, place{s, pane}, req)
 	if err != nil {
 		return cmd, err
 	}

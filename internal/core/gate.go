@@ -66,7 +66,8 @@ func (c *Core) reach(ctx context.Context, op policy.Group, a Address) (*server, 
 	return c.server(ctx, a)
 }
 
-// locate begins an operation on a target.
+// locate begins an operation on a target. It may create the default session, so
+// whatever can be refused without a target is screened before it.
 func (c *Core) locate(ctx context.Context, op policy.Group, ref Ref, ext extent) (place, error) {
 	s, err := c.reach(ctx, op, ref.Server)
 	if err != nil {
@@ -115,8 +116,8 @@ func (c *Core) withTarget(ctx context.Context, s *server, op policy.Group, targe
 		}
 	}
 	err := try(session)
-	if isMissing(err) && (s.address.Kind() == SandboxServer || changes(op)) {
-		if err = c.ensureDefaultSession(ctx, s); err == nil {
+	if isMissing(err) && s.startsSessionFor(op) {
+		if err = c.ensureDefaultSession(ctx, s, op); err == nil {
 			err = try(session)
 		}
 	}
@@ -124,6 +125,11 @@ func (c *Core) withTarget(ctx context.Context, s *server, op policy.Group, targe
 		s.used.Store(true)
 	}
 	return err
+}
+
+// startsSessionFor reports whether op is reason enough to create the default session.
+func (s *server) startsSessionFor(op policy.Group) bool {
+	return s.address.Kind() == SandboxServer || changes(op) && op != policy.Kill
 }
 
 func isMissing(err error) bool {

@@ -63,12 +63,21 @@ func (c *Core) Send(ctx context.Context, ref Ref, in Input) (tmuxsvc.Pane, error
 	if op == 0 {
 		op = policy.Interactive
 	}
+	s, err := c.reach(ctx, op, ref.Server)
+	if err == nil && s.lines.allEmpty() && !slices.ContainsFunc(in.Strokes, isBuffer) {
+		_, err = c.policy.Type(policy.Line{}, screenable(in.Strokes)...) // so it is the same for any pane
+	}
+	if err != nil {
+		return tmuxsvc.Pane{}, err
+	}
 	p, err := c.locate(ctx, op, ref, thePane)
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
 	return p.pane, c.send(ctx, p, op, in)
 }
+
+func isBuffer(stroke tmuxsvc.Stroke) bool { return stroke.Kind == tmuxsvc.PastedBuffer }
 
 func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) error {
 	for _, stroke := range in.Strokes {
@@ -79,6 +88,15 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 	hearers, err := c.hearers(ctx, p, op)
 	if err != nil {
 		return err
+	}
+	if c.policy.FiltersCommands() {
+		// Refused input must not end a mode, or pass for the pane's last input.
+		if in.Strokes, err = c.inlineBuffers(ctx, p.server, in.Strokes); err != nil {
+			return err
+		}
+		if err := p.lines.check(ctx, c.policy, hearers, screenable(in.Strokes)); err != nil {
+			return err
+		}
 	}
 	if err := p.leaveMode(ctx, in.InMode); err != nil {
 		return err
@@ -97,9 +115,6 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 		p.noteInput(in)
 		if !c.policy.FiltersCommands() {
 			return p.deliver(ctx, in)
-		}
-		if in.Strokes, err = c.inlineBuffers(ctx, p.server, in.Strokes); err != nil {
-			return err
 		}
 		return p.lines.typeInto(ctx, c.policy, hearers, screenable(in.Strokes), func() error { return p.deliver(ctx, in) })
 	})
@@ -144,7 +159,7 @@ func (p place) deliver(ctx context.Context, in Input) error {
 func (c *Core) inlineBuffers(ctx context.Context, s *server, strokes []tmuxsvc.Stroke) ([]tmuxsvc.Stroke, error) {
 	strokes = slices.Clone(strokes)
 	for i, stroke := range strokes {
-		if stroke.Kind != tmuxsvc.PastedBuffer {
+		if !isBuffer(stroke) {
 			continue
 		}
 		var text strings.Builder

@@ -32,12 +32,10 @@ func (c *Core) move(ctx context.Context, ref Ref, ext extent, to tmuxsvc.Target,
 
 // RenameSession renames the target's session.
 func (c *Core) RenameSession(ctx context.Context, ref Ref, name string) (tmuxsvc.Pane, error) {
-	return c.change(ctx, policy.Rename, ref, theSession, func(p place) error {
-		if err := c.policy.CheckSessionName(name); err != nil {
-			return err
-		}
-		return p.tmux.RenameSession(ctx, p.pane.Session, name)
-	})
+	if err := c.policy.CheckSessionName(name); err != nil {
+		return tmuxsvc.Pane{}, err
+	}
+	return c.change(ctx, policy.Rename, ref, theSession, func(p place) error { return p.tmux.RenameSession(ctx, p.pane.Session, name) })
 }
 
 // RenameWindow renames the target's window.

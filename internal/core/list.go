@@ -17,7 +17,7 @@ func list[T any](ctx context.Context, c *Core, a Address, identify func(T) polic
 		return nil, err
 	}
 	records, err := fetch(s)
-	if errors.Is(err, tmuxsvc.ErrNoServer) && c.awaitsFirstUse(s) && c.ensureDefaultSession(ctx, s) == nil {
+	if errors.Is(err, tmuxsvc.ErrNoServer) && c.awaitsFirstUse(s) && c.ensureDefaultSession(ctx, s, policy.List) == nil {
 		records, err = fetch(s)
 	}
 	if err != nil || !c.policy.ChecksTargets() {

@@ -31,8 +31,8 @@ func (c *Core) reachRunning(ctx context.Context, op policy.Group, a Address) (*s
 	if err != nil || c.conventions.DefaultSession == "" {
 		return s, err
 	}
-	if _, err = s.tmux.Version(ctx); isMissing(err) && (s.address.Kind() == SandboxServer || changes(op)) {
-		err = c.ensureDefaultSession(ctx, s)
+	if _, err = s.tmux.Version(ctx); isMissing(err) && s.startsSessionFor(op) {
+		err = c.ensureDefaultSession(ctx, s, op)
 	}
 	return s, err
 }
@@ -58,14 +58,29 @@ func (c *Core) Hooks(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name str
 
 // SetOption sets an option or, given no value, unsets it.
 func (c *Core) SetOption(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name string, value *string) error {
+	if err := c.policy.CheckOption(name, *cmp.Or(value, new(string))); err != nil {
+		return err
+	}
 	p, err := c.locateScope(ctx, policy.Options, ref, scope)
-	if err == nil {
-		err = c.policy.CheckOption(name, *cmp.Or(value, new(string)))
+	if err == nil && !p.pane.ID.IsZero() {
+		err = c.guardOption(ctx, p, name)
 	}
 	if err != nil {
 		return err
 	}
 	return p.tmux.SetOption(ctx, p.pane, scope, name, value)
+}
+
+// guardOption covers an option that belongs to more than the target, as a session's does when given a pane.
+func (c *Core) guardOption(ctx context.Context, p place, name string) error {
+	if !c.policy.ChecksTargets() && !p.anyHeld() {
+		return nil
+	}
+	level, err := p.tmux.OptionLevel(ctx, name)
+	if err != nil || level == "" {
+		return err
+	}
+	return c.guard(ctx, p, policy.Options, whole(level))
 }
 
 // Environment lists the variables that new panes get: those of the target's session, or the global ones.
@@ -79,10 +94,10 @@ func (c *Core) Environment(ctx context.Context, ref Ref, global bool) ([]tmuxsvc
 
 // SetEnvironment sets such a variable or, given no value, unsets it.
 func (c *Core) SetEnvironment(ctx context.Context, ref Ref, global bool, name string, value *string) error {
-	p, err := c.locateScope(ctx, policy.Options, ref, tmuxsvc.Scope{Global: global})
-	if err == nil {
-		err = c.policy.CheckEnv(name)
+	if err := c.policy.CheckEnv(name); err != nil {
+		return err
 	}
+	p, err := c.locateScope(ctx, policy.Options, ref, tmuxsvc.Scope{Global: global})
 	if err != nil {
 		return err
 	}

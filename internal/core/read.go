@@ -94,9 +94,34 @@ func (c *Core) ReadPane(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Scre
 	if err != nil {
 		return screen, Page{}, err
 	}
-	chunk, err := s.track.ReadFrom(ctx, screen.Pane, slice.From.position, slice.MaxBytes)
+	chunk, err := place{s, screen.Pane}.readStream(ctx, slice)
 	next := Cursor{kind: streamCursor, position: chunk.Next}
 	return screen, Page{Text: chunk.Text, Next: next, More: chunk.More, Missed: chunk.Missed}, err
+}
+
+// readStream reads what a pane has printed since the slice's cursor.
+func (p place) readStream(ctx context.Context, slice Slice) (tracking.Chunk, error) {
+	fits := func(chunk tracking.Chunk) bool {
+		return slice.MaxLines == 0 || strings.Count(strings.TrimSuffix(chunk.Text, "\n"), "\n") < slice.MaxLines
+	}
+	chunk, err := p.track.ReadFrom(ctx, p.pane, slice.From.position, slice.MaxBytes)
+	if err != nil || fits(chunk) {
+		return chunk, err
+	}
+	// A cursor counts raw bytes, so the only way to a number of lines is to read fewer of those.
+	for low, high := 1, slice.MaxBytes; low < high; {
+		size := (low + high) / 2
+		shorter, err := p.track.ReadFrom(ctx, p.pane, slice.From.position, size)
+		switch {
+		case err != nil:
+			return shorter, err
+		case fits(shorter):
+			chunk, low = shorter, size+1
+		default:
+			high = size
+		}
+	}
+	return chunk, nil
 }
 
 func (c *Core) scrollback(ctx context.Context, ref Ref) (tmuxsvc.Screen, scrollback, error) {

@@ -2,9 +2,13 @@ package core
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 // registry holds the open servers, and opens each only once however many ask.
@@ -86,7 +90,7 @@ func (c *Core) server(ctx context.Context, a Address) (*server, error) {
 
 // serverFrom is server with a way to open it, which is used unless it is open.
 func (c *Core) serverFrom(ctx context.Context, a Address, open func(context.Context, Address) (*server, error)) (*server, error) {
-	for {
+	for c.life.Err() == nil {
 		entry, first := c.servers.claim(a)
 		if first {
 			// Others may be waiting too, so this caller's patience is not the limit.
@@ -102,6 +106,10 @@ func (c *Core) serverFrom(ctx context.Context, a Address, open func(context.Cont
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
+		// Another call that failed to create it, or to find it, says nothing about this one.
+		if !first && (errors.Is(entry.err, tmuxsvc.ErrExists) || errors.Is(entry.err, sandbox.ErrNotFound)) {
+			continue
+		}
 		if entry.err != nil || first || !entry.server.stopped() {
 			return entry.server, entry.err
 		}
@@ -109,4 +117,5 @@ func (c *Core) serverFrom(ctx context.Context, a Address, open func(context.Cont
 			entry.server.close()
 		}
 	}
+	return nil, errors.New("tmux-mcp is shutting down")
 }

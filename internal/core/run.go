@@ -19,6 +19,9 @@ type Request struct {
 
 // Submit hands a command to a pane's shell, or queues it behind those already there.
 func (c *Core) Submit(ctx context.Context, ref Ref, req Request) (Command, error) {
+	if err := firstError(c.policy.Allow(ctx, policy.Execute), c.policy.CheckCommand(req.Text)); err != nil {
+		return Command{}, err
+	}
 	p, err := c.locate(ctx, policy.Execute, ref, thePane)
 	if err != nil {
 		return Command{}, err

@@ -54,7 +54,9 @@ func (c *Core) comesOnFirstUse(a Address) bool {
 	if strings.HasPrefix(name, tenantPrefix) {
 		_, name, _ = strings.Cut(name, ".")
 	}
-	return name == "" || name == c.home || strings.HasPrefix(name, standInPrefix)
+	// Where a call can name a sandbox, only the operation that the policy guards creates one.
+	standIn := c.conventions.DefaultSession == "" && strings.HasPrefix(name, standInPrefix)
+	return name == "" || name == c.home || standIn
 }
 
 func (c *Core) startSandbox(ctx context.Context, a Address, asked Confinement) (*server, error) {
@@ -138,7 +140,9 @@ func (c *Core) CreateSandbox(ctx context.Context, name string, asked Confinement
 		name = "box-" + strings.ToLower(rand.Text()[:6])
 	}
 	a := c.Resolve(ctx, Address{sandbox: name})
-	err := firstError(c.authorize(ctx, policy.Sandbox, a), sandbox.CheckName(name), c.checkStart(ctx, &start))
+	session.Name = c.conventions.DefaultSession
+	err := firstError(c.authorize(ctx, policy.Sandbox, a), sandbox.CheckName(name),
+		c.policy.CheckSessionName(session.Name), c.checkNewStart(ctx, &start))
 	if err != nil {
 		return a, tmuxsvc.Pane{}, err
 	}
@@ -161,7 +165,6 @@ func (c *Core) CreateSandbox(ctx context.Context, name string, asked Confinement
 	} else if !fresh {
 		return a, tmuxsvc.Pane{}, nameTaken(a)
 	}
-	session.Name = c.conventions.DefaultSession
 	pane, err := c.newSession(ctx, s, session, start)
 	if err != nil {
 		err = errors.Join(err, c.stopSandbox(context.WithoutCancel(ctx), a))

@@ -72,12 +72,15 @@ func (c *Core) localServer(a Address, tmux tmuxsvc.Config) *server {
 	return c.connect(s, tracking.ServerConfig{Starter: spawn.Local{}, Tmux: tmux, ProcDir: "/proc"})
 }
 
-func (c *Core) openHost(ctx context.Context, a Address) (*server, error) {
-	options := c.settings.SSHOptions
-	if a.host == c.settings.SSH {
-		options = slices.Concat(c.settings.OwnSSHOptions, options)
+func (c *Core) sshOptions(host string) []string {
+	if host == c.settings.SSH {
+		return slices.Concat(c.settings.OwnSSHOptions, c.settings.SSHOptions)
 	}
-	client, err := ssh.New(ssh.Target{Destination: a.host, Options: options})
+	return c.settings.SSHOptions
+}
+
+func (c *Core) openHost(ctx context.Context, a Address) (*server, error) {
+	client, err := ssh.New(ssh.Target{Destination: a.host, Options: c.sshOptions(a.host)})
 	if err != nil {
 		return nil, err
 	}

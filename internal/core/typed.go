@@ -54,6 +54,34 @@ func (t *typedLines) checkRun(ctx context.Context, filter *policy.Policy, pane t
 	return filter.CheckRun(line, command)
 }
 
+// allEmpty reports whether nothing waits on any pane's line.
+func (t *typedLines) allEmpty() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.lines) == 0 && len(t.busy) == 0
+}
+
+// check screens the strokes as typeInto would now, and changes nothing.
+func (t *typedLines) check(ctx context.Context, filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke) error {
+	if err := t.lockIdle(ctx, panes...); err != nil {
+		return err
+	}
+	defer t.mu.Unlock()
+	_, err := t.after(filter, panes, strokes)
+	return err
+}
+
+// after screens the strokes, and returns the panes' lines to be. The caller holds the lock.
+func (t *typedLines) after(filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke) (next []policy.Line, err error) {
+	next = make([]policy.Line, len(panes))
+	for i, pane := range panes {
+		if next[i], err = filter.Type(t.lines[processOf(pane)], strokes...); err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
 // typeInto calls send if the strokes pass the filter in every pane.
 func (t *typedLines) typeInto(ctx context.Context, filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke, send func() error) error {
 	next, done, err := t.claim(ctx, filter, panes, strokes)
@@ -83,12 +111,10 @@ func (t *typedLines) claim(ctx context.Context, filter *policy.Policy, panes []t
 		return nil, nil, err
 	}
 	defer t.mu.Unlock()
-	next, done = make([]policy.Line, len(panes)), make(chan struct{})
-	for i, pane := range panes {
-		if next[i], err = filter.Type(t.lines[processOf(pane)], strokes...); err != nil {
-			return nil, nil, err
-		}
+	if next, err = t.after(filter, panes, strokes); err != nil {
+		return nil, nil, err
 	}
+	done = make(chan struct{})
 	if t.lines == nil {
 		t.lines, t.busy = map[paneProcess]policy.Line{}, map[paneProcess]chan struct{}{}
 	}

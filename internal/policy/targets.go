@@ -116,3 +116,12 @@ func (p *Policy) CheckSplit() error {
 	}
 	return nil
 }
+
+// CheckNewPane refuses, while only listed panes are allowed, to run anything in a
+// pane that is yet to be made.
+func (p *Policy) CheckNewPane() error {
+	if p.rules.AllowedPanes != nil {
+		return deny(DeniedPane, "", "this would run in a new pane, which is not in allowed panes list; name a listed pane")
+	}
+	return nil
+}

@@ -12,7 +12,16 @@ var expandsTwice = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)#\{(?:.*;)?[ET][;:]`)
 })
 
-// CheckFormat refuses a tmux format that could run a command, under any rules.
+// loops finds the modifiers that go through other sessions, windows, panes or clients.
+var loops = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)#\{(?:.*;)?[SWPLN].*:`) })
+
+// readsPane finds the modifier and the variables that tell of a pane's text.
+var readsPane = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)#\{(?:.*;)?C.*:|cursor_character|copy_cursor_`)
+})
+
+// CheckFormat refuses a tmux format that could run a command, under any rules,
+// or that reads what the rules in force hide.
 func (p *Policy) CheckFormat(format string) error {
 	switch {
 	case strings.Contains(format, "#("):
@@ -23,6 +32,13 @@ func (p *Policy) CheckFormat(format string) error {
 	case expandsTwice().MatchString(format):
 		return deny(DeniedFormat, "#{E:", "a format may not use the E or T modifier, since the value that it expands "+
 			"could hold #(...) and run a command; use #{name} for the value itself")
+	case (p.rules.AllowedSessions != nil || p.rules.AllowedPanes != nil) && loops().MatchString(format):
+		return deny(DeniedFormat, "#{S:", "a format may not use the S, W, P, L or N modifier, "+
+			"which reaches beyond the allowed sessions and panes; ask about one target at a time")
+	case p.ruleAgainst(Tool{}, Capture) != "" && readsPane().MatchString(format):
+		return deny(DeniedFormat, "#{C:", "this format does the work of %s, which is not allowed", Capture)
+	case p.ruleAgainst(Tool{}, BufferRead) != "" && (strings.Contains(format, "buffer_sample") || strings.Contains(format, "buffer_full")):
+		return deny(DeniedFormat, "buffer_sample", "this format does the work of @buffer-read, which is not allowed")
 	}
 	return nil
 }

@@ -168,3 +168,10 @@ func TestADeadHostFailsWithTheReasonAndIsTriedAgain(t *testing.T) {
 	h.Refuse(false)
 	expect(t, e2e.Call[command](s, "run", args{"command": "true"}), 0, "")
 }
+
+func TestTheAttachCommandHasTheOperatorsOptions(t *testing.T) {
+	h := newHost(t)
+	s := h.env.Start(e2e.Vars("TMUX_MCP_SSH=-o ServerAliveInterval=77 " + h.Destination))
+	attach := e2e.Call[struct{ Attach string }](s, "show", args{}).Attach
+	e2e.Contains(t, attach, append([]string{"ssh -t ", "ServerAliveInterval=77"}, h.Options...)...)
+}

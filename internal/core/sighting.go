@@ -1,0 +1,80 @@
+package core
+
+import (
+	"context"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/buffers"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// OutputWatch is something to wait for in one command's output. With both set, either will do.
+type OutputWatch struct {
+	// Searcher is tried on all of the output, also what was printed before the call.
+	Searcher *buffers.Searcher
+	// Idle is met by that long without more output.
+	Idle    time.Duration
+	Timeout time.Duration
+}
+
+// AwaitOutput waits until a command's output meets the watch, the command ends or
+// the time is up. The sighting's text is the line that matched.
+func (c *Core) AwaitOutput(ctx context.Context, id tracking.ID, watch OutputWatch) (Command, tracking.Sighting, error) {
+	// The command's end wakes the wait at once, but more output does not.
+	const lookEvery = 40 * time.Millisecond
+	deadline := time.Now().Add(watch.Timeout)
+	cmd, err := c.command(ctx, policy.Results, id)
+	if err != nil {
+		return cmd, tracking.Sighting{}, err
+	}
+	release, err := c.holdWait()
+	if err != nil {
+		return cmd, tracking.Sighting{}, err
+	}
+	defer release()
+	reader := outputReader{core: c, searcher: watch.Searcher, grewAt: time.Now()}
+	for {
+		seen, err := reader.look(ctx, cmd)
+		if !seen.Matched && watch.Idle > 0 {
+			seen.Matched = cmd.Status.Final() || time.Since(reader.grewAt) >= watch.Idle
+		}
+		if err != nil || seen.Matched || cmd.Status.Final() || time.Now().After(deadline) {
+			return cmd, seen, err
+		}
+		if cmd, err = c.await(ctx, cmd, tracking.WaitOptions{Timeout: min(lookEvery, time.Until(deadline))}); err != nil {
+			return cmd, seen, err
+		}
+	}
+}
+
+// outputReader searches an output as it grows.
+type outputReader struct {
+	core     *Core
+	searcher *buffers.Searcher
+	size     int64
+	grewAt   time.Time
+	// from is where the search resumes.
+	from int64
+}
+
+func (r *outputReader) look(ctx context.Context, cmd Command) (tracking.Sighting, error) {
+	const around = 1 << 10
+	out, err := r.core.Output(cmd)
+	if err != nil {
+		return tracking.Sighting{}, err
+	}
+	defer out.Close()
+	if out.Size() != r.size || cmd.Status == tracking.Queued {
+		r.size, r.grewAt = out.Size(), time.Now()
+	}
+	if r.searcher == nil {
+		return tracking.Sighting{}, nil
+	}
+	// A running command can take back its last lines.
+	found, err := Search{Searcher: r.searcher, MaxMatches: 1, Context: around}.through(ctx, out.Sections(), min(r.from, r.size), true, OffsetCursor)
+	if r.from = found.Next.offset; len(found.Matches) == 0 {
+		return tracking.Sighting{}, err
+	}
+	return tracking.Sighting{Matched: true, Match: found.Matches[0].Text(), Text: found.Matches[0].Snippet}, nil
+}
