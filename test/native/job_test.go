@@ -1,7 +1,6 @@
 package native_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -115,30 +114,4 @@ func TestSandboxingOffIsReported(t *testing.T) {
 	a.run("true", 0, args{"server": other.Server})
 	a.OK("kill", args{"kind": "sandbox", "server": "other"})
 	a.Fails("run", args{"command": "true", "server": "other"}, "no such sandbox")
-}
-
-func TestExec(t *testing.T) {
-	t.Parallel()
-	env := e2e.NewEnv(t)
-	got := env.Run("exec", "--", "sh", "-c", `printf '%s|' "$@"; echo; echo bad >&2; exit 7`, "sh", "a b", "it's", "$HOME", "")
-	same(t, "exec", got, e2e.Outcome{Stdout: "a b|it's|$HOME||\nbad\n", Code: 7})
-	same(t, "a missing program's exit code", env.Run("exec", "--", "no-such-program").Code, 127)
-
-	piped := env.Command(e2e.Flags("exec", "--", "sh", "-c", "cat >copy; wc -c <copy"))
-	input := "\x00\x03\x04\r" + strings.Repeat("x", 100_000)
-	piped.Stdin = strings.NewReader(input)
-	same(t, "exec with input", env.RunCommand(piped), e2e.Outcome{Stdout: "100004\n"})
-	same(t, "what it read", env.Read("copy") == input, true)
-}
-
-func TestExecStreamsAndCleansUpWhenInterrupted(t *testing.T) {
-	t.Parallel()
-	env := e2e.NewEnv(t)
-	p := env.Spawn(e2e.Flags("exec", "--", "sh", "-c", "echo early; sleep 1000"))
-	same(t, "the first line", strings.TrimSpace(string(p.Lines().ReadLine())), "early")
-	p.Signal(os.Interrupt)
-	same(t, "the exit code", p.Wait(), 130)
-	for _, left := range startIn(t, env).panes() {
-		same(t, "a session that is left", left.Session, "workspace")
-	}
 }

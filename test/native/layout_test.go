@@ -154,6 +154,8 @@ func TestSetAndShow(t *testing.T) {
 
 	a.run("tmux set-hook session-renamed 'set @renamed 1'", 0)
 	e2e.Contains(t, show("hooks", "").Hooks["session-renamed[0]"], "@renamed")
+	a.run("tmux set-hook -g session-closed 'set @closed 1'", 0)
+	e2e.Contains(t, show("hooks", "").Hooks["session-closed[0]"], "@closed")
 	a.Fails("show", args{"kind": "format", "name": "#(touch made)"}, "policy denied")
 }
 

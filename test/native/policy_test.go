@@ -127,3 +127,70 @@ func TestASocketIsAWayOutUnlessListed(t *testing.T) {
 	e2e.Contains(t, report.Attach, listed.Socket)
 	e2e.Contains(t, a.OK("list", args{"kind": "servers"}).Text, `"kind":"sandbox"`, "unix://"+listed.Socket)
 }
+
+func TestAnOptionIsGuardedWhereTmuxPutsIt(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	own := env.StartTmux("own")
+	own.Run("split-window", "-d", "-t", "%0")
+	own.Run("new-window", "-d", "-t", "main")
+	own.Run("new-session", "-d", "-s", "free")
+	a := startIn(t, env, e2e.Vars("TMUX_MCP_SOCKET="+own.Socket, "TMUX_MCP_PROTECTED_TARGETS=%1"))
+	set := func(target, name string) args {
+		return args{"kind": "option", "target": target, "name": name, "value": "on"}
+	}
+	a.Fails("set", set("free", "exit-unattached"), "protected")
+	a.Fails("set", set("free", "exit-unatt"), "protected")
+	a.Fails("set", set("%2", "destroy-unattached"), "protected")
+	a.Fails("set", set("%0", "monitor-activity"), "protected")
+	a.OK("set", set("%0", "@mine"))
+	a.OK("set", set("%2", "remain-on-exit"))
+	a.OK("set", set("free", "mouse"))
+}
+
+func TestAFormatReadsNothingThatIsHidden(t *testing.T) {
+	a := start(t, "TMUX_MCP_ALLOWED_SESSIONS=workspace", "TMUX_MCP_TOOLS=deny:@capture,@buffer-read")
+	for _, format := range []string{
+		"#{S:#{session_name}}", "#{=99;S:#S}", "#{W:#{P:#{pane_title}}}", "#{N/s:other}", "#{C/r:secret}", "#{buffer_sample}",
+	} {
+		a.Fails("show", args{"kind": "format", "name": format}, denied)
+		a.Fails("set", args{"kind": "option", "name": "automatic-rename-format", "value": format}, denied)
+	}
+	same(t, "a plain format", a.format("", "#{session_name}:#{=1:session_name}"), "workspace:w")
+}
+
+func TestARefusedCallLeavesNoTrace(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	own := env.StartTmux("own")
+	env.Vars = append(env.Vars, "TMUX_MCP_SOCKET="+own.Socket)
+
+	a := startIn(t, env, e2e.Vars("TMUX_MCP_COMMAND_FILTER=denylist", "TMUX_MCP_COMMAND_PATTERNS=^touch", "TMUX_MCP_PROTECTED_TARGETS=prod"))
+	a.Fails("run", args{"command": "touch f"}, denied)
+	a.Fails("send", args{"text": "touch f\n"}, denied)
+	a.Fails("create", args{"kind": "window", "command": "touch f"}, denied)
+	a.Fails("create", args{"kind": "pane", "command": "touch f"}, denied)
+	a.Fails("set", args{"kind": "option", "name": "default-command", "value": "x"}, denied)
+	a.Fails("set", args{"kind": "environment", "name": "BASH_ENV", "value": "x"}, denied)
+	a.Fails("rename", args{"name": "prod"}, denied)
+	a.Fails("kill", args{"kind": "pane"}, "not found")
+	a.OK("send", args{"target": "main", "text": "tou"})
+	own.Run("copy-mode", "-t", "%0")
+	a.Fails("send", args{"target": "main", "text": "ch f\n", "exit_copy_mode": true}, denied)
+	same(t, "the pane being in its mode", own.Run("display-message", "-p", "-t", "%0", "#{pane_in_mode}"), "1")
+	own.Run("send-keys", "-X", "-t", "%0", "cancel")
+	// The same socket under another spelling has the same line.
+	a.Fails("send", args{"server": "unix:///." + own.Socket, "target": "main", "text": "ch f\n"}, "denylist")
+
+	startIn(t, env, e2e.Vars("TMUX_MCP_PROTECTED_TARGETS=work*")).Fails("run", args{"command": "true"}, "protected")
+	narrow := startIn(t, env, e2e.Vars("TMUX_MCP_ALLOWED_PANES=%0"))
+	narrow.Fails("run", args{"command": "true"}, "allowed panes")
+	narrow.Fails("create", args{"kind": "session", "command": "sleep 1000"}, "allowed panes")
+	narrow.Fails("create", args{"kind": "window", "target": "main", "command": "sleep 1000"}, "allowed panes")
+	same(t, "the panes", own.Run("list-panes", "-a", "-F", "#{pane_id}"), "%0")
+}
+
+func TestOnlyCreateMakesASandbox(t *testing.T) {
+	t.Parallel()
+	startIn(t, e2e.NewEnv(t), e2e.Flags("--read-only")).Fails("list", args{"server": "socket-0123456789ab"}, "no such sandbox")
+}

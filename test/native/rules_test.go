@@ -91,7 +91,7 @@ func TestBadCallsNameTheCauseAndEndNothing(t *testing.T) {
 	a.Fails("wait", args{"pattern": "("}, "pattern", "missing closing )")
 	a.Fails("read", args{"cursor": "nonsense"}, "cursor")
 	a.Fails("read", args{"buffer": "b", "target": "%0"}, "only one")
-	a.Fails("kill", args{"kind": "sandbox", "target": "other"}, "server")
+	a.Fails("kill", args{"kind": "sandbox", "target": "other"}, "no such sandbox")
 	a.Fails("create", args{"kind": "window", "cwd": "missing"}, "missing", "does not exist")
 	a.run("true", 0, args{"target": "build-2"})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -98,9 +99,12 @@ func (n native) arrange(ctx context.Context, in arrangeIn) (arrangeOut, error) {
 	return arrangeOut{done{true}, pane.ID, pane.Window, pane.Session, pane.Width, pane.Height}, nil
 }
 
+// clientName matches what tmux calls a client: its terminal, or else its process id.
+var clientName = regexp.MustCompile(`^(/dev/|client-\d+$)`)
+
 func (n native) arrangeClients(ctx context.Context, in arrangeIn) error {
 	ref, client := in.ref(), ""
-	if name := string(in.Target); strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "client-") {
+	if name := string(in.Target); clientName.MatchString(name) {
 		ref.Target, client = "", name
 	}
 	switch {
@@ -130,13 +134,14 @@ func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, e
 	case "synchronize":
 		return n.core.Synchronize(ctx, ref, in.Enabled == nil || *in.Enabled)
 	}
+	session, index := destination(in.To)
+	intoWindow := in.Target.Level() == tmuxsvc.PaneLevel && in.To.Level() == tmuxsvc.WindowLevel && index < 0
 	switch {
 	case in.To == "":
 		return tmuxsvc.Pane{}, fmt.Errorf("%s needs to, the other target", in.Action)
-	case in.Action == "join", in.Action == "move" && in.To.Level() == tmuxsvc.PaneLevel:
+	case in.Action == "join", in.Action == "move" && (in.To.Level() == tmuxsvc.PaneLevel || intoWindow):
 		return n.core.JoinPane(ctx, ref, in.To, in.split())
 	case in.Action == "move":
-		session, index := destination(in.To)
 		return n.core.MoveWindow(ctx, ref, session, index)
 	case in.Target.Level() == tmuxsvc.WindowLevel && in.To.Level() == tmuxsvc.WindowLevel:
 		return n.core.SwapWindows(ctx, ref, in.To)

@@ -3,8 +3,10 @@ package native
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
@@ -14,9 +16,9 @@ import (
 
 type bufferIn struct {
 	Action string `json:"action" required:"true" enum:"set,append,rename,delete,paste,load,save"`
-	Name   string `json:"name"`
+	Name   string `json:"name" alias:"buffer"`
 	Text   string `json:"text"`
-	To     string `json:"to" desc:"The new name"`
+	To     string `json:"to" alias:"new_name" desc:"The new name"`
 	Path   string `json:"path" desc:"A file in the workspace or a mount"`
 	targetIn
 }
@@ -36,13 +38,19 @@ func (n native) bufferTool() mcpserver.Tool {
 	}
 }
 
-func (n native) buffer(ctx context.Context, in bufferIn) (bufferOut, error) {
+func (n native) buffer(ctx context.Context, in bufferIn) (_ bufferOut, err error) {
 	sized := func(size int64, err error) (bufferOut, error) { return bufferOut{in.Name, &size}, err }
 	switch {
-	case in.Name == "":
-		return bufferOut{}, fmt.Errorf("%s needs name; list with kind buffers shows those that there are", in.Action)
 	case in.Path == "" && (in.Action == "load" || in.Action == "save"):
 		return bufferOut{}, fmt.Errorf("%s needs path", in.Action)
+	case in.Action == "paste" && in.Text != "" && in.Name != "":
+		return bufferOut{}, errors.New("paste takes a buffer's name or text, but not both")
+	case in.Action == "paste" && in.Text != "":
+		return bufferOut{}, n.paste(ctx, in.ref(), tmuxsvc.Pasted, in.Text)
+	case in.Name == "":
+		if in.Name, err = n.unnamedBuffer(ctx, in); err != nil {
+			return bufferOut{}, err
+		}
 	}
 	switch in.Action {
 	case "set":
@@ -62,6 +70,30 @@ func (n native) buffer(ctx context.Context, in bufferIn) (bufferOut, error) {
 		}
 		return bufferOut{Name: to}, n.core.RenameBuffer(ctx, in.Server, in.Name, to)
 	}
-	_, err := n.core.Send(ctx, in.ref(), core.Input{Strokes: []tmuxsvc.Stroke{{Kind: tmuxsvc.PastedBuffer, Text: in.Name, Bracket: true}}})
-	return bufferOut{Name: in.Name}, err
+	return bufferOut{Name: in.Name}, n.paste(ctx, in.ref(), tmuxsvc.PastedBuffer, in.Name)
+}
+
+func (n native) paste(ctx context.Context, ref core.Ref, kind tmuxsvc.StrokeKind, text string) error {
+	_, err := n.core.Send(ctx, ref, core.Input{Strokes: []tmuxsvc.Stroke{{Kind: kind, Text: text, Bracket: true}}})
+	return err
+}
+
+// unnamedBuffer chooses as tmux would: a new buffer to fill, and otherwise the
+// newest. That may be a person's, so it is never renamed or deleted on a guess.
+func (n native) unnamedBuffer(ctx context.Context, in bufferIn) (string, error) {
+	fresh := "buffer-" + strings.ToLower(rand.Text()[:6])
+	switch in.Action {
+	case "set", "load":
+		return fresh, nil
+	case "rename", "delete":
+		return "", fmt.Errorf("%s needs name; list with kind buffers shows those that there are", in.Action)
+	}
+	all, err := core.OrNone(n.core.Buffers(ctx, in.Server))
+	switch {
+	case len(all) > 0:
+		return all[0].Name, nil
+	case err == nil && in.Action != "append":
+		err = fmt.Errorf("there is no buffer to %s; set or load one first", in.Action)
+	}
+	return fresh, err
 }

@@ -84,7 +84,7 @@ func (n native) createTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name: "create",
 		Description: "Create a session, a window, a pane beside the target, or a sandbox; then pass pane as target. " +
-			"A sandbox's name goes in server, and it may ask for an image or tighter limits.",
+			"A sandbox may ask for an image or tighter limits; then pass its name as server.",
 		Policy:  policy.Tool{Groups: policy.Create | policy.Split | policy.Sandbox, Profile: policy.ProfileStandard},
 		Handler: mcpserver.Typed(n.create),
 	}
@@ -102,6 +102,9 @@ func (n native) create(ctx context.Context, in createIn) (createOut, error) {
 	var pane tmuxsvc.Pane
 	switch in.Kind {
 	case "sandbox":
+		if in.Name == "" && in.Server.Kind() == core.SandboxServer {
+			in.Name = in.Server.String()
+		}
 		in.Server, pane, err = n.core.CreateSandbox(ctx, in.Name, asked, session, start)
 	case "session":
 		pane, err = n.core.NewSession(ctx, in.Server, session, start)
@@ -113,54 +116,6 @@ func (n native) create(ctx context.Context, in createIn) (createOut, error) {
 		pane, err = n.core.Split(ctx, in.ref(), in.split(), start)
 	}
 	return createOut{idsOf(pane), pane.SessionName, n.core.Resolve(ctx, in.Server)}, err
-}
-
-type killIn struct {
-	Kind tmuxsvc.Level `json:"kind" required:"true" enum:"pane,window,session,sandbox"`
-	targetIn
-}
-
-func (n native) killTool() mcpserver.Tool {
-	return mcpserver.Tool{
-		Name:        "kill",
-		Description: "End the target's pane, window or session, or the sandbox named by server, with all that runs in it.",
-		Policy:      policy.Tool{Groups: policy.Kill},
-		Hints:       mcpserver.Destructive,
-		Handler:     mcpserver.Typed(n.kill),
-	}
-}
-
-func (n native) kill(ctx context.Context, in killIn) (_ done, err error) {
-	switch {
-	case in.Kind != "sandbox":
-		_, err = n.core.Kill(ctx, in.ref(), in.Kind)
-	case in.Target != "":
-		// Ignoring it would stop the default sandbox in place of the one meant.
-		err = errors.New("name a sandbox with server, not target")
-	default:
-		err = n.core.StopSandbox(ctx, in.Server)
-	}
-	return done{true}, err
-}
-
-type resetIn struct {
-	Action string `json:"action" required:"true" enum:"clear,respawn"`
-	targetIn
-}
-
-func (n native) resetTool() mcpserver.Tool {
-	return mcpserver.Tool{
-		Name:        "reset",
-		Description: "Clear a pane's screen and scrollback, or respawn it with a fresh shell.",
-		Policy:      policy.Tool{Groups: policy.Reset},
-		Hints:       mcpserver.Destructive,
-		Handler: mcpserver.Typed(func(ctx context.Context, in resetIn) (ids, error) {
-			if in.Action == "clear" {
-				return located(n.core.Clear(ctx, in.ref(), true))
-			}
-			return located(n.core.Respawn(ctx, in.ref(), true, core.Start{}))
-		}),
-	}
 }
 
 func located(pane tmuxsvc.Pane, err error) (ids, error) { return idsOf(pane), err }

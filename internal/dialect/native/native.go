@@ -8,13 +8,16 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect/resources"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
+const defaultSession = "workspace"
+
 // Definition returns the dialect.
 func Definition() dialect.Definition {
-	return dialect.Definition{Conventions: core.Conventions{DefaultSession: "workspace"}, Declare: declare}
+	return dialect.Definition{Conventions: core.Conventions{DefaultSession: defaultSession}, Declare: declare}
 }
 
 // native holds the handlers.
@@ -31,7 +34,7 @@ func declare(c *core.Core) mcpserver.Dialect {
 			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.handoffTool(), n.killTool(),
 		},
 		Resources: resources.Declare(c, resources.Tools{Sessions: "list", Windows: "list", Panes: "list", Clients: "list", Capture: "read", Results: "read"}),
-		Envelope:  mcpserver.Envelope{Error: func(_ string, err error) (string, mcpserver.Meta) { return err.Error() + nextStep(err), nil }},
+		Envelope:  mcpserver.Envelope{Error: func(_ string, err error) (string, mcpserver.Meta) { return abridged(err.Error()) + nextStep(err), nil }},
 	}
 }
 
@@ -53,6 +56,15 @@ For a login or a secret, use handoff. show gives the command with which a person
 	return text
 }
 
+// abridged keeps a message that quotes a huge argument from filling the agent's context.
+func abridged(message string) string {
+	const half = 2 << 10
+	if len(message) <= 2*half {
+		return message
+	}
+	return termtext.Head(message, half) + " [...] " + termtext.Tail(message, half)
+}
+
 // nextStep adds, in this dialect's words, what to do about an error.
 func nextStep(err error) string {
 	_, busy := errors.AsType[*tracking.BusyError](err)
@@ -62,7 +74,7 @@ func nextStep(err error) string {
 	case isHeld && held.Taken:
 		return "; call wait with handoff true, or work in another session"
 	case isHeld:
-		return "; call wait with handoff true, work in another session, or call handoff with withdraw true"
+		return "; call wait with handoff true, work in another session, or call handoff with withdraw true and any message"
 	case busy:
 		return "; talk to that program with send, or create another pane"
 	case inMode:
@@ -71,6 +83,10 @@ func nextStep(err error) string {
 		return "; list with kind commands shows the recent ones"
 	case errors.Is(err, tmuxsvc.ErrNoServer):
 		return "; create a session"
+	case errors.Is(err, tmuxsvc.ErrPaneDead):
+		return "; reset with action respawn gives it a new shell"
+	case errors.Is(err, tmuxsvc.ErrDisconnected):
+		return "; try again, and if a sandbox's tmux stays silent, kill with kind sandbox"
 	case errors.Is(err, tmuxsvc.ErrNotFound):
 		return "; names and ids must be exact, and list shows them"
 	}
@@ -83,7 +99,8 @@ type (
 		Server core.Address `json:"server"`
 	}
 	targetIn struct {
-		Target tmuxsvc.Target `json:"target"`
+		// Results call it pane. Ignoring that name would send the call to the default pane.
+		Target tmuxsvc.Target `json:"target" alias:"pane"`
 		serverIn
 	}
 )

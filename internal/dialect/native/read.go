@@ -144,6 +144,9 @@ func (n native) readScreen(ctx context.Context, in readIn) (readOut, error) {
 	if screen.Pane.AlternateScreen {
 		out.Notes = []string{noScrollback}
 	}
+	if out.Truncated {
+		out.Notes = append(out.Notes, "The start is cut off, and next_cursor does not lead to it: raise max_bytes, or use search.")
+	}
 	return out, err
 }
 

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
@@ -118,74 +116,6 @@ func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
 		return nil, fmt.Errorf("command %s was submitted, but the wait for it failed: %w", cmd.ID, err)
 	}
 	return n.commandResult(now)
-}
-
-type waitIn struct {
-	CommandID tracking.ID `json:"command_id"`
-	Pattern   string      `json:"pattern" desc:"Regex for what the pane has printed since its last input"`
-	IdleMS    int         `json:"idle_ms" min:"0" desc:"Wait for this much quiet"`
-	Handoff   bool        `json:"handoff" desc:"Wait for a person to hand the pane back"`
-	timeoutIn
-	targetIn
-}
-
-type waitOut struct {
-	*CommandResult
-	// These three hide the command's, since a wait for a person has them too.
-	Status  string         `json:"status,omitempty"`
-	Pane    tmuxsvc.PaneID `json:"pane,omitzero"`
-	Notes   []string       `json:"notes,omitempty"`
-	Attach  string         `json:"attach,omitempty"`
-	Matched *bool          `json:"matched,omitempty"`
-	Text    *string        `json:"text,omitempty"`
-}
-
-func (n native) waitTool() mcpserver.Tool {
-	return mcpserver.Tool{
-		Name:        "wait",
-		Description: "Wait for a command to end or ask for input; or for a pane to print a pattern, go quiet or be handed back.",
-		Policy:      policy.Tool{Groups: policy.Results | policy.Capture, Profile: policy.ProfileRead},
-		Hints:       mcpserver.ReadOnly,
-		Handler:     mcpserver.Typed(n.wait),
-	}
-}
-
-func (n native) wait(ctx context.Context, in waitIn) (out waitOut, err error) {
-	switch onPane := in.Pattern != "" || in.IdleMS > 0; {
-	case in.Handoff && (onPane || in.CommandID != ""):
-		return out, errors.New("wait for one thing at a time: with handoff, give only the pane as target")
-	case in.Handoff:
-		turn, err := n.awaitReturn(ctx, in.ref(), dialect.Seconds(in.Timeout))
-		return waitOut{Status: turn.Status, Pane: turn.Pane, Attach: turn.Attach, Notes: turn.Notes}, err
-	case onPane && in.CommandID != "":
-		return out, errors.New("give command_id, or pattern or idle_ms, but not both; to watch a command's output, give its pane as target")
-	case onPane:
-		return n.expect(ctx, in)
-	case in.CommandID == "":
-		return out, errors.New("say what to wait for: command_id, pattern, idle_ms or handoff")
-	}
-	cmd, err := n.await(ctx, in.CommandID, in.timeoutIn)
-	if err != nil {
-		return out, err
-	}
-	result, err := n.commandResult(cmd)
-	if err != nil {
-		return out, err
-	}
-	return waitOut{CommandResult: result, Status: string(result.Status), Pane: result.Pane, Notes: result.Notes}, nil
-}
-
-func (n native) expect(ctx context.Context, in waitIn) (_ waitOut, err error) {
-	want := tracking.Expectation{Idle: time.Duration(in.IdleMS) * time.Millisecond, Timeout: dialect.Seconds(in.Timeout)}
-	if in.Pattern != "" {
-		if _, err = regexp.Compile(in.Pattern); err != nil {
-			return waitOut{}, fmt.Errorf("pattern: %w", err)
-		}
-		want.Pattern = regexp.MustCompile("(?m)" + in.Pattern)
-	}
-	defer dialect.Heartbeat(ctx, want.Timeout, "waiting for the pane")()
-	_, seen, err := n.core.Expect(ctx, in.ref(), want)
-	return waitOut{Matched: &seen.Matched, Text: &seen.Text}, err
 }
 
 type cancelIn struct {

@@ -65,6 +65,12 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 }
 
 func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {
+	switch in.Hex { // some take it for a flag, like paste
+	case "true":
+		in.Hex, in.Text = in.Text, ""
+	case "false":
+		in.Hex = ""
+	}
 	var strokes []tmuxsvc.Stroke
 	if in.Text != "" && in.SuppressHistory {
 		strokes = append(strokes, tmuxsvc.Stroke{Text: " "})
@@ -74,9 +80,9 @@ func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {
 	} else if in.Text != "" {
 		strokes = append(strokes, tmuxsvc.Stroke{Text: in.Text})
 	}
-	raw, err := hex.DecodeString(strings.NewReplacer("0x", "", " ", "", ",", "", "\n", "").Replace(strings.ToLower(in.Hex)))
+	raw, err := parseHex(in.Hex)
 	if err != nil {
-		return nil, errors.New("hex takes two hex digits for each byte, as in 1b5b41")
+		return nil, err
 	} else if len(raw) > 0 {
 		strokes = append(strokes, tmuxsvc.Stroke{Text: string(raw)})
 	}
@@ -90,4 +96,14 @@ func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {
 		return nil, errors.New("there is nothing to send: give text, keys, hex or enter")
 	}
 	return strokes, nil
+}
+
+// parseHex reads bytes that are run together, or set apart by blanks, commas, colons, 0x or \x.
+func parseHex(text string) (raw []byte, err error) {
+	for group := range strings.FieldsSeq(strings.NewReplacer("0x", " ", `\x`, " ", ",", " ", ":", " ").Replace(strings.ToLower(text))) {
+		if raw, err = hex.AppendDecode(raw, []byte(group)); err != nil {
+			return nil, errors.New("hex takes two hex digits for each byte, as in 1b5b41")
+		}
+	}
+	return raw, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
@@ -93,7 +94,7 @@ func (n native) show(ctx context.Context, in showIn) (showOut, error) {
 		options, err := n.core.Options(ctx, in.ref(), in.scope(), in.Name, true)
 		return showOut{Options: byName(options)}, err
 	case "hooks":
-		hooks, err := n.core.Hooks(ctx, in.ref(), in.scope(), in.Name)
+		hooks, err := n.hooks(ctx, in)
 		return showOut{Hooks: byName(hooks)}, err
 	case "environment":
 		variables, err := n.environment(ctx, in)
@@ -141,6 +142,19 @@ func byName(options []tmuxsvc.Option) *map[string]string {
 	return &values
 }
 
+// hooks gives those in force: the target's own, and the global ones that it does not override.
+func (n native) hooks(ctx context.Context, in showIn) ([]tmuxsvc.Option, error) {
+	global, err := n.core.Hooks(ctx, in.ref(), tmuxsvc.Scope{Level: tmuxsvc.ServerLevel}, in.Name)
+	if err != nil || in.Global {
+		return global, err
+	}
+	own, err := n.core.Hooks(ctx, in.ref(), in.scope(), in.Name)
+	inherited := slices.DeleteFunc(global, func(hook tmuxsvc.Option) bool {
+		return slices.ContainsFunc(own, func(other tmuxsvc.Option) bool { return other.Name == hook.Name })
+	})
+	return append(inherited, own...), err
+}
+
 // environment gives what a new pane would get: the global variables under the session's.
 func (n native) environment(ctx context.Context, in showIn) (map[string]string, error) {
 	variables, err := n.core.Environment(ctx, in.ref(), true)
@@ -167,26 +181,4 @@ func (w *headWriter) Len() int       { return w.kept.Len() }
 func (w *headWriter) Write(p []byte) (int, error) {
 	w.kept.Write(p[:min(len(p), maxDiff+1-w.kept.Len())])
 	return len(p), nil
-}
-
-type setIn struct {
-	Kind  string  `json:"kind" required:"true" enum:"option,environment"`
-	Name  string  `json:"name" required:"true"`
-	Value *string `json:"value" desc:"Leave out to unset"`
-	scopeIn
-}
-
-func (n native) setTool() mcpserver.Tool {
-	return mcpserver.Tool{
-		Name:        "set",
-		Description: "Set a tmux option, or a variable for a session's new panes.",
-		Policy:      policy.Tool{Groups: policy.Options},
-		Hints:       mcpserver.Idempotent,
-		Handler: mcpserver.Typed(func(ctx context.Context, in setIn) (done, error) {
-			if in.Kind == "environment" {
-				return done{true}, n.core.SetEnvironment(ctx, in.ref(), in.Global, in.Name, in.Value)
-			}
-			return done{true}, n.core.SetOption(ctx, in.ref(), in.scope(), in.Name, in.Value)
-		}),
-	}
 }

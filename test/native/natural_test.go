@@ -1,0 +1,117 @@
+package native_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+)
+
+// These tests call the tools as an agent might that has not read their schemas closely.
+
+func TestKillEndsWhatWasNamedAndNeverTheDefault(t *testing.T) {
+	a := start(t)
+	kept := a.run("kept=yes", 0).Pane
+	for _, key := range []string{"name", "session"} {
+		a.create(args{"kind": "session", "name": "build"})
+		a.OK("kill", args{"kind": "session", key: "build"})
+	}
+	a.create(args{"kind": "window", "name": "logs"})
+	a.OK("kill", args{"kind": "window", "name": "logs"})
+	beside := a.create(args{"kind": "pane"}).Pane
+	same(t, "the pane of a run", a.run("true", 0, args{"pane": beside}).Pane, beside)
+	a.OK("kill", args{"kind": "pane", "pane": beside})
+	a.Fails("kill", args{"kind": "session", "name": "a", "target": "workspace"}, "not both")
+
+	same(t, "the sandbox", a.create(args{"kind": "sandbox", "server": "other"}).Server, "other")
+	a.Fails("kill", args{"kind": "sandbox", "name": "default", "server": "other"}, "once")
+	a.OK("kill", args{"kind": "sandbox", "name": "other"})
+	a.Fails("list", args{"server": "other"}, "no such sandbox")
+
+	same(t, "the panes", len(a.panes()), 1)
+	same(t, "the default shell", a.run("echo $kept", 0, args{"target": kept}).Output, "yes\n")
+}
+
+func TestWaitForAPatternInACommandsOutput(t *testing.T) {
+	a := start(t)
+	type sighting struct {
+		command
+		Matched bool
+		Text    string
+	}
+	wait := func(id string, call args) sighting {
+		return e2e.Call[sighting](a, "wait", with(args{"command_id": id}, call))
+	}
+	cmd, release := a.blocked("printf 'port %d: ready' 80; until [ -e stop ]; do sleep 0.02; done")
+	got := wait(cmd.ID, args{"pattern": "ready", "timeout": 0.2})
+	same(t, "a wait that only the command's text would meet", []any{got.Matched, got.Status}, []any{false, "running"})
+	same(t, "a wait for quiet", wait(cmd.ID, args{"idle_ms": 50}).Matched, true)
+	release()
+	got = wait(cmd.ID, args{"pattern": `^port \d+`})
+	same(t, "the match", []any{got.Matched, got.Text, got.Status}, []any{true, "port 80: ready", "running"})
+	a.env.Write("stop", "")
+	got = wait(cmd.ID, args{"pattern": "never", "timeout": 120})
+	same(t, "a match once it has ended", []any{got.Matched, a.ended(got.command, 0).Pane}, []any{false, cmd.Pane})
+	same(t, "a match in old output", wait(cmd.ID, args{"pattern": "^started$"}).Matched, true)
+}
+
+func TestBuffersNeedNoName(t *testing.T) {
+	a := start(t)
+	a.Fails("buffer", args{"action": "paste"}, "no buffer")
+	a.OK("buffer", args{"action": "set", "name": "older", "text": "old"})
+	name := e2e.Call[buffer](a, "buffer", args{"action": "set", "text": "new"}).Name
+	same(t, "the newest", e2e.Call[buffer](a, "buffer", args{"action": "append", "text": "est "}), buffer{name, 7})
+	a.Fails("buffer", args{"action": "delete"}, "needs name")
+
+	cmd := e2e.Call[command](a, "run", args{"command": "head -n 1 >typed"})
+	a.OK("buffer", args{"action": "paste"})
+	a.OK("buffer", args{"action": "paste", "text": "text "})
+	a.Fails("send", args{"hex": "a d"}, "two hex digits")
+	a.OK("send", args{"hex": `0x41, 4243 \x44`})
+	a.OK("send", args{"text": "450a", "hex": true})
+	a.wait(cmd.ID, 0)
+	same(t, "the input", a.env.Read("typed"), "newest text ABCDE\n")
+}
+
+func TestLinesLimitAReadFromAPanesCursor(t *testing.T) {
+	a := start(t)
+	cmd, release := a.blocked("seq 100")
+	cursor := e2e.Call[page](a, "read", args{}).NextCursor
+	release()
+	a.wait(cmd.ID, 0)
+	for _, want := range []string{"1\n2\n3\n", "4\n5\n6\n"} {
+		got := e2e.Call[page](a, "read", args{"cursor": cursor, "lines": 3})
+		same(t, "a page", []any{got.Text, got.Truncated}, []any{want, true})
+		cursor = got.NextCursor
+	}
+	e2e.Contains(t, strings.Join(e2e.Call[page](a, "read", args{"lines": 90, "max_bytes": 20}).Notes, ""), "raise max_bytes")
+}
+
+func TestMovingAPaneToAWindowMovesOnlyThePane(t *testing.T) {
+	a := start(t)
+	first := a.run("true", 0).Pane
+	moved := a.create(args{"kind": "pane"}).Pane
+	other := a.create(args{"kind": "session", "name": "client-app", "env": []string{"PAGER=more"}})
+	a.OK("arrange", args{"action": "move", "target": moved, "to": other.Window})
+	panes := a.panes()
+	same(t, "the places", []string{panes[first].Session, panes[moved].Window}, []string{"workspace", other.Window})
+	a.Fails("arrange", args{"action": "detach", "target": "client-app"}, "nobody is attached")
+	same(t, "the pagers", a.run("echo $PAGER $GIT_PAGER", 0, args{"target": other.Pane}).Output, "more cat\n")
+}
+
+func TestHugeArgumentsGetShortAnswers(t *testing.T) {
+	a := start(t)
+	huge := strings.Repeat("x", 1<<20)
+	for tool, call := range map[string]args{
+		"wait":   {"pattern": huge},
+		"read":   {"target": huge},
+		"search": {"pattern": "x", "buffer": huge},
+		"create": {"kind": "window", "cwd": huge},
+		"show":   {"kind": "options", "name": huge + "#"},
+	} {
+		if text := a.Fails(tool, call); len(text) > 5000 {
+			t.Errorf("%s answered with %d bytes", tool, len(text))
+		}
+	}
+	a.run("true", 0)
+}
