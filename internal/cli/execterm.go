@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"strings"
+	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -21,14 +22,22 @@ func newDrawingOnly(terminal io.Writer) *drawingOnly {
 	// Errors stay with the writer until Flush.
 	keep := func() { _, _ = d.out.Write(d.sequence) }
 	d.parser.SetHandler(ansi.Handler{
-		Print: func(r rune) { _, _ = d.out.WriteRune(r) },
+		Print: func(r rune) {
+			if !unicode.IsControl(r) { // some terminals obey C1 controls in UTF-8 too
+				_, _ = d.out.WriteRune(r)
+			}
+		},
 		Execute: func(b byte) {
 			if strings.IndexByte("\a\b\t\n\r", b) >= 0 {
 				_ = d.out.WriteByte(b)
 			}
 		},
 		HandleCsi: func(cmd ansi.Cmd, _ ansi.Params) {
-			if cmd.Intermediate() == 0 && strings.IndexByte("@ABCDEFGHJKLMPSTXdfhlmr", cmd.Final()) >= 0 {
+			finals := "@ABCDEFGHJKLMPSTXdfhlmr"
+			if cmd.Prefix() != 0 {
+				finals = "hl" // with a prefix, S and m ask questions
+			}
+			if cmd.Intermediate() == 0 && strings.IndexByte(finals, cmd.Final()) >= 0 {
 				keep()
 			}
 		},
