@@ -121,7 +121,7 @@ func TestImageHasBothArchitectures(t *testing.T) {
 			openELF(t, filepath.Join(root, program), arch)
 		}
 		if arch == "arm64" && runtime.GOARCH != arch {
-			e2e.Contains(t, shell(t, root, `"$1" -L . usr/bin/tmux.real -V`, testenv.Need(t, "qemu-aarch64")), "tmux 3.")
+			e2e.Contains(t, shell(t, root, `"$1" -L . -0 tmux usr/bin/tmux.real -V`, testenv.Need(t, "qemu-aarch64")), "tmux 3.")
 		}
 	}
 }
