@@ -48,11 +48,12 @@ func (c *Core) checkStart(ctx context.Context, start *Start) (err error) {
 			return err
 		}
 	}
-	for _, pair := range start.Env {
-		if name, _, ok := strings.Cut(pair, "="); ok {
-			if err := c.policy.CheckEnv(name); err != nil {
-				return err
-			}
+	for i, pair := range start.Env {
+		name, _, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			return fmt.Errorf("environment entry %d is not of the form NAME=value", i+1) // it may be a secret
+		} else if err := c.policy.CheckEnv(name); err != nil {
+			return err
 		}
 	}
 	if start.NoHistory {

@@ -117,8 +117,10 @@ func (text scrollback) cursorAt(offset int64) Cursor {
 func (text scrollback) offsetOf(c Cursor) (int64, error) {
 	if c.kind == noCursor {
 		return 0, nil
-	} else if c.kind != scrollbackCursor {
-		return 0, errors.New("the cursor is not from a search of this pane; give it with the command or the buffer that it came from, or leave it out")
+	} else if c.kind == streamCursor {
+		return 0, errors.New("the cursor is from reading a pane, which a search cannot resume from; leave it out")
+	} else if c.kind == offsetCursor {
+		return 0, errors.New("the cursor is not from a pane; give it with the command or the buffer that it came from, or leave it out")
 	}
 	size := int64(len(text))
 	for line := text.lineStart(min(c.offset-c.column, size)); ; line = text.lineStart(line - 1) {

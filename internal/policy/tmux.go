@@ -12,6 +12,9 @@ var expandsTwice = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)#\{(?:.*;)?[ET][;:]`)
 })
 
+// padsWidely finds padding to 10,000 columns or more. tmux allocates whatever is asked for.
+var padsWidely = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)#\{(?:.*;)?p[^\w:}]{0,2}\d{5}`) })
+
 // loops finds the modifiers that go through other sessions, windows, panes or clients.
 var loops = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)#\{(?:.*;)?[SWPLN].*:`) })
 
@@ -32,6 +35,8 @@ func (p *Policy) CheckFormat(format string) error {
 	case expandsTwice().MatchString(format):
 		return deny(DeniedFormat, "#{E:", "a format may not use the E or T modifier, since the value that it expands "+
 			"could hold #(...) and run a command; use #{name} for the value itself")
+	case padsWidely().MatchString(format):
+		return deny(DeniedFormat, "#{p", "a format may pad to at most 9999 columns")
 	case (p.rules.AllowedSessions != nil || p.rules.AllowedPanes != nil) && loops().MatchString(format):
 		return deny(DeniedFormat, "#{S:", "a format may not use the S, W, P, L or N modifier, "+
 			"which reaches beyond the allowed sessions and panes; ask about one target at a time")

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 // These tests call the tools as an agent might that has not read their schemas closely.
@@ -114,4 +115,40 @@ func TestHugeArgumentsGetShortAnswers(t *testing.T) {
 		}
 	}
 	a.run("true", 0)
+}
+
+func TestOtherSpellingsOfValues(t *testing.T) {
+	a := start(t)
+	cmd := e2e.Call[command](a, "run", args{"command": "head -n 1 >typed"})
+	a.OK("send", args{"text": "wrong", "keys": []string{"Ctrl+U", "o", "k", "x", "Backspace", "Return"}})
+	a.wait(cmd.ID, 0)
+	same(t, "the line", a.env.Read("typed"), "ok\n")
+
+	a.OK("set", args{"kind": "option", "name": "mouse", "value": true})
+	a.OK("set", args{"kind": "option", "name": "status-left", "value": true})
+	same(t, "the options", a.format("", "#{mouse} #{status-left}"), "1 true")
+
+	below := a.create(args{"kind": "pane"}).Pane
+	a.OK("arrange", args{"action": "layout", "layout": " Even-Vertical"})
+	a.OK("arrange", args{"action": "focus", "to": below})
+	before := a.panes()[below].Height
+	a.OK("arrange", args{"action": "resize", "direction": "up"})
+	same(t, "the pane's growth", a.panes()[below].Height-before, 5)
+	same(t, "the window", a.format("workspace", "#{pane_id} #{window_height}"), below+" 40")
+}
+
+func TestErrorsLeadToTheRightStep(t *testing.T) {
+	a := start(t)
+	same(t, "a bad entry's error", a.Fails("create", args{"kind": "window", "env": []string{"A=1", "hunter2"}}),
+		"environment entry 2 is not of the form NAME=value")
+	a.Fails("search", args{"pattern": "x", "cursor": e2e.Call[page](a, "read", args{}).NextCursor}, "from reading a pane")
+	a.Fails("arrange", args{"action": "detach"}, "show gives the command")
+	a.Fails("show", args{"kind": "format", "name": "#{p-20000:session_name}"}, "9999 columns")
+	long := e2e.Call[page](a, "show", args{"kind": "format", "name": strings.Repeat("#{p9999:session_name}", 8)})
+	same(t, "a long format", []any{len(long.Text), long.Truncated}, []any{64 << 10, true})
+
+	a.OK("set", args{"kind": "option", "name": "remain-on-exit", "value": "on", "global": true})
+	dead := a.create(args{"kind": "window", "command": "true"}).Pane
+	testenv.Eventually(t, "the pane to die", func() bool { return a.panes()[dead].State == "dead" })
+	a.Fails("send", args{"target": dead, "text": "x"}, "respawn")
 }

@@ -122,13 +122,13 @@ func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, e
 	ref := in.ref()
 	switch in.Action {
 	case "focus":
-		return n.focus(ctx, ref, in.Direction.Direction)
+		return n.focus(ctx, ref.To(cmp.Or(in.Target, in.To)), in.Direction.Direction)
 	case "resize":
 		return n.resize(ctx, in)
 	case "zoom":
 		return n.core.Zoom(ctx, ref, in.Enabled)
 	case "layout":
-		return n.core.SetLayout(ctx, ref, cmp.Or(in.Layout, "tiled"))
+		return n.core.SetLayout(ctx, ref, cmp.Or(strings.ToLower(strings.TrimSpace(in.Layout)), "tiled"))
 	case "break":
 		return n.core.BreakPane(ctx, ref, tmuxsvc.WindowSpec{})
 	case "synchronize":
@@ -184,7 +184,8 @@ func (n native) resize(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, error) 
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	if in.Target.Level() == tmuxsvc.PaneLevel && view.Window.Panes > 1 {
+	movesBorder := in.Target == "" && in.Width == 0 && in.Height == 0
+	if (in.Target.Level() == tmuxsvc.PaneLevel || movesBorder) && view.Window.Panes > 1 {
 		return n.core.ResizePane(ctx, in.ref(), size)
 	}
 	return n.core.ResizeWindow(ctx, in.ref(), size)

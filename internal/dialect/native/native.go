@@ -83,6 +83,8 @@ func nextStep(err error) string {
 		return "; list with kind commands shows the recent ones"
 	case errors.Is(err, tmuxsvc.ErrNoServer):
 		return "; create a session"
+	case errors.Is(err, core.ErrNobodyAttached):
+		return "; show gives the command with which a person attaches"
 	case errors.Is(err, tmuxsvc.ErrPaneDead):
 		return "; reset with action respawn gives it a new shell"
 	case errors.Is(err, tmuxsvc.ErrDisconnected):

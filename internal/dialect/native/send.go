@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
@@ -57,6 +58,9 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 	if err != nil {
 		return sendOut{}, err
 	}
+	if pane.Dead && len(strokes) > 0 {
+		return sendOut{}, fmt.Errorf("nothing in pane %s took the input: %w", pane.ID, tmuxsvc.ErrPaneDead)
+	}
 	screen, err := n.core.Capture(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.CaptureOptions{Join: true})
 	if err != nil {
 		mcpserver.Warn(ctx, "the input was sent, but the screen could not be read afterwards: "+err.Error())
@@ -87,7 +91,7 @@ func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {
 		strokes = append(strokes, tmuxsvc.Stroke{Text: string(raw)})
 	}
 	for _, key := range in.Keys {
-		strokes = append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: key})
+		strokes = append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: keyName(key)})
 	}
 	if in.Enter {
 		strokes = append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: "Enter"})
@@ -106,4 +110,18 @@ func parseHex(text string) (raw []byte, err error) {
 		}
 	}
 	return raw, nil
+}
+
+// keycaps turns the names on a keyboard into those of a [tmuxsvc.Stroke].
+var keycaps = strings.NewReplacer(
+	"ctrl-", "C-", "ctrl+", "C-", "alt-", "M-", "alt+", "M-", "shift-", "S-", "shift+", "S-",
+	"return", "Enter", "escape", "Escape", "esc", "Escape", "backspace", "BSpace", "arrow", "",
+)
+
+// keyName leaves a name as it is unless another spelling makes it a key.
+func keyName(name string) string {
+	if other := keycaps.Replace(strings.ToLower(strings.TrimSpace(name))); !tmuxsvc.IsKey(name) && tmuxsvc.IsKey(other) {
+		return other
+	}
+	return name
 }

@@ -2,9 +2,11 @@ package native
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 type setIn struct {
@@ -24,7 +26,18 @@ func (n native) setTool() mcpserver.Tool {
 			if in.Kind == "environment" {
 				return done{true}, n.core.SetEnvironment(ctx, in.ref(), in.Global, in.Name, in.Value)
 			}
-			return done{true}, n.core.SetOption(ctx, in.ref(), in.scope(), in.Name, in.Value)
+			return done{true}, n.setOption(ctx, in)
 		}),
 	}
+}
+
+var flagValues = map[string]string{"true": "on", "false": "off"}
+
+// setOption takes a boolean for a flag. Only tmux's refusal tells a flag from an option that holds text.
+func (n native) setOption(ctx context.Context, in setIn) error {
+	err := n.core.SetOption(ctx, in.ref(), in.scope(), in.Name, in.Value)
+	if _, refused := errors.AsType[*tmuxsvc.Error](err); refused && in.Value != nil && flagValues[*in.Value] != "" {
+		return n.core.SetOption(ctx, in.ref(), in.scope(), in.Name, new(flagValues[*in.Value]))
+	}
+	return err
 }

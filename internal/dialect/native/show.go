@@ -16,8 +16,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// maxDiff is how much of a diff a result holds.
-const maxDiff = 64 << 10
+// maxShown is how much of a diff or a format a result holds.
+const maxShown = 64 << 10
 
 type showIn struct {
 	Kind string `json:"kind" enum:"server,options,environment,hooks,format,changes" default:"server"`
@@ -104,14 +104,18 @@ func (n native) show(ctx context.Context, in showIn) (showOut, error) {
 			return showOut{}, errors.New("give the format as name, such as #{pane_current_path}")
 		}
 		text, err := n.core.Expand(ctx, in.ref(), in.Name)
-		return showOut{Text: &text}, err
+		return textOut(text), err
 	case "changes":
 		var diff headWriter
 		err := n.core.Changes(ctx, in.Server, &diff)
-		return showOut{Text: new(termtext.Head(diff.String(), maxDiff)), Truncated: diff.Len() > maxDiff}, err
+		return textOut(diff.kept.String()), err
 	}
 	info, err := n.core.DescribeServer(ctx, in.Server)
 	return showOut{ServerReport: n.report(info)}, err
+}
+
+func textOut(text string) showOut {
+	return showOut{Text: new(termtext.Head(text, maxShown)), Truncated: len(text) > maxShown}
 }
 
 func (n native) report(info core.ServerInfo) *ServerReport {
@@ -172,13 +176,10 @@ func (n native) environment(ctx context.Context, in showIn) (map[string]string, 
 	return values, err
 }
 
-// headWriter keeps a little more than maxDiff of what it is given.
+// headWriter keeps a little more than maxShown of what it is given.
 type headWriter struct{ kept strings.Builder }
 
-func (w *headWriter) String() string { return w.kept.String() }
-func (w *headWriter) Len() int       { return w.kept.Len() }
-
 func (w *headWriter) Write(p []byte) (int, error) {
-	w.kept.Write(p[:min(len(p), maxDiff+1-w.kept.Len())])
+	w.kept.Write(p[:min(len(p), maxShown+1-w.kept.Len())])
 	return len(p), nil
 }

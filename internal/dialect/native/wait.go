@@ -78,11 +78,7 @@ func (n native) expect(ctx context.Context, in waitIn) (out waitOut, err error) 
 	watch := core.OutputWatch{Idle: dialect.Seconds(float64(in.IdleMS) / 1000), Timeout: dialect.Seconds(in.Timeout)}
 	want := tracking.Expectation{Idle: watch.Idle, Timeout: watch.Timeout}
 	if in.Pattern != "" {
-		// A pane's pattern too has the limits and the messages of a search.
-		if watch.Searcher, err = buffers.Compile(buffers.Query{Pattern: in.Pattern, Mode: buffers.Regex}); err == nil {
-			want.Pattern, err = regexp.Compile("(?m)" + in.Pattern)
-		}
-		if err != nil {
+		if want.Pattern, watch.Searcher, err = compile(in.Pattern); err != nil {
 			return out, fmt.Errorf("pattern: %w", err)
 		}
 	}
@@ -97,4 +93,21 @@ func (n native) expect(ctx context.Context, in waitIn) (out waitOut, err error) 
 	}
 	out.Matched, out.Text = &seen.Matched, new(termtext.Head(seen.Text, maxSnippet))
 	return out, err
+}
+
+// compile prepares a pattern for a pane and for a command's output.
+func compile(pattern string) (*regexp.Regexp, *buffers.Searcher, error) {
+	if len(pattern) > buffers.MaxPattern {
+		return nil, nil, fmt.Errorf("it has %d bytes, and the limit is %d", len(pattern), buffers.MaxPattern)
+	}
+	// Alone first, so that an error quotes only what was given.
+	if _, err := regexp.Compile(pattern); err != nil {
+		return nil, nil, err
+	}
+	lines, err := regexp.Compile("(?m)" + pattern)
+	if err != nil {
+		return nil, nil, err
+	}
+	searcher, err := buffers.Compile(buffers.Query{Pattern: pattern, Mode: buffers.Regex})
+	return lines, searcher, err
 }
