@@ -29,6 +29,10 @@ const (
 // errNotSent marks a batch that tmux never saw, which is safe to send again.
 var errNotSent = fmt.Errorf("%w before the command was sent", ErrDisconnected)
 
+// errSilent marks a batch that tmux never answered. It is not sent again: that
+// would multiply the wait, and the batch may be what stalled the server.
+var errSilent = fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, replyLimit)
+
 // conn is one control-mode client. Batches are pipelined: each is followed by a
 // command that prints a nonce of its own, which ends its answer.
 type conn struct {
@@ -155,7 +159,7 @@ func (c *conn) await(ctx context.Context, reply chan answer) ([]byte, error) {
 		return nil, context.Cause(ctx)
 	case <-silence.C:
 		c.close()
-		return nil, fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, replyLimit)
+		return nil, errSilent
 	}
 }
 

@@ -100,7 +100,7 @@ func (s *Server) attempt(ctx context.Context, retryOn error, cmds []command) ([]
 			return nil, err
 		}
 		texts, err := c.do(ctx, cmds...)
-		if try == attempts || !errors.Is(err, retryOn) {
+		if try == attempts || !errors.Is(err, retryOn) || errors.Is(err, errSilent) {
 			return texts, err
 		}
 	}
