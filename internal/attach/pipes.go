@@ -46,16 +46,11 @@ func runOnPipes(ctx context.Context, starter spawn.Starter, argv []string, perso
 // copyOutput filters for a terminal, and leaves any other output as it is.
 func copyOutput(to io.Writer, pipe *os.File, ended <-chan struct{}) {
 	defer pipe.Close()
-	from, guarded := newDrain(pipe, ended), terminal(to) != nil
-	var filter termguard.Filter
-	for buf := make([]byte, 32<<10); ; {
-		n, err := from.Read(buf)
-		data := buf[:n]
-		if guarded {
-			data = filter.Append(nil, data)
-		}
-		if _, failed := to.Write(data); failed != nil || err != nil {
-			return
-		}
+	if terminal(to) != nil {
+		// The client reads no terminal, so a reply would go to the person's shell.
+		guarded := &termguard.Screen{Terminal: to, Filter: termguard.Filter{Answered: true}}
+		defer func() { _ = guarded.Restore() }()
+		to = guarded
 	}
+	_, _ = io.Copy(to, newDrain(pipe, ended)) // it ends with a deadline
 }

@@ -30,14 +30,6 @@ const (
 	announcePID = `echo $$; exec "$@"`
 	// writeLimit keeps a client that has stopped reading from stopping us.
 	writeLimit = 5 * time.Second
-
-	enterAltScreen = "\x1b[?1049h"
-	leaveAltScreen = "\x1b[?1049l"
-	// resetModes undoes what a killed client leaves on: colours, the keypad, a
-	// hidden or reshaped caret, and reports of the mouse, focus, pastes and keys.
-	resetModes = "\x1b[m\x1b(B\x1b[?1l\x1b>\x1b[?7;25h\x1b[?1000;1002;1003;1004;1006;2004;2031l\x1b[>4m"
-	// resetMargins also moves the caret, which leaving the alternate screen puts back.
-	resetMargins = "\x1b[?69l\x1b[r"
 )
 
 // screen is the person's terminal.
@@ -46,6 +38,7 @@ type screen struct{ in, out *os.File }
 // relay is a running client on a pty of its own.
 type relay struct {
 	screen
+	guarded termguard.Screen
 	master  *os.File
 	client  spawn.Process
 	restore *term.State
@@ -60,7 +53,6 @@ type relay struct {
 	// when its last output has been shown.
 	ended, drawn chan struct{}
 	exit         error
-	altScreen    bool
 }
 
 func startRelay(ctx context.Context, starter spawn.Starter, argv []string, scr screen) (*relay, error) {
@@ -70,7 +62,7 @@ func startRelay(ctx context.Context, starter spawn.Starter, argv []string, scr s
 	}
 	defer slave.Close()
 	r := &relay{
-		screen: scr, master: master,
+		screen: scr, guarded: termguard.Screen{Terminal: scr.out}, master: master,
 		typed: make(chan []byte), resized: make(chan os.Signal, 1), ended: make(chan struct{}), drawn: make(chan struct{}),
 	}
 	if r.restore, err = term.MakeRaw(int(scr.in.Fd())); err != nil {
@@ -123,15 +115,7 @@ func (r *relay) copySize() {
 func (r *relay) draw() {
 	defer close(r.drawn)
 	from := bufio.NewReaderSize(newDrain(r.master, r.ended), 32<<10)
-	var filter termguard.Filter
-	var safe []byte
-	show := func(data []byte) {
-		safe = filter.Append(safe[:0], data)
-		if enter, leave := bytes.LastIndex(safe, []byte(enterAltScreen)), bytes.LastIndex(safe, []byte(leaveAltScreen)); enter != leave {
-			r.altScreen = enter > leave
-		}
-		_, _ = r.out.Write(safe) // if the terminal has gone, so has its input
-	}
+	show := func(data []byte) { _, _ = r.guarded.Write(data) } // if the terminal has gone, so has its input
 	for r.pid.Load() == 0 {
 		line, err := from.ReadSlice('\n')
 		if pid, bad := strconv.ParseInt(strings.TrimSpace(string(line)), 10, 32); bad == nil {
@@ -180,9 +164,7 @@ func (r *relay) close() (exit error) {
 		<-r.ended
 	}
 	<-r.drawn
-	if r.altScreen {
-		_, _ = r.out.WriteString(resetMargins + leaveAltScreen + resetModes)
-	}
+	_ = r.guarded.Restore()
 	r.release()
 	return exit
 }

@@ -104,7 +104,7 @@ func TestResumingDropsWhatNoCheckpointCovers(t *testing.T) {
 	if err := os.Remove(second.saved.Path); err != nil {
 		t.Fatal(err)
 	}
-	if got := played(record("more")); got != "more" {
+	if got := played(record("mo\x1b[6nre")); got != "more" {
 		t.Errorf("after the file was collected, a new one plays %q", got)
 	}
 }

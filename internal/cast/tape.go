@@ -51,7 +51,7 @@ func openTape(checkpointPath, dir, title string, initial size) (*tape, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tape{checkpointFile: checkpointFile}
+	t := &tape{checkpointFile: checkpointFile, filter: termguard.Filter{Answered: true}}
 	if err = t.resume(); t.file == nil && err == nil {
 		err = t.begin(dir, title, initial)
 	}
@@ -105,7 +105,7 @@ func (t *tape) now() time.Duration {
 	return t.saved.Elapsed
 }
 
-// print filters as the relay does, since a recording is played in a terminal too.
+// print filters, since a recording is played in a terminal.
 func (t *tape) print(data []byte) {
 	t.text = t.filter.Append(t.text[:0], data)
 	t.lines.output(t.now(), t.text)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"slices"
 	"syscall"
 
@@ -50,18 +49,10 @@ func (a *app) asTmux(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if isThisProgram(cmp.Or(settings.Tmux, appliance.RealTmux())) {
+	if self, _ := os.Executable(); sameFile(located(cmp.Or(settings.Tmux, appliance.RealTmux())), self) {
 		return errors.New("the tmux on PATH is tmux-mcp itself; set TMUX_MCP_TMUX to the real one")
 	}
 	return a.attach(ctx, nil, tmuxsvc.ParseInvocation(a.Args[1:]))
-}
-
-func isThisProgram(name string) bool {
-	path, _ := exec.LookPath(name) // a failure of either shows in Stat
-	self, _ := os.Executable()
-	found, errFound := os.Stat(path)
-	ours, errOurs := os.Stat(self)
-	return errFound == nil && errOurs == nil && os.SameFile(found, ours)
 }
 
 func (a *app) attach(ctx context.Context, name []string, inv tmuxsvc.Invocation) error {

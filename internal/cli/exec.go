@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
 	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
 )
 
@@ -99,7 +100,8 @@ func (a *app) execOnTerminal(ctx context.Context, c *core.Core, e core.Execution
 	if err != nil {
 		return core.Command{}, err
 	}
-	e.Output, e.Keyboard = newDrawingOnly(a.Stdout), true
+	screen := &termguard.Screen{Terminal: a.Stdout, Filter: termguard.Filter{Answered: true}}
+	e.Output, e.Keyboard = screen, true
 	cmd, err := c.Exec(ctx, e)
-	return cmd, errors.Join(err, term.Restore(fd, before))
+	return cmd, errors.Join(err, screen.Restore(), term.Restore(fd, before))
 }

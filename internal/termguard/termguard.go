@@ -31,6 +31,9 @@ var allowedOSC = []string{"0", "2", "4", "8", "10", "11", "12", "104", "110", "1
 
 // Filter filters one stream. The zero value is ready for use.
 type Filter struct {
+	// Answered says that another terminal has had this output and replied to it.
+	// Questions are then dropped too: a second reply would arrive as typing.
+	Answered bool
 	// Pending is the unfinished character or sequence that the input so far ends
 	// in. It is all the state there is, so a stream can be resumed from it.
 	Pending []byte
@@ -47,7 +50,7 @@ func (f *Filter) Append(dst, data []byte) []byte {
 		if n == 0 {
 			break
 		}
-		if allowed && (data[0] != esc || n <= maxSequence) {
+		if allowed && (data[0] != esc || n <= maxSequence && (!f.Answered || asksNothing(data[:n]))) {
 			dst = append(dst, data[:n]...)
 		}
 		data = data[n:]
@@ -133,6 +136,20 @@ func controlString(data []byte) (n int, allowed bool) {
 	body := data[2:end]
 	return n, data[1] == ']' && slices.Contains(allowedOSC, firstField(body)) &&
 		utf8.Valid(body) && !bytes.ContainsFunc(body, unicode.IsControl)
+}
+
+// asksNothing reports whether an allowed sequence is known to draw no reply.
+func asksNothing(sequence []byte) bool {
+	body, final := sequence[2:], sequence[len(sequence)-1]
+	switch {
+	case sequence[1] == ']':
+		return firstField(body) == "8" // a hyperlink
+	case sequence[1] != '[':
+		return true
+	case body[0] == '?':
+		return (final == 'h' || final == 'l') && span(body, 1, '0', ';') == len(body)-1
+	}
+	return strings.IndexByte("@ABCDEFGHIJKLMPSTXZ`abdefghlmrsu", final) >= 0 && span(body, 0, '0', ';') == len(body)-1
 }
 
 // span returns the end of the run of bytes from low to high that starts at i.

@@ -75,3 +75,39 @@ func TestNoMixtureGetsThrough(t *testing.T) {
 		}
 	})
 }
+
+func TestAnsweredOutputAsksNothing(t *testing.T) {
+	const drawing = "é\t\x1b[1;31mred\x1b[4:3m\x1b[m\x1b[2J\x1b[3;4H\x1b[?1049h\x1b)0\x0eq\x0f\x1b7\x1b]8;;file:///a?b\a\r\n"
+	for printed, want := range map[string]string{
+		drawing:                                 drawing,
+		"a\x1b]52;c;eA==\ab\x1b]0;title\x1b\\c": "abc",
+		"a\x1b[6n\x1b[c\x1b[18t\x1b[?1$p\x05b":  "ab",
+		"a\x1b[?1;1S\x1b[?4m\x1b[>4;2m\x1b[?ub": "ab",
+		"a\x1b]11;?\a\x1b]4;1;?\a\x1bZb":        "ab",
+	} {
+		f := Filter{Answered: true}
+		if got := string(f.Append(nil, []byte(printed))); got != want {
+			t.Errorf("%q became %q, want %q", printed, got, want)
+		}
+	}
+}
+
+func TestRestoreUndoesWhatWasLeftOn(t *testing.T) {
+	for printed, want := range map[string]string{
+		"\x1b[31mred":                   "",
+		"\x1b[?1000h":                   resetModes,
+		enterAltScreen + leaveAltScreen: resetModes,
+		enterAltScreen:                  resetMargins + leaveAltScreen + resetModes,
+	} {
+		var terminal strings.Builder
+		screen := Screen{Terminal: &terminal}
+		for piece := range slices.Chunk([]byte(printed), 3) {
+			if _, err := screen.Write(piece); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := screen.Restore(); err != nil || terminal.String() != printed+want {
+			t.Errorf("%q became %q (%v)", printed, terminal.String(), err)
+		}
+	}
+}
