@@ -42,7 +42,8 @@ func Run(ctx context.Context, p Process) int {
 		code, err = exit.code, exit.cause
 	}
 	if err != nil {
-		fmt.Fprintln(p.Stderr, "tmux-mcp:", err)
+		// It may quote a sandbox: a file's name, or what its tmux said.
+		fmt.Fprintln(p.Stderr, "tmux-mcp:", visible(err.Error()))
 	}
 	return code
 }

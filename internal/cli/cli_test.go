@@ -53,6 +53,7 @@ func TestMistakesAreExplainedOnStderr(t *testing.T) {
 		{"connect --wait 0 nowhere.sock", 1, "nothing listens on"},
 		{"stop --all x", 2, "not both"},
 		{"stop x", 1, `no sandbox is named "x"`},
+		{"connect --wait 0 a\x1b]0;b\a", 1, `a\x1b]0;b\a`},
 		{"diff", 1, "has no sandbox"},
 		{"--max-message lots", 1, "--max-message"},
 		{"--dialect nope", 1, "--dialect"},
