@@ -10,8 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
 const defaultImage = "tmux-mcp:latest"
@@ -90,7 +92,7 @@ func (a *app) binaryLaunch(settings *config.Settings) (clientconfig.Launch, erro
 }
 
 func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project string) (_ clientconfig.Launch, err error) {
-	c := clientconfig.Container{Docker: located("docker"), Image: image}
+	c := clientconfig.Container{Docker: located("docker"), Image: image, PassEnv: settings.PassEnv}
 	if c.Env, err = a.loader.Variables(); err != nil {
 		return clientconfig.Launch{}, err
 	}
@@ -110,14 +112,21 @@ func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project st
 			return clientconfig.Launch{}, err
 		}
 	}
-	c.Volumes = []clientconfig.Volume{{Source: project, Target: "/workspace"}}
+	c.Volumes = []clientconfig.Volume{{Source: project, Target: appliance.Workspace}}
+	if settings.WorkspaceMode == sandbox.Overlay {
+		// --rm would drop the unapplied changes with an anonymous volume.
+		c.Name = "tmux-mcp-" + sandbox.DefaultName(project)
+		c.Volumes = append(c.Volumes, clientconfig.Volume{Source: c.Name, Target: appliance.StateRoot})
+		fmt.Fprintf(a.Stderr, "Unapplied changes are kept in the volume %[1]s. While the client runs, `docker exec %[1]s tmux-mcp diff` shows them.\n", c.Name)
+	}
 	share := func(path string, readOnly bool) {
-		if path != "" {
+		if filepath.IsAbs(path) {
 			c.Volumes = append(c.Volumes, clientconfig.Volume{Source: path, Target: path, ReadOnly: readOnly})
 		}
 	}
 	share(settings.ConfigFile, true)
 	share(settings.Record, false)
+	share(settings.Image, true)
 	for _, mount := range settings.Mounts {
 		share(mount.Path, mount.ReadOnly)
 	}

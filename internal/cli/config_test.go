@@ -66,15 +66,18 @@ func TestConfigForDocker(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)
 	policy := env.Write(filepath.Join(env.Dir, "policy.toml"), "")
-	out := env.Run("config", "opencode", "--docker=mine:1", "--seccomp", "seccomp.json", "--network", "none", "--config", policy)
+	out := env.Run("config", "opencode", "--docker=mine:1", "--seccomp", "seccomp.json", "--network", "none", "--config", policy,
+		"--pass-env", "API_KEY", "--image", "/images/go.tar")
 	var file struct {
 		MCP map[string]struct{ Command []string }
 	}
 	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil {
 		t.Fatal(err, out.Stderr)
 	}
-	want := "docker run -i --rm --security-opt seccomp=" + env.Workspace + "/seccomp.json --security-opt systempaths=unconfined -v " +
-		env.Workspace + ":/workspace -v " + policy + ":" + policy + ":ro -e TMUX_MCP_CONFIG=" + policy + " -e TMUX_MCP_NETWORK=none mine:1"
+	want := "docker run -i --rm --security-opt seccomp=" + env.Workspace + "/seccomp.json --security-opt systempaths=unconfined" +
+		" --security-opt apparmor=unconfined -v " + env.Workspace + ":/workspace -v " + policy + ":" + policy + ":ro" +
+		" -v /images/go.tar:/images/go.tar:ro -e TMUX_MCP_CONFIG=" + policy + " -e TMUX_MCP_IMAGE=/images/go.tar" +
+		" -e TMUX_MCP_NETWORK=none -e TMUX_MCP_PASS_ENV=API_KEY -e API_KEY mine:1"
 	if have := strings.Join(file.MCP["tmux"].Command, " "); !strings.HasSuffix(have, want) {
 		t.Errorf("the command is\n%s, want\n%s", have, want)
 	}

@@ -6,6 +6,7 @@ package setup_test
 import (
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,24 +25,47 @@ func TestDoctorsFixGivesNamespaces(t *testing.T) {
 	e2e.Contains(t, doctor(dockertest.Namespaces(t)...), "ok    tier        namespaces")
 }
 
-func TestEntryStartsTheContainer(t *testing.T) {
-	t.Parallel()
-	project := dockertest.Workspace(t)
-	env := e2e.NewEnv(t)
-	env.Write(filepath.Join(project, "marker"), "in the project")
-	out := env.Run("config", "cursor", "--docker="+dockertest.Image(t), "--workspace", project, "--network", "none",
+// entry returns the arguments of docker in the entry for a project, in the namespaces tier.
+func entry(t *testing.T, env *e2e.Env, project string, flags ...string) []string {
+	t.Helper()
+	out := env.Run(append([]string{
+		"config", "cursor", "--docker=" + dockertest.Image(t), "--workspace", project,
 		"--seccomp", filepath.Join(e2e.ModuleRoot(t), "docker", "seccomp.json"),
-		"--config", env.Write(filepath.Join(env.Dir, "policy.toml"), `tools = "deny:kill"`))
+	}, flags...)...)
 	var file struct {
 		Servers map[string]clientconfig.Launch `json:"mcpServers"`
 	}
 	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil {
 		t.Fatal(err, out.Stderr)
 	}
-	s := e2e.StartCommand(t, dockertest.Command(t, file.Servers["tmux"].Args...))
+	return file.Servers["tmux"].Args
+}
+
+func TestEntryStartsTheContainer(t *testing.T) {
+	t.Parallel()
+	project := dockertest.Workspace(t)
+	env := e2e.NewEnv(t)
+	env.Write(filepath.Join(project, "marker"), "in the project")
+	args := entry(t, env, project, "--network", "none", "--config", env.Write(filepath.Join(env.Dir, "policy.toml"), `tools = "deny:kill"`))
+	s := e2e.StartCommand(t, dockertest.Command(t, args...))
 	e2e.Contains(t, s.OK("run", e2e.Args{"command": "cat marker"}).Text, "in the project")
 	e2e.Contains(t, s.OK("show", nil).Text, "namespaces", "none")
 	if tools := strings.Join(s.ToolNames(), " "); strings.Contains(tools, "kill") {
 		t.Errorf("the entry lost the policy: %s", tools)
 	}
+}
+
+func TestUnappliedChangesOutlastTheContainer(t *testing.T) {
+	t.Parallel()
+	project := dockertest.Workspace(t)
+	env := e2e.NewEnv(t)
+	args := entry(t, env, project, "--workspace-mode", "overlay")
+	volume := args[slices.Index(args, "--name")+1]
+	t.Cleanup(func() { dockertest.Docker(t, "volume", "rm", volume) })
+	inNewContainer := func(words ...string) string { return dockertest.Docker(t, slices.Concat(args, words)...) }
+
+	inNewContainer("exec", "--", "sh", "-c", "echo work >notes")
+	e2e.Contains(t, inNewContainer("diff"), "+work")
+	inNewContainer("apply")
+	e2e.Contains(t, env.Read(filepath.Join(project, "notes")), "work")
 }
