@@ -60,6 +60,7 @@ func TestDoctorNamesTheFix(t *testing.T) {
 		{"TMUX_MCP_NETWORKS=none", 0, []string{"warn  settings", "TMUX_MCP_NETWORKS"}},
 		{"TMUX_MCP_TMUX=" + program("old-tmux", "echo tmux 2.9a"), 1, []string{"fail  tmux", "2.9a is too old", "fix: "}},
 		{"TMUX_MCP_STATE_DIR=" + env.Write(filepath.Join(env.Dir, "file"), "") + "/state", 1, []string{"fail  state", "fix: set TMUX_MCP_STATE_DIR"}},
+		{"TMUX_MCP_RECORD=" + filepath.Join(env.Dir, "file", "casts"), 1, []string{"fail  recordings", "fix: set TMUX_MCP_RECORD"}},
 		{"TMUX_MCP_SANDBOX=container", 1, []string{"fail  tier", "fix: run the image"}},
 		{"TMUX_MCP_SANDBOX=off", 0, []string{"warn  tier", "unconfined", "ok    shell"}},
 		{"TMUX_MCP_SHELL=" + program("quits", "exit 1"), 1, []string{"fail  "}},

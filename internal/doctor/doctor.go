@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cast"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
@@ -111,8 +112,8 @@ func (e *examination) checkState() bool {
 		}
 	}
 	if s.Record != "" {
-		if err := tryMaking(s.Record); err != nil {
-			e.warn("recordings", err.Error(), "set TMUX_MCP_RECORD to a directory that you can write")
+		if err := cast.Prepare(cast.Options{Dir: s.Record, StateDir: s.StateDir}); err != nil {
+			e.fail("recordings", err, "set TMUX_MCP_RECORD to a directory that you can write")
 		}
 	}
 	return true
