@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 )
 
 // ReadToken reads a bearer token from a file, without the space around it.
@@ -33,6 +34,19 @@ func ReadToken(path string) (string, error) {
 	return token, nil
 }
 
+// strangerTime is how long a request may take to arrive before its token is seen.
+const strangerTime = 10 * time.Second
+
+// closingToStrangers ends a connection after one request, unless
+// [httpService.guard] lets that through. Idle ones would crowd clients out.
+func closingToStrangers(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close")
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(strangerTime)) // for a body that never comes
+		next.ServeHTTP(w, r)
+	})
+}
+
 // guard lets a request through if its origin, its token and the number of
 // connections allow.
 func (h *httpService) guard(next http.Handler) http.Handler {
@@ -40,7 +54,6 @@ func (h *httpService) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		refuse := func(status int, reason string) {
 			h.server.log.Info("refused a request", "from", r.RemoteAddr, "reason", reason)
-			w.Header().Set("Connection", "close") // a stranger must not hold a connection
 			http.Error(w, reason, status)
 		}
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -54,6 +67,8 @@ func (h *httpService) guard(next http.Handler) http.Handler {
 		case h.connections.Load() > int64(h.maxConnections()):
 			refuse(http.StatusServiceUnavailable, fmt.Sprintf("more than %d connections are open; try again later, or raise TMUX_MCP_MAX_CLIENTS", h.maxConnections()))
 		default:
+			w.Header().Del("Connection")
+			_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 			next.ServeHTTP(w, r)
 		}
 	})

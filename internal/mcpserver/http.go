@@ -59,8 +59,8 @@ func (s *Server) serveHTTP(ctx context.Context, l net.Listener, service Service)
 	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle(mcpPath, h.guard(http.HandlerFunc(h.serveMCP)))
 	front := &http.Server{
-		Handler:           mux,
-		ReadHeaderTimeout: 10 * time.Second,
+		Handler:           closingToStrangers(mux),
+		ReadHeaderTimeout: strangerTime,
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelInfo),

@@ -68,3 +68,27 @@ func TestHTTPGuards(t *testing.T) {
 		t.Error("the token is in the log")
 	}
 }
+
+func TestOnlyAClientKeepsItsConnection(t *testing.T) {
+	t.Parallel()
+	s := start(t, "http")
+	transport := &http.Transport{}
+	defer transport.CloseIdleConnections()
+	for _, c := range []struct {
+		path, token string
+		closes      bool
+	}{{"/healthz", "", true}, {"/other", "", true}, {"/mcp", "wrong", true}, {"/mcp", token, false}} {
+		r, err := http.NewRequestWithContext(e2e.Context(t), http.MethodGet, strings.TrimSuffix(s.address, "/mcp")+c.path, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Header.Set("Authorization", "Bearer "+c.token)
+		response, err := transport.RoundTrip(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if response.Body.Close(); response.Close != c.closes {
+			t.Errorf("%+v: the connection closes: %t", c, response.Close)
+		}
+	}
+}
