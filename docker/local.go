@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
@@ -34,7 +35,7 @@ func openLocal(location string, platform v1.Platform) (v1.Image, v1.Hash, error)
 	var files layout
 	switch {
 	case info.IsDir():
-		files = func(name string) (io.ReadCloser, error) { return os.Open(filepath.Join(location, name)) }
+		files = func(name string) (io.ReadCloser, error) { return openRegular(filepath.Join(location, name)) }
 	case info.Mode().IsRegular():
 		files = func(name string) (io.ReadCloser, error) { return openMember(location, name) }
 	default:
@@ -58,6 +59,18 @@ func openLocal(location string, platform v1.Platform) (v1.Image, v1.Hash, error)
 	return img, id, err
 }
 
+// openRegular does not wait on a FIFO: the image may lie where a sandbox writes.
+func openRegular(name string) (*os.File, error) {
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(fmt.Errorf("%s is not a regular file", name), err, file.Close())
+	}
+	return file, nil
+}
+
 type readCloser struct {
 	io.Reader
 	io.Closer
@@ -65,7 +78,7 @@ type readCloser struct {
 
 // openTarball returns a plain file as it is, so that reading it can skip ahead.
 func openTarball(location string) (io.ReadCloser, error) {
-	file, err := os.Open(location)
+	file, err := openRegular(location)
 	if err != nil {
 		return nil, err
 	}

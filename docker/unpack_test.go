@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -262,4 +263,15 @@ func TestDockerCredentialsAreUsed(t *testing.T) {
 	login := fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, r.host(), base64.StdEncoding.EncodeToString([]byte("me:canary")))
 	check(os.WriteFile(config, login, 0o600))
 	unpackGreeting(t, reference, t.TempDir(), "hello")
+}
+
+func TestAFIFOInALayoutIsRefused(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := syscall.Mkfifo(filepath.Join(dir, "index.json"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Unpack(t.Context(), dir, t.TempDir(), nil); err == nil || !strings.Contains(err.Error(), "index.json is not a regular file") {
+		t.Errorf("error = %v", err)
+	}
 }
