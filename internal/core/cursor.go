@@ -115,12 +115,14 @@ func (text scrollback) cursorAt(offset int64) Cursor {
 
 // offsetOf finds a cursor's place, which is further up once old lines have been dropped.
 func (text scrollback) offsetOf(c Cursor) (int64, error) {
-	if c.kind == noCursor {
+	switch c.kind {
+	case noCursor:
 		return 0, nil
-	} else if c.kind == streamCursor {
+	case streamCursor:
 		return 0, errors.New("the cursor is from reading a pane, which a search cannot resume from; leave it out")
-	} else if c.kind == offsetCursor {
+	case offsetCursor:
 		return 0, errors.New("the cursor is not from a pane; give it with the command or the buffer that it came from, or leave it out")
+	case scrollbackCursor:
 	}
 	size := int64(len(text))
 	for line := text.lineStart(min(c.offset-c.column, size)); ; line = text.lineStart(line - 1) {

@@ -2,6 +2,7 @@
 package native_test
 
 import (
+	"maps"
 	"reflect"
 	"testing"
 
@@ -69,9 +70,7 @@ func (a *agent) run(text string, code int, more ...args) command {
 	a.t.Helper()
 	call := args{"command": text, "timeout": 120}
 	for _, extra := range more {
-		for name, value := range extra {
-			call[name] = value
-		}
+		maps.Copy(call, extra)
 	}
 	return a.ended(e2e.Call[command](a, "run", call), code)
 }
@@ -94,9 +93,7 @@ func (a *agent) blocked(then string, more ...args) (cmd command, release func())
 	a.t.Helper()
 	call := args{"command": "echo started; until [ -e released ]; do sleep 0.02; done; " + then, "timeout": 0}
 	for _, extra := range more {
-		for name, value := range extra {
-			call[name] = value
-		}
+		maps.Copy(call, extra)
 	}
 	cmd = e2e.Call[command](a, "run", call)
 	a.see(cmd.Pane, "^started$")

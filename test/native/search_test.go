@@ -1,6 +1,7 @@
 package native_test
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -25,9 +26,7 @@ func (m matches) texts() []string {
 }
 
 func with(base, more args) args {
-	for name, value := range base {
-		more[name] = value
-	}
+	maps.Copy(more, base)
 	return more
 }
 
@@ -59,9 +58,9 @@ func TestSearchPagesThroughEverySource(t *testing.T) {
 
 func TestFuzzySearchScoresAndLiteralSearchIsLiteral(t *testing.T) {
 	a := start(t)
-	a.OK("buffer", args{"action": "set", "name": "log", "text": "ok\nerror: conection refused\na.c\nabc\n"})
+	a.OK("buffer", args{"action": "set", "name": "log", "text": "ok\nerror: connecton refused\na.c\nabc\n"})
 	fuzzy := e2e.Call[matches](a, "search", args{"buffer": "log", "pattern": "connection refused", "mode": "fuzzy"})
-	same(t, "the fuzzy matches", fuzzy.texts(), []string{"error: conection refused"})
+	same(t, "the fuzzy matches", fuzzy.texts(), []string{"error: connecton refused"})
 	if score := fuzzy.Matches[0].Score; score < 0.8 || score >= 1 {
 		t.Errorf("score = %v", score)
 	}

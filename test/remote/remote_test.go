@@ -35,7 +35,7 @@ type host struct {
 	env *e2e.Env
 }
 
-func newHost(t *testing.T, vars ...string) host {
+func newHost(t *testing.T) host {
 	t.Helper()
 	t.Parallel()
 	sshd := sshtest.Start(t, sshtest.Config{})
@@ -45,7 +45,7 @@ func newHost(t *testing.T, vars ...string) host {
 			_ = exec.Command("tmux", "-S", socket, "kill-server").Run() //nolint:noctx // the test's context has ended
 		}
 	})
-	env := e2e.NewEnv(t, append(vars, "TMUX_MCP_SSH_OPTIONS="+strings.Join(sshd.Options, " "), "TMUX_MCP_REMOTE_TMP_DIR="+testenv.ShortDir(t))...)
+	env := e2e.NewEnv(t, "TMUX_MCP_SSH_OPTIONS="+strings.Join(sshd.Options, " "), "TMUX_MCP_REMOTE_TMP_DIR="+testenv.ShortDir(t))
 	return host{sshd, env}
 }
 
