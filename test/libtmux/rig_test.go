@@ -257,17 +257,7 @@ func (r *rig) recorder() (pane string, received func(text string)) {
 	r.t.Helper()
 	file := filepath.Join(r.env.Workspace, "input")
 	pane = r.newPane(`stty raw -echo; printf '\033[?2004hready'; exec cat >` + file)
-	seen := 0
-	return pane, func(text string) {
-		r.t.Helper()
-		var all []byte
-		testenv.Eventually(r.t, fmt.Sprintf("the input %q", text), func() bool {
-			all, _ = os.ReadFile(file)
-			return len(all) >= seen+len(text)
-		})
-		equal(r.t, "the pane's input", string(all[seen:]), text)
-		seen = len(all)
-	}
+	return pane, e2e.Grows(r.t, file)
 }
 
 func absent(t *testing.T, path string) {

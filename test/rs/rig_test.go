@@ -241,17 +241,7 @@ func (r *rig) recorder() (pane string, received func(text string)) {
 	file := filepath.Join(r.env.Workspace, "input")
 	pane = r.tmux.Run("new-window", "-P", "-F", "#{pane_id}", `stty raw -echo; printf '\033[?2004hready'; exec cat >`+file)
 	r.shows(pane, "ready")
-	seen := 0
-	return pane, func(text string) {
-		r.t.Helper()
-		var all []byte
-		testenv.Eventually(r.t, fmt.Sprintf("the input %q", text), func() bool {
-			all, _ = os.ReadFile(file)
-			return len(all) >= seen+len(text)
-		})
-		equal(r.t, "the pane's input", string(all[seen:]), text)
-		seen = len(all)
-	}
+	return pane, e2e.Grows(r.t, file)
 }
 
 // attach puts a person's terminal on a session, and returns its tty.
