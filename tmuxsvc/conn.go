@@ -71,6 +71,7 @@ func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte))
 	argv := appendArgv(append(cfg.clientArgv(), "-C"), cmds)
 	// Lines on stdin can overtake the arguments, so none is sent until these are answered.
 	argv = append(argv, ";", "display-message", "-p", "#{version}", ";", "display-message", "-p", greeting.nonce)
+	defer gate(cfg.LockFile).connecting(ctx)()
 	proc, err := spawn.Open(ctx, cfg.Starter, spawn.Command{Argv: argv})
 	if err != nil {
 		return nil, nil, fmt.Errorf("start tmux: %w", err)

@@ -29,6 +29,9 @@ type Config struct {
 	// Owner tells our pane tags from those of another installation that drives
 	// the same server. It holds only letters and digits.
 	Owner string
+	// LockFile, if set, is shared by all our processes that use the server. They
+	// take turns at connecting to it, which tmux does not always survive otherwise.
+	LockFile string
 }
 
 func (c *Config) clientArgv() []string {
@@ -67,6 +70,7 @@ func New(cfg Config) *Server {
 func (s *Server) Close() {
 	s.closed.Store(true)
 	if c := s.conn.Load(); c != nil {
+		defer gate(s.cfg.LockFile).changing(context.Background())() // a client's leaving is announced too
 		c.close()
 	}
 }
@@ -83,23 +87,25 @@ func (s *Server) Version(ctx context.Context) (Version, error) {
 // do runs cmds as one batch, in one round trip, and returns what each printed.
 // Only the last may print a pane's or a buffer's text.
 func (s *Server) do(ctx context.Context, cmds ...command) ([]string, error) {
-	return s.attempt(ctx, errNotSent, cmds)
+	return s.attempt(ctx, errNotSent, gate(s.cfg.LockFile), cmds)
 }
 
 // query is do for commands that change nothing, and so can be repeated when a
 // connection ends under them.
 func (s *Server) query(ctx context.Context, cmds ...command) ([]string, error) {
-	return s.attempt(ctx, ErrDisconnected, cmds)
+	return s.attempt(ctx, ErrDisconnected, "", cmds)
 }
 
-func (s *Server) attempt(ctx context.Context, retryOn error, cmds []command) ([]string, error) {
+func (s *Server) attempt(ctx context.Context, retryOn error, g gate, cmds []command) ([]string, error) {
 	const attempts = 3
 	for try := 1; ; try++ {
 		c, err := s.connect(ctx)
 		if err != nil {
 			return nil, err
 		}
+		leave := g.changing(ctx)
 		texts, err := c.do(ctx, cmds...)
+		leave()
 		if try == attempts || !errors.Is(err, retryOn) || errors.Is(err, errSilent) {
 			return texts, err
 		}
@@ -124,6 +130,7 @@ func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, erro
 	}
 	defer unlock()
 	if c := s.conn.Load(); c != nil && c.alive() {
+		defer gate(s.cfg.LockFile).changing(ctx)()
 		return c.do(ctx, cmds...)
 	}
 	start := append(slices.Clone(cmds), command{"attach-session", "-E"})

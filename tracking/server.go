@@ -22,7 +22,7 @@ type ServerConfig struct {
 	Name string
 	// Starter runs processes where the server runs.
 	Starter spawn.Starter
-	// Tmux reaches the server. Its Starter and Owner are filled in.
+	// Tmux reaches the server. Its Starter, Owner and LockFile are filled in.
 	Tmux tmuxsvc.Config
 	// SharedDir is a directory that a sandboxed server can write, at the same
 	// path as we see it. Other servers leave it empty.
@@ -68,9 +68,12 @@ type Server struct {
 func (t *Tracker) Server(cfg ServerConfig) *Server {
 	owner := digest(t.opts.StateDir, cfg.Name)
 	cfg.Tmux.Starter, cfg.Tmux.Owner = cfg.Starter, owner
+	dir := filepath.Join(t.opts.StateDir, "servers", owner)
+	if cfg.RemoteTemp == "" { // connecting over ssh is too slow to hold others up for
+		cfg.Tmux.LockFile = filepath.Join(dir, "tmux.lock")
+	}
 	s := &Server{
-		tracker: t, cfg: cfg, tmux: tmuxsvc.New(cfg.Tmux), owner: owner,
-		dir:   filepath.Join(t.opts.StateDir, "servers", owner),
+		tracker: t, cfg: cfg, tmux: tmuxsvc.New(cfg.Tmux), owner: owner, dir: dir,
 		panes: map[spoolKey]*pane{},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())

@@ -133,6 +133,21 @@ func TestProcessesStartedAtOnceShareASandbox(t *testing.T) {
 	}
 }
 
+// Unless processes take turns at connecting, about half of these rounds crash tmux 3.3a.
+func TestProcessesThatComeAndGoLeaveTheAgentsPaneAlone(t *testing.T) {
+	env := newEnv(t)
+	s := env.Start()
+	run(t, s, "", "kept=yes")
+	for range 6 {
+		var all sync.WaitGroup
+		for range 6 {
+			all.Go(func() { expect(t, env.Run("exec", "true"), 0) })
+		}
+		all.Wait()
+	}
+	equal(t, "the shell's variable", run(t, s, "", "echo $kept").Output, "yes")
+}
+
 func TestOtherSettingsAreRefused(t *testing.T) {
 	env := newEnv(t)
 	s := env.Start()
