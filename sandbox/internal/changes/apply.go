@@ -123,7 +123,7 @@ type transaction struct {
 	*comparison
 	staging string
 	undo    []func() error
-	moved   []string // files that have been renamed out of the workspace
+	moved   []string // files, unchanged outside, that have been renamed out of the workspace
 }
 
 func (t *transaction) staged(side string, i int) string {
@@ -194,7 +194,9 @@ func (t *transaction) remove(change Change, backup string) error {
 		return &ConflictError{[]string{change.Path}}
 	}
 	if !now.IsDir() {
-		t.moved = append(t.moved, change.Path)
+		if t.baseline.Workspace[change.Path] == stampOf(change.before) {
+			t.moved = append(t.moved, change.Path)
+		}
 		return t.rename(change.Path, backup)
 	}
 	if err := t.workspace.Remove(change.Path); err != nil {

@@ -137,6 +137,21 @@ func TestGitAppliesTheDiff(t *testing.T) {
 	}
 }
 
+func TestTheDiffShowsChangesToDirectories(t *testing.T) {
+	testenv.Need(t, "git")
+	f := setUp(t, "mkdir gone opened")
+	f.inside("rmdir gone; chmod 777 opened; mkdir -p a/empty plain shared; chmod 777 shared; echo y | tee plain/f shared/f")
+	const want = "# new directory a/empty: mode 755\n# deleted directory gone\n# directory opened: mode 777, was 755\n# new directory shared: mode 777\n"
+	diff := f.diff()
+	if comments, _, _ := strings.Cut(diff, "diff --git"); comments != want {
+		t.Errorf("diff:\n%s", diff)
+	}
+	if err := os.WriteFile(filepath.Join(f.dir, "patch"), []byte(diff), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f.outside("git apply ../patch; test -f shared/f")
+}
+
 func TestConflictsStopEverything(t *testing.T) {
 	for name, c := range map[string]struct{ inside, outside, path string }{
 		"both edit":           {"echo in >f", "echo out >f", "f"},
@@ -225,6 +240,24 @@ func TestFailureRollsBack(t *testing.T) {
 	f.apply()
 	if f.outside(describe) != want {
 		t.Error("the second attempt gave a different workspace")
+	}
+}
+
+func TestAConflictOutlastsARollBack(t *testing.T) {
+	f := setUp(t, "echo x >f")
+	f.inside("echo in >f")
+	f.outside("echo out >f; mkdir stage")
+	c, err := f.compare()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.close()
+	tx := &transaction{comparison: c, staging: "stage"}
+	if err := errors.Join(tx.remove(c.changes[0], "stage/old"), tx.rollBack(f.Baseline)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.Apply(Choice{}); !errors.As(err, new(*ConflictError)) {
+		t.Errorf("error = %v", err)
 	}
 }
 

@@ -16,9 +16,12 @@ import (
 // maxText is the size past which a file is reported like a binary one.
 const maxText = 8 << 20
 
+const writableByAll fs.FileMode = 0o002
+
 // Diff writes the unapplied changes as git would, so that "git apply" takes the
-// text ones. Like git it leaves out directories. File contents are written as
-// they are: make control characters visible before they reach a terminal.
+// text ones. What git cannot say of directories comes first, as comments. File
+// contents are written as they are: make control characters visible before they
+// reach a terminal.
 func (o Overlay) Diff(w io.Writer) error {
 	c, err := o.compare()
 	if err != nil {
@@ -26,6 +29,7 @@ func (o Overlay) Diff(w io.Writer) error {
 	}
 	defer c.close()
 	out := bufio.NewWriter(w)
+	writeDirectories(out, c.changes)
 	for _, change := range c.changes {
 		before, errBefore := readVersion(c.workspace, change.Path, change.before)
 		after, errAfter := readVersion(c.upper, change.Path, change.after)
@@ -43,6 +47,21 @@ func (o Overlay) Diff(w io.Writer) error {
 		}
 	}
 	return nil
+}
+
+// writeDirectories tells of each change to a directory that no patch implies.
+func writeDirectories(w io.Writer, changes []Change) {
+	for i, c := range changes {
+		empty := i+1 == len(changes) || !covers(c.Path, changes[i+1].Path)
+		switch name := quote(c.Path); {
+		case isDir(c.before) && isDir(c.after):
+			fmt.Fprintf(w, "# directory %s: mode %o, was %o\n", name, c.after.Mode().Perm(), c.before.Mode().Perm())
+		case isDir(c.after) && (empty || c.after.Mode()&writableByAll != 0):
+			fmt.Fprintf(w, "# new directory %s: mode %o\n", name, c.after.Mode().Perm())
+		case isDir(c.before) && empty:
+			fmt.Fprintf(w, "# deleted directory %s\n", name)
+		}
+	}
 }
 
 // version is one side of a patch. It is zero where git would see no file.
