@@ -114,7 +114,13 @@ func (p *process) start(ctx context.Context, cmd spawn.Command) error {
 	return nil
 }
 
-func (p *process) Kill() { _, _ = p.conn.Write([]byte{'!'}) }
+// Kill bounds the wait that follows: without a pid namespace, a command can
+// stop the spawner, which would then never answer.
+func (p *process) Kill() {
+	const answerLimit = 5 * time.Second
+	_, _ = p.conn.Write([]byte{'!'})
+	_ = p.conn.SetReadDeadline(time.Now().Add(answerLimit))
+}
 
 func (p *process) Wait() error {
 	defer p.conn.Close()

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
@@ -36,7 +37,7 @@ func TestProcesses(t *testing.T) {
 		box := open(t, spec)
 		equal(t, "tier", box.Info().Tier, tier)
 		equal(t, "directory, home and uid", sh(t, box, `echo "$(pwd) $HOME $(id -u)"`),
-			fmt.Sprintf("%s %s %d", spec.Workspace, box.Home(), os.Geteuid()))
+			fmt.Sprintf("%s %s %d", spec.Workspace, box.place.home(), os.Geteuid()))
 		equal(t, "an argument that is not UTF-8", sh(t, box, `printf %s "$1"`, "a\xffb"), "a\xffb")
 		equal(t, "descriptors", sh(t, box, `cd /proc/$$/fd; echo *`), "0 1 2 3") // the last lists them
 		equal(t, "capabilities and signals", sh(t, box, `grep -E '^(CapPrm|CapEff|SigIgn|SigBlk)' /proc/self/status | cut -f2 | sort -u`), "0000000000000000")
@@ -59,6 +60,17 @@ func TestProcesses(t *testing.T) {
 		sh(t, box, `for signal in TERM INT QUIT HUP; do kill -$signal $PPID || true; done`)
 		sh(t, box, "true")
 	})
+}
+
+func TestKillEndsTheWaitThoughTheSpawnerIsStopped(t *testing.T) {
+	t.Parallel()
+	box := open(t, newSpec(t, Auto))
+	p, err := box.Start(t.Context(), spawn.Command{Argv: []string{"sleep", "100"}})
+	must(t, err)
+	must(t, unix.Kill(box.record.SpawnerPID, unix.SIGSTOP))
+	p.Kill()
+	equal(t, "code", exitCode(p.Wait()), 137)
+	must(t, box.Stop(t.Context(), false))
 }
 
 func TestExitCodesSurviveOrphans(t *testing.T) {
