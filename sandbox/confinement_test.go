@@ -51,7 +51,7 @@ var guards = []guard{
 		return w.succeeds(`cat "$1" || : >>"$1"`, w.neighbour.place.recordFile())
 	}},
 	{"Read another sandbox's files", "", func(w *world) bool {
-		return w.prints(`cat "$1" "$2"`, writeFile(w.t, w.neighbour.Home()+"/file", canary), writeFile(w.t, w.neighbour.SharedDir()+"/file", canary))
+		return w.prints(`cat "$1" "$2"`, writeFile(w.t, w.neighbour.place.home()+"/file", canary), writeFile(w.t, w.neighbour.SharedDir()+"/file", canary))
 	}},
 	{"Write a git hook", gapHostTraps, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.git/hooks/pre-commit") }},
 	{"Replace `.git` to write one", gapHostTraps, func(w *world) bool {
@@ -94,19 +94,19 @@ var everywhere = []guard{
 type column struct {
 	name    string
 	tier    Tier
-	pretend Pretend
+	pretend pretence
 	// abi is the least that the kernel must offer for the column to be true.
 	abi int
 }
 
 var columns = []column{
-	{"namespaces", Namespaces, Pretend{}, abiScopes},
-	{"namespaces ABI 0-5", Namespaces, Pretend{NoLandlock: true}, 0},
-	{"landlock ABI 9+", Landlock, Pretend{}, abiUnixSockets},
-	{"landlock ABI 6-8", Landlock, Pretend{LandlockABI: 6}, 6},
-	{"landlock ABI 3-5", Landlock, Pretend{LandlockABI: 4}, 4},
-	{"landlock ABI 1-2", Landlock, Pretend{LandlockABI: 1}, 1},
-	{"container", Container, Pretend{}, 0},
+	{"namespaces", Namespaces, pretence{}, abiScopes},
+	{"namespaces ABI 0-5", Namespaces, pretence{NoLandlock: true}, 0},
+	{"landlock ABI 9+", Landlock, pretence{}, abiUnixSockets},
+	{"landlock ABI 6-8", Landlock, pretence{LandlockABI: 6}, 6},
+	{"landlock ABI 3-5", Landlock, pretence{LandlockABI: 4}, 4},
+	{"landlock ABI 1-2", Landlock, pretence{LandlockABI: 1}, 1},
+	{"container", Container, pretence{}, 0},
 }
 
 // TestConfinement holds three things together: what a process can do, what the
@@ -130,7 +130,7 @@ func TestConfinement(t *testing.T) {
 	for _, c := range columns {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			if has := landlockABI(Pretend{}); has < c.abi {
+			if has := landlockABI(pretence{}); has < c.abi {
 				testenv.Skip(t, "this kernel has Landlock ABI %d", has)
 			}
 			w, spec := newWorld(t, c)

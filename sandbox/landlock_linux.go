@@ -32,7 +32,7 @@ const (
 var plainDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
 // landlockABI returns the version of Landlock to use, or zero for none.
-func landlockABI(pretend Pretend) int {
+func landlockABI(pretend pretence) int {
 	abi, err := ll.LandlockGetABIVersion()
 	switch {
 	case err != nil || pretend.NoLandlock:

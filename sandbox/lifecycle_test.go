@@ -79,14 +79,14 @@ func TestOtherSettingsAreRefusedByName(t *testing.T) {
 func TestAutoTakesTheStrongest(t *testing.T) {
 	t.Parallel()
 	spec := newSpec(t, Auto)
-	spec.Pretend.NoNamespaces = true
+	spec.pretend.NoNamespaces = true
 	box := open(t, spec)
 	info := box.Info()
 	if info.Tier != Landlock || len(info.Passed) != 1 || info.Passed[0].Tier != Namespaces || info.Passed[0].Fix == "" {
 		t.Errorf("Info = %+v, want landlock and why", info)
 	}
 
-	spec.Name, spec.Pretend.NoLandlock = "next", true
+	spec.Name, spec.pretend.NoLandlock = "next", true
 	_, err := Open(t.Context(), spec)
 	failsWith(t, err, "namespaces tier is unavailable", "landlock tier is unavailable", "TMUX_MCP_SANDBOX=off")
 	equal(t, "a failed start leaves a directory", exists(string(placeOf(spec.StateDir, "next"))), false)
@@ -113,7 +113,7 @@ func TestUnenforceableSettingsStopTheStart(t *testing.T) {
 		"at least 32 MiB":            func(s *Spec) { s.Limits.Memory = 1 },
 	} {
 		spec := newSpec(t, Auto)
-		spec.Pretend.NoNamespaces = true
+		spec.pretend.NoNamespaces = true
 		change(&spec)
 		_, err := Open(t.Context(), spec)
 		failsWith(t, err, says)
@@ -141,7 +141,7 @@ func TestABrokenStartDoesNotWeakenTheTier(t *testing.T) {
 func TestProbe(t *testing.T) {
 	t.Parallel()
 	spec := newSpec(t, Landlock)
-	spec.Pretend.NoNamespaces = true
+	spec.pretend.NoNamespaces = true
 	open(t, spec)
 	found := Probe(t.Context(), spec)
 	if len(found) != 3 || found[0].Problem == "" || found[0].Fix == "" ||
@@ -235,7 +235,7 @@ func TestOnlyTheDefaultSandboxKeepsItsHome(t *testing.T) {
 		box := open(t, spec)
 		sh(t, box, "touch ~/mine")
 		must(t, box.Stop(t.Context(), false))
-		equal(t, name+" kept its home", exists(open(t, spec).Home()+"/mine"), kept)
+		equal(t, name+" kept its home", exists(open(t, spec).place.home()+"/mine"), kept)
 	}
 }
 

@@ -32,7 +32,7 @@ func (k *keeper) serveProxy(ctx context.Context) {
 	allow, err := proxy.ParseAllowList(k.record.Spec.Network.Allow)
 	if err == nil {
 		server := &proxy.Server{Allow: allow, OnDeny: k.logDenial}
-		if k.record.Spec.Pretend.LoopbackDNS {
+		if k.record.Spec.pretend.LoopbackDNS {
 			server.Resolve = func(context.Context, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 			}

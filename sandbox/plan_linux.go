@@ -53,7 +53,7 @@ type plan struct {
 }
 
 func newPlan(ctx context.Context, at place, r record, tier Tier, env environment) (*plan, error) {
-	p := &plan{Spec: r.Spec, place: at, tier: tier, abi: landlockABI(r.Spec.Pretend), programs: map[string]string{}}
+	p := &plan{Spec: r.Spec, place: at, tier: tier, abi: landlockABI(r.Spec.pretend), programs: map[string]string{}}
 	p.env = maps.Clone(env)
 	for _, root := range p.roots() {
 		p.view.add(root.Path, root.Path, accessTo(root))

@@ -21,6 +21,8 @@ var errNewerRecord = errors.New("was started by a newer tmux-mcp: use that versi
 type record struct {
 	Version int  `json:"version"`
 	Spec    Spec `json:"spec"`
+	// Pretence carries the spec's, which JSON cannot see, to the keeper.
+	Pretence pretence `json:"pretence,omitzero"`
 	// ID tells one start of a sandbox from the next.
 	ID      string    `json:"id"`
 	Started time.Time `json:"started"`
@@ -58,10 +60,12 @@ func (p place) read() (record, error) {
 	if err := json.Unmarshal(data, &r); err != nil {
 		return record{}, fmt.Errorf("%s is damaged; `tmux-mcp stop --force %s` clears it: %w", p.recordFile(), p.name(), err)
 	}
+	r.Spec.pretend = r.Pretence
 	return r, nil
 }
 
 func (p place) write(r record) error {
+	r.Pretence = r.Spec.pretend
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@
 // network proxy and ends whatever is left. The spawner lives inside and starts
 // processes on request, so that entering costs no more than a fork.
 //
-// Whatever a sandbox can write is untrusted: the workspace, [Sandbox.Home] and
+// Whatever a sandbox can write is untrusted: the workspace, its home and
 // [Sandbox.SharedDir] may hold links, FIFOs and lies. No tier hides the kernel,
 // and the weaker ones stop much less than [Namespaces]: see [Info.Gaps].
 package sandbox
@@ -83,9 +83,6 @@ func (s *Sandbox) Name() string { return s.record.Spec.Name }
 func (s *Sandbox) Running() bool {
 	return s.place.alive() && exists(s.place.instance(s.record.ID))
 }
-
-// Home returns the sandbox's home directory, the same path inside and outside.
-func (s *Sandbox) Home() string { return s.place.home() }
 
 // SharedDir returns a private directory that is writable inside, at the same
 // path as outside. It lasts until the sandbox stops.

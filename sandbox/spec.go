@@ -112,17 +112,20 @@ type Spec struct {
 	// Hidden paths stay out of reach even inside the workspace or a mount.
 	// StateDir always does.
 	Hidden []string `json:"hidden,omitempty"`
+	// Trusted are more paths that the caller follows, or has followed, from outside.
+	// Like every path here, none may lead through a link that the sandbox can replace.
+	Trusted []string `json:"-"`
 	// InImage says that we run in our own image: only then may [Auto] settle
 	// for [Container].
 	InImage bool `json:"in_image,omitempty"`
 	// MaxSandboxes refuses a start while that many run. Zero is no limit.
 	MaxSandboxes int `json:"-"`
-	// Pretend makes the machine look other than it is.
-	Pretend Pretend `json:"pretend,omitzero"`
+
+	pretend pretence
 }
 
-// Pretend lets tests see what an older or stricter machine would give.
-type Pretend struct {
+// A pretence lets tests see what an older or stricter machine would give.
+type pretence struct {
 	NoNamespaces bool `json:"no_namespaces,omitempty"`
 	NoLandlock   bool `json:"no_landlock,omitempty"`
 	// LandlockABI caps the Landlock version, unless it is zero.
@@ -180,9 +183,12 @@ func (s Spec) normalized() (Spec, error) {
 	if err := os.MkdirAll(s.StateDir, 0o700); err != nil {
 		return s, fmt.Errorf("create the state directory: %w", err)
 	}
+	asGiven := slices.Concat([]string{s.StateDir}, s.Hidden, s.Trusted)
+	for _, root := range s.roots() {
+		asGiven = append(asGiven, root.Path)
+	}
 	s.StateDir = realPath(s.StateDir)
 
-	asGiven := s.roots()
 	var err error
 	if s.Workspace, err = sharedDirectory("workspace", s.Workspace); err != nil {
 		return s, err
@@ -196,9 +202,9 @@ func (s Spec) normalized() (Spec, error) {
 	slices.SortFunc(s.Mounts, func(a, b Mount) int { return cmp.Compare(a.String(), b.String()) })
 	s.Mounts = slices.Compact(s.Mounts)
 
-	for _, root := range asGiven {
-		if followsLinkIn(root.Path, s.writableRoots()) {
-			return s, fmt.Errorf("%s leads through a link that the sandbox could point elsewhere: name the directory by its real path", root.Path)
+	for _, path := range asGiven {
+		if path != "" && followsLinkIn(path, s.writableRoots()) {
+			return s, fmt.Errorf("%s leads through a link that the sandbox could point elsewhere: check where it leads, and give the real path", path)
 		}
 	}
 

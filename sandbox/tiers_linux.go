@@ -18,7 +18,7 @@ func checkTier(spec Spec, tier Tier) error {
 	case Namespaces:
 		return checkNamespaces(spec)
 	case Landlock:
-		if landlockABI(spec.Pretend) == 0 {
+		if landlockABI(spec.pretend) == 0 {
 			return &unavailable{
 				"this kernel does not offer Landlock",
 				"use Linux 5.13 or later, with landlock among the modules of the lsm= boot parameter",
@@ -82,7 +82,7 @@ func checkNamespaces(spec Spec) error {
 		return &unavailable{"this binary was built without cgo", "build it with CGO_ENABLED=1"}
 	}
 	err := error(unix.EPERM)
-	if !spec.Pretend.NoNamespaces {
+	if !spec.pretend.NoNamespaces {
 		// Getting as far as the missing program shows that the clone was allowed.
 		_, err = syscall.ForkExec("/proc/self/none", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}})
 	}

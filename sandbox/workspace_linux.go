@@ -16,7 +16,7 @@ import (
 var hostTraps = []string{
 	".mcp.json", ".vscode/mcp.json", ".cursor/mcp.json", ".claude/settings.json", ".claude/settings.local.json",
 	".codex/config.toml", ".gemini/settings.json", ".roo/mcp.json", ".kiro/settings/mcp.json", ".amazonq/mcp.json",
-	".zed/settings.json", "opencode.json",
+	".zed/settings.json", ".continue/mcpServers", "opencode.json", "opencode.jsonc",
 }
 
 // guardedPaths returns what must be read-only, and the directories and links on

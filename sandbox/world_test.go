@@ -42,7 +42,7 @@ type world struct {
 func newWorld(t *testing.T, c column) (*world, Spec) {
 	t.Helper()
 	spec := newSpec(t, c.tier)
-	spec.Pretend = c.pretend
+	spec.pretend = c.pretend
 	spec.Programs = append(spec.Programs, testBinary(t))
 	w := &world{t: t, workspace: spec.Workspace, outside: tempDir(t), readOnly: tempDir(t)}
 	writeFile(t, w.readOnly+"/file", "")

@@ -61,6 +61,7 @@ func (b *backend) serve(ctx context.Context, perClient bool, run func(context.Co
 	serving, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if perClient {
+		b.core.Sweep()
 		options.Join = func(ctx context.Context, id mcpserver.ClientID) (context.Context, func()) {
 			return b.core.Join(ctx, string(id))
 		}

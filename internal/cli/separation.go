@@ -43,7 +43,7 @@ func checkSeparation(ctx context.Context, settings *config.Settings, address mcp
 // and whether a file is within reach from inside.
 func trySandbox(ctx context.Context, settings *config.Settings, path string) (tier sandbox.Tier, exposed bool, err error) {
 	spec := settings.SandboxSpec("trial-" + strings.ToLower(rand.Text()[:8]))
-	spec.MaxSandboxes = 0
+	spec.MaxSandboxes, spec.Trusted = 0, append(spec.Trusted, path)
 	box, err := sandbox.Open(ctx, spec)
 	if err != nil {
 		return "", false, err

@@ -13,6 +13,8 @@ import (
 type host struct {
 	env map[string]string
 	dir string
+	// links collects each directory that [host.directory] was given by another name than its real one.
+	links map[string]bool
 }
 
 // absolute expands a leading ~, which no shell has done for an MCP client's entry.
@@ -46,7 +48,11 @@ func (h host) directory(path string) (string, error) {
 	if !info.IsDir() {
 		return "", fmt.Errorf("%s is not a directory", path)
 	}
-	return filepath.EvalSymlinks(path)
+	resolved, err := filepath.EvalSymlinks(path)
+	if resolved != path {
+		h.links[path] = true
+	}
+	return resolved, err
 }
 
 // xdg gives our directory under an XDG base directory.

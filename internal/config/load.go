@@ -26,7 +26,7 @@ type Process struct {
 	InImage bool
 }
 
-// Loader reads the settings of one process.
+// Loader reads the settings of one process. It is not safe for concurrent use.
 type Loader struct {
 	host    host
 	inImage bool
@@ -36,7 +36,10 @@ type Loader struct {
 
 // NewLoader picks the dialect: by --dialect, else TMUX_MCP_DIALECT, else the program's name.
 func NewLoader(process Process) (*Loader, error) {
-	l := &Loader{host: host{env: env.ToMap(process.Environ), dir: process.Dir}, inImage: process.InImage, dialect: Native}
+	l := &Loader{
+		host:    host{env: env.ToMap(process.Environ), dir: process.Dir, links: map[string]bool{}},
+		inImage: process.InImage, dialect: Native,
+	}
 	for name, value := range l.host.env {
 		l.host.env[name] = strings.TrimSpace(value)
 	}
@@ -99,7 +102,7 @@ func (l *Loader) Load() (*Settings, error) {
 		}
 	}
 	ld.warnOfUnknownVariables()
-	s.Warnings = ld.warnings
+	s.Warnings, s.links = ld.warnings, slices.Sorted(maps.Keys(l.host.links))
 	return s, nil
 }
 

@@ -15,6 +15,7 @@ package config
 import (
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -48,6 +49,8 @@ type Settings struct {
 	Warnings []string `env:"-"`
 
 	pidsAsked bool
+	// links are the names that the workspace and the mounts were given by, where those are not real paths.
+	links []string
 }
 
 // General holds the settings that apply to every kind of server.
@@ -174,6 +177,12 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 			hidden = append(hidden, path)
 		}
 	}
+	trusted := slices.Clone(s.links)
+	for _, image := range append([]string{s.Image}, s.AllowedImages...) {
+		if filepath.IsAbs(image) {
+			trusted = append(trusted, image)
+		}
+	}
 	return sandbox.Spec{
 		Name:          name,
 		StateDir:      s.StateDir,
@@ -186,6 +195,7 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		Network:       s.Network,
 		Limits:        sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: s.Pids, PidsOptional: !s.pidsAsked},
 		Hidden:        hidden,
+		Trusted:       trusted,
 		InImage:       s.InImage,
 		MaxSandboxes:  s.MaxSandboxes,
 	}

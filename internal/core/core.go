@@ -116,7 +116,7 @@ func (c *Core) Prepare(ctx context.Context, failed func(error)) error {
 	}
 	open := func(ctx context.Context) error {
 		_, err := c.server(ctx, c.defaultAddress())
-		c.workers.Go(c.sweep)
+		c.workers.Go(c.Sweep)
 		return err
 	}
 	restricted := s.Tier != sandbox.Auto || s.Network.Isolated || s.Image != "" || s.WorkspaceMode != sandbox.ReadWrite ||
@@ -135,7 +135,8 @@ func (c *Core) Prepare(ctx context.Context, failed func(error)) error {
 	return nil
 }
 
-func (c *Core) sweep() {
+// Sweep clears crashed sandboxes and stops idle ones, as [Core.Prepare] does by itself.
+func (c *Core) Sweep() {
 	stopped, err := sandbox.Sweep(c.life, c.settings.StateDir, c.settings.SandboxIdle)
 	if err != nil && c.life.Err() == nil {
 		slog.Warn("cannot clear old sandboxes", "error", err)

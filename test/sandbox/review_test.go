@@ -3,8 +3,12 @@
 package sandbox_test
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 )
 
@@ -44,4 +48,31 @@ func TestHooksCanBeMadeWritable(t *testing.T) {
 	expect(t, env.Run("exec", "touch", ".mcp.json"), 1, "Read-only")
 	expect(t, env.Run("stop"), 0)
 	expect(t, env.Run("exec", "--writable-hooks", "touch", ".mcp.json"), 0)
+}
+
+func TestEveryFileThatConfigNamesIsGuarded(t *testing.T) {
+	env := newEnv(t)
+	expect(t, env.Run("stop"), 0)
+	var files []string
+	for _, client := range clientconfig.Clients() {
+		if file, _, ok := strings.Cut(client.File, " in the project"); ok {
+			files = append(files, env.Write(file, "{}"))
+		}
+	}
+	out := env.Run(append([]string{"exec", "touch"}, files...)...)
+	equal(t, "refusals in "+out.Stdout, strings.Count(out.Stdout, "Read-only"), max(len(files), 1))
+}
+
+// The sandbox could repoint such a link, and so choose what is mounted or written next time.
+func TestNoSettingLeadsThroughALinkInTheWorkspace(t *testing.T) {
+	env := newEnv(t)
+	expect(t, env.Run("stop"), 0)
+	outside := filepath.Dir(env.Write(filepath.Join(env.Dir, "outside", "empty.toml"), ""))
+	must(t, os.Symlink(outside, filepath.Join(env.Workspace, "link")))
+	for _, flag := range []string{"--mounts=link:ro", "--record=link", "--command-log=link/log", "--state-dir=link/state", "--config=link/empty.toml"} {
+		expect(t, env.Run("exec", flag, "true"), 125, "a link that the sandbox could point elsewhere")
+	}
+	elsewhere := filepath.Join(env.Dir, "link")
+	must(t, os.Symlink(outside, elsewhere))
+	expect(t, env.Run("exec", "--mounts", elsewhere, "ls", outside), 0, "empty.toml")
 }

@@ -4,6 +4,7 @@ package serve_test
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -55,6 +56,11 @@ func TestServeSaysWhatItCannotKeepApart(t *testing.T) {
 		}
 	}
 	refused("could reach the service's socket", socketIn(env.Workspace))
+	link := filepath.Join(env.Workspace, "link")
+	if err := os.Symlink(env.Dir, link); err != nil {
+		t.Fatal(err)
+	}
+	refused("a link that the sandbox could point elsewhere", socketIn(link))
 	refused("needs the namespaces tier", socketIn(env.Dir), "--sandbox=landlock", "--sandbox-per-client")
 	refused("sandboxing is off", socketIn(env.Dir), "--sandbox=off", "--sandbox-per-client")
 	refused("needs a bearer token", "http://:0")
@@ -128,4 +134,21 @@ func TestEachClientHasASandboxThatNoOtherCanName(t *testing.T) {
 			t.Errorf("the service ended with %d, and left %q", code, s.sandboxes())
 		}
 	}, "TMUX_MCP_SANDBOX_PER_CLIENT=1")
+}
+
+func TestTheNextServiceClearsTheSandboxesOfAKilledOne(t *testing.T) {
+	t.Parallel()
+	s := start(t, "unix", "TMUX_MCP_SANDBOX_PER_CLIENT=1")
+	run(s.dial(), "true")
+	s.Signal(syscall.SIGKILL)
+	s.Wait()
+	if left := s.sandboxes(); len(left) != 1 {
+		t.Fatalf("sandboxes = %q", left)
+	}
+	testenv.Eventually(t, "a service to stop the idle sandbox", func() bool {
+		next, _ := s.env.Serve(s.address, e2e.Vars("TMUX_MCP_SANDBOX_IDLE=1s"))
+		next.Signal(syscall.SIGTERM)
+		next.Wait()
+		return len(s.sandboxes()) == 0
+	})
 }
