@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // Events counts the times that a sandbox ran into its limits. Take one before a
@@ -74,8 +75,15 @@ func (e *Events) add(limits Limits, groups map[string]string) {
 const byRlimit = "rlimit"
 
 func counter(dir, file, key string) uint64 {
-	data, _ := os.ReadFile(filepath.Join(dir, file))
-	for line := range strings.Lines(string(data)) {
+	// It is read twice for each command, where an [os.File] would take ten system calls for these three.
+	fd, err := syscall.Open(filepath.Join(dir, file), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return 0
+	}
+	defer syscall.Close(fd)
+	var data [1024]byte
+	size, _ := syscall.Read(fd, data[:])
+	for line := range strings.Lines(string(data[:max(size, 0)])) {
 		if value, ok := strings.CutPrefix(line, key+" "); ok {
 			n, _ := strconv.ParseUint(strings.TrimSpace(value), 10, 64)
 			return n
@@ -88,6 +96,9 @@ func counter(dir, file, key string) uint64 {
 // connections that the proxy refused after the given events.
 func (s *Sandbox) Denials(after Events) []string {
 	const maxBytes, maxDenials = 64 << 10, 10
+	if len(s.record.Spec.Network.Allow) == 0 {
+		return nil
+	}
 	log, err := os.Open(s.place.denials())
 	if err != nil {
 		return nil

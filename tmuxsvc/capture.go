@@ -34,6 +34,8 @@ type CaptureOptions struct {
 	Join bool
 	// Spaces keeps trailing spaces, whose colour may matter. tmux 3.0 cannot.
 	Spaces bool
+	// Brief leaves out the pane's Title, Command and Cwd, which cost tmux the most.
+	Brief bool
 }
 
 func screenFormat(panes format[Pane]) format[Screen] {
@@ -54,7 +56,11 @@ func (s *Server) Capture(ctx context.Context, target Target, opts CaptureOptions
 		}
 		opts.Spaces = version.atLeast(3, 1)
 	}
-	screen, text, err := inspect(ctx, s, target, s.screens, func(s *Screen) *Pane { return &s.Pane }, opts.command)
+	screens := s.screens
+	if opts.Brief {
+		screens = s.briefScreens
+	}
+	screen, text, err := inspect(ctx, s, target, screens, func(s *Screen) *Pane { return &s.Pane }, opts.command)
 	screen.Text = text
 	return screen, err
 }

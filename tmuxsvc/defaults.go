@@ -9,6 +9,8 @@ func Defaults(historyLimit int) string {
 set-option -g default-terminal screen-256color
 set-option -g update-environment ''
 set-option -s escape-time 10
+set-environment -g PAGER cat
+set-environment -g GIT_PAGER cat
 `, historyLimit)
 }
 

@@ -3,6 +3,7 @@ package tmuxsvc
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,11 @@ func newFormat[T any](fields ...field[T]) format[T] {
 		text.WriteString("#{" + f.variable + "}" + separator)
 	}
 	return format[T]{fields, text.String()}
+}
+
+// without leaves the fields of some variables unset.
+func (f format[T]) without(variables ...string) format[T] {
+	return newFormat(slices.DeleteFunc(slices.Clone(f.fields), func(f field[T]) bool { return slices.Contains(variables, f.variable) })...)
 }
 
 // embed lets a larger record reuse the fields of one that it contains.

@@ -49,9 +49,9 @@ func (c *Config) clientArgv() []string {
 
 // Server is a tmux server. It is safe for concurrent use.
 type Server struct {
-	cfg     Config
-	panes   format[Pane]
-	screens format[Screen]
+	cfg                   Config
+	panes                 format[Pane]
+	screens, briefScreens format[Screen]
 
 	conn    atomic.Pointer[conn]
 	dialing chan struct{}
@@ -63,6 +63,7 @@ func New(cfg Config) *Server {
 	s := &Server{cfg: cfg, dialing: make(chan struct{}, 1)}
 	s.panes = paneFormat(s.tagOption())
 	s.screens = screenFormat(s.panes)
+	s.briefScreens = s.screens.without("pane_title", "pane_current_command", "pane_current_path")
 	return s
 }
 

@@ -104,7 +104,7 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 ) (record T, printed string, err error) {
 	try := func(arg string) (bool, error) {
 		var cmds []command
-		if strings.Contains(string(target), ":") {
+		if _, window, _ := strings.Cut(string(target), ":"); window != "" && window[0] != '@' {
 			// Of two windows with one name, display-message would take the first.
 			cmds = append(cmds, command{"has-session", "-t", arg})
 		}

@@ -74,7 +74,11 @@ func (c *Core) checkNewStart(ctx context.Context, start *Start) error {
 func (c *Core) launch(ctx context.Context, s *server, start Start, create func(tmuxsvc.Process) (tmuxsvc.Pane, error)) (tmuxsvc.Pane, error) {
 	program := tracking.Program{Shell: cmp.Or(start.shell, s.shell), Command: start.Command}
 	pane, err := s.track.Launch(ctx, program, func(argv []string) (tmuxsvc.Pane, error) {
-		pane, err := create(tmuxsvc.Process{Argv: argv, Dir: start.Dir, Env: slices.Concat(noPager, start.Env)})
+		process := tmuxsvc.Process{Argv: argv, Dir: start.Dir, Env: start.Env}
+		if s.config.ConfigFile == "" { // ours has set them for every pane
+			process.Env = slices.Concat(noPager, start.Env)
+		}
+		pane, err := create(process)
 		if err != nil {
 			return pane, err
 		}

@@ -32,7 +32,7 @@ func (c *Core) capture(ctx context.Context, s *server, target tmuxsvc.Target, op
 }
 
 // CaptureWithCursor is Capture, with a cursor for what the pane prints afterwards.
-// A dead pane has none.
+// A dead pane has none. The pane may come as for [tmuxsvc.CaptureOptions.Brief].
 func (c *Core) CaptureWithCursor(ctx context.Context, ref Ref, opts tmuxsvc.CaptureOptions) (tmuxsvc.Screen, Cursor, error) {
 	s, err := c.reach(ctx, policy.Capture, ref.Server)
 	if err != nil {
@@ -43,6 +43,7 @@ func (c *Core) CaptureWithCursor(ctx context.Context, ref Ref, opts tmuxsvc.Capt
 	last, _ := s.lastRead.Load(ref.Target)
 	guess, _ := last.(tmuxsvc.Pane)
 	position, known := s.track.Position(guess)
+	opts.Brief = known
 	screen, err := c.capture(ctx, s, ref.Target, opts)
 	switch {
 	case err != nil:
@@ -52,6 +53,10 @@ func (c *Core) CaptureWithCursor(ctx context.Context, ref Ref, opts tmuxsvc.Capt
 		return screen, Cursor{}, nil
 	case known && screen.Pane.ID == guess.ID && screen.Pane.Tag == guess.Tag:
 		return screen, Cursor{kind: streamCursor, position: position}, nil
+	case known:
+		s.lastRead.Delete(ref.Target) // tracking needs the pane in full
+		opts.Brief = false
+		return c.CaptureWithCursor(ctx, ref, opts)
 	}
 	follower, err := s.track.Follow(ctx, screen.Pane)
 	if err != nil {

@@ -20,10 +20,10 @@ func BenchmarkQueries(b *testing.B) {
 	tmux.start("bash")
 	ours.run("seq 100")()
 	tmux.run("seq 100")
-	list := race(40, 25, ours.call("list", args{}, "%0"), tmux.control("list-panes -a -F '"+paneFormat+"'"),
+	list := race(40, 25, ours.call("list", args{}, "%0"), tmux.control("list-panes -a -F '"+paneFormat+"'", endsAnswer),
 		timed(func() { tmux.do("list-panes", "-a", "-F", paneFormat) }))
 	faster("`list`", 8, list[0], list[1], list[2], race(4, 25, peer.list)[0])
-	read := race(40, 25, ours.call("read", args{}, "100"), tmux.control("capture-pane -p -t %0"),
+	read := race(40, 25, ours.call("read", args{}, "100"), tmux.control("capture-pane -p -t %0", endsAnswer),
 		timed(func() { tmux.do("capture-pane", "-p", "-t", "%0") }))
 	faster("`read` of a screen", 8, read[0], read[1], read[2], race(4, 25, peer.read)[0])
 }
@@ -36,8 +36,15 @@ func BenchmarkRun(b *testing.B) {
 		b.Run(c.shell, func(b *testing.B) {
 			ours, tmux := serve(b, sandboxed(b, "TMUX_MCP_SHELL="+testenv.Need(b, c.shell)).Command()), newBare(b)
 			tmux.start(c.shell)
-			times := race(20, 20, ours.run("true"), timed(func() { tmux.run("true") }))
-			faster("`run true`, "+c.shell, c.factor, times[0], 0, times[1], race(2, 20, startPeer(b, c.shell).run)[0])
+			alone := newBare(b)
+			alone.start(c.shell)
+			echo := alone.control(`send-keys -t %0 "echo Q''Z" Enter`, func(reply string) bool { return strings.Contains(reply, "QZ") })
+			times := race(20, 20, ours.run("true"), echo, timed(func() { tmux.run("true") }))
+			var peer step
+			if c.shell != "fish" { // not every peer can track a command there
+				peer = startPeer(b, c.shell).run
+			}
+			faster("`run true`, "+c.shell, c.factor, times[0], times[1], times[2], race(2, 20, peer)[0])
 		})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,8 +33,20 @@ func sandboxed(b *testing.B, vars ...string) *e2e.Env {
 	return e2e.NewEnv(b, append(vars, "TMUX_MCP_SANDBOX=namespaces")...)
 }
 
-func serve(b *testing.B, cmd *exec.Cmd) *server {
+// spawn starts a process whose replies wake the reading thread, and not our poller
+// first. Such reads have no deadline, so the process has one.
+func spawn(b *testing.B, cmd *exec.Cmd) *e2e.Process {
 	p := e2e.Spawn(b, cmd)
+	if err := syscall.SetNonblock(int(p.Stdout.Fd()), false); err != nil {
+		b.Fatal(err)
+	}
+	watchdog := time.AfterFunc(3*time.Minute, func() { p.Signal(syscall.SIGKILL) })
+	b.Cleanup(func() { watchdog.Stop() })
+	return p
+}
+
+func serve(b *testing.B, cmd *exec.Cmd) *server {
+	p := spawn(b, cmd)
 	s := &server{p, b, p.Lines()}
 	s.lines.Initialize()
 	return s
@@ -132,18 +145,20 @@ func (t bare) run(command string) {
 	t.do("capture-pane", "-p", "-t", "main")
 }
 
-// control returns a step that asks one thing of a control client, which is the least that tmux takes.
-func (t bare) control(line string) step {
-	p := e2e.Spawn(t.b, t.command("-C", "attach"))
+// control returns a step that gives a control client one line, and reads up to the
+// first that done accepts. That is the least that tmux takes.
+func (t bare) control(line string, done func(reply string) bool) step {
+	p := spawn(t.b, t.command("-C", "attach"))
 	replies := bufio.NewScanner(p.Stdout)
-	ask := func(line string) {
+	return timed(func() {
 		fmt.Fprintln(p.Stdin, line)
 		for replies.Scan() {
-			if text := replies.Text(); strings.HasPrefix(text, "%end") && strings.HasSuffix(text, " 1") {
+			if done(replies.Text()) {
 				return
 			}
 		}
 		t.b.Fatalf("tmux did not answer %s", line)
-	}
-	return timed(func() { ask(line) })
+	})
 }
+
+func endsAnswer(reply string) bool { return strings.HasPrefix(reply, "%end") && strings.HasSuffix(reply, " 1") }

@@ -14,14 +14,16 @@ if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 501)) || ! [[ -o emacs || -o vi
 	return
 fi
 
-__tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_told= __tm_bang= __tm_hooked=
+__tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_told= __tm_bang= __tm_hooked= __tm_pwd= __tm_place=
 __tm_live=$__tm_key __tm_first='{ __tm_end && :; } 2>/dev/null'
 
 __tm_mark() {
-	local directory=${PWD-}
-	builtin printf '\033]7770;%s;%s;bash.%s.%s;%s;%s;%s;%s\007' "$__tm_key" "$1" $$ "$__tm_nonce" \
-		"$__tm_n" "$__tm_id" "$__tm_status" "${directory//[[:cntrl:]]/?}" >/dev/tty
+	[[ $__tm_pwd == "${PWD-}" ]] || __tm_moved
+	builtin printf '\033]7770;%s\007' "$__tm_key;$1;bash.$$.$__tm_nonce;$__tm_n;$__tm_id;$__tm_status;$__tm_place" >/dev/tty
 }
+
+# Substitution is slow, so it is done once for each directory.
+__tm_moved() { __tm_pwd=${PWD-} && __tm_place=${__tm_pwd//[[:cntrl:]]/?}; }
 
 # Tells launch.sh whether an exit now would be a tracked command's doing.
 __tm_state() { builtin printf '%s\n%s\n' "$1" "${PWD-}" 1<>"$__tm_base.state" || :; }
