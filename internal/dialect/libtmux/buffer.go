@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
@@ -24,14 +25,15 @@ func (d *libtmux) bufferTools() []mcpserver.Tool {
 }
 
 // bufferName keeps these tools away from a person's buffers, which may hold their clipboard.
-var bufferName = regexp.MustCompile(`^libtmux_mcp_[0-9a-f]{32}_[A-Za-z0-9_.-]{1,64}$`)
+// Counted repeats are slow to compile, which every start of the program would pay for.
+var bufferName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^libtmux_mcp_[0-9a-f]{32}_[A-Za-z0-9_.-]{1,64}$`) })
 
 type bufferIn struct {
 	Name string `json:"buffer_name" required:"true" desc:"As load_buffer returned it"`
 }
 
 func (in bufferIn) check() error {
-	if !bufferName.MatchString(in.Name) {
+	if !bufferName().MatchString(in.Name) {
 		return refuse("Invalid buffer name: only one that load_buffer returned can be used")
 	}
 	return nil
@@ -58,7 +60,7 @@ func (d *libtmux) loadBuffer(ctx context.Context, in loadBufferIn) (loadBufferOu
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // it cannot fail
 	buffer := ownBuffer{d.server(in.SocketName), fmt.Sprintf("libtmux_mcp_%x_%s", random, cmp.Or(in.LogicalName, "buf"))}
-	if !bufferName.MatchString(buffer.name) {
+	if !bufferName().MatchString(buffer.name) {
 		return loadBufferOut{}, refuse("Invalid logical buffer name: it takes 1 to 64 letters, digits and _.-")
 	}
 	_, err := d.core.SetBuffer(ctx, buffer.server, buffer.name, in.Content)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
@@ -119,10 +120,11 @@ type channelIn struct {
 	socketIn
 }
 
-var channelName = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,128}$`)
+// Counted repeats are slow to compile, which every start of the program would pay for.
+var channelName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,128}$`) })
 
 func (in channelIn) check() error {
-	if !channelName.MatchString(in.Channel) {
+	if !channelName().MatchString(in.Channel) {
 		return refuse("Invalid channel name: it takes 1 to 128 letters, digits and _.:-")
 	}
 	return nil
