@@ -124,6 +124,8 @@ func (p *pane) admit(ctx context.Context, refuseBusy bool) (nested bool, err err
 		p.await(ctx, "", a.quietNeeded(), func(v *view) bool { return v.printed != a.id.printed })
 		a = p.activity(ctx)
 	}
+	// tmux names busybox's ash "busybox", and may have looked before the shell began.
+	inShell = inShell || IsShell(a.program)
 	shellless := v.shell.token == "" && !inShell
 	switch {
 	case a.prompt != notAShell, p.look("").shell != v.shell:

@@ -32,7 +32,8 @@ func TestAnEditor(t *testing.T) {
 
 func TestCopyModeIsRefusedUntilItIsLeft(t *testing.T) {
 	a := start(t)
-	a.run("tmux copy-mode", 0)
+	// From another pane, since before 3.2 the mode holds back a pane's own output.
+	a.run("tmux copy-mode -t "+a.run("true", 0).Pane, 0, args{"target": a.create(args{"kind": "window"}).Pane})
 	a.Fails("run", args{"command": "true"}, "copy-mode", "exit_copy_mode")
 	a.Fails("send", args{"text": "q"}, "copy-mode", "exit_copy_mode")
 	a.OK("send", args{"exit_copy_mode": true})
