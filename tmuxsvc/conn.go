@@ -84,6 +84,8 @@ func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte))
 	switch {
 	case refusal != nil:
 		err = refusal
+	case serverLeft(raw):
+		err = ErrNoServer
 	case err == nil && len(texts) <= len(cmds):
 		err = fmt.Errorf("%w: tmux's greeting was cut short", ErrDisconnected)
 	case err == nil:
@@ -181,7 +183,9 @@ func (c *conn) read() {
 		case c.output != nil && bytes.HasPrefix(line, []byte("%output ")):
 			c.output(line)
 		case bytes.HasPrefix(line, []byte("%exit")):
-			detached = string(line) == "%exit\n"
+			if detached = string(line) == "%exit\n"; !detached {
+				raw = append(raw, line...) // it says why
+			}
 			_ = c.proc.Stdin.Close()
 		case line[0] != '%' && c.expecting():
 			// Old clients print their own failures here.

@@ -3,6 +3,7 @@ package tmuxsvc_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strconv"
@@ -184,6 +185,21 @@ func TestStartsAgainAfterTheServerDies(t *testing.T) {
 		r.is(err, tmuxsvc.ErrNoServer)
 	}
 	same(r, "the first pane of a new server", r.session("main").ID.String(), "%0")
+}
+
+func TestServerOnItsWayOutIsNoServer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	// Once told to exit, tmux hangs up on each new client.
+	listener := got(new(net.ListenConfig).Listen(r.ctx, "unix", r.cfg.Socket)).or(r)
+	defer listener.Close()
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			_ = client.Close()
+		}
+	}()
+	_, err := r.Panes(r.ctx)
+	r.is(err, tmuxsvc.ErrNoServer)
 }
 
 func TestCancelledCallLeavesTheConnectionInStep(t *testing.T) {

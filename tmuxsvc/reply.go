@@ -2,6 +2,7 @@ package tmuxsvc
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 )
 
@@ -68,8 +69,22 @@ func cutBlock(raw, guard []byte, last bool) (b block, rest []byte, found bool) {
 		}
 		at += len(line)
 	}
+	if !found && last {
+		return cutUnterminated(raw, guard)
+	}
 	b.text = string(raw[:end])
 	return b, rest, found
+}
+
+// cutUnterminated cuts a block whose text runs into its closing guard. Before 3.2,
+// tmux prints no newline after a joined capture that ends on a wrapped row.
+func cutUnterminated(raw, guard []byte) (b block, rest []byte, found bool) {
+	closing := "%end " + string(guard) + "\n"
+	end := bytes.LastIndex(raw, []byte(closing))
+	if end < 0 {
+		return block{}, nil, false
+	}
+	return block{text: string(raw[:end]) + "\n"}, raw[end+len(closing):], true
 }
 
 func closingWord(line, guard []byte) (string, bool) {
@@ -81,6 +96,13 @@ func closingWord(line, guard []byte) (string, bool) {
 		return "", false
 	}
 	return string(word), string(word) == "%end" || string(word) == "%error"
+}
+
+// serverLeft reports whether raw ends with the client saying that its server is gone.
+func serverLeft(raw []byte) bool {
+	lines := bytes.TrimSuffix(raw, []byte("\n"))
+	reason, ok := bytes.CutPrefix(lines[bytes.LastIndexByte(lines, '\n')+1:], []byte("%exit "))
+	return ok && errors.Is(&Error{Message: string(reason)}, ErrNoServer)
 }
 
 // outputs returns each block's text, or the first failure.

@@ -21,6 +21,7 @@ func TestCapture(t *testing.T) {
 		return got(r.Capture(r.ctx, pane.ID.Target(), opts)).or(r).Text
 	}
 	same(r, "a range", capture(tmuxsvc.CaptureOptions{Start: -2, End: new(0)}), "3\n4\n5\n")
+	same(r, "up to a wrapped row", capture(tmuxsvc.CaptureOptions{Start: 2, End: new(2), Join: true}), long[:40]+"\n")
 	same(r, "all", strings.Join(strings.Fields(capture(tmuxsvc.CaptureOptions{AllHistory: true, Join: true})), " "), "1 2 3 4 5 6 "+long+` $red\`)
 	same(r, "colour", strings.Contains(capture(tmuxsvc.CaptureOptions{Escapes: true}), "\x1b[31m$red"), true)
 
