@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	mirrorRetry = 500 * time.Millisecond
+	mirrorRetry  = 500 * time.Millisecond
+	catchUpLimit = 30 * time.Second
 	// noSpoolStatus is how mirror.sh says that there is nothing to follow.
 	noSpoolStatus = 3
 )
@@ -56,13 +57,17 @@ func (m *mirror) stop() {
 
 // catchUp waits until the mirror has what the spool had when the copy started.
 func (m *mirror) catchUp(ctx context.Context) error {
-	select {
-	case <-m.start():
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(30 * time.Second):
-		return errors.New("the pane's output cannot be fetched from the host")
+	giveUp := time.After(catchUpLimit)
+	for {
+		select {
+		case <-m.start():
+			return nil
+		case <-time.After(mirrorRetry): // a copy that has failed never gets level
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-giveUp:
+			return errors.New("the pane's output cannot be fetched from the host")
+		}
 	}
 }
 
