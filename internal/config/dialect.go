@@ -103,7 +103,7 @@ var dialectDefaults = map[Dialect]map[string]string{
 	Rust: {"MAX_RECORD_AGE": "240m", "MAX_RECORDS": "1000", "SUPPRESS_HISTORY": "0"},
 	Python: {
 		"MAX_RECORD_AGE": "1h", "MAX_RECORDS": "500", "SHELL_TYPE": "zsh", "LOG_LEVEL": "info",
-		"COMMAND_LOG": "/tmp/.tmux-mcp-server-history",
+		"COMMAND_LOG": "/tmp/.tmux-mcp-server-history", "SUPPRESS_HISTORY": "0",
 	},
 }
 

@@ -89,6 +89,16 @@ func TestLogLevel(t *testing.T) {
 	equal(t, "stderr, with a log that cannot be written", r.Stderr(), "")
 }
 
+func TestSuppressingHistory(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.run("", "echo kept")
+	r.run("", "HISTCONTROL=ignorespace")
+	start(t, r.env, "--suppress-history").run("", "echo hidden")
+	history := r.run("", "history")
+	equal(t, "in the history", [2]bool{strings.Contains(history, "echo kept"), strings.Contains(history, "echo hidden")}, [2]bool{true, false})
+}
+
 func TestDefaultCaptureLines(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "--default-capture-lines", "7")

@@ -95,6 +95,7 @@ func (d py) runCommand(ctx context.Context, ref core.Ref, in runCommandIn) (any,
 	_, _ = rand.Read(random[:]) // it cannot fail
 	cmd, err := d.core.Submit(ctx, ref, core.Request{InMode: in.rule(), Request: tracking.Request{
 		ID: tracking.ID(idPrefix + hex.EncodeToString(random[:])), Text: in.Command, Label: string(ref.Target), RefuseBusy: true,
+		SuppressHistory: d.core.Settings().SuppressHistory,
 	}})
 	if err != nil {
 		return nil, d.refusal(ctx, ref, err)
