@@ -104,8 +104,9 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 ) (record T, printed string, err error) {
 	try := func(arg string) (bool, error) {
 		var cmds []command
-		if _, window, _ := strings.Cut(string(target), ":"); window != "" && window[0] != '@' {
-			// Of two windows with one name, display-message would take the first.
+		if _, window, _ := strings.Cut(string(target), ":"); window != "" {
+			// Of two windows with one name, display-message would take the first, and
+			// it would report a pane as still in a window that it has left.
 			cmds = append(cmds, command{"has-session", "-t", arg})
 		}
 		at := len(cmds)
