@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // scratchPrefix starts the names of buffers that live only within one batch.
@@ -25,15 +26,29 @@ type File struct {
 // ends it) and is not copied to synchronized panes. Either part may be absent,
 // and no input is sent unless the files were written.
 func (s *Server) Deliver(ctx context.Context, pane PaneID, input string, files ...File) error {
+	return s.deliverUnless(ctx, isDead, pane, input, files)
+}
+
+// DeliverTagged is Deliver for a pane that must still have a tag, made of letters
+// and digits. A server that has restarted gives the same ids to other panes, and
+// to the caller this one is then dead.
+func (s *Server) DeliverTagged(ctx context.Context, pane PaneID, tag, input string, files ...File) error {
+	if strings.ContainsFunc(tag, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		return fmt.Errorf("the tag %q is not made of letters and digits", tag)
+	}
+	return s.deliverUnless(ctx, "#{||:"+isDead+",#{!=:#{"+s.tagOption()+"},"+tag+"}}", pane, input, files)
+}
+
+func (s *Server) deliverUnless(ctx context.Context, gone string, pane PaneID, input string, files []File) error {
 	scratch := newScratch()
-	err := s.deliver(ctx, scratch, pane, input, files)
+	err := s.deliver(ctx, gone, scratch, pane, input, files)
 	if err != nil {
 		s.dropScratch(ctx, scratch)
 	}
 	return explainPaste(pane, err)
 }
 
-func (s *Server) deliver(ctx context.Context, scratch string, pane PaneID, input string, files []File) error {
+func (s *Server) deliver(ctx context.Context, gone, scratch string, pane PaneID, input string, files []File) error {
 	cmds := writeCommands(scratch, files)
 	// A failed write is reported, but does not stop its batch.
 	if len(files) > 0 && (input == "" || slices.ContainsFunc(files, func(f File) bool { return !f.Unchecked })) {
@@ -53,7 +68,7 @@ func (s *Server) deliver(ctx context.Context, scratch string, pane PaneID, input
 		}
 	}
 	cmds = append(cmds, command{"set-buffer", "-b", scratch, "--", input})
-	return s.run(ctx, append(cmds, pasteCommands(version, pane, scratch, "-dr")...)...)
+	return s.run(ctx, append(cmds, pasteCommands(version, gone, pane, scratch, "-dr")...)...)
 }
 
 func writeCommands(scratch string, files []File) (cmds []command) {
@@ -75,13 +90,16 @@ func (s *Server) dropScratch(ctx context.Context, scratch string) {
 // deadPane is no tmux command, so running it fails a batch.
 const deadPane = "pane-has-exited"
 
-// pasteCommands paste a buffer as it is. A paste into a dead pane crashes tmux before 3.4.
-func pasteCommands(version Version, pane PaneID, buffer string, flags ...string) []command {
+const isDead = "#{pane_dead}"
+
+// pasteCommands paste a buffer as it is, unless the format gone is true of the
+// pane. A paste into a dead one crashes tmux before 3.4.
+func pasteCommands(version Version, gone string, pane PaneID, buffer string, flags ...string) []command {
 	paste := append(command{"paste-buffer", "-b", buffer, "-t", pane.arg()}, flags...)
 	if version.atLeast(3, 7) {
 		paste = append(paste, "-S") // or it would spell out control characters
 	}
-	return []command{{"if-shell", "-F", "-t", pane.arg(), "#{pane_dead}", deadPane}, paste}
+	return []command{{"if-shell", "-F", "-t", pane.arg(), gone, deadPane}, paste}
 }
 
 func explainPaste(pane PaneID, err error) error {

@@ -140,10 +140,10 @@ func (s *Server) paste(ctx context.Context, pane PaneID, stroke Stroke) error {
 		flags = append(flags, "-p")
 	}
 	if stroke.Kind == PastedBuffer {
-		return explainPaste(pane, s.run(ctx, pasteCommands(version, pane, stroke.Text, flags...)...))
+		return explainPaste(pane, s.run(ctx, pasteCommands(version, isDead, pane, stroke.Text, flags...)...))
 	}
 	scratch := newScratch()
-	return explainPaste(pane, s.fill(ctx, scratch, strings.NewReader(stroke.Text), pasteCommands(version, pane, scratch, append(flags, "-d")...)...))
+	return explainPaste(pane, s.fill(ctx, scratch, strings.NewReader(stroke.Text), pasteCommands(version, isDead, pane, scratch, append(flags, "-d")...)...))
 }
 
 // DeclinePrompts must come before keys for a pane that is in a mode. Such a key

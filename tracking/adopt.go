@@ -51,7 +51,7 @@ func (p *pane) unanswered(a activity) error {
 // hook types input, and reports whether a new shell then spoke up.
 func (p *pane) hook(ctx context.Context, input string) (bool, error) {
 	before := p.look("").shell.token
-	if err := p.server.tmux.Deliver(ctx, p.id, input); err != nil {
+	if err := p.input(ctx, input); err != nil {
 		return false, err
 	}
 	_, ok := p.await(ctx, "", adoptLimit, func(v *view) bool {
@@ -107,7 +107,7 @@ func (p *pane) typedHooks(f family) string {
 func (p *pane) askFamily(ctx context.Context, a activity) (family, error) {
 	before := p.look("").answer
 	line := fmt.Sprintf(` printf '\033]7770;%%s;%s;;%d;;;%%s\007' %s '\\'`+"\n", markHello, before.n+1, p.key)
-	if err := p.server.tmux.Deliver(ctx, p.id, clearLine+line); err != nil {
+	if err := p.input(ctx, clearLine+line); err != nil {
 		return "", err
 	}
 	v, ok := p.await(ctx, "", adoptLimit, func(v *view) bool { return v.answer.n > before.n })

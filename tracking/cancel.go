@@ -37,7 +37,7 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 	v, _ := p.await(ctx, id, young, func(v *view) bool { return v.span.start != 0 || v.span.end != 0 || v.oldest > rec.SentAt })
 	cmd, err := s.Wait(ctx, id, WaitOptions{Timeout: youngest - v.quietFor()})
 
-	steps := []func() error{func() error { return s.tmux.Deliver(ctx, p.id, interrupt) }}
+	steps := []func() error{func() error { return p.input(ctx, interrupt) }}
 	if repeat && !s.tracker.hasPrinted(id) {
 		steps = append(steps, steps[0], steps[0])
 	}
@@ -120,7 +120,7 @@ func (p *pane) signal(ctx context.Context, name string, also int) func() error {
 	return func() error {
 		if p.site.apart {
 			const quit = "\x1c" // its processes are out of our reach
-			return p.server.tmux.Deliver(ctx, p.id, quit)
+			return p.input(ctx, quit)
 		}
 		argv := []string{"/bin/sh", "-c", signalScript, "sh", name}
 		for _, pid := range []int{p.known().PID, also, p.look("").shell.pid} {

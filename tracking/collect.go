@@ -135,7 +135,7 @@ func (s *Server) resend(j *job, resent *bool) (end record, over bool) {
 
 // abandonLine ends a line that looked whole to us and unfinished to the shell.
 func (s *Server) abandonLine(c *collector) record {
-	_ = s.tmux.Deliver(c.job.ctx, c.job.pane.id, interrupt)
+	_ = c.job.pane.input(c.job.ctx, interrupt)
 	c.notes = append(c.notes, "Syntax error: the shell found the command unfinished, and ran none of it.")
 	return record{Command: Command{Status: Completed, ExitCode: new(syntaxErrorStatus)}}
 }

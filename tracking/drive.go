@@ -239,7 +239,7 @@ func (p *pane) awaitShell(ctx context.Context) (view, error) {
 		case current && (a.prompt == strangeShell || a.prompt == successorShell):
 			err = p.adopt(ctx, a)
 		case current && a.attention >= listening && v.shell.phase == continuing && v.shell.command == "" && p.stillEditing(&v):
-			err = p.server.tmux.Deliver(ctx, p.id, interrupt)
+			err = p.input(ctx, interrupt)
 		}
 		if a = (activity{id: promptID{printed: -1}}); err != nil {
 			return v, err

@@ -35,6 +35,12 @@ type typing struct {
 	matchedAt int64
 }
 
+// input puts bytes on the pane's terminal, and never on that of a pane which has
+// its id in a later tmux server.
+func (p *pane) input(ctx context.Context, bytes string, files ...tmuxsvc.File) error {
+	return p.server.tmux.DeliverTagged(ctx, p.id, string(p.key), bytes, files...)
+}
+
 func (p *pane) noteTyping(t typing) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -212,5 +212,5 @@ func (s *Server) send(j *job, sh *shell) {
 		return
 	}
 	p.noteTyping(typing{tracked: true, atPrompt: true})
-	_ = s.tmux.Deliver(j.ctx, p.id, d.input, files...)
+	_ = p.input(j.ctx, d.input, files...)
 }

@@ -101,7 +101,7 @@ func (s *Server) sample(ctx context.Context, j *job, remember bool) (cmd sampled
 	case a.prompt == dormantShell:
 		// The key finds nothing new to run, but puts the hooks back.
 		p.noteTyping(typing{})
-		_ = s.tmux.Deliver(ctx, p.id, takeKey)
+		_ = p.input(ctx, takeKey)
 		return cmd, false
 	case a.attention < listening && a.prompt == notAShell, !j.hasStored(v.printed):
 		return cmd, false
