@@ -75,6 +75,12 @@ func (s *Server) knownKeys(st *site) map[spoolKey]struct{} {
 			keys[key] = struct{}{}
 		}
 	}
+	// Another process may have swept the files of a pane that this one still has open.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key := range s.panes {
+		keys[key] = struct{}{}
+	}
 	return keys
 }
 

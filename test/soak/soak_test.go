@@ -75,7 +75,8 @@ func TestSoak(t *testing.T) {
 	late := clients[0].settle(func(now usage) bool { return now.within(early) })
 	t.Logf("after a fifth: %+v; at the end: %+v", early, late)
 	if !late.within(early) {
-		t.Fatal("something grew")
+		processes, _ := clients[0].call("run", args{"command": "ps -eo etimes,stat,tty,wchan,args | cut -c -150"})
+		t.Fatalf("something grew; the sandbox runs:\n%s", processes.Output)
 	}
 
 	fresh := &client{t: t, env: env, site: box}

@@ -21,6 +21,7 @@ type usage struct{ Descriptors, Ptys, Processes, Zombies, Records, Kilobytes int
 
 func (u usage) within(earlier usage) bool {
 	const filesForEachRecord = 2
+	earlier.Processes += 2 // the other clients may have connected again since tmux was last killed
 	return u.Descriptors <= earlier.Descriptors+4 && u.Ptys <= earlier.Ptys && u.Processes <= earlier.Processes && u.Zombies == 0 &&
 		u.Records <= keptRecords*filesForEachRecord*3/2 && u.Kilobytes <= earlier.Kilobytes+32<<10
 }
