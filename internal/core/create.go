@@ -137,7 +137,7 @@ func (c *Core) newSession(ctx context.Context, s *server, spec tmuxsvc.SessionSp
 	if err == nil && spec.Name == c.conventions.DefaultSession {
 		s.used.Store(true)
 	}
-	if errors.Is(err, tmuxsvc.ErrDisconnected) && s.address.Kind() == SocketServer {
+	if (errors.Is(err, tmuxsvc.ErrDisconnected) || errors.Is(err, tmuxsvc.ErrNoServer)) && s.address.Kind() == SocketServer {
 		err = fmt.Errorf("%w; to start a server, the directory of %s must exist and be writable", err, s.address.socket)
 	}
 	return pane, err

@@ -161,4 +161,6 @@ func (t bare) control(line string, done func(reply string) bool) step {
 	})
 }
 
-func endsAnswer(reply string) bool { return strings.HasPrefix(reply, "%end") && strings.HasSuffix(reply, " 1") }
+func endsAnswer(reply string) bool {
+	return strings.HasPrefix(reply, "%end") && strings.HasSuffix(reply, " 1")
+}
