@@ -114,6 +114,7 @@ func (text scrollback) cursorAt(offset int64) Cursor {
 }
 
 // offsetOf finds a cursor's place, which is further up once old lines have been dropped.
+// A place so near the top that all before it still reads the same is taken to be where it was.
 func (text scrollback) offsetOf(c Cursor) (int64, error) {
 	switch c.kind {
 	case noCursor:

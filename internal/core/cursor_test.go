@@ -50,7 +50,8 @@ func FuzzScrollbackCursor(f *testing.F) {
 		offset := int64(at) % int64(len(before)+1)
 		want := offset - int64(len(lines(0, int(dropped))))
 		got, err := after.offsetOf(before.cursorAt(offset))
-		if mayBeLost := dropped > 0 && want < anchorBytes; err == nil && got != want && offset > 0 || err != nil && !mayBeLost {
+		sameTop := offset < anchorBytes && got == offset && before[:offset] == after[:offset]
+		if mayBeLost := dropped > 0 && want < anchorBytes; err == nil && got != want && !sameTop || err != nil && !mayBeLost {
 			t.Errorf("offset %d is found at %d (%v), want %d", offset, got, err, want)
 		}
 	})

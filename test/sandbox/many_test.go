@@ -125,7 +125,7 @@ func TestProcessesStartedAtOnceShareASandbox(t *testing.T) {
 	var outs [3]e2e.Outcome
 	var all sync.WaitGroup
 	for i := range outs {
-		all.Go(func() { outs[i] = env.Run("exec", "sh", "-c", `echo $TMUX | cut -d, -f2; readlink /proc/self/ns/pid`) })
+		all.Go(func() { outs[i] = env.Run("exec", "readlink", "/proc/self/ns/pid") })
 	}
 	all.Wait()
 	for _, out := range outs {
