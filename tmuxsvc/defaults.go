@@ -4,11 +4,13 @@ import "fmt"
 
 // Defaults returns a [Config.ConfigFile] for a server that nobody else has set up.
 // It has to be a file, because a pane keeps the history limit that it was born with.
+// Keys can come through a relay in one piece, so their speed must not make them a paste.
 func Defaults(historyLimit int) string {
 	return fmt.Sprintf(`set-option -g history-limit %d
 set-option -g default-terminal screen-256color
 set-option -g update-environment ''
 set-option -s escape-time 10
+set-option -g assume-paste-time 0
 set-environment -g PAGER cat
 set-environment -g GIT_PAGER cat
 `, historyLimit)

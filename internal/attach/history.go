@@ -2,6 +2,7 @@ package attach
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -38,8 +39,11 @@ func (h *history) update(ctx context.Context, tmux *tmuxsvc.Server, commands Com
 		if cmd.Submitted.Before(h.since) {
 			continue
 		}
+		recorded := cmd
 		switch cmd, err := commands.Current(ctx, cmd); {
+		case errors.Is(err, tracking.ErrUnknown):
 		case err != nil:
+			open = append(open, recorded) // the next update asks again
 		case !cmd.Status.Final():
 			open = append(open, cmd)
 		case !cmd.Started.IsZero() && cmd.Started.After(h.last[cmd.Pane].Started):
