@@ -30,6 +30,8 @@ type pane struct {
 	spool  *spool
 	prefix []byte
 	mirror *mirror
+	// firstSeen is when this process began to follow the pane.
+	firstSeen time.Time
 
 	mu    sync.Mutex
 	state paneState

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -153,7 +154,7 @@ func (s *Server) pane(ctx context.Context, key spoolKey, id tmuxsvc.PaneID) (*pa
 		return nil, err
 	}
 	p := &pane{
-		server: s, site: st, id: id, key: key, prefix: []byte(markerPrefix(key)),
+		server: s, site: st, id: id, key: key, prefix: []byte(markerPrefix(key)), firstSeen: time.Now(),
 		spool: &spool{root: st.root, key: key, copied: st.remote}, state: newPaneState(), grown: make(chan struct{}),
 	}
 	if st.remote {

@@ -101,7 +101,7 @@ func (s *Server) newRecord(info tmuxsvc.Pane, req Request) (record, error) {
 
 func (s *Server) recordUntracked(rec record) (Command, error) {
 	rec.Status, rec.Started = Running, rec.Submitted
-	file, err := s.tracker.store.create(rec.ID, rec.encode())
+	file, err := s.tracker.store.create(rec.ID, s.tracker.opts.Retention.begin(&rec))
 	if err != nil {
 		return Command{}, fmt.Errorf("record the command: %w", err)
 	}
@@ -113,8 +113,8 @@ func (s *Server) recordUntracked(rec record) (Command, error) {
 // admit refuses a command for a pane that only a person, or raw input, can free.
 // It reports whether the command will run in a shell that has yet to get hooks.
 func (p *pane) admit(ctx context.Context, refuseBusy bool) (nested bool, err error) {
+	p.awaitProgram(ctx)
 	v, info := p.look(""), p.known()
-	_, inShell := shellFamilies[programName([]string{info.Command})]
 	if v.starting || v.shell.token != "" && v.shell.phase != running && p.stillEditing(&v) {
 		return false, nil
 	}
@@ -125,7 +125,7 @@ func (p *pane) admit(ctx context.Context, refuseBusy bool) (nested bool, err err
 		a = p.activity(ctx)
 	}
 	// tmux names busybox's ash "busybox", and may have looked before the shell began.
-	inShell = inShell || IsShell(a.program)
+	inShell := IsShell(info.Command) || IsShell(a.program)
 	shellless := v.shell.token == "" && !inShell
 	switch {
 	case a.prompt != notAShell, p.look("").shell != v.shell:
@@ -169,7 +169,7 @@ func (s *Server) enqueue(p *pane, rec record, nested bool) (*job, *shell, error)
 	} else if before, err := s.tracker.record(rec.After); err == nil && !v.hasSpan && !before.Status.Final() {
 		rec.Behind = rec.After
 	}
-	line := rec.encode()
+	line := s.tracker.opts.Retention.begin(&rec)
 	file, err := s.tracker.store.create(rec.ID, line)
 	if err != nil {
 		return nil, nil, err
