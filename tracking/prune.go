@@ -1,6 +1,8 @@
 package tracking
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"slices"
 	"strings"
@@ -11,15 +13,33 @@ import (
 
 // Retention says which finished commands to keep. The oldest go first, and a
 // zero field sets no limit.
+//
+// A command lives by the Retention of the process that submitted it, whichever
+// process prunes, and counts only against commands that have the same one.
 type Retention struct {
-	Age   time.Duration
-	Count int
-	// Bytes is the disk space of all records and outputs together.
-	Bytes int64
+	Age   time.Duration `json:"age,omitzero"`
+	Count int           `json:"count,omitzero"`
+	// Bytes is the disk space of their records and outputs together.
+	Bytes int64 `json:"bytes,omitzero"`
 }
 
-// pruner enforces a Retention in the background. A pass looks at every record,
-// so one is run only after a tenth of a limit's worth of new commands.
+// heading is the first line of a record's file. It stands alone so that pruning
+// need not read the rest.
+type heading struct {
+	Retention *Retention `json:"retention"`
+}
+
+// maxHeading is in bytes.
+const maxHeading = 128
+
+// begin makes the first contents of a record's file.
+func (r Retention) begin(rec *record) []byte {
+	line, _ := json.Marshal(heading{&r}) // every field can be marshalled
+	return append(line, rec.encode()...)
+}
+
+// pruner enforces retentions in the background. A pass looks at every record, so
+// one is run only after new commands have used a tenth of one of our own limits.
 type pruner struct {
 	store  store
 	limits Retention
@@ -32,11 +52,11 @@ type pruner struct {
 }
 
 // due counts a finished command, and reports whether the caller should run a pass.
-func (p *pruner) due(bytes int64) bool {
+func (p *pruner) due(size int64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.commands++
-	p.bytes += bytes
+	p.bytes += size
 	overCount := p.limits.Count > 0 && p.commands > p.limits.Count/10
 	overBytes := p.limits.Bytes > 0 && p.bytes > p.limits.Bytes/10
 	overAge := p.limits.Age > 0 && time.Since(p.lastPass) > p.limits.Age/10
@@ -54,22 +74,17 @@ type stored struct {
 	bytes   int64
 }
 
-// pass prunes everything over the limits but the command that just finished,
+// pass prunes everything over its limits but the command that just finished,
 // whose result has yet to be read. It reports whether anything went.
 func (p *pruner) pass(spare ID) bool {
-	all, total := p.survey()
-	count := len(all)
+	peers := map[Retention][]stored{}
+	for _, c := range p.survey() {
+		limits := p.retentionOf(c.id)
+		peers[limits] = append(peers[limits], c)
+	}
 	gone := map[ID]bool{}
-	for _, c := range all {
-		expired := p.limits.Age > 0 && time.Since(c.changed) > p.limits.Age
-		crowded := p.limits.Count > 0 && count > p.limits.Count || p.limits.Bytes > 0 && total > p.limits.Bytes
-		if !expired && !crowded {
-			break
-		}
-		if c.id != spare && p.remove(c.id, expired) {
-			gone[c.id] = true
-			count, total = count-1, total-c.bytes
-		}
+	for limits, commands := range peers {
+		p.enforce(limits, commands, spare, gone)
 	}
 	if len(gone) > 0 {
 		p.compactIndex(gone)
@@ -80,25 +95,59 @@ func (p *pruner) pass(spare ID) bool {
 	return len(gone) > 0
 }
 
+// enforce removes commands from the front until the rest are within limits, and adds them to gone.
+func (p *pruner) enforce(limits Retention, commands []stored, spare ID, gone map[ID]bool) {
+	count, total := len(commands), int64(0)
+	for _, c := range commands {
+		total += c.bytes
+	}
+	for _, c := range commands {
+		expired := limits.Age > 0 && time.Since(c.changed) > limits.Age
+		crowded := limits.Count > 0 && count > limits.Count || limits.Bytes > 0 && total > limits.Bytes
+		if !expired && !crowded {
+			return
+		}
+		if c.id != spare && p.remove(c.id, expired) {
+			gone[c.id] = true
+			count, total = count-1, total-c.bytes
+		}
+	}
+}
+
 // survey lists the commands, least recently changed first.
-func (p *pruner) survey() (all []stored, total int64) {
+func (p *pruner) survey() (all []stored) {
 	entries, _ := os.ReadDir(p.store.dir)
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err != nil {
 			continue
 		}
-		bytes := diskUse(info)
-		total += bytes
 		// ReadDir sorts by name, so an output comes straight after its record.
 		if id, ok := strings.CutSuffix(entry.Name(), recordSuffix); ok {
-			all = append(all, stored{ID(id), info.ModTime(), bytes})
+			all = append(all, stored{ID(id), info.ModTime(), diskUse(info)})
 		} else if last := len(all) - 1; last >= 0 && entry.Name() == string(all[last].id)+outputSuffix {
-			all[last].bytes += bytes
+			all[last].bytes += diskUse(info)
 		}
 	}
 	slices.SortFunc(all, func(a, b stored) int { return a.changed.Compare(b.changed) })
-	return all, total
+	return all
+}
+
+// retentionOf reads a record's heading. One that has none, as after a crash, gets our limits.
+func (p *pruner) retentionOf(id ID) Retention {
+	file, err := openFile(p.store.recordPath(id), os.O_RDONLY)
+	if err != nil {
+		return Retention{} // it may be another's, so keep it
+	}
+	defer file.Close()
+	start := make([]byte, maxHeading)
+	n, _ := file.Read(start)
+	line, _, _ := bytes.Cut(start[:n], []byte("\n"))
+	var h heading
+	if json.Unmarshal(line, &h) != nil || h.Retention == nil {
+		return p.limits
+	}
+	return *h.Retention
 }
 
 // diskUse leaves out the hole in an output whose middle was dropped.
