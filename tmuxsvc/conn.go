@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +39,8 @@ var errSilent = fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, rep
 type conn struct {
 	proc    *spawn.Piped
 	version Version
+	// run tells this run of the server from others on the same socket.
+	run string
 	// output receives %output lines. It is nil unless the connection is a tap.
 	output func(line []byte)
 
@@ -70,7 +73,7 @@ func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte))
 	c := &conn{output: output, waiting: []pending{greeting}, done: make(chan struct{})}
 	argv := appendArgv(append(cfg.clientArgv(), "-C"), cmds)
 	// Lines on stdin can overtake the arguments, so none is sent until these are answered.
-	argv = append(argv, ";", "display-message", "-p", "#{version}", ";", "display-message", "-p", greeting.nonce)
+	argv = append(argv, ";", "display-message", "-p", "#{pid}.#{start_time} #{version}", ";", "display-message", "-p", greeting.nonce)
 	defer gate(cfg.LockFile).connecting(ctx)()
 	proc, err := spawn.Open(ctx, cfg.Starter, spawn.Command{Argv: argv})
 	if err != nil {
@@ -89,7 +92,9 @@ func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte))
 	case err == nil && len(texts) <= len(cmds):
 		err = fmt.Errorf("%w: tmux's greeting was cut short", ErrDisconnected)
 	case err == nil:
-		c.version, err = parseVersion(texts[len(texts)-1])
+		var version string
+		c.run, version, _ = strings.Cut(texts[len(texts)-1], " ")
+		c.version, err = parseVersion(version)
 	}
 	if err != nil {
 		c.close()

@@ -281,7 +281,7 @@ func (s *Server) KillSession(ctx context.Context, id SessionID) error {
 func (s *Server) kill(ctx context.Context, cmd command) error {
 	err := s.run(ctx, cmd)
 	if errors.Is(err, ErrDisconnected) {
-		if err = s.run(ctx, cmd); errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoServer) {
+		if err = s.run(ctx, cmd); errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoServer) || errors.Is(err, errRestarted) {
 			return nil
 		}
 	}

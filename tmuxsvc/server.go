@@ -49,6 +49,12 @@ func (c *Config) clientArgv() []string {
 
 // Server is a tmux server. It is safe for concurrent use.
 type Server struct {
+	*link
+	pin *pin
+}
+
+// link is what a Server shares with its pinned views.
+type link struct {
 	cfg                   Config
 	panes                 format[Pane]
 	screens, briefScreens format[Screen]
@@ -60,7 +66,7 @@ type Server struct {
 
 // New returns a Server without contacting it.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, dialing: make(chan struct{}, 1)}
+	s := &Server{link: &link{cfg: cfg, dialing: make(chan struct{}, 1)}}
 	s.panes = paneFormat(s.tagOption())
 	s.screens = screenFormat(s.panes)
 	s.briefScreens = s.screens.without("pane_title", "pane_current_command", "pane_current_path")
@@ -103,10 +109,14 @@ func (s *Server) attempt(ctx context.Context, retryOn error, g gate, cmds []comm
 		c, err := s.connect(ctx)
 		if err != nil {
 			return nil, err
+		} else if !s.pin.allows(c) {
+			return nil, errRestarted
 		}
 		leave := g.changing(ctx)
 		texts, err := c.do(ctx, cmds...)
-		leave()
+		if leave(); err == nil {
+			s.pin.set(c)
+		}
 		if try == attempts || !errors.Is(err, retryOn) || errors.Is(err, errSilent) {
 			return texts, err
 		}

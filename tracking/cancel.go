@@ -2,11 +2,13 @@ package tracking
 
 import (
 	"context"
+	"errors"
 	"os"
 	"strconv"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/spawn"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 const (
@@ -82,15 +84,19 @@ func (s *Server) askToCancel(j *job) (record, error) {
 }
 
 func (s *Server) cancelUntracked(ctx context.Context, rec record) (Command, error) {
-	if err := s.tmux.Deliver(ctx, rec.Pane, interrupt); err != nil {
+	tmux, end := s.tmux.Pinned(), lost(paneClosed)
+	info, err := tmux.Resolve(ctx, rec.Pane.Target())
+	if err == nil && rec.Occupant.isIn(info) {
+		end, err = record{Command: Command{Status: Cancelled}}, tmux.Deliver(ctx, rec.Pane, interrupt)
+	}
+	if err != nil && !errors.Is(err, tmuxsvc.ErrNotFound) && !errors.Is(err, tmuxsvc.ErrNoServer) {
 		return rec.Command, err
 	}
 	j := newJob(ctx, rec, nil)
-	var err error
 	if j.file, err = openFile(s.tracker.store.recordPath(rec.ID), os.O_RDWR|os.O_APPEND); err != nil {
 		return rec.Command, err
 	}
-	s.conclude(j, record{Command: Command{Status: Cancelled}})
+	s.conclude(j, end)
 	j.release()
 	return j.rec.Command, nil
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 // recordVersion is the format of records and outputs on disk.
@@ -25,6 +27,8 @@ type record struct {
 	Untracked       bool   `json:"untracked,omitzero"`
 	CancelAsked     bool   `json:"cancel_asked,omitzero"`
 	Suffix          string `json:"suffix,omitzero"`
+	// Occupant tells an untracked command's pane from a later one with the same id.
+	Occupant occupant `json:"occupant,omitzero"`
 
 	// Width and Height are the pane's, and SentAt the spool's end, when the
 	// command was handed to the shell.
@@ -36,6 +40,17 @@ type record struct {
 	Checkpoint checkpoint `json:"checkpoint,omitzero"`
 	// OutputCap is the cap in force on the output's file.
 	OutputCap int64 `json:"output_cap,omitzero"`
+}
+
+// occupant is a pane's first process, and its tag if it has one: a new sandbox
+// uses the same process ids again.
+type occupant struct {
+	PID int    `json:"pid"`
+	Tag string `json:"tag,omitzero"`
+}
+
+func (o occupant) isIn(pane tmuxsvc.Pane) bool {
+	return o.PID == pane.PID && (o.Tag == "" || o.Tag == pane.Tag)
 }
 
 // checkpoint says that the spool up to one offset made the output up to another.

@@ -43,6 +43,7 @@ func (s *Server) Submit(ctx context.Context, info tmuxsvc.Pane, req Request) (Co
 		return Command{}, err
 	}
 	if req.Untracked {
+		rec.Occupant = occupant{info.PID, info.Tag}
 		return s.recordUntracked(rec)
 	}
 	p, v, err := s.open(ctx, info)

@@ -42,7 +42,7 @@ func (c *Core) withClients(ctx context.Context, op policy.Group, ref Ref, name s
 		if err := c.policy.CheckChange(clientIdentity(client)); err != nil {
 			return err
 		}
-		seat := place{s, tmuxsvc.Pane{Session: client.Session}}
+		seat := s.at(tmuxsvc.Pane{Session: client.Session})
 		if err := seat.respectHolds(ctx, op, theSession); err != nil {
 			return err
 		}

@@ -44,8 +44,11 @@ func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	lasting := context.WithoutCancel(ctx)
-	defer func() { _ = s.tmux.KillSession(lasting, pane.Session) }() // the command may have ended it
+	p, lasting := s.at(pane), context.WithoutCancel(ctx)
+	if _, err := p.tmux.Resolve(lasting, pane.ID.Target()); err != nil { // pins it, for as long as the command may take
+		return Command{}, err
+	}
+	defer func() { _ = p.tmux.KillSession(lasting, pane.Session) }() // the command may have ended it
 
 	req := tracking.Request{Text: text, SuppressHistory: true}
 	if !e.Keyboard {
@@ -56,12 +59,12 @@ func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 		defer closeFIFO()
 		req.Suffix = " <" + shellLine([]string{fifo})
 	}
-	cmd, err := c.submit(ctx, place{s, pane}, req)
+	cmd, err := c.submit(ctx, p, req)
 	if err != nil {
 		return cmd, err
 	}
 	if e.Keyboard {
-		go s.typeFrom(ctx, cmd, e.Input)
+		go p.typeFrom(ctx, cmd, e.Input)
 	}
 	ended, err := s.track.Stream(ctx, cmd.ID, e.Output)
 	if err != nil {
@@ -96,11 +99,11 @@ func feedFIFO(ctx context.Context, starter spawn.Starter, input io.Reader) (path
 }
 
 // typeFrom types what a person does into a command's pane, once the command is there to take it.
-func (s *server) typeFrom(ctx context.Context, cmd Command, keyboard io.Reader) {
-	_, err := s.track.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: forever, UntilStart: true})
+func (p place) typeFrom(ctx context.Context, cmd Command, keyboard io.Reader) {
+	_, err := p.track.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: forever, UntilStart: true})
 	typed := make([]byte, 1024)
 	for err == nil {
 		n, readErr := keyboard.Read(typed)
-		err = errors.Join(readErr, s.tmux.Deliver(ctx, cmd.Pane, string(typed[:n])))
+		err = errors.Join(readErr, p.tmux.Deliver(ctx, cmd.Pane, string(typed[:n])))
 	}
 }

@@ -14,7 +14,14 @@ import (
 type place struct {
 	*server
 	pane tmuxsvc.Pane
+	// tmux keeps to the run of the server that the pane belongs to.
+	tmux *tmuxsvc.Server
 }
+
+func (s *server) at(pane tmuxsvc.Pane) place { return place{s, pane, s.tmux.Pinned()} }
+
+// whole is the place of an operation that has no pane.
+func (s *server) whole() place { return s.at(tmuxsvc.Pane{}) }
 
 // extent says how far an operation goes from the pane that it was given.
 type extent struct {
@@ -73,9 +80,10 @@ func (c *Core) locate(ctx context.Context, op policy.Group, ref Ref, ext extent)
 	if err != nil {
 		return place{}, err
 	}
-	p := place{server: s}
+	var p place
 	err = c.withTarget(ctx, s, op, c.complete(ctx, s, ref.Target, ext.names), func(target tmuxsvc.Target) (err error) {
-		p.pane, err = s.tmux.Resolve(ctx, target)
+		p = s.whole()
+		p.pane, err = p.tmux.Resolve(ctx, target)
 		return err
 	})
 	if err != nil {

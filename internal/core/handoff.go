@@ -65,7 +65,7 @@ func (s *server) awaitTurn(ctx context.Context, id tmuxsvc.PaneID) error {
 	}
 	pane, err := s.tmux.Resolve(ctx, id.Target())
 	if err == nil {
-		err = place{s, pane}.awaitReturn(ctx)
+		err = s.at(pane).awaitReturn(ctx)
 	}
 	if isMissing(err) {
 		return nil // tracking finds that out too, and knows what it means for the command

@@ -16,7 +16,9 @@ func (c *Core) Kill(ctx context.Context, ref Ref, level tmuxsvc.Level) (tmuxsvc.
 	var p place
 	var err error
 	if level == tmuxsvc.ServerLevel {
-		if p.server, err = c.reach(ctx, policy.Kill, ref.Server); err == nil {
+		var s *server
+		if s, err = c.reach(ctx, policy.Kill, ref.Server); err == nil {
+			p = s.whole()
 			err = c.guard(ctx, p, policy.Kill, wholeServer)
 		}
 	} else {

@@ -13,9 +13,9 @@ func (c *Core) locateScope(ctx context.Context, op policy.Group, ref Ref, scope 
 	if scope.Global || scope.Level == tmuxsvc.ServerLevel {
 		s, err := c.reachRunning(ctx, op, ref.Server)
 		if err != nil || !changes(op) {
-			return place{server: s}, err
+			return s.whole(), err
 		}
-		return place{server: s}, c.guard(ctx, place{server: s}, op, wholeServer)
+		return s.whole(), c.guard(ctx, s.whole(), op, wholeServer)
 	}
 	level := cmp.Or(scope.Level, tmuxsvc.SessionLevel)
 	if !changes(op) {

@@ -94,7 +94,7 @@ func (c *Core) ReadPane(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Scre
 	if err != nil {
 		return screen, Page{}, err
 	}
-	chunk, err := place{s, screen.Pane}.readStream(ctx, slice)
+	chunk, err := s.at(screen.Pane).readStream(ctx, slice)
 	next := Cursor{kind: streamCursor, position: chunk.Next}
 	return screen, Page{Text: chunk.Text, Next: next, More: chunk.More, Missed: chunk.Missed}, err
 }

@@ -194,7 +194,7 @@ func (c *Core) StopSandbox(ctx context.Context, a Address) error {
 	}
 	s, err := c.reach(ctx, policy.Sandbox|policy.Kill, a)
 	if err == nil {
-		err = c.guard(ctx, place{server: s}, policy.Kill, wholeServer)
+		err = c.guard(ctx, s.whole(), policy.Kill, wholeServer)
 	}
 	if err != nil {
 		return err

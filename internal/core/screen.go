@@ -23,7 +23,7 @@ func (c *Core) capture(ctx context.Context, s *server, target tmuxsvc.Target, op
 		return err
 	})
 	if err == nil {
-		err = c.guard(ctx, place{s, screen.Pane}, policy.Capture, thePane)
+		err = c.guard(ctx, s.at(screen.Pane), policy.Capture, thePane)
 	}
 	if err != nil {
 		return tmuxsvc.Screen{}, err
