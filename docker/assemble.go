@@ -39,6 +39,8 @@ type Recipe struct {
 	// Tmux is this machine's tmux, for a base that has none. The default is the
 	// one on PATH.
 	Tmux string
+	// Docs are files, such as licences, to put in /usr/share/doc/tmux-mcp.
+	Docs []string
 	// Tags name the image. There must be at least one.
 	Tags   []string
 	Labels map[string]string
@@ -138,6 +140,9 @@ func (r Recipe) assembleFor(ctx context.Context, arch, binary, workDir string) (
 	settings := r.configure(config.Config)
 	c := contents{layer: newLayer(files), arch: arch, scratch: r.Base == Scratch}
 	if err := c.fill(ctx, binary, r.Tmux, searchPath(settings.Env)); err != nil {
+		return nil, err
+	}
+	if err := c.addDocs(r.Docs); err != nil {
 		return nil, err
 	}
 	layerType := types.OCILayer

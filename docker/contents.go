@@ -50,6 +50,19 @@ func (c contents) fill(ctx context.Context, binary, tmux string, searchPath []st
 	return nil
 }
 
+func (c contents) addDocs(files []string) error {
+	sources := map[string]string{}
+	for _, file := range files {
+		name := path.Join(appliance.DocDir, path.Base(file))
+		if other, taken := sources[name]; taken {
+			return fmt.Errorf("%s and %s would both be %s: rename one", other, file, name)
+		}
+		sources[name] = file
+		c.copy(name, 0o644, file)
+	}
+	return nil
+}
+
 func (c contents) checkBase(binary string) error {
 	if !c.baseHas("/bin/sh") {
 		return errors.New("the base has no /bin/sh, so it cannot run commands: choose one with a shell")

@@ -23,6 +23,8 @@ const (
 	// TmuxPath is the real tmux, alone in its directory so that a sandbox can
 	// put that directory first on its PATH.
 	TmuxPath = PrivateDir + "/bin/tmux"
+	// DocDir holds the licences, in an image that was given them.
+	DocDir = "/usr/share/doc/tmux-mcp"
 	// Workspace is the working directory and the default workspace.
 	Workspace = "/workspace"
 	// StateRoot is a volume in which each uid makes a state directory of its

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/docker"
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 )
 
 const toStdout = "-"
@@ -54,6 +55,7 @@ The same inputs give the same image. Without --output or --push, it is written t
 	flags.StringVarP(&output, "output", "o", "", "Write a tarball to `FILE`, or to stdout for -")
 	flags.BoolVar(&recipe.Push, "push", false, "Push to each tag's registry, with your Docker credentials")
 	flags.StringArrayVar(&recipe.Binaries, "binary", nil, "A Linux build of tmux-mcp to use in place of this one; give a `FILE` for each architecture")
+	flags.StringArrayVar(&recipe.Docs, "doc", nil, "A `FILE`, such as a licence, to put in "+appliance.DocDir+"; repeat it for more")
 	flags.StringArrayVar(&labels, "label", nil, "A label, as `KEY=VALUE`; repeat it for more")
 	return cmd
 }

@@ -120,6 +120,8 @@ func TestImageHasBothArchitectures(t *testing.T) {
 		for _, program := range []string{appliance.Binary, "/usr/bin/tmux.real", "/bin/bash"} {
 			openELF(t, filepath.Join(root, program), arch)
 		}
+		e2e.Contains(t, shell(t, filepath.Join(root, appliance.DocDir), "cat LICENSE THIRD_PARTY_LICENSES"),
+			"MIT License", "==== github.com/opencontainers/runc@", "==== The GNU C Library")
 		if arch == "arm64" && runtime.GOARCH != arch {
 			e2e.Contains(t, shell(t, root, `"$1" -L . -0 tmux usr/bin/tmux.real -V`, testenv.Need(t, "qemu-aarch64")), "tmux 3.")
 		}
