@@ -27,7 +27,11 @@ const (
 	// TERM, and understood by every terminal.
 	clientTerm = "TERM=xterm-256color"
 	// announcePID starts the client so that we can tell it from the server's others.
-	announcePID = `echo $$; exec "$@"`
+	// It waits to hear that we have the pid: tmux flushes the pty as it attaches,
+	// and a busy kernel may not have passed the pid on by then. The exchange and
+	// its echo lie within a control string, which is never shown.
+	announcePID = `printf '\033_%s\n' $$; read -r _; printf '\033\\'; exec "$@"`
+	pidPrefix   = "\x1b_"
 	// writeLimit keeps a client that has stopped reading from stopping us.
 	writeLimit = 5 * time.Second
 )
@@ -118,13 +122,16 @@ func (r *relay) draw() {
 	show := func(data []byte) { _, _ = r.guarded.Write(data) } // if the terminal has gone, so has its input
 	for r.pid.Load() == 0 {
 		line, err := from.ReadSlice('\n')
-		if pid, bad := strconv.ParseInt(strings.TrimSpace(string(line)), 10, 32); bad == nil {
-			r.pid.Store(pid)
-		} else if show(line); err != nil {
+		if show(line); err != nil {
 			return
 		}
+		_, announced, _ := strings.Cut(string(line), pidPrefix)
+		if pid, err := strconv.ParseInt(strings.TrimSpace(announced), 10, 32); err == nil {
+			r.pid.Store(pid)
+		}
 	}
-	go r.listen() // only now, so that no echo comes before the pid
+	r.send([]byte("\n"))
+	go r.listen() // only now, so that no key is taken for that answer
 	for buf := make([]byte, 32<<10); ; {
 		n, err := from.Read(buf)
 		if show(buf[:n]); err != nil {
