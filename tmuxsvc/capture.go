@@ -13,10 +13,16 @@ type Screen struct {
 	CaretX, CaretY int
 	// CaretVisible is false while the program hides it.
 	CaretVisible bool
-	// HistorySize is the number of rows above the visible screen.
-	HistorySize int
+	// HistorySize is the number of rows above the visible screen, and HistoryLimit the most.
+	HistorySize, HistoryLimit int
 	// Text has a newline after every row, blank ones included.
 	Text string
+}
+
+// MayHaveDropped reports whether tmux may have dropped old rows. It drops a tenth
+// of a full history at a time, which moves every other row up.
+func (s Screen) MayHaveDropped() bool {
+	return s.HistorySize >= s.HistoryLimit-max(s.HistoryLimit/10, 1)
 }
 
 // CaptureOptions chooses what [Server.Capture] reads. The zero value is the
@@ -34,7 +40,8 @@ type CaptureOptions struct {
 	Join bool
 	// Spaces keeps trailing spaces, whose colour may matter. tmux 3.0 cannot.
 	Spaces bool
-	// Brief leaves out the pane's Title, Command and Cwd, which cost tmux the most.
+	// Brief leaves out the pane's Title, Command and Cwd, which cost tmux the most,
+	// and HistoryLimit.
 	Brief bool
 }
 
@@ -44,6 +51,7 @@ func screenFormat(panes format[Pane]) format[Screen] {
 		intField("cursor_y", func(s *Screen) *int { return &s.CaretY }),
 		boolField("cursor_flag", func(s *Screen) *bool { return &s.CaretVisible }),
 		intField("history_size", func(s *Screen) *int { return &s.HistorySize }),
+		intField("history_limit", func(s *Screen) *int { return &s.HistoryLimit }),
 	)...)
 }
 

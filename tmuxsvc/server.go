@@ -69,7 +69,7 @@ func New(cfg Config) *Server {
 	s := &Server{link: &link{cfg: cfg, dialing: make(chan struct{}, 1)}}
 	s.panes = paneFormat(s.tagOption())
 	s.screens = screenFormat(s.panes)
-	s.briefScreens = s.screens.without("pane_title", "pane_current_command", "pane_current_path")
+	s.briefScreens = s.screens.without("pane_title", "pane_current_command", "pane_current_path", "history_limit")
 	return s
 }
 

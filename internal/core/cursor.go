@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"strconv"
 	"strings"
 
@@ -19,8 +18,9 @@ type Cursor struct {
 	position tracking.Position
 	// In scrollback, whose top moves, column and anchor find the offset again:
 	// they are its place in its line, and a checksum of the text before it.
-	column int64
-	anchor uint32
+	// Near the top there is too little such text, so top is a checksum of the start.
+	column      int64
+	anchor, top uint32
 }
 
 type cursorKind int
@@ -35,7 +35,6 @@ const (
 const (
 	streamPrefix     = "p"
 	scrollbackPrefix = "s"
-	anchorBytes      = 256
 )
 
 // ErrPastEnd refuses a cursor that lies beyond its text.
@@ -56,7 +55,7 @@ func (c Cursor) MarshalText() ([]byte, error) {
 		text, err := c.position.MarshalText()
 		return append([]byte(streamPrefix), text...), err
 	case scrollbackCursor:
-		return fmt.Appendf(nil, "%s%d.%d.%x", scrollbackPrefix, c.offset, c.column, c.anchor), nil
+		return fmt.Appendf(nil, "%s%d.%d.%x.%x", scrollbackPrefix, c.offset, c.column, c.anchor, c.top), nil
 	default:
 		return nil, nil
 	}
@@ -75,7 +74,7 @@ func (c *Cursor) UnmarshalText(data []byte) error {
 		parsed.kind, err = streamCursor, parsed.position.UnmarshalText([]byte(text[len(streamPrefix):]))
 	case strings.HasPrefix(text, scrollbackPrefix):
 		parsed.kind = scrollbackCursor
-		_, err = fmt.Sscanf(text+"\n", scrollbackPrefix+"%d.%d.%x\n", &parsed.offset, &parsed.column, &parsed.anchor)
+		_, err = fmt.Sscanf(text+"\n", scrollbackPrefix+"%d.%d.%x.%x\n", &parsed.offset, &parsed.column, &parsed.anchor, &parsed.top)
 	default:
 		parsed.kind = offsetCursor
 		parsed.offset, err = strconv.ParseInt(text, 10, 64)
@@ -96,42 +95,4 @@ func (c Cursor) offsetIn(size int64) (int64, error) {
 		return 0, fmt.Errorf("%w, which is at %d", ErrPastEnd, size)
 	}
 	return c.offset, nil
-}
-
-// scrollback is all of a pane's text, as tmux holds it now.
-type scrollback string
-
-func (text scrollback) anchorAt(offset int64) uint32 {
-	return crc32.ChecksumIEEE([]byte(text[max(offset-anchorBytes, 0):offset]))
-}
-
-func (text scrollback) lineStart(offset int64) int64 {
-	return int64(strings.LastIndexByte(string(text[:offset]), '\n') + 1)
-}
-
-func (text scrollback) cursorAt(offset int64) Cursor {
-	return Cursor{kind: scrollbackCursor, offset: offset, column: offset - text.lineStart(offset), anchor: text.anchorAt(offset)}
-}
-
-// offsetOf finds a cursor's place, which is further up once old lines have been dropped.
-// A place so near the top that all before it still reads the same is taken to be where it was.
-func (text scrollback) offsetOf(c Cursor) (int64, error) {
-	switch c.kind {
-	case noCursor:
-		return 0, nil
-	case streamCursor:
-		return 0, errors.New("the cursor is from reading a pane, which a search cannot resume from; leave it out")
-	case offsetCursor:
-		return 0, errors.New("the cursor is not from a pane; give it with the command or the buffer that it came from, or leave it out")
-	case scrollbackCursor:
-	}
-	size := int64(len(text))
-	for line := text.lineStart(min(c.offset-c.column, size)); ; line = text.lineStart(line - 1) {
-		if offset := line + c.column; offset <= size && text.anchorAt(offset) == c.anchor {
-			return offset, nil
-		}
-		if line == 0 {
-			return 0, errors.New("the pane's scrollback no longer holds the cursor's place; search again without it")
-		}
-	}
 }

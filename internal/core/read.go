@@ -77,14 +77,14 @@ func (c *Core) openOutput(ctx context.Context, id tracking.ID) (Command, *tracki
 // its scrollback from a match.
 func (c *Core) ReadPane(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Screen, Page, error) {
 	if slice.From.kind != streamCursor {
-		screen, text, err := c.scrollback(ctx, ref)
+		screen, back, err := c.scrollback(ctx, ref)
 		if err != nil {
 			return screen, Page{}, err
 		}
-		offset, err := text.offsetOf(slice.From)
-		part := slice.cut(string(text[offset:]))
+		offset, err := back.offsetOf(slice.From)
+		part := slice.cut(back.text[offset:])
 		next := offset + int64(len(part))
-		return screen, Page{Text: part, Next: text.cursorAt(next), More: next < int64(len(text))}, err
+		return screen, Page{Text: part, Next: back.cursorAt(next), More: next < back.size()}, err
 	}
 	s, err := c.reach(ctx, policy.Capture, ref.Server)
 	if err != nil {
@@ -122,11 +122,6 @@ func (p place) readStream(ctx context.Context, slice Slice) (tracking.Chunk, err
 		}
 	}
 	return chunk, nil
-}
-
-func (c *Core) scrollback(ctx context.Context, ref Ref) (tmuxsvc.Screen, scrollback, error) {
-	screen, err := c.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: true, Join: true})
-	return screen, scrollback(Tidy(screen.Text)), err
 }
 
 // Tidy drops the spaces after each line of a capture, and the blank rows below the last.

@@ -65,16 +65,16 @@ func (c *Core) SearchBuffer(ctx context.Context, a Address, name string, search 
 
 // SearchPane searches a pane's scrollback and screen, with wrapped lines rejoined.
 func (c *Core) SearchPane(ctx context.Context, ref Ref, search Search) (tmuxsvc.Screen, Matches, error) {
-	screen, text, err := c.scrollback(ctx, ref)
+	screen, back, err := c.scrollback(ctx, ref)
 	if err != nil {
 		return screen, Matches{}, err
 	}
-	from, err := text.offsetOf(search.From)
+	from, err := back.offsetOf(search.From)
 	if err != nil {
 		return screen, Matches{}, err
 	}
-	all := io.NewSectionReader(strings.NewReader(string(text)), 0, int64(len(text)))
-	found, err := search.through(ctx, []tracking.Section{{SectionReader: all}}, from, true, text.cursorAt)
+	all := io.NewSectionReader(strings.NewReader(back.text), 0, back.size())
+	found, err := search.through(ctx, []tracking.Section{{SectionReader: all}}, from, true, back.cursorAt)
 	return screen, found, err
 }
 

@@ -68,14 +68,10 @@ func (c *Core) Since(ctx context.Context, ref Ref, mark *Mark) (Update, error) {
 
 // findMark reads no more history than it has to. The row is negative if it is gone.
 func (p place) findMark(ctx context.Context, mark Mark) (g grid, row int, err error) {
-	view, err := p.tmux.Describe(ctx, p.pane)
-	if err != nil {
-		return grid{}, -1, err
+	if g, err = p.grid(ctx, tmuxsvc.CaptureOptions{End: new(0)}); err != nil {
+		return g, -1, err
 	}
-	// A full history loses its oldest tenth, which moves every row up.
-	limit := view.Pane.HistoryLimit
-	mayHaveMoved := func(history int) bool { return history >= limit-max(limit/10, 1) }
-	if history := view.Pane.HistorySize; !mayHaveMoved(history) {
+	if history := g.HistorySize; !g.MayHaveDropped() {
 		if g, err = p.grid(ctx, tmuxsvc.CaptureOptions{Start: min(mark.Row-history, 0) - markContext}); err != nil {
 			return g, -1, err
 		} else if g.HistorySize == history {
@@ -84,7 +80,7 @@ func (p place) findMark(ctx context.Context, mark Mark) (g grid, row int, err er
 	}
 	if g, err = p.grid(ctx, tmuxsvc.CaptureOptions{AllHistory: true}); err != nil {
 		return g, -1, err
-	} else if mayHaveMoved(g.HistorySize) {
+	} else if g.MayHaveDropped() {
 		return g, g.find(mark, 1), nil
 	}
 	return g, g.find(mark, mark.Row), nil
