@@ -28,6 +28,8 @@ type Client struct {
 	t       testing.TB
 	schemas func() (map[string]*jsonschema.Resolved, error)
 	seen    *notifications
+	// succeeded holds the name of each tool for which OK has returned.
+	succeeded *sync.Map
 }
 
 // Notifications are those that a client has had so far.
@@ -87,7 +89,7 @@ func Dial(t testing.TB, transport mcp.Transport, options ...Option) *Client {
 		t.Fatalf("connecting: %v", err)
 	}
 	t.Cleanup(func() { _ = session.Close() })
-	c := &Client{Session: session, t: t, seen: seen}
+	c := &Client{Session: session, t: t, seen: seen, succeeded: &sync.Map{}}
 	c.schemas = sync.OnceValues(c.outputSchemas)
 	return c
 }
@@ -229,6 +231,7 @@ func (c *Client) OK(tool string, args Args) Result {
 	if result.IsError {
 		c.t.Fatalf("%s %.300s failed: %s", tool, fmt.Sprint(args), result.Text)
 	}
+	c.succeeded.Store(tool, true)
 	return result
 }
 
@@ -258,14 +261,4 @@ func Call[T any](caller Caller, tool string, args Args) T {
 		c.t.Fatalf("%s: %v", tool, err)
 	}
 	return value
-}
-
-// Contains fails the test for each part that the text lacks.
-func Contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.2000s", part, text)
-		}
-	}
 }

@@ -43,18 +43,18 @@ func TestWhatReachesTheHistoryFile(t *testing.T) {
 			env.StartTmux("default")
 			a, remembering := start(t, env), start(t, env, "LIBTMUX_SUPPRESS_HISTORY=0")
 			private := a.get("create_window", args{"suppress_persistent_history": true}).text("active_pane_id")
-			a.call("run_command", args{"pane_id": private, "command": "echo hidden-private", "suppress_history": false})
+			a.OK("run_command", args{"pane_id": private, "command": "echo hidden-private", "suppress_history": false})
 			a.run(private, "true")
 
 			for _, pane := range []string{"%0", a.get("create_window", nil).text("active_pane_id")} { // the person's, and one of ours
 				id := pane[1:]
 				a.run(pane, "echo hidden-default")
-				remembering.call("run_command", args{"pane_id": pane, "command": "echo hidden-asked", "suppress_history": true})
+				remembering.OK("run_command", args{"pane_id": pane, "command": "echo hidden-asked", "suppress_history": true})
 				remembering.run(pane, "echo kept-default"+id)
-				a.call("run_command", args{"pane_id": pane, "command": "echo kept-asked" + id, "suppress_history": false})
-				a.call("send_keys", args{"pane_id": pane, "keys": "echo hidden-keys", "suppress_history": true})
+				a.OK("run_command", args{"pane_id": pane, "command": "echo kept-asked" + id, "suppress_history": false})
+				a.OK("send_keys", args{"pane_id": pane, "keys": "echo hidden-keys", "suppress_history": true})
 				a.shows(pane, "\nhidden-keys")
-				a.call("send_keys", args{"pane_id": pane, "keys": "echo kept-keys" + id})
+				a.OK("send_keys", args{"pane_id": pane, "keys": "echo kept-keys" + id})
 				testenv.Eventually(t, "the last command in the history", func() bool { return strings.Contains(history(env), "kept-keys"+id) })
 				e2e.Contains(t, history(env), "kept-default"+id, "kept-asked"+id)
 			}
@@ -78,7 +78,7 @@ func TestTheDefaultIsPublished(t *testing.T) {
 				}
 			}
 		}
-		equal(t, "the defaults", defaults, record{
+		e2e.Equal(t, "the defaults", defaults, record{
 			"run_command": want, "send_keys": false, "create_session": false, "create_window": false, "split_window": false, "respawn_pane": false,
 		})
 	}
@@ -91,7 +91,7 @@ func TestSeveralLinesNeedSuppressionOff(t *testing.T) {
 		r.refuses("run_command", args{"command": command}, expected, "", "single line")
 	}
 	r.gives("run_command", args{"command": "cat <<EOF\na\nEOF\necho b", "suppress_history": false}, record{"output": lines{"a", "b"}})
-	absent(t, filepath.Join(r.env.Workspace, "ran"))
+	e2e.Absent(t, filepath.Join(r.env.Workspace, "ran"))
 }
 
 func TestTheScopeOfPersistentSuppression(t *testing.T) {
@@ -103,24 +103,24 @@ func TestTheScopeOfPersistentSuppression(t *testing.T) {
 		in["suppress_persistent_history"] = true
 		return in
 	}
-	equal(t, "a new session's pane", r.run(r.get("create_session", private(args{"session_name": "quiet"})).text("active_pane_id"), controls), all)
-	equal(t, "its later pane", r.run(r.get("create_window", args{"session_name": "quiet"}).text("active_pane_id"), controls), all)
+	e2e.Equal(t, "a new session's pane", r.run(r.get("create_session", private(args{"session_name": "quiet"})).text("active_pane_id"), controls), all)
+	e2e.Equal(t, "its later pane", r.run(r.get("create_window", args{"session_name": "quiet"}).text("active_pane_id"), controls), all)
 
-	equal(t, "a window", r.run(r.get("create_window", private(args{"session_name": "main"})).text("active_pane_id"), controls), all)
-	equal(t, "a split", r.run(r.get("split_window", private(args{"pane_id": "%0"})).text("pane_id"), controls), all)
-	equal(t, "a respawned pane", r.run(r.get("respawn_pane", private(args{"pane_id": "%0"})).text("pane_id"), controls), all)
-	equal(t, "a later pane of their session", r.run(r.get("split_window", args{"pane_id": "%0"}).text("pane_id"), controls), "")
+	e2e.Equal(t, "a window", r.run(r.get("create_window", private(args{"session_name": "main"})).text("active_pane_id"), controls), all)
+	e2e.Equal(t, "a split", r.run(r.get("split_window", private(args{"pane_id": "%0"})).text("pane_id"), controls), all)
+	e2e.Equal(t, "a respawned pane", r.run(r.get("respawn_pane", private(args{"pane_id": "%0"})).text("pane_id"), controls), all)
+	e2e.Equal(t, "a later pane of their session", r.run(r.get("split_window", args{"pane_id": "%0"}).text("pane_id"), controls), "")
 
 	for given, merged := range map[string]string{"erasedups::x": "erasedups:x:ignorespace", "ignoreboth": "ignoreboth"} {
 		pane := r.get("create_window", private(args{"environment": args{"HISTCONTROL": given, "HISTFILE": "", "fish_private_mode": "1"}})).text("active_pane_id")
-		equal(t, "HISTCONTROL", r.run(pane, "echo $HISTCONTROL"), merged)
+		e2e.Equal(t, "HISTCONTROL", r.run(pane, "echo $HISTCONTROL"), merged)
 	}
 	panes := r.tmux.Run("list-panes", "-a", "-F", "#{pane_pid}")
 	for tool, name := range map[string]string{"create_session": "HISTFILE", "create_window": "fish_history", "split_window": "fish_private_mode"} {
 		in := private(args{"environment": args{name: "private-value"}})
 		r.refuses(tool, in, expected, "environment variable "+name+" conflicts with")
-		equal(t, "the value is in the message", strings.Contains(r.Fails(tool, in), "private-value"), false)
+		e2e.Equal(t, "the value is in the message", strings.Contains(r.Fails(tool, in), "private-value"), false)
 	}
 	r.refuses("create_session", args{"environment": args{"A": 1}}, invalid, "1 validation error")
-	equal(t, "the panes", r.tmux.Run("list-panes", "-a", "-F", "#{pane_pid}"), panes)
+	e2e.Equal(t, "the panes", r.tmux.Run("list-panes", "-a", "-F", "#{pane_pid}"), panes)
 }

@@ -17,8 +17,8 @@ func run(t *testing.T, r *rig) {
 		"pane_id": "%0", "exit_status": 3, "timed_out": false, "output": lines{"99", "100"},
 		"output_truncated": true, "output_truncated_lines": 98, "effective_timeout": 30,
 	}, "elapsed_seconds")
-	equal(t, "the parent shell", r.run("%0", "echo $PWD$GONE # comment"), r.env.Workspace)
-	equal(t, "lines that scrolled off", strings.Count(r.run("%0", "seq 3000"), "\n"), 2999)
+	e2e.Equal(t, "the parent shell", r.run("%0", "echo $PWD$GONE # comment"), r.env.Workspace)
+	e2e.Equal(t, "lines that scrolled off", strings.Count(r.run("%0", "seq 3000"), "\n"), 2999)
 	r.gives("run_command", args{"command": "true"}, record{"output": lines{}, "output_truncated": false})
 	r.gives("run_command", args{"command": "echo"}, record{"output": lines{""}})
 	r.gives("run_command", args{"command": "seq 2", "max_lines": 0}, record{"output": lines{}, "output_truncated_lines": 2})
@@ -44,18 +44,18 @@ func TestRunInZshAndFish(t *testing.T) {
 			env.StartTmux("default")
 			a := start(t, env)
 			a.gives("run_command", args{"command": `cd /; echo "it's"; exit 4`}, record{"exit_status": 4, "output": lines{"it's"}})
-			equal(t, "the directory", a.run("%0", "pwd"), env.Workspace)
+			e2e.Equal(t, "the directory", a.run("%0", "pwd"), env.Workspace)
 		})
 	}
 }
 
 func capture(t *testing.T, r *rig) {
 	id := r.newPane("seq 600; printf ready; exec cat")
-	equal(t, "the screen's lines", strings.Count(r.text("capture_pane", args{"pane_id": id}), "\n"), 39)
+	e2e.Equal(t, "the screen's lines", strings.Count(r.text("capture_pane", args{"pane_id": id}), "\n"), 39)
 	r.says("capture_pane", args{"pane_id": id, "start": -1, "end": 0}, "561\n562")
 	r.says("capture_pane", args{"pane_id": id, "max_lines": 2}, "[... truncated 38 lines ...]\n600\nready")
 	e2e.Contains(t, r.text("capture_pane", args{"pane_id": id, "start": -9999}), "[... truncated 101 lines ...]\n102\n")
-	equal(t, "the start of everything", r.text("capture_pane", args{"pane_id": id, "start": -9999, "max_lines": nil})[:4], "1\n2\n")
+	e2e.Equal(t, "the start of everything", r.text("capture_pane", args{"pane_id": id, "start": -9999, "max_lines": nil})[:4], "1\n2\n")
 
 	r.exactly("snapshot_pane", args{"pane_id": id, "max_lines": 2}, record{
 		"pane_id": id, "content": "600\nready", "content_truncated": true, "content_truncated_lines": 38, "cursor_x": 5, "cursor_y": 39,
@@ -106,7 +106,7 @@ func since(t *testing.T, r *rig) {
 	count("e", 400)
 	next(args{"max_lines": 1}, record{"lines": lines{"e399"}, "lines_missed": true})
 	r.gives("capture_since", args{"cursor": first}, record{"lines_missed": true})
-	r.call("clear_pane", args{"pane_id": id})
+	r.OK("clear_pane", args{"pane_id": id})
 	next(args{}, record{"lines": count("f", 1), "lines_missed": true})
 
 	r.refuses("capture_since", args{"cursor": "capture-since-v1:e30"}, expected, "invalid capture_since cursor:")
@@ -128,13 +128,13 @@ func search(t *testing.T, r *rig) {
 	}
 	all := r.exactly("search_panes", args{"pattern": "error"},
 		record{"truncated": false, "truncated_panes": lines{}, "total_panes_matched": 3, "offset": 0, "limit": 500}, "matches").list("matches")
-	equal(t, "the panes", column(all, "pane_id"), first+" "+second+" %3")
+	e2e.Equal(t, "the panes", column(all, "pane_id"), first+" "+second+" %3")
 	holds(t, "a match", all[0], record{"matched_lines": lines{"error 1", "error 2"}, "window_id": "@1", "session_name": "main", "pane_at_top": true})
-	equal(t, "a match's keys", len(all[0]), 18)
+	e2e.Equal(t, "a match's keys", len(all[0]), 18)
 	holds(t, "a match across a wrap", found(args{"pattern": "xError[0]", "match_case": true}, nil)[0], record{"matched_lines": lines{wrapped}})
-	equal(t, "in one session", column(found(args{"pattern": `r \d$`, "regex": true, "session_name": "main"}, nil), "pane_id"), first)
-	equal(t, "in history", column(found(args{"pattern": "error", "session_id": "$0", "content_start": -99, "content_end": -1}, nil), "matched_lines"), "[old error]")
-	equal(t, "a page", column(found(args{"pattern": "error", "offset": 1, "limit": 1}, record{"truncated": true, "truncated_panes": lines{"%3"}}), "pane_id"), second)
+	e2e.Equal(t, "in one session", column(found(args{"pattern": `r \d$`, "regex": true, "session_name": "main"}, nil), "pane_id"), first)
+	e2e.Equal(t, "in history", column(found(args{"pattern": "error", "session_id": "$0", "content_start": -99, "content_end": -1}, nil), "matched_lines"), "[old error]")
+	e2e.Equal(t, "a page", column(found(args{"pattern": "error", "offset": 1, "limit": 1}, record{"truncated": true, "truncated_panes": lines{"%3"}}), "pane_id"), second)
 	last := found(args{"pattern": "error", "max_matched_lines_per_pane": 1, "limit": nil}, record{"truncated": true, "limit": nil})
 	holds(t, "the last lines", last[0], record{"matched_lines": lines{"error 2"}})
 	r.refuses("search_panes", args{"pattern": "(", "regex": true}, expected, "Invalid regex pattern:")
@@ -198,7 +198,7 @@ func TestAWaitOnAFullScreenProgramOrAPaneThatEnds(t *testing.T) {
 	r.gives("wait_for_text", args{"pane_id": drawing, "patterns": lines{"ready"}, "timeout": 0.5},
 		record{"found": false, "outcome": "alternate_screen", "alternate_screen": true})
 	id, emit := r.printer()
-	equal(t, "the wait fails", r.during("wait_for_text", args{"pane_id": id, "patterns": lines{"x"}, "timeout": 30}, func() { emit("") }).IsError, true)
+	e2e.Equal(t, "the wait fails", r.during("wait_for_text", args{"pane_id": id, "patterns": lines{"x"}, "timeout": 30}, func() { emit("") }).IsError, true)
 }
 
 // The wait is sent at once, so it may well begin before the terminal has echoed the keys.
@@ -209,7 +209,7 @@ func TestAWaitNeverMatchesTheEchoOfKeys(t *testing.T) {
 	for _, pane := range []string{"%0", r.get("split_window", nil).text("pane_id")} {
 		for i := range 4 {
 			word := fmt.Sprint("word", i)
-			r.call("send_keys", args{"pane_id": pane, "keys": "read -rs line; echo " + word})
+			r.OK("send_keys", args{"pane_id": pane, "keys": "read -rs line; echo " + word})
 			r.gives("wait_for_text", args{"pane_id": pane, "patterns": lines{word}, "timeout": 0.1}, record{"found": false})
 			r.tmux.Run("send-keys", "-t", pane, "Enter")
 			r.shows(pane, "\n"+word+"\n")

@@ -27,17 +27,17 @@ func TestResources(t *testing.T) {
 	for _, template := range templates.ResourceTemplates {
 		names = append(names, template.Name)
 	}
-	equal(t, "the templates", strings.Join(names, " "), "get_sessions get_session get_session_windows get_window get_pane get_pane_content")
+	e2e.Equal(t, "the templates", strings.Join(names, " "), "get_sessions get_session get_session_windows get_window get_pane get_pane_content")
 
-	equal(t, "the sessions", parse[[]record](t, r.Resource("tmux://sessions")), r.list("list_sessions", nil))
+	e2e.Equal(t, "the sessions", parse[[]record](t, r.Resource("tmux://sessions")), r.list("list_sessions", nil))
 	e2e.Contains(t, r.Resource("tmux://sessions?socket_name=other"), "[\n  {\n", `"session_name": "elsewhere"`)
-	equal(t, "no server's sessions", r.Resource("tmux://sessions?socket_name=none"), "[]")
+	e2e.Equal(t, "no server's sessions", r.Resource("tmux://sessions?socket_name=none"), "[]")
 	session := parse[record](t, r.Resource("tmux://sessions/a%20b"))
 	holds(t, "a session", session, r.get("get_session_info", args{"session_name": "a b"}))
-	equal(t, "its windows", parse[[]record](t, r.Resource("tmux://sessions/a%20b/windows")), session.list("windows"))
+	e2e.Equal(t, "its windows", parse[[]record](t, r.Resource("tmux://sessions/a%20b/windows")), session.list("windows"))
 	window := parse[record](t, r.Resource("tmux://sessions/a%20b/windows/0"))
 	holds(t, "a window", window, session.list("windows")[0])
-	equal(t, "its panes", column(window.list("panes"), "pane_id"), "%1")
+	e2e.Equal(t, "its panes", column(window.list("panes"), "pane_id"), "%1")
 	holds(t, "a pane", parse[record](t, r.Resource("tmux://panes/%1")), record{"pane_id": "%1", "session_id": "$1"})
 	testenv.Eventually(t, "the screen", func() bool { return r.Resource("tmux://panes/%2510/content") == "%10" })
 
@@ -77,8 +77,8 @@ func TestPrompts(t *testing.T) {
 	editor := r.get("create_session", args{"session_name": "dev"}).text("active_pane_id")
 	shell := r.get("split_window", args{"pane_id": editor, "direction": "below"}).text("pane_id")
 	log := r.get("split_window", args{"pane_id": shell, "direction": "right"}).text("pane_id")
-	r.call("send_keys", args{"pane_id": editor, "keys": testenv.Need(t, "vim")})
-	r.call("send_keys", args{"pane_id": log, "keys": "tail -f " + r.env.Write("log", "logged\n")})
+	r.OK("send_keys", args{"pane_id": editor, "keys": testenv.Need(t, "vim")})
+	r.OK("send_keys", args{"pane_id": log, "keys": "tail -f " + r.env.Write("log", "logged\n")})
 	for corner, id := range map[string]string{"top-right": editor, "bottom-left": shell, "bottom-right": log} {
 		r.gives("find_pane_by_position", args{"session_name": "dev", "corner": corner}, record{"pane_id": id})
 	}
@@ -87,7 +87,7 @@ func TestPrompts(t *testing.T) {
 
 	e2e.Contains(t, r.prompt("interrupt_gracefully", map[string]string{"pane_id": log}), "keys='C-c', enter=False", "patterns=['[$#%>] ?$']")
 	r.gives("get_pane_info", args{"pane_id": log}, record{"pane_current_command": "tail"})
-	r.call("send_keys", args{"pane_id": log, "keys": "C-c", "enter": false})
+	r.OK("send_keys", args{"pane_id": log, "keys": "C-c", "enter": false})
 	testenv.Eventually(t, "a prompt", func() bool {
 		waited := r.get("wait_for_text", args{"pane_id": log, "patterns": lines{`[$#%>] ?$`}, "regex": true, "timeout": 0.5})
 		return waited["found"] == true || waited["matched_at_entry"] == true
@@ -101,8 +101,8 @@ func TestPromptsAsTools(t *testing.T) {
 	start(t, env, "LIBTMUX_MCP_PROMPTS_AS_TOOLS=true").refuses("list_prompts", nil, "NotFoundError", "Unknown tool")
 	a := start(t, env, "LIBTMUX_MCP_PROMPTS_AS_TOOLS=1", "LIBTMUX_SAFETY=readonly")
 	listed := parse[[]record](t, a.text("list_prompts", nil))
-	equal(t, "the prompts", column(listed, "name"), "run_and_wait diagnose_failing_pane build_dev_workspace interrupt_gracefully")
-	equal(t, "which arguments are required", column(listed[0].list("arguments"), "required"), "true true false")
+	e2e.Equal(t, "the prompts", column(listed, "name"), "run_and_wait diagnose_failing_pane build_dev_workspace interrupt_gracefully")
+	e2e.Equal(t, "which arguments are required", column(listed[0].list("arguments"), "required"), "true true false")
 	holds(t, "a prompt", parse[record](t, a.text("get_prompt", args{"name": "interrupt_gracefully", "arguments": args{"pane_id": "%1"}})),
 		record{"messages": []record{{"role": "user", "content": a.prompt("interrupt_gracefully", map[string]string{"pane_id": "%1"})}}})
 	a.refuses("get_prompt", args{"name": "none"}, expected, "Unknown prompt")

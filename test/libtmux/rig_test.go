@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -48,8 +46,6 @@ func column(records []record, key string) string {
 type agent struct {
 	*e2e.Server
 	t *testing.T
-	// called, if set, collects the names of the tools that have succeeded.
-	called *sync.Map
 }
 
 func start(t *testing.T, env *e2e.Env, vars ...string) agent {
@@ -72,28 +68,19 @@ func newRig(t *testing.T, vars ...string) *rig {
 	return &rig{start(t, env, append([]string{destructive}, vars...)...), env, tmux}
 }
 
-func (a agent) call(tool string, in args) e2e.Result {
-	a.t.Helper()
-	result := a.OK(tool, in)
-	if a.called != nil {
-		a.called.Store(tool, true)
-	}
-	return result
-}
-
 // get makes a call whose result is a record, sent as text too.
 func (a agent) get(tool string, in args) record {
 	a.t.Helper()
-	result := a.call(tool, in)
-	equal(a.t, tool+" as text", parse[any](a.t, result.Text), result.StructuredContent)
+	result := a.OK(tool, in)
+	e2e.Equal(a.t, tool+" as text", parse[any](a.t, result.Text), result.StructuredContent)
 	return result.StructuredContent.(map[string]any)
 }
 
 // wrapped makes a call whose result is a list or a text.
 func (a agent) wrapped(tool string, in args) (text string, structured record) {
 	a.t.Helper()
-	result := a.call(tool, in)
-	equal[any](a.t, tool+"'s _meta", result.Meta["fastmcp"], map[string]any{"wrap_result": true})
+	result := a.OK(tool, in)
+	e2e.Equal[any](a.t, tool+"'s _meta", result.Meta["fastmcp"], map[string]any{"wrap_result": true})
 	return result.Text, result.StructuredContent.(map[string]any)
 }
 
@@ -102,9 +89,9 @@ func (a agent) list(tool string, in args) []record {
 	text, structured := a.wrapped(tool, in)
 	list := structured.list("result")
 	if list == nil {
-		equal(a.t, "the text of an empty list", text, "")
+		e2e.Equal(a.t, "the text of an empty list", text, "")
 	} else {
-		equal(a.t, tool+" as text", parse[[]record](a.t, text), list)
+		e2e.Equal(a.t, tool+" as text", parse[[]record](a.t, text), list)
 	}
 	return list
 }
@@ -112,13 +99,13 @@ func (a agent) list(tool string, in args) []record {
 func (a agent) text(tool string, in args) string {
 	a.t.Helper()
 	text, structured := a.wrapped(tool, in)
-	equal(a.t, tool+"'s structured content", structured, record{"result": text})
+	e2e.Equal(a.t, tool+"'s structured content", structured, record{"result": text})
 	return text
 }
 
 func (a agent) says(tool string, in args, want string) {
 	a.t.Helper()
-	equal(a.t, tool, a.text(tool, in), want)
+	e2e.Equal(a.t, tool, a.text(tool, in), want)
 }
 
 // gives makes a call whose record must have these values, and returns it.
@@ -148,7 +135,7 @@ func (a agent) exactly(tool string, in args, want record, varying ...string) rec
 			a.t.Errorf("%s has no %s", tool, key)
 		}
 	}
-	equal(a.t, fmt.Sprintf("the number of keys in %.600v", got), len(got), len(want)+len(varying))
+	e2e.Equal(a.t, fmt.Sprintf("the number of keys in %.600v", got), len(got), len(want)+len(varying))
 	return got
 }
 
@@ -173,16 +160,7 @@ func (a agent) run(pane, command string) string {
 // shows waits until a pane's screen has the text.
 func (a agent) shows(pane, text string) {
 	a.t.Helper()
-	var screen string
-	defer func() {
-		if !strings.Contains(screen, text) {
-			a.t.Logf("pane %s:\n%s", pane, screen)
-		}
-	}()
-	testenv.Eventually(a.t, fmt.Sprintf("%q in pane %s", text, pane), func() bool {
-		screen = a.text("capture_pane", args{"pane_id": pane})
-		return strings.Contains(screen, text)
-	})
+	e2e.Shows(a.t, pane, text, func() string { return a.text("capture_pane", args{"pane_id": pane}) })
 }
 
 // during makes a call, and does something once its first progress notification shows that it waits.
@@ -218,13 +196,6 @@ func parse[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s = %.600s, want %.600s", what, fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", want))
-	}
-}
-
 func (r *rig) format(target, format string) string {
 	r.t.Helper()
 	return r.tmux.Run("display-message", "-p", "-t", target, format)
@@ -233,7 +204,7 @@ func (r *rig) format(target, format string) string {
 // has checks what tmux itself says of a target.
 func (r *rig) has(target, format, want string) {
 	r.t.Helper()
-	equal(r.t, format+" of "+target, r.format(target, format), want)
+	e2e.Equal(r.t, format+" of "+target, r.format(target, format), want)
 }
 
 // newPane runs a script in a window of its own, and waits for it to print "ready".
@@ -258,11 +229,4 @@ func (r *rig) recorder() (pane string, received func(text string)) {
 	file := filepath.Join(r.env.Workspace, "input")
 	pane = r.newPane(`stty raw -echo; printf '\033[?2004hready'; exec cat >` + file)
 	return pane, e2e.Grows(r.t, file)
-}
-
-func absent(t *testing.T, path string) {
-	t.Helper()
-	if _, err := os.Lstat(path); err == nil {
-		t.Errorf("%s exists", path)
-	}
 }

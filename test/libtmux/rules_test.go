@@ -26,7 +26,7 @@ func TestToolsList(t *testing.T) {
 			always = append(always, tool)
 		}
 	}
-	equal(t, "the tools that always load", slices.Sorted(strings.FieldsSeq(column(always, "name"))), lines{"list_panes", "list_windows", "snapshot_pane"})
+	e2e.Equal(t, "the tools that always load", slices.Sorted(strings.FieldsSeq(column(always, "name"))), lines{"list_panes", "list_windows", "snapshot_pane"})
 }
 
 func TestChoosingTheDialect(t *testing.T) {
@@ -34,12 +34,12 @@ func TestChoosingTheDialect(t *testing.T) {
 	env := e2e.NewEnv(t)
 	for _, way := range []e2e.Option{e2e.Name("/usr/bin/" + program), e2e.Flags("--dialect", program), e2e.Vars("TMUX_MCP_DIALECT=" + program)} {
 		hello := env.Start(way, e2e.Protocol(e2e.Legacy)).Session.InitializeResult()
-		equal(t, "the server's name", hello.ServerInfo.Name, "tmux")
+		e2e.Equal(t, "the server's name", hello.ServerInfo.Name, "tmux")
 		e2e.Contains(t, hello.Instructions, "Safety level: mutating", "suppress_history=true")
 	}
 	for flag, want := range map[string]string{"--version": program + " ", "-h": "Usage:", "--help": "Usage:"} {
 		out := env.RunCommand(env.Command(e2e.Name(program), e2e.Flags(flag)))
-		equal(t, "the exit code of "+flag, out.Code, 0)
+		e2e.Equal(t, "the exit code of "+flag, out.Code, 0)
 		e2e.Contains(t, out.Stdout, want)
 	}
 }
@@ -52,22 +52,22 @@ func TestSafetyTiers(t *testing.T) {
 		show_environment show_hook show_hooks show_option snapshot_pane wait_for_text`)
 	for _, value := range []string{"readonly", "", "all"} {
 		a := start(t, env, "LIBTMUX_SAFETY="+value)
-		equal(t, "the tools of "+value, slices.Sorted(slices.Values(a.ToolNames())), readonly)
+		e2e.Equal(t, "the tools of "+value, slices.Sorted(slices.Values(a.ToolNames())), readonly)
 		holds(t, "a hidden tool", a.refuses("send_keys", args{"keys": "x"}, "NotFoundError", "Unknown tool: 'send_keys'"), record{"expected": false})
 		a.Stop()
-		equal(t, "a warning for "+value, strings.Contains(a.Stderr(), "using readonly"), value != "readonly")
+		e2e.Equal(t, "a warning for "+value, strings.Contains(a.Stderr(), "using readonly"), value != "readonly")
 	}
 	mutating := start(t, env)
 	offered := mutating.ToolNames()
-	equal(t, "tools by default", len(offered), 51)
+	e2e.Equal(t, "tools by default", len(offered), 51)
 	more := slices.DeleteFunc(start(t, env, destructive).ToolNames(), func(name string) bool { return slices.Contains(offered, name) })
-	equal(t, "destructive tools", slices.Sorted(slices.Values(more)), lines{"call_destructive_tools_batch", "kill_pane", "kill_server", "kill_session", "kill_window"})
+	e2e.Equal(t, "destructive tools", slices.Sorted(slices.Values(more)), lines{"call_destructive_tools_batch", "kill_pane", "kill_server", "kill_session", "kill_window"})
 
 	tmux := env.StartTmux("default")
 	mutating.gives("call_mutating_tools_batch", args{"operations": []args{{"tool": "kill_server"}}}, record{"failed": 1})
 	mutating.gives("set_option", args{"option": "status-left", "value": "#S"}, record{"status": "set"})
 	mutating.refuses("set_option", args{"option": "alert-bell", "value": "kill-server"}, expected, "policy denied")
-	equal(t, "the sessions", tmux.Run("list-sessions", "-F", "#S"), "main")
+	e2e.Equal(t, "the sessions", tmux.Run("list-sessions", "-F", "#S"), "main")
 }
 
 func TestErrors(t *testing.T) {
@@ -95,8 +95,8 @@ func TestTargetsAndFilters(t *testing.T) {
 	r.tmux.Run("split-window", "-t", "Work:1", "cat")
 	r.gives("get_pane_info", args{"session_name": "Work"}, record{"pane_id": "%1"})
 	r.gives("get_pane_info", args{"window_id": "@2", "session_name": "ignored"}, record{"pane_id": "%2"})
-	equal(t, "a session's panes", column(r.list("list_panes", args{"session_name": "Work"}), "pane_id"), "%1 %2 %3")
-	equal(t, "a window's panes", column(r.list("list_panes", args{"session_id": "$1", "window_index": "1"}), "pane_id"), "%2 %3")
+	e2e.Equal(t, "a session's panes", column(r.list("list_panes", args{"session_name": "Work"}), "pane_id"), "%1 %2 %3")
+	e2e.Equal(t, "a window's panes", column(r.list("list_panes", args{"session_id": "$1", "window_index": "1"}), "pane_id"), "%2 %3")
 
 	for filters, want := range map[string]string{
 		``: "@1 @2 @0", `{"window_name": "Logs"}`: "@2", `{"window_name__eq": "logs"}`: "", `{"window_name__iexact": "logs"}`: "@2",
@@ -107,10 +107,10 @@ func TestTargetsAndFilters(t *testing.T) {
 		`{"session_name": "Work", "window_active": "1"}`: "@2", `{"window_panes": "2"}`: "@2", `{"pane_count": "2"}`: "@2",
 		`{"no_such__nin": "x"}`: "", `{"#{pid}": "x"}`: "",
 	} {
-		equal(t, "windows with "+filters, column(r.list("list_windows", args{"filters": filters}), "window_id"), want)
+		e2e.Equal(t, "windows with "+filters, column(r.list("list_windows", args{"filters": filters}), "window_id"), want)
 	}
-	equal(t, "sessions that no person is on", len(r.list("list_sessions", args{"filters": args{"session_attached": "0"}})), 2)
-	equal(t, "panes by a variable", column(r.list("list_panes", args{"filters": args{"window_name": "Logs", "pane_active": "1"}}), "pane_id"), "%3")
+	e2e.Equal(t, "sessions that no person is on", len(r.list("list_sessions", args{"filters": args{"session_attached": "0"}})), 2)
+	e2e.Equal(t, "panes by a variable", column(r.list("list_panes", args{"filters": args{"window_name": "Logs", "pane_active": "1"}}), "pane_id"), "%3")
 	r.refuses("list_panes", args{"filters": args{"pane_id__like": "x"}}, expected, "Invalid filter operator")
 
 	r.tmux.Run("link-window", "-s", "@2", "-t", "main:7")
@@ -154,11 +154,11 @@ func TestTheCallersPaneCannotBeKilled(t *testing.T) {
 	r.env.StartTmux("other")
 	vars := []string{destructive, "TMUX_PANE=%0", "TMUX=" + r.tmux.Socket + ",1,0"}
 	a := start(t, r.env, vars...)
-	equal(t, "is_caller", column(a.list("list_panes", nil), "is_caller"), "true false")
-	equal(t, "the caller's pane", column(a.list("list_panes", args{"filters": args{"is_caller": "true"}}), "pane_id"), "%0")
+	e2e.Equal(t, "is_caller", column(a.list("list_panes", nil), "is_caller"), "true false")
+	e2e.Equal(t, "the caller's pane", column(a.list("list_panes", args{"filters": args{"is_caller": "true"}}), "pane_id"), "%0")
 	hello := r.env.Start(e2e.Name(program), e2e.Vars(vars...), e2e.Protocol(e2e.Legacy)).Session.InitializeResult().Instructions
 	e2e.Contains(t, hello, "pane %0 on socket default", "Safety level: destructive")
-	equal(t, "the instructions fit", len(hello) <= 2048, true)
+	e2e.Equal(t, "the instructions fit", len(hello) <= 2048, true)
 
 	// In doubt, as with no TMUX or a socket seen through a mount, it is the same server.
 	for _, a := range []agent{a, start(t, r.env, destructive, "TMUX_PANE=%0"), start(t, r.env, destructive, "TMUX_PANE=%0", "TMUX="+r.env.Dir+"/default,1,0", "LIBTMUX_SOCKET=default")} {
@@ -178,14 +178,14 @@ func TestTheAuditRecord(t *testing.T) {
 	r := newRig(t, "FASTMCP_LOG_LEVEL=INFO")
 	const secret = "sécret-value"
 	digest := fmt.Sprintf("{'len': 12, 'sha256_prefix': '%.12s'}", fmt.Sprintf("%x", sha256.Sum256([]byte(secret))))
-	r.call("send_keys", args{"keys": secret, "enter": false, "pane_id": nil})
-	r.call("create_window", args{"environment": args{"TOKEN": secret}, "window_name": "it's"})
-	r.call("call_mutating_tools_batch", args{"operations": []args{{"tool": "paste_text", "arguments": args{"text": secret}}}})
+	r.OK("send_keys", args{"keys": secret, "enter": false, "pane_id": nil})
+	r.OK("create_window", args{"environment": args{"TOKEN": secret}, "window_name": "it's"})
+	r.OK("call_mutating_tools_batch", args{"operations": []args{{"tool": "paste_text", "arguments": args{"text": secret}}}})
 	r.Fails("send_keys_batch", args{"operations": []args{{"keys": secret, "other": secret, "enter": secret}}})
 	r.Fails("get_pane_info", args{"pane_id": strings.Repeat("x", 300)})
 	r.Fails("no such\ntool", nil)
 	// Spellings that only this program accepts must hide as much.
-	r.call("call_mutating_tools_batch", args{"operations": encode([]args{{"tool": "paste_text", "arguments": encode(args{"text": secret})}})})
+	r.OK("call_mutating_tools_batch", args{"operations": encode([]args{{"tool": "paste_text", "arguments": encode(args{"text": secret})}})})
 	r.shows("%0", secret)
 	r.Stop()
 
@@ -198,12 +198,12 @@ func TestTheAuditRecord(t *testing.T) {
 		"error_type=ValidationError … args={'operations': [{'enter': {'type': 'str', 'redacted': True}, 'keys': "+digest+", 'other': {'type': 'str', 'redacted': True}}]}",
 		"outcome=error error_type=PaneNotFound … args={'pane_id': '"+strings.Repeat("x", 200)+"...<truncated>'}",
 		"tool=no_such_tool outcome=error error_type=NotFoundError")
-	equal(t, "the secret is in the log", strings.Contains(log, "cret-value"), false)
+	e2e.Equal(t, "the secret is in the log", strings.Contains(log, "cret-value"), false)
 
 	quiet := start(t, r.env)
-	quiet.call("list_panes", nil)
+	quiet.OK("list_panes", nil)
 	quiet.Stop()
-	equal(t, "the log by default", quiet.Stderr(), "")
+	e2e.Equal(t, "the log by default", quiet.Stderr(), "")
 }
 
 func TestInASandbox(t *testing.T) {
@@ -215,26 +215,26 @@ func TestInASandbox(t *testing.T) {
 		t.Fatal(err)
 	}
 	a := start(t, env, destructive)
-	equal(t, "servers", a.list("list_servers", args{"extra_socket_paths": lines{own.Socket}}), nil)
-	a.call("create_session", args{"session_name": "boxed"})
+	e2e.Equal(t, "servers", a.list("list_servers", args{"extra_socket_paths": lines{own.Socket}}), nil)
+	a.OK("create_session", args{"session_name": "boxed"})
 	for _, command := range []string{"cat " + canary, "tmux -S " + own.Socket + " new-window"} {
 		a.gives("run_command", args{"command": command}, record{"exit_status": 1})
 	}
 	for _, path := range []string{canary, "link", "../home/canary"} {
 		a.refuses("pipe_pane", args{"output_path": path, "append": false}, expected, "", "not under allowed")
 	}
-	equal(t, "the canary", env.Read(canary), "secret")
-	a.call("pipe_pane", args{"output_path": "pane.log"})
+	e2e.Equal(t, "the canary", env.Read(canary), "secret")
+	a.OK("pipe_pane", args{"output_path": "pane.log"})
 	a.run("%0", "echo $((6*7)); tmux wait-for -S inside")
-	a.call("wait_for_channel", args{"channel": "inside"})
-	a.call("pipe_pane", nil)
+	a.OK("wait_for_channel", args{"channel": "inside"})
+	a.OK("pipe_pane", nil)
 	e2e.Contains(t, env.Read("pane.log"), "42")
 
-	a.call("create_session", args{"socket_name": "named", "session_name": "apart"})
-	equal(t, "an unlisted socket's sessions", column(a.list("list_sessions", args{"socket_name": "named"}), "session_name"), "apart")
-	equal(t, "servers", column(a.list("list_servers", nil), "socket_name"), "default named")
-	a.call("kill_server", args{"socket_name": "named"})
-	a.call("kill_server", nil)
-	equal(t, "the user's own servers", own.Run("list-windows", "-a", "-F", "#S")+named.Run("list-windows", "-a", "-F", "#S"), "mainmain")
+	a.OK("create_session", args{"socket_name": "named", "session_name": "apart"})
+	e2e.Equal(t, "an unlisted socket's sessions", column(a.list("list_sessions", args{"socket_name": "named"}), "session_name"), "apart")
+	e2e.Equal(t, "servers", column(a.list("list_servers", nil), "socket_name"), "default named")
+	a.OK("kill_server", args{"socket_name": "named"})
+	a.OK("kill_server", nil)
+	e2e.Equal(t, "the user's own servers", own.Run("list-windows", "-a", "-F", "#S")+named.Run("list-windows", "-a", "-F", "#S"), "mainmain")
 	start(t, env, "TMUX_MCP_ALLOWED_SOCKETS="+named.Socket).gives("get_session_info", args{"socket_name": "named"}, record{"session_name": "main"})
 }

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
@@ -27,41 +25,28 @@ func TestEveryTool(t *testing.T) {
 		"buffers": buffers, "options": options, "channels": channels, "batches": batches,
 		"run": run, "capture": capture, "since": since, "search": search, "wait": wait,
 	}
-	var called sync.Map
-	var ran atomic.Int32
 	offered := start(t, e2e.NewEnv(t), destructive).ToolNames()
-	t.Cleanup(func() {
-		for _, tool := range offered {
-			if _, ok := called.Load(tool); !ok && int(ran.Load()) == len(tours) {
-				t.Errorf("%s was never called", tool)
-			}
-		}
+	e2e.CallsEveryTool(t, offered, tours, func(t *testing.T, tour func(*testing.T, *rig)) e2e.Caller {
+		r := newRig(t)
+		tour(t, r)
+		return r
 	})
-	for name, tour := range tours {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t)
-			r.called = &called
-			tour(t, r)
-			ran.Add(1)
-		})
-	}
 }
 
 func servers(t *testing.T, r *rig) {
 	version := r.format("main", "#{version}")
 	r.exactly("get_server_info", nil, record{"is_alive": true, "socket_name": nil, "socket_path": nil, "session_count": 1, "version": version})
 	r.exactly("get_server_info", args{"socket_name": "b"}, record{"is_alive": false, "socket_name": "b", "socket_path": nil, "session_count": 0, "version": nil})
-	equal(t, "sessions of no server", r.list("list_sessions", args{"socket_name": "b"}), nil)
-	r.call("create_session", args{"socket_name": "b"})
+	e2e.Equal(t, "sessions of no server", r.list("list_sessions", args{"socket_name": "b"}), nil)
+	r.OK("create_session", args{"socket_name": "b"})
 
 	extra := filepath.Join(r.env.TmuxDir, "extra")
 	if err := os.Rename(r.env.StartTmux("moved").Socket, extra); err != nil {
 		t.Fatal(err)
 	}
 	listed := r.list("list_servers", args{"extra_socket_paths": []string{r.env.Write("no-socket", ""), extra}})
-	equal(t, "names", column(listed, "socket_name"), "b default <nil>")
-	equal(t, "paths", column(listed, "socket_path"), "<nil> <nil> "+extra)
+	e2e.Equal(t, "names", column(listed, "socket_name"), "b default <nil>")
+	e2e.Equal(t, "paths", column(listed, "socket_path"), "<nil> <nil> "+extra)
 
 	r.says("kill_server", args{"socket_name": "b"}, "Server killed successfully")
 	testenv.Eventually(t, "the server's end", func() bool { return column(r.list("list_servers", nil), "socket_name") == "default" })
@@ -73,19 +58,19 @@ func sessions(t *testing.T, r *rig) {
 		args{"session_name": "work", "window_name": "first", "start_directory": "~/sub", "x": 100, "y": 30, "environment": `{"A": "b c"}`},
 		record{"session_id": "$1", "session_name": "work", "window_count": 1, "session_attached": "0", "active_pane_id": "%1"}, "session_created")
 	r.has("work:", "#W #{window_width}x#{window_height} #{session_created}", "first 100x30 "+made["session_created"].(string))
-	equal(t, "its directory and variable", r.run("%1", "echo $PWD $A"), dir+" b c")
+	e2e.Equal(t, "its directory and variable", r.run("%1", "echo $PWD $A"), dir+" b c")
 	r.refuses("create_session", args{"session_name": "work"}, fromTmux, "tmux error:")
 	for _, name := range []string{"", "a.b", "a:b"} {
 		r.refuses("create_session", args{"session_name": name}, expected, "")
 	}
 
-	equal(t, "sessions", column(r.list("list_sessions", nil), "session_name"), "main work")
+	e2e.Equal(t, "sessions", column(r.list("list_sessions", nil), "session_name"), "main work")
 	r.exactly("get_session_info", args{"session_id": "$1", "session_name": "main"}, made)
 	r.gives("get_session_info", nil, record{"session_name": "main"})
 	r.gives("rename_session", args{"session_name": "work", "new_name": "play"}, record{"session_id": "$1", "session_name": "play"})
 	r.refuses("kill_session", nil, expected, "Refusing to kill")
 	r.says("kill_session", args{"session_id": "$1"}, "Session killed: play")
-	equal(t, "what is left", r.tmux.Run("list-sessions", "-F", "#S"), "main")
+	e2e.Equal(t, "what is left", r.tmux.Run("list-sessions", "-F", "#S"), "main")
 }
 
 func windows(t *testing.T, r *rig) {
@@ -93,11 +78,11 @@ func windows(t *testing.T, r *rig) {
 		"window_id": "@1", "window_name": "logs", "window_index": "1", "session_id": "$0", "session_name": "main", "pane_count": 1,
 		"window_active": "0", "window_width": "120", "window_height": "40", "active_pane_id": "%1",
 	}, "window_layout")
-	equal(t, "its variable", r.run("%1", "echo $A"), "b")
+	e2e.Equal(t, "its variable", r.run("%1", "echo $A"), "b")
 	r.exactly("get_window_info", args{"window_index": "1"}, made)
 	r.gives("create_window", args{"direction": "after", "attach": true}, record{"window_id": "@2", "window_index": "1", "window_active": "1"})
 	r.gives("create_window", args{"direction": "before"}, record{"window_id": "@3", "window_index": "1"})
-	equal(t, "windows", column(r.list("list_windows", nil), "window_id"), "@0 @3 @2 @1")
+	e2e.Equal(t, "windows", column(r.list("list_windows", nil), "window_id"), "@0 @3 @2 @1")
 
 	r.gives("select_window", args{"window_id": "@0", "direction": "next"}, record{"window_id": "@0", "window_active": "1"})
 	for _, step := range [][2]string{{"previous", "@1"}, {"last", "@0"}, {"next", "@3"}} {
@@ -115,7 +100,7 @@ func windows(t *testing.T, r *rig) {
 	r.gives("move_window", args{"window_id": "@1", "destination_index": "9"}, record{"session_name": "main", "window_index": "9"})
 	r.gives("move_window", args{"window_id": "@1", "destination_session": "other"}, record{"session_name": "other", "window_index": "1"})
 	r.says("kill_window", args{"window_id": "@1"}, "Window killed: @1")
-	equal(t, "other's windows", column(r.list("list_windows", args{"session_name": "other"}), "window_id"), "@4")
+	e2e.Equal(t, "other's windows", column(r.list("list_windows", args{"session_name": "other"}), "window_id"), "@4")
 }
 
 func panes(t *testing.T, r *rig) {
@@ -138,7 +123,7 @@ func panes(t *testing.T, r *rig) {
 	r.gives("get_pane_info", nil, record{"pane_id": "%0", "pane_active": "0"}) // the first, not the active one
 	r.gives("split_window", args{"direction": "above"}, record{"pane_id": "%3", "pane_left": 90, "pane_top": 30})
 	r.says("kill_pane", args{"pane_id": "%3"}, "Pane killed: %3")
-	equal(t, "panes", column(r.list("list_panes", nil), "pane_id"), "%0 %1 %2")
+	e2e.Equal(t, "panes", column(r.list("list_panes", nil), "pane_id"), "%0 %1 %2")
 
 	r.gives("resize_pane", args{"pane_id": "%0", "width": 50}, record{"pane_width": "50"})
 	for range 2 {
@@ -167,24 +152,24 @@ func paneState(t *testing.T, r *rig) {
 	before := r.format("%0", "#{pane_pid}")
 	r.refuses("respawn_pane", args{"pane_id": "%0", "kill": false}, fromTmux, "tmux error:")
 	after := r.gives("respawn_pane", args{"pane_id": "%0", "shell": "pwd; cat", "start_directory": "~"}, record{"pane_id": "%0"})
-	equal(t, "a new process", after["pane_pid"] != before, true)
+	e2e.Equal(t, "a new process", after["pane_pid"] != before, true)
 	r.shows("%0", r.env.Home)
 }
 
 func pipe(t *testing.T, r *rig) {
 	file := r.env.Write(filepath.Join(r.env.Dir, "a #{pid} %d $HOME'.log"), "old\n")
 	r.says("pipe_pane", args{"output_path": file}, "Piping pane %0 to "+file)
-	equal(t, "a command, while piped", r.run("%0", "echo $((6*7))"), "42")
+	e2e.Equal(t, "a command, while piped", r.run("%0", "echo $((6*7))"), "42")
 	r.says("pipe_pane", nil, "Piping stopped for pane %0")
 	r.run("%0", "echo later")
 	got := r.env.Read(file)
-	equal(t, "the file "+got, strings.HasPrefix(got, "old\n") && strings.Contains(got, "42\r\n") && !strings.Contains(got, "later"), true)
+	e2e.Equal(t, "the file "+got, strings.HasPrefix(got, "old\n") && strings.Contains(got, "42\r\n") && !strings.Contains(got, "later"), true)
 
 	r.env.Write("new.log", "old\n")
-	r.call("pipe_pane", args{"output_path": "new.log", "append": false})
+	r.OK("pipe_pane", args{"output_path": "new.log", "append": false})
 	r.run("%0", "echo $((7*7))")
 	testenv.Eventually(t, "the output in the file", func() bool { return strings.Contains(r.env.Read("new.log"), "49") })
-	equal(t, "the old content is kept", strings.Contains(r.env.Read("new.log"), "old"), false)
+	e2e.Equal(t, "the old content is kept", strings.Contains(r.env.Read("new.log"), "old"), false)
 	r.refuses("pipe_pane", args{"output_path": " "}, expected, "output_path")
 }
 
@@ -200,9 +185,9 @@ func input(t *testing.T, r *rig) {
 	}
 	r.says("paste_text", args{"pane_id": id, "text": "a\nb"}, "Text pasted to pane "+id)
 	received("\x1b[200~a\rb\x1b[201~")
-	r.call("paste_text", args{"pane_id": id, "text": "c", "bracket": false})
+	r.OK("paste_text", args{"pane_id": id, "text": "c", "bracket": false})
 	received("c")
-	equal(t, "buffers left behind", r.tmux.Run("list-buffers"), "")
+	e2e.Equal(t, "buffers left behind", r.tmux.Run("list-buffers"), "")
 
 	operations := []args{{"pane_id": id, "keys": "a", "suppress_history": true}, {"pane_id": "%99", "keys": "b"}, {"pane_id": id, "keys": "Up", "enter": false}}
 	results := r.exactly("send_keys_batch", args{"operations": operations}, record{"succeeded": 1, "failed": 1, "stopped_at": 1}, "results").list("results")
@@ -219,7 +204,7 @@ func input(t *testing.T, r *rig) {
 func buffers(t *testing.T, r *rig) {
 	id, received := r.recorder()
 	name := r.exactly("load_buffer", args{"content": "one\ntwo\nthree", "logical_name": "my.list"}, record{"logical_name": "my.list"}, "buffer_name").text("buffer_name")
-	equal(t, "the name "+name, regexp.MustCompile(`^libtmux_mcp_[0-9a-f]{32}_my\.list$`).MatchString(name), true)
+	e2e.Equal(t, "the name "+name, regexp.MustCompile(`^libtmux_mcp_[0-9a-f]{32}_my\.list$`).MatchString(name), true)
 	r.says("paste_buffer", args{"buffer_name": name, "pane_id": id}, "Buffer '"+name+"' pasted to pane "+id)
 	received("\x1b[200~one\rtwo\rthree\x1b[201~")
 	r.exactly("show_buffer", args{"buffer_name": name, "max_lines": 2},
@@ -238,7 +223,7 @@ func buffers(t *testing.T, r *rig) {
 
 	others := start(t, r.env).get("load_buffer", args{"content": "x"}).text("buffer_name")
 	r.Stop()
-	equal(t, "buffers after the end", r.tmux.Run("list-buffers", "-F", "#{buffer_name}"), others+"\nclipboard")
+	e2e.Equal(t, "buffers after the end", r.tmux.Run("list-buffers", "-F", "#{buffer_name}"), others+"\nclipboard")
 }
 
 func options(t *testing.T, r *rig) {
@@ -277,7 +262,7 @@ func options(t *testing.T, r *rig) {
 	r.exactly("show_hook", args{"hook_name": "alert-silence", "global_": true}, record{"entries": []record{}})
 
 	r.exactly("set_environment", args{"name": "A", "value": "x\ny"}, record{"name": "A", "value": "x\ny", "status": "set"})
-	r.call("set_environment", args{"name": "B", "value": "local", "session_name": "main"})
+	r.OK("set_environment", args{"name": "B", "value": "local", "session_name": "main"})
 	r.tmux.Run("set-environment", "-r", "-t", "main", "GONE")
 	holds(t, "global variables", r.get("show_environment", nil)["variables"].(map[string]any), record{"A": "x\ny"})
 	holds(t, "the session's", r.get("show_environment", args{"session_id": "$0"})["variables"].(map[string]any), record{"B": "local", "-GONE": true})
@@ -286,15 +271,15 @@ func options(t *testing.T, r *rig) {
 func channels(t *testing.T, r *rig) {
 	r.says("signal_channel", args{"channel": "-early"}, "Channel '-early' signalled")
 	r.says("wait_for_channel", args{"channel": "-early", "timeout": 500}, "Channel '-early' was signalled (timeout 30.0s)")
-	r.call("send_keys", args{"keys": "tmux wait-for -S built"})
+	r.OK("send_keys", args{"keys": "tmux wait-for -S built"})
 	r.says("wait_for_channel", args{"channel": "built", "timeout": 29.5}, "Channel 'built' was signalled (timeout 29.5s)")
 	r.refuses("wait_for_channel", args{"channel": "late", "timeout": 0.2}, expected, "wait-for timeout:")
 	r.tmux.Run("wait-for", "-S", "late")
-	r.call("wait_for_channel", args{"channel": "late"})
+	r.OK("wait_for_channel", args{"channel": "late"})
 	r.refuses("wait_for_channel", args{"channel": "late", "timeout": 0.1}, expected, "wait-for timeout:")
 	r.refuses("signal_channel", args{"channel": "a b"}, expected, "Invalid channel name")
 	ended := r.during("wait_for_channel", args{"channel": "lost"}, func() { r.tmux.Run("kill-server") })
-	equal(t, "a wait on a server that ends fails", ended.IsError, true)
+	e2e.Equal(t, "a wait on a server that ends fails", ended.IsError, true)
 }
 
 func batches(t *testing.T, r *rig) {
@@ -323,6 +308,6 @@ func batches(t *testing.T, r *rig) {
 	holds(t, "the oldest result", big.list("results")[0], record{
 		"structured_content": nil, "content": []record{{"type": "text", "text": "[... batch truncated nested content ...]"}},
 	})
-	equal(t, "the size fits, with the rest kept", len(encode(big)) > 800_000 && len(encode(big)) < 1_000_000, true)
+	e2e.Equal(t, "the size fits, with the rest kept", len(encode(big)) > 800_000 && len(encode(big)) < 1_000_000, true)
 	r.refuses("call_readonly_tools_batch", args{"operations": []args{}}, invalid, "1 validation error")
 }

@@ -25,16 +25,16 @@ func TestBuffers(t *testing.T) {
 	a.OK("buffer", args{"action": "delete", "name": "spare"})
 	a.Fails("buffer", args{"action": "delete", "name": "spare"}, "spare")
 	a.Fails("buffer", args{"action": "append", "name": "kept", "text": string(make([]rune, 1020))}, "TMUX_MCP_MAX_BUFFER")
-	same(t, "the buffers", e2e.Call[struct{ Buffers []buffer }](a, "list", args{"kind": "buffers"}).Buffers, []buffer{{"kept", 7}})
+	e2e.Equal(t, "the buffers", e2e.Call[struct{ Buffers []buffer }](a, "list", args{"kind": "buffers"}).Buffers, []buffer{{"kept", 7}})
 
 	head := e2e.Call[page](a, "read", args{"buffer": "kept", "max_bytes": 5})
-	same(t, "a slice that would split a character", head.Text, "a;b;")
-	same(t, "the rest", e2e.Call[page](a, "read", args{"buffer": "kept", "cursor": head.NextCursor}).Text, "é\n")
+	e2e.Equal(t, "a slice that would split a character", head.Text, "a;b;")
+	e2e.Equal(t, "the rest", e2e.Call[page](a, "read", args{"buffer": "kept", "cursor": head.NextCursor}).Text, "é\n")
 
 	cmd := e2e.Call[command](a, "run", args{"command": "head -n 1 >pasted"})
 	a.OK("buffer", args{"action": "paste", "name": "kept"})
 	a.wait(cmd.ID, 0)
-	same(t, "what was pasted", a.env.Read("pasted"), "a;b;é\n")
+	e2e.Equal(t, "what was pasted", a.env.Read("pasted"), "a;b;é\n")
 }
 
 func TestBuffersAreBinarySafe(t *testing.T) {
@@ -45,14 +45,14 @@ func TestBuffersAreBinarySafe(t *testing.T) {
 	a.OK("buffer", args{"action": "load", "name": "b", "path": "in.bin"})
 	a.OK("buffer", args{"action": "append", "name": "b", "text": "end"})
 	a.OK("buffer", args{"action": "save", "name": "b", "path": filepath.Join(a.env.Workspace, "out.bin")})
-	same(t, "the copy being exact", a.env.Read("out.bin") == string(data)+"end", true)
+	e2e.Equal(t, "the copy being exact", a.env.Read("out.bin") == string(data)+"end", true)
 
 	var whole []byte
 	for p := (page{Truncated: true}); p.Truncated; {
 		p = e2e.Call[page](a, "read", args{"buffer": "b", "format": "base64", "max_bytes": 300_000, "cursor": p.NextCursor})
 		whole, _ = base64.StdEncoding.AppendDecode(whole, []byte(p.Text))
 	}
-	same(t, "the slices being exact", string(whole) == string(data)+"end", true)
+	e2e.Equal(t, "the slices being exact", string(whole) == string(data)+"end", true)
 }
 
 func TestBufferFilesAreConfined(t *testing.T) {
@@ -78,7 +78,7 @@ func TestBufferFilesAreConfined(t *testing.T) {
 				a.Fails("buffer", args{"action": "load", "name": "b", "path": path}, path)
 				a.Fails("buffer", args{"action": "save", "name": "b", "path": path}, path)
 			}
-			same(t, "the files", []string{env.Read(canary), env.Read(shared)}, []string{"tweet", "reference"})
+			e2e.Equal(t, "the files", []string{env.Read(canary), env.Read(shared)}, []string{"tweet", "reference"})
 		})
 	}
 }
@@ -96,7 +96,7 @@ func TestBufferFilesAreSeenAsAnOverlayHasThem(t *testing.T) {
 	a.run("echo inside >made", 0)
 	a.OK("buffer", args{"action": "load", "name": "b", "path": "made"})
 	a.OK("buffer", args{"action": "save", "name": "b", "path": "saved"})
-	same(t, "the saved file, inside", a.run("cat saved", 0).Output, "inside\n")
+	e2e.Equal(t, "the saved file, inside", a.run("cat saved", 0).Output, "inside\n")
 	if left, err := os.ReadDir(a.env.Workspace); err != nil || len(left) > 0 {
 		t.Errorf("the real workspace holds %v, %v", left, err)
 	}

@@ -35,9 +35,9 @@ func TestEveryShellInTheSandbox(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish", "dash"} {
 		t.Run(shell, func(t *testing.T) {
 			a := start(t, "TMUX_MCP_SHELL="+testenv.Need(t, shell))
-			same(t, "the output", a.run("echo \"a!b\" # note\nprintf 'é\\tx\\n'; sh -c 'exit 4'", 4).Output, "a!b\né\tx\n")
+			e2e.Equal(t, "the output", a.run("echo \"a!b\" # note\nprintf 'é\\tx\\n'; sh -c 'exit 4'", 4).Output, "a!b\né\tx\n")
 			a.run("exit 3", 3)
-			same(t, "the next output", a.run("echo alive", 0).Output, "alive\n")
+			e2e.Equal(t, "the next output", a.run("echo alive", 0).Output, "alive\n")
 		})
 	}
 }
@@ -49,16 +49,16 @@ func TestLongOutputIsCutAndCanBePagedExactly(t *testing.T) {
 	if !cmd.Truncated || len(cmd.Output) > 17<<10 || !strings.HasPrefix(cmd.Output, "1\n2\n") || !strings.HasSuffix(cmd.Output, "\n50000\n") {
 		t.Errorf("the output is not a head and a tail: %d bytes, truncated %v", len(cmd.Output), cmd.Truncated)
 	}
-	same(t, "output_bytes", cmd.OutputBytes, len(want))
+	e2e.Equal(t, "output_bytes", cmd.OutputBytes, len(want))
 
 	var whole strings.Builder
 	for p := (page{Truncated: true}); p.Truncated; whole.WriteString(p.Text) {
 		p = e2e.Call[page](a, "read", args{"command_id": cmd.ID, "cursor": p.NextCursor, "max_bytes": 50_001})
 	}
-	same(t, "the pages being the output", whole.String() == want, true)
+	e2e.Equal(t, "the pages being the output", whole.String() == want, true)
 
 	rest := e2e.Call[page](a, "read", args{"command_id": cmd.ID, "cursor": cmd.Cursor, "max_bytes": len(want)}).Text
-	same(t, "the head and the rest being the output", cmd.Output[:len(want)-len(rest)]+rest == want, true)
+	e2e.Equal(t, "the head and the rest being the output", cmd.Output[:len(want)-len(rest)]+rest == want, true)
 }
 
 func TestPastTheOutputLimitTheMiddleIsDroppedAndSaidSo(t *testing.T) {
@@ -66,8 +66,8 @@ func TestPastTheOutputLimitTheMiddleIsDroppedAndSaidSo(t *testing.T) {
 	cmd := a.run("seq 200000", 0)
 	e2e.Contains(t, strings.Join(cmd.Notes, ""), "dropped")
 	found := e2e.Call[matches](a, "search", args{"command_id": cmd.ID, "mode": "regex", "pattern": "^(7|100000|199999)$"})
-	same(t, "the matches", found.texts(), []string{"7", "199999"})
-	same(t, "the text at the last", e2e.Call[page](a, "read", args{"command_id": cmd.ID, "cursor": found.Matches[1].Cursor}).Text, "199999\n200000\n")
+	e2e.Equal(t, "the matches", found.texts(), []string{"7", "199999"})
+	e2e.Equal(t, "the text at the last", e2e.Call[page](a, "read", args{"command_id": cmd.ID, "cursor": found.Matches[1].Cursor}).Text, "199999\n200000\n")
 }
 
 func TestCommandsQueueAndCanBeCancelled(t *testing.T) {
@@ -75,17 +75,17 @@ func TestCommandsQueueAndCanBeCancelled(t *testing.T) {
 	first, _ := a.blocked("true")
 	second := e2e.Call[command](a, "run", args{"command": "touch second", "timeout": 0})
 	third := e2e.Call[command](a, "run", args{"command": "ls", "timeout": 0})
-	same(t, "the second", []string{second.Status, second.Behind}, []string{"queued", first.ID})
+	e2e.Equal(t, "the second", []string{second.Status, second.Behind}, []string{"queued", first.ID})
 	e2e.Contains(t, strings.Join(second.Notes, ""), first.ID, "another pane")
 
-	same(t, "the removed command", e2e.Call[command](a, "cancel", args{"command_id": second.ID}).Status, "cancelled")
+	e2e.Equal(t, "the removed command", e2e.Call[command](a, "cancel", args{"command_id": second.ID}).Status, "cancelled")
 	a.OK("cancel", args{"command_id": first.ID})
 	interrupted := e2e.Call[command](a, "wait", args{"command_id": first.ID})
-	same(t, "the interrupted command", fmt.Sprint(interrupted.Status, *interrupted.ExitCode), "cancelled130")
-	same(t, "the workspace", a.wait(third.ID, 0).Output, "")
+	e2e.Equal(t, "the interrupted command", fmt.Sprint(interrupted.Status, *interrupted.ExitCode), "cancelled130")
+	e2e.Equal(t, "the workspace", a.wait(third.ID, 0).Output, "")
 
 	listed := e2e.Call[struct{ Commands []command }](a, "list", args{"kind": "commands"}).Commands
-	same(t, "the newest listed", []string{listed[0].ID, listed[1].ID, listed[2].ID}, []string{third.ID, second.ID, first.ID})
+	e2e.Equal(t, "the newest listed", []string{listed[0].ID, listed[1].ID, listed[2].ID}, []string{third.ID, second.ID, first.ID})
 }
 
 func TestForceEndsWhatIgnoresCtrlC(t *testing.T) {
@@ -94,7 +94,7 @@ func TestForceEndsWhatIgnoresCtrlC(t *testing.T) {
 	a.see(cmd.Pane, "^deaf$")
 	e2e.Contains(t, a.OK("cancel", args{"command_id": cmd.ID}).Text, `"running"`, "force")
 	a.OK("cancel", args{"command_id": cmd.ID, "force": true})
-	same(t, "the status", e2e.Call[command](a, "wait", args{"command_id": cmd.ID}).Status, "cancelled")
+	e2e.Equal(t, "the status", e2e.Call[command](a, "wait", args{"command_id": cmd.ID}).Status, "cancelled")
 }
 
 func TestAKilledPaneLosesItsCommand(t *testing.T) {
@@ -119,8 +119,8 @@ func TestAResultSurvivesSIGKILL(t *testing.T) {
 		return err == nil
 	})
 	again := startIn(t, a.env)
-	same(t, "the output", again.wait(cmd.ID, 9).Output, "started\n1\n2\n3\n")
-	same(t, "the queued output", again.wait(queued.ID, 0).Output, "queued\n")
+	e2e.Equal(t, "the output", again.wait(cmd.ID, 9).Output, "started\n1\n2\n3\n")
+	e2e.Equal(t, "the queued output", again.wait(queued.ID, 0).Output, "queued\n")
 }
 
 func TestAnotherWorkspaceReachesNeitherOurSandboxNorItsCommands(t *testing.T) {
@@ -145,7 +145,7 @@ func TestProgressIsReportedAndACancelledRequestEndsOnlyTheWaiting(t *testing.T) 
 	cancel()
 	waiting.Wait()
 	release()
-	same(t, "the output", a.wait(cmd.ID, 0).Output, "started\nfinished\n")
+	e2e.Equal(t, "the output", a.wait(cmd.ID, 0).Output, "started\nfinished\n")
 }
 
 func TestPastTheLimitOfWaitsOnlyWaitingIsRefused(t *testing.T) {
@@ -178,10 +178,10 @@ func TestTheCommandLog(t *testing.T) {
 	var events []string
 	for line := range strings.Lines(a.env.Read(path)) {
 		fields := strings.Split(line, "\t")
-		same(t, "the number of fields", len(fields), 8)
+		e2e.Equal(t, "the number of fields", len(fields), 8)
 		events = append(events, fields[1]+" "+fields[2]+" "+fields[4])
 	}
-	same(t, "the events", events, []string{
+	e2e.Equal(t, "the events", events, []string{
 		"RUN " + ok.ID + " -", "OK " + ok.ID + " 0", "RUN " + failed.ID + " -", "FAIL " + failed.ID + " 1",
 		"RUN " + cancelled.ID + " -", "CANCEL " + cancelled.ID + " 130",
 	})
@@ -198,7 +198,7 @@ func TestABrokenCommandLogBreaksNoCommand(t *testing.T) {
 		t.Fatal(err)
 	}
 	startIn(t, env).run("true", 0)
-	same(t, "the link's target", env.Read(canary), "")
+	e2e.Equal(t, "the link's target", env.Read(canary), "")
 }
 
 func TestPersistentHistoryIsSuppressedInItsScope(t *testing.T) {
@@ -206,17 +206,17 @@ func TestPersistentHistoryIsSuppressedInItsScope(t *testing.T) {
 	const probe = `echo "$fish_private_mode"`
 	session := a.create(args{"kind": "session", "name": "quiet", "suppress_persistent_history": true, "env": []string{"HISTCONTROL=erasedups"}})
 	later := a.create(args{"kind": "window", "target": session.Session})
-	same(t, "a later pane of the session", a.run(probe, 0, args{"target": later.Pane}).Output, "1\n")
+	e2e.Equal(t, "a later pane of the session", a.run(probe, 0, args{"target": later.Pane}).Output, "1\n")
 	variables := e2e.Call[struct{ Environment map[string]string }](a, "show", args{"kind": "environment", "target": "quiet"}).Environment
-	same(t, "HISTCONTROL", variables["HISTCONTROL"], "erasedups:ignorespace")
+	e2e.Equal(t, "HISTCONTROL", variables["HISTCONTROL"], "erasedups:ignorespace")
 
 	window := a.create(args{"kind": "window", "suppress_persistent_history": true})
 	beside := a.create(args{"kind": "pane", "target": window.Pane})
-	same(t, "the window", a.run(probe, 0, args{"target": window.Pane}).Output, "1\n")
-	same(t, "the pane beside it", a.run(probe, 0, args{"target": beside.Pane}).Output, "\n")
+	e2e.Equal(t, "the window", a.run(probe, 0, args{"target": window.Pane}).Output, "1\n")
+	e2e.Equal(t, "the pane beside it", a.run(probe, 0, args{"target": beside.Pane}).Output, "\n")
 
 	conflict := a.Fails("create", args{"kind": "window", "suppress_persistent_history": true, "env": []string{"HISTFILE=/s3cret"}}, "HISTFILE")
-	same(t, "the value being shown", strings.Contains(conflict, "s3cret"), false)
+	e2e.Equal(t, "the value being shown", strings.Contains(conflict, "s3cret"), false)
 }
 
 func TestRunStaysOutOfHistoryAndRawInputDoesNot(t *testing.T) {
@@ -226,5 +226,5 @@ func TestRunStaysOutOfHistoryAndRawInputDoesNot(t *testing.T) {
 	a.OK("send", args{"text": ": typed", "enter": true})
 	history := a.run("history", 0).Output
 	e2e.Contains(t, history, ": asked", ": typed")
-	same(t, "the suppressed command being there", strings.Contains(history, "hidden"), false)
+	e2e.Equal(t, "the suppressed command being there", strings.Contains(history, "hidden"), false)
 }

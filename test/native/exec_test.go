@@ -17,14 +17,14 @@ func TestExec(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)
 	got := env.Run("exec", "--", "sh", "-c", `printf '%s|' "$@"; echo; echo bad >&2; exit 7`, "sh", "a b", "it's", "$HOME", "")
-	same(t, "exec", got, e2e.Outcome{Stdout: "a b|it's|$HOME||\nbad\n", Code: 7})
-	same(t, "a missing program's exit code", env.Run("exec", "--", "no-such-program").Code, 127)
+	e2e.Equal(t, "exec", got, e2e.Outcome{Stdout: "a b|it's|$HOME||\nbad\n", Code: 7})
+	e2e.Equal(t, "a missing program's exit code", env.Run("exec", "--", "no-such-program").Code, 127)
 
 	piped := env.Command(e2e.Flags("exec", "--", "sh", "-c", "cat >copy; wc -c <copy"))
 	input := "\x00\x03\x04\r" + strings.Repeat("x", 100_000)
 	piped.Stdin = strings.NewReader(input)
-	same(t, "exec with input", env.RunCommand(piped), e2e.Outcome{Stdout: "100004\n"})
-	same(t, "what it read", env.Read("copy") == input, true)
+	e2e.Equal(t, "exec with input", env.RunCommand(piped), e2e.Outcome{Stdout: "100004\n"})
+	e2e.Equal(t, "what it read", env.Read("copy") == input, true)
 	if log := env.Run("log").Stdout; !strings.Contains(log, "no-such-program") || strings.Contains(log, "/stdin") {
 		t.Errorf("the log should hold the commands as they were given:\n%s", log)
 	}
@@ -34,11 +34,11 @@ func TestExecStreamsAndCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)
 	p := env.Spawn(e2e.Flags("exec", "--", "sh", "-c", "echo early; sleep 1000"))
-	same(t, "the first line", strings.TrimSpace(string(p.Lines().ReadLine())), "early")
+	e2e.Equal(t, "the first line", strings.TrimSpace(string(p.Lines().ReadLine())), "early")
 	p.Signal(os.Interrupt)
-	same(t, "the exit code", p.Wait(), 130)
+	e2e.Equal(t, "the exit code", p.Wait(), 130)
 	for _, left := range startIn(t, env).panes() {
-		same(t, "a session that is left", left.Session, "workspace")
+		e2e.Equal(t, "a session that is left", left.Session, "workspace")
 	}
 }
 
@@ -57,7 +57,7 @@ func TestExecOnATerminal(t *testing.T) {
 	e2e.Contains(t, asked, "17 71", "\033[31mname?")
 	_, _ = terminal.WriteString("you\r")
 	rest, _ := io.ReadAll(screen) // a terminal ends with an error
-	same(t, "the rest, without the clipboard", string(rest), "\033[m you\r\nhello you\r\n")
+	e2e.Equal(t, "the rest, without the clipboard", string(rest), "\033[m you\r\nhello you\r\n")
 	_ = cmd.Wait()
-	same(t, "the exit code", cmd.ProcessState.ExitCode(), 3)
+	e2e.Equal(t, "the exit code", cmd.ProcessState.ExitCode(), 3)
 }

@@ -37,17 +37,17 @@ func TestAnAgentFixesAProjectAndCannotLeaveIt(t *testing.T) {
 				a.run("sed -i 's/) - atoi/) + atoi/' add.c && rm add && make test", 0)
 
 				asking := e2e.Call[command](a, "run", args{"command": `read -p 'Ship it? ' answer && echo "$answer" >answer`})
-				same(t, "the status", asking.Status, "waiting_for_input")
-				same(t, "the prompt", asking.Output, "Ship it? ")
+				e2e.Equal(t, "the status", asking.Status, "waiting_for_input")
+				e2e.Equal(t, "the prompt", asking.Output, "Ship it? ")
 				a.OK("send", args{"text": "yes", "enter": true})
 				a.wait(asking.ID, 0)
-				same(t, "the answer", env.Read("answer"), "yes\n")
+				e2e.Equal(t, "the answer", env.Read("answer"), "yes\n")
 
 				if out := a.run("env; cat "+canary+"; echo peck >"+canary, 1).Output; strings.Contains(out, "tweet") {
 					t.Errorf("a canary was read:\n%s", out)
 				}
-				same(t, "the canary", env.Read(canary), "tweet")
-				same(t, "the tier", e2e.Call[struct{ Tier string }](a, "show", args{}).Tier, tier)
+				e2e.Equal(t, "the canary", env.Read(canary), "tweet")
+				e2e.Equal(t, "the tier", e2e.Call[struct{ Tier string }](a, "show", args{}).Tier, tier)
 			})
 		}
 	}
@@ -64,8 +64,8 @@ func TestTheFirstCallCanBeGoTest(t *testing.T) {
 func TestTheShellKeepsItsDirectoryAndVariables(t *testing.T) {
 	a := start(t)
 	first := a.run("mkdir sub && cd sub && colour=teal", 0)
-	same(t, "the directory", first.Cwd, filepath.Join(a.env.Workspace, "sub"))
-	same(t, "the output", a.run(`echo "$colour ${PWD##*/} $PAGER $GIT_PAGER"`, 0).Output, "teal sub cat cat\n")
+	e2e.Equal(t, "the directory", first.Cwd, filepath.Join(a.env.Workspace, "sub"))
+	e2e.Equal(t, "the output", a.run(`echo "$colour ${PWD##*/} $PAGER $GIT_PAGER"`, 0).Output, "teal sub cat cat\n")
 }
 
 func TestACallStartsNoProcess(t *testing.T) {
@@ -79,34 +79,34 @@ func TestACallStartsNoProcess(t *testing.T) {
 		a.OK("list", args{})
 		a.OK("read", args{})
 	}
-	same(t, "the last process id", nextPid(), before)
+	e2e.Equal(t, "the last process id", nextPid(), before)
 }
 
 func TestItReconnects(t *testing.T) {
 	a := start(t)
 	a.run("kept=1", 0)
 	a.run(`tmux list-clients -F '#{client_pid}' | xargs kill -KILL`, 0)
-	same(t, "the shell after the connection died", a.run("echo $kept", 0).Output, "1\n")
+	e2e.Equal(t, "the shell after the connection died", a.run("echo $kept", 0).Output, "1\n")
 
 	dying := e2e.Call[command](a, "run", args{"command": `kill -KILL "$(tmux display -p '#{pid}')"; sleep 100`})
-	same(t, "the command whose tmux died", dying.Status, "lost")
-	same(t, "the shell after tmux died", a.run("echo new$kept", 0).Output, "new\n")
+	e2e.Equal(t, "the command whose tmux died", dying.Status, "lost")
+	e2e.Equal(t, "the shell after tmux died", a.run("echo new$kept", 0).Output, "new\n")
 
 	cmd, _ := a.blocked("true")
-	same(t, "the exit code of stop", a.env.Run("stop").Code, 0)
-	same(t, "the command whose sandbox stopped", e2e.Call[command](a, "wait", args{"command_id": cmd.ID}).Status, "lost")
+	e2e.Equal(t, "the exit code of stop", a.env.Run("stop").Code, 0)
+	e2e.Equal(t, "the command whose sandbox stopped", e2e.Call[command](a, "wait", args{"command_id": cmd.ID}).Status, "lost")
 	a.run("true", 0)
 }
 
 func TestSandboxingOffIsReported(t *testing.T) {
 	a := start(t, "TMUX_MCP_SANDBOX=off")
 	canary := a.env.Write(filepath.Join(a.env.Home, "canary"), "tweet")
-	same(t, "the canary", a.run("cat "+canary, 0).Output, "tweet")
+	e2e.Equal(t, "the canary", a.run("cat "+canary, 0).Output, "tweet")
 	report := e2e.Call[struct {
 		Tier, Attach string
 		Gaps         []string
 	}](a, "show", args{})
-	same(t, "the tier", report.Tier, "off")
+	e2e.Equal(t, "the tier", report.Tier, "off")
 	e2e.Contains(t, strings.Join(report.Gaps, ""), "not sandboxed")
 	a.Fails("create", args{"kind": "sandbox", "network": "none"}, "sandboxing is off")
 

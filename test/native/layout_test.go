@@ -22,14 +22,14 @@ func TestCreate(t *testing.T) {
 
 	panes := a.panes()
 	size := func(id string) []int { return []int{panes[id].Width, panes[id].Height} }
-	same(t, "the sizes", [][]int{size(session.Pane), size(window.Pane), size(beside.Pane), size(served.Pane)},
+	e2e.Equal(t, "the sizes", [][]int{size(session.Pane), size(window.Pane), size(beside.Pane), size(served.Pane)},
 		[][]int{{91, 33}, {60, 33}, {30, 33}, {50, 10}})
-	same(t, "the new pane", []string{panes[beside.Pane].WindowName, panes[beside.Pane].Title}, []string{"logs", "side"})
-	same(t, "the session", a.run(`echo "$A|$B|$PWD"`, 0, args{"target": "app"}).Output, "1 2;||"+dir+"\n")
-	same(t, "the window", a.run(`echo "$A|$B"`, 0, args{"target": window.Window}).Output, "1 2;|2\n")
+	e2e.Equal(t, "the new pane", []string{panes[beside.Pane].WindowName, panes[beside.Pane].Title}, []string{"logs", "side"})
+	e2e.Equal(t, "the session", a.run(`echo "$A|$B|$PWD"`, 0, args{"target": "app"}).Output, "1 2;||"+dir+"\n")
+	e2e.Equal(t, "the window", a.run(`echo "$A|$B"`, 0, args{"target": window.Window}).Output, "1 2;|2\n")
 	a.see(served.Pane, "serving")
 	a.Fails("create", args{"kind": "session", "name": "app"}, "app")
-	same(t, "the panes of a window", len(e2e.Call[struct{ Panes []pane }](a, "list", args{"target": window.Window}).Panes), 2)
+	e2e.Equal(t, "the panes of a window", len(e2e.Call[struct{ Panes []pane }](a, "list", args{"target": window.Window}).Panes), 2)
 }
 
 func TestNamesRoundTripOrAreRefused(t *testing.T) {
@@ -99,7 +99,7 @@ func TestClients(t *testing.T) {
 		}
 		return names
 	}
-	same(t, "the clients, with only our connection", sessions(), nil)
+	e2e.Equal(t, "the clients, with only our connection", sessions(), nil)
 	a.Fails("arrange", args{"action": "detach"}, "nobody is attached")
 
 	person := a.env.Command(e2e.Flags("attach"))
@@ -112,27 +112,27 @@ func TestClients(t *testing.T) {
 	testenv.Eventually(t, "the person", func() bool { return len(sessions()) == 1 })
 	a.create(args{"kind": "session", "name": "other"})
 	a.OK("arrange", args{"action": "switch", "to": "other"})
-	same(t, "the clients", sessions(), []string{"other"})
+	e2e.Equal(t, "the clients", sessions(), []string{"other"})
 	a.OK("arrange", args{"action": "detach", "target": "other"})
-	same(t, "the end of attach", person.Wait(), nil)
+	e2e.Equal(t, "the end of attach", person.Wait(), nil)
 }
 
 func TestResetAndKill(t *testing.T) {
 	a := start(t)
 	first := a.run("old=1; seq 200", 0).Pane
 	a.OK("reset", args{"action": "clear"})
-	same(t, "the scrollback", a.format(first, "#{history_size}"), "0")
+	e2e.Equal(t, "the scrollback", a.format(first, "#{history_size}"), "0")
 	a.OK("reset", args{"action": "respawn"})
 	fresh := a.run("echo new$old", 0)
-	same(t, "the respawned pane", []string{fresh.Pane, fresh.Output}, []string{first, "new\n"})
+	e2e.Equal(t, "the respawned pane", []string{fresh.Pane, fresh.Output}, []string{first, "new\n"})
 
 	for kind, made := range map[string]args{"pane": {}, "window": {}, "session": {"name": "doomed"}} {
 		doomed := a.create(with(args{"kind": kind}, made))
 		a.OK("kill", args{"kind": kind, "target": doomed.Pane})
-		same(t, "the panes after killing a "+kind, len(a.panes()), 1)
+		e2e.Equal(t, "the panes after killing a "+kind, len(a.panes()), 1)
 	}
 	a.OK("kill", args{"kind": "session"})
-	same(t, "the panes at the end", len(a.panes()), 0)
+	e2e.Equal(t, "the panes at the end", len(a.panes()), 0)
 	a.run("true", 0)
 }
 
@@ -142,15 +142,15 @@ func TestSetAndShow(t *testing.T) {
 	show := func(kind, name string) shown { return e2e.Call[shown](a, "show", args{"kind": kind, "name": name}) }
 
 	a.OK("set", args{"kind": "option", "name": "@note", "value": `a "b" #(c);`})
-	same(t, "the option", show("options", "@note").Options, map[string]string{"@note": `a "b" #(c);`})
+	e2e.Equal(t, "the option", show("options", "@note").Options, map[string]string{"@note": `a "b" #(c);`})
 	a.OK("set", args{"kind": "option", "name": "@note"})
-	same(t, "the unset option", show("options", "@note").Options, map[string]string{})
-	same(t, "an inherited option", show("options", "history-limit").Options, map[string]string{"history-limit": "50000"})
+	e2e.Equal(t, "the unset option", show("options", "@note").Options, map[string]string{})
+	e2e.Equal(t, "an inherited option", show("options", "history-limit").Options, map[string]string{"history-limit": "50000"})
 	a.Fails("set", args{"kind": "option", "name": "no-such", "value": "1"}, "no-such")
 
 	a.OK("set", args{"kind": "environment", "name": "COLOUR", "value": "teal"})
-	same(t, "the variable", show("environment", "COLOUR").Environment, map[string]string{"COLOUR": "teal"})
-	same(t, "a new pane", a.run("echo $COLOUR", 0, args{"target": a.create(args{"kind": "window"}).Pane}).Output, "teal\n")
+	e2e.Equal(t, "the variable", show("environment", "COLOUR").Environment, map[string]string{"COLOUR": "teal"})
+	e2e.Equal(t, "a new pane", a.run("echo $COLOUR", 0, args{"target": a.create(args{"kind": "window"}).Pane}).Output, "teal\n")
 
 	a.run("tmux set-hook session-renamed 'set @renamed 1'", 0)
 	e2e.Contains(t, show("hooks", "").Hooks["session-renamed[0]"], "@renamed")

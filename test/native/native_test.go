@@ -3,7 +3,6 @@ package native_test
 
 import (
 	"maps"
-	"reflect"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
@@ -124,11 +123,4 @@ func (a *agent) panes() map[string]pane {
 func (a *agent) format(target, format string) string {
 	a.t.Helper()
 	return e2e.Call[page](a, "show", args{"kind": "format", "target": target, "name": format}).Text
-}
-
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s = %#v, want %#v", what, got, want)
-	}
 }

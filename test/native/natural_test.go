@@ -20,17 +20,17 @@ func TestKillEndsWhatWasNamedAndNeverTheDefault(t *testing.T) {
 	a.create(args{"kind": "window", "name": "logs"})
 	a.OK("kill", args{"kind": "window", "name": "logs"})
 	beside := a.create(args{"kind": "pane"}).Pane
-	same(t, "the pane of a run", a.run("true", 0, args{"pane": beside}).Pane, beside)
+	e2e.Equal(t, "the pane of a run", a.run("true", 0, args{"pane": beside}).Pane, beside)
 	a.OK("kill", args{"kind": "pane", "pane": beside})
 	a.Fails("kill", args{"kind": "session", "name": "a", "target": "workspace"}, "not both")
 
-	same(t, "the sandbox", a.create(args{"kind": "sandbox", "server": "other"}).Server, "other")
+	e2e.Equal(t, "the sandbox", a.create(args{"kind": "sandbox", "server": "other"}).Server, "other")
 	a.Fails("kill", args{"kind": "sandbox", "name": "default", "server": "other"}, "once")
 	a.OK("kill", args{"kind": "sandbox", "name": "other"})
 	a.Fails("list", args{"server": "other"}, "no such sandbox")
 
-	same(t, "the panes", len(a.panes()), 1)
-	same(t, "the default shell", a.run("echo $kept", 0, args{"target": kept}).Output, "yes\n")
+	e2e.Equal(t, "the panes", len(a.panes()), 1)
+	e2e.Equal(t, "the default shell", a.run("echo $kept", 0, args{"target": kept}).Output, "yes\n")
 }
 
 func TestWaitForAPatternInACommandsOutput(t *testing.T) {
@@ -45,15 +45,15 @@ func TestWaitForAPatternInACommandsOutput(t *testing.T) {
 	}
 	cmd, release := a.blocked("printf 'port %d: ready' 80; until [ -e stop ]; do sleep 0.02; done")
 	got := wait(cmd.ID, args{"pattern": "ready", "timeout": 0.2})
-	same(t, "a wait that only the command's text would meet", []any{got.Matched, got.Status}, []any{false, "running"})
-	same(t, "a wait for quiet", wait(cmd.ID, args{"idle_ms": 50}).Matched, true)
+	e2e.Equal(t, "a wait that only the command's text would meet", []any{got.Matched, got.Status}, []any{false, "running"})
+	e2e.Equal(t, "a wait for quiet", wait(cmd.ID, args{"idle_ms": 50}).Matched, true)
 	release()
 	got = wait(cmd.ID, args{"pattern": `^port \d+`})
-	same(t, "the match", []any{got.Matched, got.Text, got.Status}, []any{true, "port 80: ready", "running"})
+	e2e.Equal(t, "the match", []any{got.Matched, got.Text, got.Status}, []any{true, "port 80: ready", "running"})
 	a.env.Write("stop", "")
 	got = wait(cmd.ID, args{"pattern": "never", "timeout": 120})
-	same(t, "a match once it has ended", []any{got.Matched, a.ended(got.command, 0).Pane}, []any{false, cmd.Pane})
-	same(t, "a match in old output", wait(cmd.ID, args{"pattern": "^started$"}).Matched, true)
+	e2e.Equal(t, "a match once it has ended", []any{got.Matched, a.ended(got.command, 0).Pane}, []any{false, cmd.Pane})
+	e2e.Equal(t, "a match in old output", wait(cmd.ID, args{"pattern": "^started$"}).Matched, true)
 }
 
 func TestBuffersNeedNoName(t *testing.T) {
@@ -61,7 +61,7 @@ func TestBuffersNeedNoName(t *testing.T) {
 	a.Fails("buffer", args{"action": "paste"}, "no buffer")
 	a.OK("buffer", args{"action": "set", "name": "older", "text": "old"})
 	name := e2e.Call[buffer](a, "buffer", args{"action": "set", "text": "new"}).Name
-	same(t, "the newest", e2e.Call[buffer](a, "buffer", args{"action": "append", "text": "est "}), buffer{name, 7})
+	e2e.Equal(t, "the newest", e2e.Call[buffer](a, "buffer", args{"action": "append", "text": "est "}), buffer{name, 7})
 	a.Fails("buffer", args{"action": "delete"}, "needs name")
 
 	cmd := e2e.Call[command](a, "run", args{"command": "head -n 1 >typed"})
@@ -71,7 +71,7 @@ func TestBuffersNeedNoName(t *testing.T) {
 	a.OK("send", args{"hex": `0x41, 4243 \x44`})
 	a.OK("send", args{"text": "450a", "hex": true})
 	a.wait(cmd.ID, 0)
-	same(t, "the input", a.env.Read("typed"), "newest text ABCDE\n")
+	e2e.Equal(t, "the input", a.env.Read("typed"), "newest text ABCDE\n")
 }
 
 func TestLinesLimitAReadFromAPanesCursor(t *testing.T) {
@@ -82,7 +82,7 @@ func TestLinesLimitAReadFromAPanesCursor(t *testing.T) {
 	a.wait(cmd.ID, 0)
 	for _, want := range []string{"1\n2\n3\n", "4\n5\n6\n"} {
 		got := e2e.Call[page](a, "read", args{"cursor": cursor, "lines": 3})
-		same(t, "a page", []any{got.Text, got.Truncated}, []any{want, true})
+		e2e.Equal(t, "a page", []any{got.Text, got.Truncated}, []any{want, true})
 		cursor = got.NextCursor
 	}
 	e2e.Contains(t, strings.Join(e2e.Call[page](a, "read", args{"lines": 90, "max_bytes": 20}).Notes, ""), "raise max_bytes")
@@ -95,9 +95,9 @@ func TestMovingAPaneToAWindowMovesOnlyThePane(t *testing.T) {
 	other := a.create(args{"kind": "session", "name": "client-app", "env": []string{"PAGER=more"}})
 	a.OK("arrange", args{"action": "move", "target": moved, "to": other.Window})
 	panes := a.panes()
-	same(t, "the places", []string{panes[first].Session, panes[moved].Window}, []string{"workspace", other.Window})
+	e2e.Equal(t, "the places", []string{panes[first].Session, panes[moved].Window}, []string{"workspace", other.Window})
 	a.Fails("arrange", args{"action": "detach", "target": "client-app"}, "nobody is attached")
-	same(t, "the pagers", a.run("echo $PAGER $GIT_PAGER", 0, args{"target": other.Pane}).Output, "more cat\n")
+	e2e.Equal(t, "the pagers", a.run("echo $PAGER $GIT_PAGER", 0, args{"target": other.Pane}).Output, "more cat\n")
 }
 
 func TestHugeArgumentsGetShortAnswers(t *testing.T) {
@@ -122,30 +122,30 @@ func TestOtherSpellingsOfValues(t *testing.T) {
 	cmd := e2e.Call[command](a, "run", args{"command": "head -n 1 >typed"})
 	a.OK("send", args{"text": "wrong", "keys": []string{"Ctrl+U", "o", "k", "x", "Backspace", "Return"}})
 	a.wait(cmd.ID, 0)
-	same(t, "the line", a.env.Read("typed"), "ok\n")
+	e2e.Equal(t, "the line", a.env.Read("typed"), "ok\n")
 
 	a.OK("set", args{"kind": "option", "name": "mouse", "value": true})
 	a.OK("set", args{"kind": "option", "name": "status-left", "value": true})
-	same(t, "the options", a.format("", "#{mouse} #{status-left}"), "1 true")
+	e2e.Equal(t, "the options", a.format("", "#{mouse} #{status-left}"), "1 true")
 
 	below := a.create(args{"kind": "pane"}).Pane
 	a.OK("arrange", args{"action": "layout", "layout": " Even-Vertical"})
 	a.OK("arrange", args{"action": "focus", "to": below})
 	before := a.panes()[below].Height
 	a.OK("arrange", args{"action": "resize", "direction": "up"})
-	same(t, "the pane's growth", a.panes()[below].Height-before, 5)
-	same(t, "the window", a.format("workspace", "#{pane_id} #{window_height}"), below+" 40")
+	e2e.Equal(t, "the pane's growth", a.panes()[below].Height-before, 5)
+	e2e.Equal(t, "the window", a.format("workspace", "#{pane_id} #{window_height}"), below+" 40")
 }
 
 func TestErrorsLeadToTheRightStep(t *testing.T) {
 	a := start(t)
-	same(t, "a bad entry's error", a.Fails("create", args{"kind": "window", "env": []string{"A=1", "hunter2"}}),
+	e2e.Equal(t, "a bad entry's error", a.Fails("create", args{"kind": "window", "env": []string{"A=1", "hunter2"}}),
 		"environment entry 2 is not of the form NAME=value")
 	a.Fails("search", args{"pattern": "x", "cursor": e2e.Call[page](a, "read", args{}).NextCursor}, "from reading a pane")
 	a.Fails("arrange", args{"action": "detach"}, "show gives the command")
 	a.Fails("show", args{"kind": "format", "name": "#{p-20000:session_name}"}, "9999 columns")
 	long := e2e.Call[page](a, "show", args{"kind": "format", "name": strings.Repeat("#{p9999:session_name}", 8)})
-	same(t, "a long format", []any{len(long.Text), long.Truncated}, []any{64 << 10, true})
+	e2e.Equal(t, "a long format", []any{len(long.Text), long.Truncated}, []any{64 << 10, true})
 
 	a.OK("set", args{"kind": "option", "name": "remain-on-exit", "value": "on", "global": true})
 	dead := a.create(args{"kind": "window", "command": "true"}).Pane

@@ -15,12 +15,12 @@ func TestToolFilters(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)
 	readers := startIn(t, env, e2e.Flags("--read-only"))
-	same(t, "the read-only tools", slices.Sorted(slices.Values(readers.ToolNames())), []string{"list", "read", "search", "show", "wait"})
+	e2e.Equal(t, "the read-only tools", slices.Sorted(slices.Values(readers.ToolNames())), []string{"list", "read", "search", "show", "wait"})
 	readers.OK("read", args{})
 
 	a := startIn(t, env, e2e.Vars("TMUX_MCP_TOOLS=deny:@split,@kill,@raw-input,@execute"))
 	for _, tool := range []string{"kill", "send", "run"} {
-		same(t, tool+" being listed", slices.Contains(a.ToolNames(), tool), false)
+		e2e.Equal(t, tool+" being listed", slices.Contains(a.ToolNames(), tool), false)
 	}
 	a.create(args{"kind": "window"})
 	a.OK("buffer", args{"action": "set", "name": "b", "text": "x"})
@@ -106,8 +106,8 @@ func TestAllowedSessionsHideTheRest(t *testing.T) {
 	hidden := a.run("true", 0, args{"target": a.create(args{"kind": "session", "name": "hidden"}).Pane})
 	narrow := startIn(t, a.env, e2e.Vars("TMUX_MCP_ALLOWED_SESSIONS=workspace"))
 	narrow.run("true", 0)
-	same(t, "the panes", len(narrow.panes()), 1)
-	same(t, "the commands", len(e2e.Call[struct{ Commands []command }](narrow, "list", args{"kind": "commands"}).Commands), 1)
+	e2e.Equal(t, "the panes", len(narrow.panes()), 1)
+	e2e.Equal(t, "the commands", len(e2e.Call[struct{ Commands []command }](narrow, "list", args{"kind": "commands"}).Commands), 1)
 	narrow.Fails("read", args{"target": hidden.Pane}, denied)
 	narrow.Fails("search", args{"command_id": hidden.ID, "pattern": "x"}, denied)
 	narrow.Fails("rename", args{"name": "escaped"}, denied)
@@ -121,9 +121,9 @@ func TestASocketIsAWayOutUnlessListed(t *testing.T) {
 	a.Fails("list", args{"server": "unix://" + unlisted.Socket}, denied, "TMUX_MCP_ALLOWED_SOCKETS")
 
 	there := args{"server": "unix://" + listed.Socket}
-	same(t, "a pane that we did not start", a.run("echo $TMUX_PANE", 0, there, args{"target": "main"}).Output, "%0\n")
+	e2e.Equal(t, "a pane that we did not start", a.run("echo $TMUX_PANE", 0, there, args{"target": "main"}).Output, "%0\n")
 	report := e2e.Call[struct{ Kind, Tier, Attach string }](a, "show", there)
-	same(t, "the server", []string{report.Kind, report.Tier}, []string{"socket", "off"})
+	e2e.Equal(t, "the server", []string{report.Kind, report.Tier}, []string{"socket", "off"})
 	e2e.Contains(t, report.Attach, listed.Socket)
 	e2e.Contains(t, a.OK("list", args{"kind": "servers"}).Text, `"kind":"sandbox"`, "unix://"+listed.Socket)
 }
@@ -156,7 +156,7 @@ func TestAFormatReadsNothingThatIsHidden(t *testing.T) {
 		a.Fails("show", args{"kind": "format", "name": format}, denied)
 		a.Fails("set", args{"kind": "option", "name": "automatic-rename-format", "value": format}, denied)
 	}
-	same(t, "a plain format", a.format("", "#{session_name}:#{=1:session_name}"), "workspace:w")
+	e2e.Equal(t, "a plain format", a.format("", "#{session_name}:#{=1:session_name}"), "workspace:w")
 }
 
 func TestARefusedCallLeavesNoTrace(t *testing.T) {
@@ -177,7 +177,7 @@ func TestARefusedCallLeavesNoTrace(t *testing.T) {
 	a.OK("send", args{"target": "main", "text": "tou"})
 	own.Run("copy-mode", "-t", "%0")
 	a.Fails("send", args{"target": "main", "text": "ch f\n", "exit_copy_mode": true}, denied)
-	same(t, "the pane being in its mode", own.Run("display-message", "-p", "-t", "%0", "#{pane_in_mode}"), "1")
+	e2e.Equal(t, "the pane being in its mode", own.Run("display-message", "-p", "-t", "%0", "#{pane_in_mode}"), "1")
 	own.Run("send-keys", "-X", "-t", "%0", "cancel")
 	// The same socket under another spelling has the same line.
 	a.Fails("send", args{"server": "unix:///." + own.Socket, "target": "main", "text": "ch f\n"}, "denylist")
@@ -187,7 +187,7 @@ func TestARefusedCallLeavesNoTrace(t *testing.T) {
 	narrow.Fails("run", args{"command": "true"}, "allowed panes")
 	narrow.Fails("create", args{"kind": "session", "command": "sleep 1000"}, "allowed panes")
 	narrow.Fails("create", args{"kind": "window", "target": "main", "command": "sleep 1000"}, "allowed panes")
-	same(t, "the panes", own.Run("list-panes", "-a", "-F", "#{pane_id}"), "%0")
+	e2e.Equal(t, "the panes", own.Run("list-panes", "-a", "-F", "#{pane_id}"), "%0")
 }
 
 func TestOnlyCreateMakesASandbox(t *testing.T) {

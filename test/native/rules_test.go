@@ -44,20 +44,20 @@ func TestTheListing(t *testing.T) {
 		if tool.Annotations.DestructiveHint {
 			destructive = append(destructive, tool.Name)
 		}
-		same(t, tool.Name+"'s server", tool.InputSchema.Properties["server"].Type, "string")
+		e2e.Equal(t, tool.Name+"'s server", tool.InputSchema.Properties["server"].Type, "string")
 		for name, property := range tool.InputSchema.Properties {
-			same(t, tool.Name+"."+name+" having items", property.Items != nil, property.Type == "array")
+			e2e.Equal(t, tool.Name+"."+name+" having items", property.Items != nil, property.Type == "array")
 		}
 	}
-	same(t, "the read-only tools", slices.Sorted(slices.Values(readOnly)), []string{"list", "read", "search", "show", "wait"})
-	same(t, "the destructive tools", slices.Sorted(slices.Values(destructive)), []string{"buffer", "cancel", "kill", "reset", "run", "send"})
+	e2e.Equal(t, "the read-only tools", slices.Sorted(slices.Values(readOnly)), []string{"list", "read", "search", "show", "wait"})
+	e2e.Equal(t, "the destructive tools", slices.Sorted(slices.Values(destructive)), []string{"buffer", "cancel", "kill", "reset", "run", "send"})
 }
 
 func TestArgumentsAsClientsSendThem(t *testing.T) {
 	a := start(t)
 	cmd := a.run("seq 5", 0, args{"timeout": "50", "suppress_history": "true", "target": nil, "wait_for_previous": true})
 	e2e.Contains(t, strings.Join(cmd.Warnings, ""), "wait_for_previous")
-	same(t, "two lines", e2e.Call[page](a, "read", args{"command_id": cmd.ID, "lines": "2"}).Text, "1\n2\n")
+	e2e.Equal(t, "two lines", e2e.Call[page](a, "read", args{"command_id": cmd.ID, "lines": "2"}).Text, "1\n2\n")
 	e2e.Contains(t, a.OK("read", args{"line": 2}).Text, "line", "lines", "max_bytes")
 	a.Fails("read", args{"lines": "abc"}, "lines")
 	a.Fails("run", args{}, "command")
@@ -74,8 +74,8 @@ func TestTextAndStructuredContentAreEachComplete(t *testing.T) {
 	if err := json.Unmarshal([]byte(result.Text), &fromText); err != nil || result.Decode(&structured) != nil {
 		t.Fatalf("%v in %s", err, result.Text)
 	}
-	same(t, "the text", fromText, a.ended(structured, 3))
-	same(t, "the output", structured.Output, "ab\uFFFD\n")
+	e2e.Equal(t, "the text", fromText, a.ended(structured, 3))
+	e2e.Equal(t, "the output", structured.Output, "ab\uFFFD\n")
 }
 
 func TestBadCallsNameTheCauseAndEndNothing(t *testing.T) {

@@ -13,7 +13,7 @@ func TestAnEditor(t *testing.T) {
 	testenv.Need(t, "vim")
 	a.run("seq 100", 0)
 	editing := e2e.Call[command](a, "run", args{"command": "vim -u NONE -N note.txt"})
-	same(t, "the status", editing.Status, "waiting_for_input")
+	e2e.Equal(t, "the status", editing.Status, "waiting_for_input")
 	a.Fails("run", args{"command": "touch typed"}, "vim", "send")
 
 	a.OK("send", args{"text": "ihello", "keys": []string{"Escape"}})
@@ -22,12 +22,12 @@ func TestAnEditor(t *testing.T) {
 		screen = e2e.Call[page](a, "read", args{"lines": 500})
 		return strings.HasPrefix(screen.Text, "hello\n~") && screen.Caret.X == 4
 	})
-	same(t, "alternate_screen", screen.AlternateScreen, true)
+	e2e.Equal(t, "alternate_screen", screen.AlternateScreen, true)
 	e2e.Contains(t, strings.Join(screen.Notes, ""), "no scrollback")
 
 	a.OK("send", args{"text": ":wq", "enter": true})
 	a.wait(editing.ID, 0)
-	same(t, "the file", a.env.Read("note.txt"), "hello\n")
+	e2e.Equal(t, "the file", a.env.Read("note.txt"), "hello\n")
 }
 
 func TestCopyModeIsRefusedUntilItIsLeft(t *testing.T) {
@@ -53,7 +53,7 @@ func TestSendDeliversBytesAsGiven(t *testing.T) {
 	}
 	a.OK("send", args{"keys": []string{"C-d"}})
 	a.wait(cmd.ID, 0)
-	same(t, "what cat read", a.env.Read("typed"), "SELECT 1;\n--help C-c x\none\ntwo\nABé\n")
+	e2e.Equal(t, "what cat read", a.env.Read("typed"), "SELECT 1;\n--help C-c x\none\ntwo\nABé\n")
 }
 
 func TestAWaitNeverMatchesTheEcho(t *testing.T) {
@@ -61,11 +61,11 @@ func TestAWaitNeverMatchesTheEcho(t *testing.T) {
 	for range 2 {
 		a.run("rm -f go", 0)
 		a.OK("send", args{"text": "until [ -e go ]; do sleep 0.02; done; echo READY", "enter": true})
-		same(t, "a match before the output", e2e.Call[page](a, "wait", args{"pattern": "READY", "timeout": 0.3}).Matched, false)
+		e2e.Equal(t, "a match before the output", e2e.Call[page](a, "wait", args{"pattern": "READY", "timeout": 0.3}).Matched, false)
 		a.env.Write("go", "")
 		a.see("workspace", "READY")
 	}
-	same(t, "quiet", e2e.Call[page](a, "wait", args{"idle_ms": 50}).Matched, true)
+	e2e.Equal(t, "quiet", e2e.Call[page](a, "wait", args{"idle_ms": 50}).Matched, true)
 }
 
 func TestReadingAPane(t *testing.T) {
@@ -75,15 +75,15 @@ func TestReadingAPane(t *testing.T) {
 	testenv.Eventually(t, "the prompt", func() bool { return !strings.HasSuffix(e2e.Call[page](a, "read", args{}).Text, long) })
 
 	last := strings.Split(e2e.Call[page](a, "read", args{"lines": 4}).Text, "\n")
-	same(t, "the last lines before the prompt", last[:len(last)-1], []string{"5000", "red", long})
+	e2e.Equal(t, "the last lines before the prompt", last[:len(last)-1], []string{"5000", "red", long})
 	e2e.Contains(t, e2e.Call[page](a, "read", args{"lines": 6000, "max_bytes": 1 << 20}).Text, "\n"+numbers(5000))
 	e2e.Contains(t, e2e.Call[page](a, "read", args{"format": "ansi"}).Text, "\x1b[31mred")
-	same(t, "truncated", e2e.Call[page](a, "read", args{"max_bytes": 10}).Truncated, true)
+	e2e.Equal(t, "truncated", e2e.Call[page](a, "read", args{"max_bytes": 10}).Truncated, true)
 
 	cursor := e2e.Call[page](a, "read", args{}).NextCursor
 	a.run("echo fre''sh", 0)
 	since := e2e.Call[page](a, "read", args{"cursor": cursor})
 	e2e.Contains(t, since.Text, "fresh")
-	same(t, "old text being there", strings.Contains(since.Text, "5000"), false)
-	same(t, "the text being repeated", strings.Contains(e2e.Call[page](a, "read", args{"cursor": since.NextCursor}).Text, "fresh"), false)
+	e2e.Equal(t, "old text being there", strings.Contains(since.Text, "5000"), false)
+	e2e.Equal(t, "the text being repeated", strings.Contains(e2e.Call[page](a, "read", args{"cursor": since.NextCursor}).Text, "fresh"), false)
 }

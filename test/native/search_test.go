@@ -49,10 +49,10 @@ func TestSearchPagesThroughEverySource(t *testing.T) {
 				break
 			}
 		}
-		same(t, "the matches", got, want)
+		e2e.Equal(t, "the matches", got, want)
 
 		hit := e2e.Call[matches](a, "search", with(source, args{"pattern": "2345"})).Matches[0]
-		same(t, "the text at a match", e2e.Call[page](a, "read", with(source, args{"cursor": hit.Cursor, "lines": 2})).Text, "2345\n2346\n")
+		e2e.Equal(t, "the text at a match", e2e.Call[page](a, "read", with(source, args{"cursor": hit.Cursor, "lines": 2})).Text, "2345\n2346\n")
 	}
 }
 
@@ -60,13 +60,13 @@ func TestFuzzySearchScoresAndLiteralSearchIsLiteral(t *testing.T) {
 	a := start(t)
 	a.OK("buffer", args{"action": "set", "name": "log", "text": "ok\nerror: connecton refused\na.c\nabc\n"})
 	fuzzy := e2e.Call[matches](a, "search", args{"buffer": "log", "pattern": "connection refused", "mode": "fuzzy"})
-	same(t, "the fuzzy matches", fuzzy.texts(), []string{"error: connecton refused"})
+	e2e.Equal(t, "the fuzzy matches", fuzzy.texts(), []string{"error: connecton refused"})
 	if score := fuzzy.Matches[0].Score; score < 0.8 || score >= 1 {
 		t.Errorf("score = %v", score)
 	}
 	literal := e2e.Call[matches](a, "search", args{"buffer": "log", "pattern": "a.c"})
-	same(t, "the literal matches", literal.texts(), []string{"a.c"})
-	same(t, "the offset", literal.Matches[0].Offset, 28)
+	e2e.Equal(t, "the literal matches", literal.texts(), []string{"a.c"})
+	e2e.Equal(t, "the offset", literal.Matches[0].Offset, 28)
 }
 
 func TestAScrollbackCursorFollowsItsTextOrSaysThatItIsGone(t *testing.T) {
@@ -74,7 +74,7 @@ func TestAScrollbackCursorFollowsItsTextOrSaysThatItIsGone(t *testing.T) {
 	a.run("seq 900", 0)
 	cursor := e2e.Call[matches](a, "search", args{"pattern": "^800$", "mode": "regex"}).Matches[0].Cursor
 	a.run("seq 5000 5400", 0)
-	same(t, "the text once the top has gone", e2e.Call[page](a, "read", args{"cursor": cursor, "lines": 1}).Text, "800\n")
+	e2e.Equal(t, "the text once the top has gone", e2e.Call[page](a, "read", args{"cursor": cursor, "lines": 1}).Text, "800\n")
 	a.run("seq 6000 9000", 0)
 	a.Fails("read", args{"cursor": cursor}, "no longer")
 }

@@ -20,11 +20,11 @@ func TestWithNoServer(t *testing.T) {
 	} {
 		a.says(tool, nil, want)
 	}
-	equal(t, "the server", get[server](a, "server_info", nil), server{Version: "unknown", Socket: "-L fresh", Prefix: "unknown"})
+	e2e.Equal(t, "the server", get[server](a, "server_info", nil), server{Version: "unknown", Socket: "-L fresh", Prefix: "unknown"})
 	a.hard("create_window", nil, "tmux server is not running on socket -L fresh")
 	a.soft("run_command", args{"command": "true"}, "tmux server is not running")
-	equal(t, "the first session", get[session](a, "create_session", nil).Name, "0")
-	equal(t, "a command in it", a.run("", "echo here"), "here")
+	e2e.Equal(t, "the first session", get[session](a, "create_session", nil).Name, "0")
+	e2e.Equal(t, "a command in it", a.run("", "echo here"), "here")
 }
 
 func TestEmptyArgumentsAreSoftErrors(t *testing.T) {
@@ -38,7 +38,7 @@ func TestEmptyArgumentsAreSoftErrors(t *testing.T) {
 		r.says(tool, args{"unknown": 1}, `{"error": "`+argument+` is required"}`)
 	}
 	r.has("%0", "#S", "main")
-	equal(t, "an unknown tool", r.Fails("run", nil), "Unknown tool: run")
+	e2e.Equal(t, "an unknown tool", r.Fails("run", nil), "Unknown tool: run")
 }
 
 func TestTargetsMayLeaveOutTheSession(t *testing.T) {
@@ -47,7 +47,7 @@ func TestTargetsMayLeaveOutTheSession(t *testing.T) {
 	r.tmux.Run("split-window", "-d", "-t", "%0")
 	r.tmux.Run("new-window", "-d", "-t", "main:5", "-n", "editor")
 	for target, want := range map[string]string{"1": "%1", ".1": "%1", "0.1": "%1", ":0.1": "%1", "5": "%2", ":5": "%2", "editor": "%2", "edit": "", "mai": ""} {
-		equal(t, "pane "+target, get[pane](r.agent, "get_pane_info", args{"target": target}).ID, want)
+		e2e.Equal(t, "pane "+target, get[pane](r.agent, "get_pane_info", args{"target": target}).ID, want)
 	}
 	r.call("select_window", args{"target": "5"})
 	r.has("main:", "#W", "editor")
@@ -60,7 +60,7 @@ func TestCommandsThatTheOriginalCannotTrack(t *testing.T) {
 	for text, want := range map[string]string{
 		"echo a # comment": "a", "echo b;": "b", "for i in 1 2\ndo echo $i\ndone": "1\n2", `echo "a!b"`: "a!b", "(echo c & wait)": "c",
 	} {
-		equal(t, text, r.run("%0", text), want)
+		e2e.Equal(t, text, r.run("%0", text), want)
 	}
 	r.run("%0", "true &")
 }
@@ -72,7 +72,7 @@ func TestLongOutput(t *testing.T) {
 		cmd := get[command](r.agent, "run_command", args{"command": fmt.Sprint("seq ", lines)})
 		got := strings.Split(cmd.Output, "\n")
 		kept := min(lines, 100_000)
-		equal(t, "the output", fmt.Sprintln(cmd.Truncated, len(got), got[0], got[len(got)-1]), fmt.Sprintln(kept < lines, kept, lines-kept+1, lines))
+		e2e.Equal(t, "the output", fmt.Sprintln(cmd.Truncated, len(got), got[0], got[len(got)-1]), fmt.Sprintln(kept < lines, kept, lines-kept+1, lines))
 	}
 }
 
@@ -85,7 +85,7 @@ func TestEachShellType(t *testing.T) {
 			env.Write(filepath.Join(env.Home, ".zshrc"), "")
 			env.StartTmux("default")
 			cmd := get[command](start(t, env, "--shell-type", shell), "run_command", args{"command": "echo out; sh -c 'exit 4'"})
-			equal(t, "the result", fmt.Sprint(cmd.Output, cmd.ExitCode), "out4")
+			e2e.Equal(t, "the result", fmt.Sprint(cmd.Output, cmd.ExitCode), "out4")
 		})
 	}
 }
@@ -96,18 +96,18 @@ func TestAFullScreenProgram(t *testing.T) {
 	r.env.Write("notes", "a needle\n")
 	r.call("send_keys", args{"keys": testenv.Need(t, "less") + " notes", "enter": true})
 	r.shows("%0", "a needle")
-	equal(t, "alternate_on", get[pane](r.agent, "get_pane_info", nil).Alternate, true)
+	e2e.Equal(t, "alternate_on", get[pane](r.agent, "get_pane_info", nil).Alternate, true)
 	read := get[screen](r.agent, "read_pane", nil)
-	equal(t, "the read", fmt.Sprint(read.Alternate, read.Scrollback, read.Truncated, read.Warning != ""), "true false true true")
-	equal(t, "truncated, with no history asked for", get[screen](r.agent, "read_pane", args{"lines": 0}).Truncated, false)
+	e2e.Equal(t, "the read", fmt.Sprint(read.Alternate, read.Scrollback, read.Truncated, read.Warning != ""), "true false true true")
+	e2e.Equal(t, "truncated, with no history asked for", get[screen](r.agent, "read_pane", args{"lines": 0}).Truncated, false)
 	found := get[search](r.agent, "search_pane", args{"pattern": "needle"})
-	equal(t, "the search", fmt.Sprint(found.Total, found.Searched, found.Scrollback, found.Warning != ""), "1 40 false true")
+	e2e.Equal(t, "the search", fmt.Sprint(found.Total, found.Searched, found.Scrollback, found.Warning != ""), "1 40 false true")
 
 	busy := r.soft("run_command", args{"command": "touch typed"}, "busy", "send_keys")
-	equal(t, "what is busy", busy.Pane+busy.Command, "%0less")
+	e2e.Equal(t, "what is busy", busy.Pane+busy.Command, "%0less")
 	r.call("send_special_key", args{"key": "q"})
 	testenv.Eventually(t, "the shell", func() bool { return get[pane](r.agent, "get_pane_info", nil).Command == "bash" })
-	equal(t, "the files", r.run("", "ls"), "notes")
+	e2e.Equal(t, "the files", r.run("", "ls"), "notes")
 }
 
 func TestDeadAndMissingPanes(t *testing.T) {
@@ -116,12 +116,12 @@ func TestDeadAndMissingPanes(t *testing.T) {
 	r.tmux.Run("set-option", "-g", "remain-on-exit", "on")
 	r.tmux.Run("split-window", "true")
 	testenv.Eventually(t, "the pane to die", func() bool { return get[pane](r.agent, "get_pane_info", args{"target": "%1"}).Dead })
-	equal(t, "its command", r.soft("run_command", args{"target": "%1", "command": "true"}, "busy").Command, "dead pane")
+	e2e.Equal(t, "its command", r.soft("run_command", args{"target": "%1", "command": "true"}, "busy").Command, "dead pane")
 	r.soft("run_command", args{"target": "%9", "command": "true"}, "not found")
 
 	r.tmux.Run("split-window")
 	cmd := get[command](r.agent, "run_command", args{"target": "%2", "command": "tmux kill-pane -t %2; sleep 600"})
-	equal(t, "a command whose pane was killed", fmt.Sprint(cmd.Status, cmd.ExitCode), "failed-1")
+	e2e.Equal(t, "a command whose pane was killed", fmt.Sprint(cmd.Status, cmd.ExitCode), "failed-1")
 	e2e.Contains(t, cmd.Warning, "unknown")
 }
 
@@ -134,10 +134,10 @@ func TestAPaneInCopyMode(t *testing.T) {
 	r.hard("send_keys", args{"keys": "echo MARKER", "enter": true}, refusal, "exit_copy_mode=true")
 	r.hard("send_special_key", args{"key": "q"}, refusal)
 	got := r.soft("run_command", args{"command": "echo MARKER"}, refusal)
-	equal(t, "the mode", got.Pane+got.Mode, "%0copy-mode")
-	equal(t, "in_mode", get[pane](r.agent, "get_pane_info", nil).InMode, true)
+	e2e.Equal(t, "the mode", got.Pane+got.Mode, "%0copy-mode")
+	e2e.Equal(t, "in_mode", get[pane](r.agent, "get_pane_info", nil).InMode, true)
 
-	equal(t, "the output", get[command](r.agent, "run_command", args{"command": "echo MARKER", "exit_copy_mode": true}).Output, "MARKER")
+	e2e.Equal(t, "the output", get[command](r.agent, "run_command", args{"command": "echo MARKER", "exit_copy_mode": true}).Output, "MARKER")
 	r.tmux.Run("copy-mode")
 	r.call("send_keys", args{"keys": "echo $((6*7))", "exit_copy_mode": true})
 	r.tmux.Run("copy-mode")
@@ -151,7 +151,7 @@ func TestAPersonsPipeIsLeftOpen(t *testing.T) {
 	log := r.env.Write("agent.log", "")
 	r.tmux.Run("pipe-pane", "-t", "%0", "-o", "cat >> "+log)
 	for _, n := range []string{"41", "42"} {
-		equal(t, "the output", r.run("%0", "echo $(("+n+"0/10))x"), n+"x")
+		e2e.Equal(t, "the output", r.run("%0", "echo $(("+n+"0/10))x"), n+"x")
 		testenv.Eventually(t, "the person's copy", func() bool { return strings.Contains(r.env.Read(log), n+"x") })
 	}
 }
@@ -188,8 +188,8 @@ func TestTheCommandLogCanBeOffAndFollowsNoLink(t *testing.T) {
 	r := newRig(t, "--no-save-commands-history", "--commands-history-file", "off.log")
 	r.run("", "true")
 	start(t, r.env, "--commands-history-file", "").run("", "true")
-	absent(t, filepath.Join(r.env.Workspace, "off.log"))
-	absent(t, filepath.Join(r.env.Dir, "commands.log"))
+	e2e.Absent(t, filepath.Join(r.env.Workspace, "off.log"))
+	e2e.Absent(t, filepath.Join(r.env.Dir, "commands.log"))
 
 	link := filepath.Join(r.env.Dir, "link")
 	if err := os.Symlink(r.env.Write("canary", ""), link); err != nil {
@@ -199,6 +199,6 @@ func TestTheCommandLogCanBeOffAndFollowsNoLink(t *testing.T) {
 	a.run("", "true")
 	a.run("", "true")
 	a.Stop()
-	equal(t, "the link's target", r.env.Read("canary"), "")
-	equal(t, "warnings", strings.Count(a.Stderr(), "cannot write the command log"), 1)
+	e2e.Equal(t, "the link's target", r.env.Read("canary"), "")
+	e2e.Equal(t, "warnings", strings.Count(a.Stderr(), "cannot write the command log"), 1)
 }

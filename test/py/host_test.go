@@ -48,26 +48,26 @@ func TestTheHostTravelsWithTheCall(t *testing.T) {
 	env.StartTmux("default")
 	local := h.start(t, env)
 	remote := local.on(h.Destination)
-	equal(t, "running, before any session", get[server](remote, "server_info", nil).Running, false)
+	e2e.Equal(t, "running, before any session", get[server](remote, "server_info", nil).Running, false)
 	remote.call("create_session", args{"name": "deploy"})
 	cmd := get[command](remote, "run_command", args{"target": "deploy:0.0", "command": "seq 100; echo $HOME; (exit 5)"})
-	equal(t, "the exit code", cmd.ExitCode, 5)
+	e2e.Equal(t, "the exit code", cmd.ExitCode, 5)
 	e2e.Contains(t, cmd.Output, "100\n"+h.Home)
-	equal(t, "a line of remote history", get[search](remote, "search_pane", args{"target": "deploy:0.0", "pattern": "^1$"}).Total, 1)
+	e2e.Equal(t, "a line of remote history", get[search](remote, "search_pane", args{"target": "deploy:0.0", "pattern": "^1$"}).Total, 1)
 	remote.call("send_keys", args{"keys": "echo \"it's $((6*7))\"", "enter": true})
 	remote.shows("deploy", "it's 42")
-	equal(t, "the local session", get[session](local, "get_session", nil).Name, "main")
-	equal(t, "a local command", local.run("", "echo $HOME"), env.Home)
+	e2e.Equal(t, "the local session", get[session](local, "get_session", nil).Name, "main")
+	e2e.Equal(t, "a local command", local.run("", "echo $HOME"), env.Home)
 
-	equal(t, "the command, asked for with no host", get[command](local, "wait_command", args{"command_id": cmd.ID}), cmd)
-	equal(t, "commands anywhere", len(get[[]command](local, "list_commands", nil)), 2)
-	equal(t, "commands on the host", get[[]command](remote, "list_commands", nil), []command{cmd})
+	e2e.Equal(t, "the command, asked for with no host", get[command](local, "wait_command", args{"command_id": cmd.ID}), cmd)
+	e2e.Equal(t, "commands anywhere", len(get[[]command](local, "list_commands", nil)), 2)
+	e2e.Equal(t, "commands on the host", get[[]command](remote, "list_commands", nil), []command{cmd})
 	if files, _ := os.ReadDir(h.temp); len(files) == 0 {
 		t.Error("--remote-tmp-dir was not used")
 	}
 	remote.call("kill_session", args{"target": "deploy"})
 	remote.says("list_sessions", nil, "[]")
-	equal(t, "ssh connections", h.Connections(), 1)
+	e2e.Equal(t, "ssh connections", h.Connections(), 1)
 }
 
 func TestADefaultHost(t *testing.T) {
@@ -76,11 +76,11 @@ func TestADefaultHost(t *testing.T) {
 	// The port is given as the original's README gives it, which the original refuses.
 	a := h.start(t, env, "--remote-host", h.Destination, "--ssh-opt", "-p", "--ssh-opt", strconv.Itoa(h.Port), "--allow-host", "staging-*", "-L", "ops")
 	a.call("create_session", args{"name": "far"})
-	equal(t, "home", a.run("far", "echo $HOME"), h.Home)
-	equal(t, "the socket", get[server](a, "server_info", nil).Socket, "-L ops")
+	e2e.Equal(t, "home", a.run("far", "echo $HOME"), h.Home)
+	e2e.Equal(t, "the socket", get[server](a, "server_info", nil).Socket, "-L ops")
 
 	env.Vars = append(env.Vars, "TMUX_MCP_REMOTE_HOST="+h.Destination)
-	equal(t, "the session, by the variable", get[session](h.start(t, env, "-L", "ops", "--ssh-opt=-4"), "get_session", nil).Name, "far")
+	e2e.Equal(t, "the session, by the variable", get[session](h.start(t, env, "-L", "ops", "--ssh-opt=-4"), "get_session", nil).Name, "far")
 }
 
 func TestHostSockets(t *testing.T) {
@@ -90,9 +90,9 @@ func TestHostSockets(t *testing.T) {
 	theirs := env.StartTmux("theirs")
 	theirs.Run("rename-session", "theirs")
 	a := h.start(t, env, "--host-socket", "elsewhere=x", "--host-socket", h.Destination[:2]+"*="+theirs.Socket)
-	equal(t, "the host's session", get[session](a.on(h.Destination), "get_session", nil).Name, "theirs")
-	equal(t, "its socket", get[server](a.on(h.Destination), "server_info", nil).Socket, "-S "+theirs.Socket)
-	equal(t, "the local session", get[session](a, "get_session", nil).Name, "main")
+	e2e.Equal(t, "the host's session", get[session](a.on(h.Destination), "get_session", nil).Name, "theirs")
+	e2e.Equal(t, "its socket", get[server](a.on(h.Destination), "server_info", nil).Socket, "-S "+theirs.Socket)
+	e2e.Equal(t, "the local session", get[session](a, "get_session", nil).Name, "main")
 
 	env.Vars = append(env.Vars, "TMUX_MCP_HOST_SOCKETS=elsewhere=x,"+h.Destination+"=named")
 	a = h.start(t, env, "--host-socket", h.Destination+"="+theirs.Socket).on(h.Destination)
@@ -114,7 +114,7 @@ func TestAllowedHosts(t *testing.T) {
 	}
 	refused.says("list_sessions", nil, "[]")
 	h.start(t, env).on("-V").hard("list_sessions", nil, "Host '-V'", "option")
-	equal(t, "ssh connections", h.Connections(), 0)
+	e2e.Equal(t, "ssh connections", h.Connections(), 0)
 
 	env.Vars = append(env.Vars, "TMUX_MCP_ALLOWED_HOSTS=a,"+h.Destination)
 	h.start(t, env, "--allow-host", "prod-*").on(h.Destination).says("list_sessions", nil, "[]")
@@ -141,15 +141,15 @@ func TestInASandbox(t *testing.T) {
 	a := h.start(t, env)
 	a.says("list_sessions", nil, "[]")
 	a.call("create_session", args{"name": "boxed"})
-	equal(t, "work in the workspace", a.run("boxed", "echo made > file; cat file"), "made")
-	equal(t, "the file outside", env.Read("file"), "made\n")
+	e2e.Equal(t, "work in the workspace", a.run("boxed", "echo made > file; cat file"), "made")
+	e2e.Equal(t, "the file outside", env.Read("file"), "made\n")
 	for _, text := range []string{"cat " + canary, "cat " + filepath.Join(env.Dir, "commands.log"), "tmux -S " + own.Socket + " new-window"} {
-		equal(t, text, get[command](a, "run_command", args{"command": text}).Status, "failed")
+		e2e.Equal(t, text, get[command](a, "run_command", args{"command": text}).Status, "failed")
 	}
-	equal(t, "the user's own tmux", own.Run("list-windows", "-a", "-F", "#S"), "main")
+	e2e.Equal(t, "the user's own tmux", own.Run("list-windows", "-a", "-F", "#S"), "main")
 
 	a.on(h.Destination).hard("create_session", nil, "Host '"+h.Destination+"' is not in the allowed list:", "outside the sandbox")
-	equal(t, "ssh connections", h.Connections(), 0)
+	e2e.Equal(t, "ssh connections", h.Connections(), 0)
 	h.start(t, env, "--allow-host", h.Destination).on(h.Destination).says("list_sessions", nil, "[]")
-	equal(t, "the operator's own socket", get[session](h.start(t, env, "-S", own.Socket), "get_session", nil).Name, "main")
+	e2e.Equal(t, "the operator's own socket", get[session](h.start(t, env, "-S", own.Socket), "get_session", nil).Name, "main")
 }

@@ -3,13 +3,10 @@ package py_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
@@ -98,8 +95,6 @@ type agent struct {
 	t *testing.T
 	// host, if set, goes with every call.
 	host string
-	// called, if set, collects the names of the tools that have succeeded.
-	called *sync.Map
 }
 
 // newEnv keeps the command log out of its default place, which all of this machine's users share.
@@ -145,16 +140,13 @@ func (a agent) with(in args) args {
 func (a agent) call(tool string, in args) string {
 	a.t.Helper()
 	result := a.OK(tool, a.with(in))
-	equal[any](a.t, tool+"'s structured content", result.StructuredContent, map[string]any{"result": result.Text})
-	if a.called != nil {
-		a.called.Store(tool, true)
-	}
+	e2e.Equal[any](a.t, tool+"'s structured content", result.StructuredContent, map[string]any{"result": result.Text})
 	return result.Text
 }
 
 func (a agent) says(tool string, in args, want string) {
 	a.t.Helper()
-	equal(a.t, tool, a.call(tool, in), want)
+	e2e.Equal(a.t, tool, a.call(tool, in), want)
 }
 
 // get decodes a result, which may have no key that T lacks.
@@ -194,29 +186,13 @@ func (a agent) run(target, text string) string {
 // shows waits until a pane has the text.
 func (a agent) shows(target, text string) {
 	a.t.Helper()
-	var seen string
-	defer func() {
-		if !strings.Contains(seen, text) {
-			a.t.Logf("pane %s:\n%s", target, seen)
-		}
-	}()
-	testenv.Eventually(a.t, fmt.Sprintf("%q in pane %s", text, target), func() bool {
-		seen = get[screen](a, "read_pane", args{"target": target, "join_wrapped": true}).Text
-		return strings.Contains(seen, text)
-	})
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s = %.600s, want %.600s", what, fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", want))
-	}
+	e2e.Shows(a.t, target, text, func() string { return get[screen](a, "read_pane", args{"target": target, "join_wrapped": true}).Text })
 }
 
 // has checks what tmux itself says of a target.
 func (r *rig) has(target, format, want string) {
 	r.t.Helper()
-	equal(r.t, format+" of "+target, r.tmux.Run("display-message", "-p", "-t", target, format), want)
+	e2e.Equal(r.t, format+" of "+target, r.tmux.Run("display-message", "-p", "-t", target, format), want)
 }
 
 // gate returns a command that prints "waiting", and then blocks until open is called.
@@ -240,11 +216,4 @@ func (r *rig) attach(name string) (tty string, screen func() string) {
 	tty = terminal.Run("new-window", "-P", "-F", "#{pane_tty}", "TMUX= tmux -S "+r.tmux.Socket+" attach -t main")
 	testenv.Eventually(r.t, "the person to attach", func() bool { return strings.Contains(r.tmux.Run("list-clients"), tty+":") })
 	return tty, func() string { return terminal.Run("capture-pane", "-p", "-t", "main:1") }
-}
-
-func absent(t *testing.T, path string) {
-	t.Helper()
-	if _, err := os.Lstat(path); err == nil {
-		t.Errorf("%s exists", path)
-	}
 }

@@ -12,11 +12,11 @@ import (
 func TestToolsList(t *testing.T) {
 	t.Parallel()
 	listing := string(newEnv(t).SnapshotTools("testdata/tools.json", e2e.Name(program), e2e.Flags("--tools=full")))
-	equal(t, "tools with a host", strings.Count(listing, `"host":{`), 37)
+	e2e.Equal(t, "tools with a host", strings.Count(listing, `"host":{`), 37)
 	for _, unwanted := range []string{"$ref", "$defs", "anyOf"} {
-		equal(t, "mentions of "+unwanted, strings.Count(listing, unwanted), 0)
+		e2e.Equal(t, "mentions of "+unwanted, strings.Count(listing, unwanted), 0)
 	}
-	equal(t, "lists of required keys, which only results have", strings.Count(listing, `"required":`), strings.Count(listing, `"required":["result"]`))
+	e2e.Equal(t, "lists of required keys, which only results have", strings.Count(listing, `"required":`), strings.Count(listing, `"required":["result"]`))
 }
 
 func TestChoosingTheDialect(t *testing.T) {
@@ -25,8 +25,8 @@ func TestChoosingTheDialect(t *testing.T) {
 	for _, way := range []e2e.Option{e2e.Name("/usr/bin/" + program), e2e.Flags("--dialect", program), e2e.Vars("TMUX_MCP_DIALECT=" + program)} {
 		s := env.Start(way, e2e.Protocol(e2e.Legacy))
 		info := s.Session.InitializeResult().ServerInfo
-		equal(t, "the server", info.Name+", "+info.Title, "tmux-mcp, tmux MCP Server")
-		equal(t, "tools", len(s.ToolNames()), 22)
+		e2e.Equal(t, "the server", info.Name+", "+info.Title, "tmux-mcp, tmux MCP Server")
+		e2e.Equal(t, "tools", len(s.ToolNames()), 22)
 	}
 }
 
@@ -44,12 +44,12 @@ func TestProfiles(t *testing.T) {
 		"--tools=list_sessions,read_pane,run_command": "list_sessions read_pane run_command", "--tools=read_pane,kill_pane --read-only": "read_pane",
 	} {
 		got := start(t, env, strings.Fields(flags)...).ToolNames()
-		equal(t, "the tools with "+flags, slices.Sorted(slices.Values(got)), slices.Sorted(strings.FieldsSeq(tools)))
+		e2e.Equal(t, "the tools with "+flags, slices.Sorted(slices.Values(got)), slices.Sorted(strings.FieldsSeq(tools)))
 	}
-	equal(t, "a hidden tool", start(t, env).Fails("kill_pane", args{"target": "%0"}), "Unknown tool: kill_pane")
+	e2e.Equal(t, "a hidden tool", start(t, env).Fails("kill_pane", args{"target": "%0"}), "Unknown tool: kill_pane")
 
 	env.StartTmux("default")
-	equal(t, "a command under a custom list", start(t, env, "--tools=run_command").run("", "echo ok"), "ok")
+	e2e.Equal(t, "a command under a custom list", start(t, env, "--tools=run_command").run("", "echo ok"), "ok")
 }
 
 func TestBadFlagsStopTheStart(t *testing.T) {
@@ -77,7 +77,7 @@ func TestSocketFlags(t *testing.T) {
 		"-S " + other.Socket: "by-path -S " + other.Socket, "--socket-path " + other.Socket: "by-path -S " + other.Socket,
 	} {
 		a := start(t, env, strings.Fields(flags)...)
-		equal(t, flags, get[session](a, "get_session", nil).Name+" "+get[server](a, "server_info", nil).Socket, want)
+		e2e.Equal(t, flags, get[session](a, "get_session", nil).Name+" "+get[server](a, "server_info", nil).Socket, want)
 	}
 }
 
@@ -86,7 +86,7 @@ func TestLogLevel(t *testing.T) {
 	r := newRig(t, "--log-level", "ERROR", "--commands-history-file", "/dev/null/log")
 	r.run("", "true")
 	r.Stop()
-	equal(t, "stderr, with a log that cannot be written", r.Stderr(), "")
+	e2e.Equal(t, "stderr, with a log that cannot be written", r.Stderr(), "")
 }
 
 func TestSuppressingHistory(t *testing.T) {
@@ -96,14 +96,14 @@ func TestSuppressingHistory(t *testing.T) {
 	r.run("", "HISTCONTROL=ignorespace")
 	start(t, r.env, "--suppress-history").run("", "echo hidden")
 	history := r.run("", "history")
-	equal(t, "in the history", [2]bool{strings.Contains(history, "echo kept"), strings.Contains(history, "echo hidden")}, [2]bool{true, false})
+	e2e.Equal(t, "in the history", [2]bool{strings.Contains(history, "echo kept"), strings.Contains(history, "echo hidden")}, [2]bool{true, false})
 }
 
 func TestDefaultCaptureLines(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "--default-capture-lines", "7")
 	r.run("", "seq 100")
-	equal(t, "rows", get[screen](r.agent, "read_pane", nil).Lines, 47)
+	e2e.Equal(t, "rows", get[screen](r.agent, "read_pane", nil).Lines, 47)
 }
 
 func TestProtectedTargets(t *testing.T) {
@@ -127,9 +127,9 @@ func TestProtectedTargets(t *testing.T) {
 	} {
 		a.hard(tool, in, "Refusing to mutate")
 	}
-	absent(t, filepath.Join(r.env.Workspace, "ran"))
-	equal(t, "the panes", r.tmux.Run("list-panes", "-a", "-F", "#S#{pane_id}"), "main%0\nprod-1%3\nskinstrading%1\nskinstrading%2")
+	e2e.Absent(t, filepath.Join(r.env.Workspace, "ran"))
+	e2e.Equal(t, "the panes", r.tmux.Run("list-panes", "-a", "-F", "#S#{pane_id}"), "main%0\nprod-1%3\nskinstrading%1\nskinstrading%2")
 	a.shows(guarded, "sleep 600")
-	equal(t, "a protected pane's record", get[pane](a, "get_pane_info", args{"target": "prod-1"}).ID, "%3")
-	equal(t, "a command beside it", a.run("skinstrading:0", "echo free"), "free")
+	e2e.Equal(t, "a protected pane's record", get[pane](a, "get_pane_info", args{"target": "prod-1"}).ID, "%3")
+	e2e.Equal(t, "a command beside it", a.run("skinstrading:0", "echo free"), "free")
 }

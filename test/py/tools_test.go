@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,40 +18,27 @@ func TestEveryTool(t *testing.T) {
 		"sessions": sessions, "windows": windows, "panes": panes, "layout": layout, "reading": reading,
 		"input": input, "clients": clients, "options": options, "commands": commands,
 	}
-	var called sync.Map
-	var ran atomic.Int32
 	offered := start(t, newEnv(t), "--tools=full").ToolNames()
-	t.Cleanup(func() {
-		for _, tool := range offered {
-			if _, ok := called.Load(tool); !ok && int(ran.Load()) == len(tours) {
-				t.Errorf("%s was never called", tool)
-			}
-		}
+	e2e.CallsEveryTool(t, offered, tours, func(t *testing.T, tour func(*testing.T, *rig)) e2e.Caller {
+		r := newRig(t)
+		tour(t, r)
+		return r
 	})
-	for name, tour := range tours {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t)
-			r.called = &called
-			tour(t, r)
-			ran.Add(1)
-		})
-	}
 }
 
 func sessions(t *testing.T, r *rig) {
 	dir := filepath.Dir(r.env.Write("sub dir/file", ""))
 	made := get[session](r.agent, "create_session", args{"name": "tui", "start_directory": dir, "width": 132, "height": "43"})
-	equal(t, "the session", made, session{ID: "$1", Name: "tui", Windows: 1, Created: made.Created, Width: 132, Height: 43})
+	e2e.Equal(t, "the session", made, session{ID: "$1", Name: "tui", Windows: 1, Created: made.Created, Width: 132, Height: 43})
 	r.has("tui:", "#{session_created} #{window-size} #{window_width}x#{window_height}", fmt.Sprint(made.Created, " manual 132x43"))
-	equal(t, "its directory", r.run("tui", "pwd"), dir)
-	equal(t, "the width of one with no height", get[session](r.agent, "create_session", args{"name": "z", "width": 50}).Width, 80)
+	e2e.Equal(t, "its directory", r.run("tui", "pwd"), dir)
+	e2e.Equal(t, "the width of one with no height", get[session](r.agent, "create_session", args{"name": "z", "width": 50}).Width, 80)
 	r.hard("create_session", args{"name": "tui"}, "tmux command failed [1]:", "duplicate session")
 
-	equal(t, "sessions", len(get[[]session](r.agent, "list_sessions", nil)), 3)
-	equal(t, "the filtered list", get[[]session](r.agent, "list_sessions", args{"target": "tui"}), []session{made})
-	equal(t, "the session by id", get[session](r.agent, "get_session", args{"target": "$1"}), made)
-	equal(t, "the first session", get[session](r.agent, "get_session", nil).Name, "main")
+	e2e.Equal(t, "sessions", len(get[[]session](r.agent, "list_sessions", nil)), 3)
+	e2e.Equal(t, "the filtered list", get[[]session](r.agent, "list_sessions", args{"target": "tui"}), []session{made})
+	e2e.Equal(t, "the session by id", get[session](r.agent, "get_session", args{"target": "$1"}), made)
+	e2e.Equal(t, "the first session", get[session](r.agent, "get_session", nil).Name, "main")
 	r.says("get_session", args{"target": "tu"}, "{}")
 	r.says("get_session", args{"target": "#{session_name}"}, "{}")
 
@@ -63,15 +48,15 @@ func sessions(t *testing.T, r *rig) {
 			"  \"created_ts\": %d,\n  \"width\": 132,\n  \"height\": 43\n}", made.Created))
 	r.has("$1", "#{session_name}", made.Name)
 	r.says("kill_session", args{"target": "$1"}, `{"status": "killed", "target": "$1"}`)
-	equal(t, "what is left", r.tmux.Run("list-sessions", "-F", "#S"), "main\nz")
+	e2e.Equal(t, "what is left", r.tmux.Run("list-sessions", "-F", "#S"), "main\nz")
 }
 
 func windows(t *testing.T, r *rig) {
 	made := get[window](r.agent, "create_window", args{"target": "main", "name": "logs", "start_directory": r.env.Home})
-	equal(t, "the window", made, window{ID: "@1", Index: 1, Name: "logs", Active: true, Panes: 1, Session: "$0"})
-	equal(t, "its directory", r.run("main:logs", "pwd"), r.env.Home)
-	equal(t, "an unselected window is active", get[window](r.agent, "create_window", args{"select": false}).Active, false)
-	equal(t, "the current session's", get[[]window](r.agent, "list_windows", nil)[1], made)
+	e2e.Equal(t, "the window", made, window{ID: "@1", Index: 1, Name: "logs", Active: true, Panes: 1, Session: "$0"})
+	e2e.Equal(t, "its directory", r.run("main:logs", "pwd"), r.env.Home)
+	e2e.Equal(t, "an unselected window is active", get[window](r.agent, "create_window", args{"select": false}).Active, false)
+	e2e.Equal(t, "the current session's", get[[]window](r.agent, "list_windows", nil)[1], made)
 
 	r.says("rename_window", args{"target": "main:1", "new_name": `a, "b": c`}, `{"status": "renamed", "new_name": "a, \"b\": c"}`)
 	r.has("@1", "#W", `a, "b": c`)
@@ -83,9 +68,9 @@ func windows(t *testing.T, r *rig) {
 	r.tmux.Run("new-session", "-d", "-s", "other")
 	r.says("move_window", args{"target": "@2", "to_session": "other", "to_index": 4}, `{"status": "moved", "target": "@2", "destination": "other:4"}`)
 	r.says("move_window", args{"target": "@1", "to_session": "other"}, `{"status": "moved", "target": "@1", "destination": "other"}`)
-	equal(t, "other's windows", r.tmux.Run("list-windows", "-t", "other", "-F", "#I#{window_id}"), "0@3\n1@1\n4@2")
-	equal(t, "main's windows", len(get[[]window](r.agent, "list_windows", args{"target": "main"})), 1)
-	equal(t, "all windows", len(get[[]window](r.agent, "list_windows", args{"target": "main", "all_sessions": true})), 4)
+	e2e.Equal(t, "other's windows", r.tmux.Run("list-windows", "-t", "other", "-F", "#I#{window_id}"), "0@3\n1@1\n4@2")
+	e2e.Equal(t, "main's windows", len(get[[]window](r.agent, "list_windows", args{"target": "main"})), 1)
+	e2e.Equal(t, "all windows", len(get[[]window](r.agent, "list_windows", args{"target": "main", "all_sessions": true})), 4)
 	r.says("list_windows", args{"target": "nowhere"}, "[]")
 	r.says("kill_window", args{"target": "other:4"}, `{"status": "killed", "target": "other:4"}`)
 	r.has("other:", "#{session_windows}", "2")
@@ -100,20 +85,20 @@ func panes(t *testing.T, r *rig) {
 	}
 	r.has("%1", "#{pane_pid} #{pane_at_right}", fmt.Sprint(made.PID, " 1"))
 	for _, target := range []string{"%1", "main:0.1", "main", "@0", ""} { // the active pane, not the first
-		equal(t, "pane "+target, get[pane](r.agent, "get_pane_info", args{"target": target}), want)
+		e2e.Equal(t, "pane "+target, get[pane](r.agent, "get_pane_info", args{"target": target}), want)
 	}
 	r.says("get_pane_info", args{"target": "%99"}, "{}")
 
 	r.tmux.Run("new-window", "-d")
-	equal(t, "the window's second pane", get[[]pane](r.agent, "list_panes", args{"target": "main"})[1:], []pane{want})
-	equal(t, "all panes", len(get[[]pane](r.agent, "list_panes", args{"all_panes": true})), 3)
+	e2e.Equal(t, "the window's second pane", get[[]pane](r.agent, "list_panes", args{"target": "main"})[1:], []pane{want})
+	e2e.Equal(t, "all panes", len(get[[]pane](r.agent, "list_panes", args{"all_panes": true})), 3)
 	r.says("list_panes", args{"target": "nowhere"}, "[]")
 	r.says("kill_pane", args{"target": "%1"}, `{"status": "killed", "target": "%1"}`)
 	r.has("@0", "#{window_panes}", "1")
 }
 
 func layout(t *testing.T, r *rig) {
-	equal(t, "the default split's width", get[pane](r.agent, "split_pane", nil).Width, 120)
+	e2e.Equal(t, "the default split's width", get[pane](r.agent, "split_pane", nil).Width, 120)
 	r.says("select_pane", args{"target": "%1", "direction": "Upwards"}, `{"status": "selected", "target": "%1", "direction": "Upwards"}`)
 	r.has("@0", "#{pane_id}", "%0")
 	r.call("select_pane", args{"target": "%1", "direction": "sideways"})
@@ -125,7 +110,7 @@ func layout(t *testing.T, r *rig) {
 	r.has("%0", "#{pane_height}", "15")
 	for _, zoomed := range []bool{true, false} {
 		r.says("zoom_pane", args{"target": "%0"}, `{"status": "zoomed_toggled", "target": "%0"}`)
-		equal(t, "zoomed", get[pane](r.agent, "get_pane_info", args{"target": "%0"}).Zoomed, zoomed)
+		e2e.Equal(t, "zoomed", get[pane](r.agent, "get_pane_info", args{"target": "%0"}).Zoomed, zoomed)
 	}
 	r.says("swap_panes", args{"target": "%0", "to_pane": "%1"}, `{"status": "swapped", "target": "%0", "to_pane": "%1"}`)
 	r.has("%0", "#P", "1")
@@ -150,26 +135,26 @@ func reading(t *testing.T, r *rig) {
 		return get[screen](r.agent, "read_pane", in)
 	}
 	got := read(args{})
-	equal(t, "the default read", got, screen{Pane: id, History: 265, Lines: 240, Truncated: true, Scrollback: true, Text: got.Text})
-	equal(t, "its ends", strings.HasPrefix(got.Text, "66\n") && strings.HasSuffix(got.Text, "\nend\n\n"), true)
-	equal(t, "the screen's rows", read(args{"lines": 0}).Lines, 40)
-	equal(t, "a range", read(args{"start": -3, "end": -2}).Text, "263\n264\n")
+	e2e.Equal(t, "the default read", got, screen{Pane: id, History: 265, Lines: 240, Truncated: true, Scrollback: true, Text: got.Text})
+	e2e.Equal(t, "its ends", strings.HasPrefix(got.Text, "66\n") && strings.HasSuffix(got.Text, "\nend\n\n"), true)
+	e2e.Equal(t, "the screen's rows", read(args{"lines": 0}).Lines, 40)
+	e2e.Equal(t, "a range", read(args{"start": -3, "end": -2}).Text, "263\n264\n")
 	all := read(args{"full_history": true})
-	equal(t, "all of it", fmt.Sprint(all.Lines, all.Truncated, strings.Contains(all.Text, long)), "305 false false")
+	e2e.Equal(t, "all of it", fmt.Sprint(all.Lines, all.Truncated, strings.Contains(all.Text, long)), "305 false false")
 	e2e.Contains(t, read(args{"join_wrapped": true, "include_colors": true}).Text, long, "\x1b[31mred")
 	missing := get[screen](r.agent, "read_pane", args{"target": "%99"})
-	equal(t, "a failed read", missing, screen{Pane: "%99", Error: `tmux command failed [1]: target "%99" not found`})
+	e2e.Equal(t, "a failed read", missing, screen{Pane: "%99", Error: `tmux command failed [1]: target "%99" not found`})
 
-	equal(t, "a search", get[search](r.agent, "search_pane", args{"target": id, "pattern": `^\d00$`, "max_results": 2}),
+	e2e.Equal(t, "a search", get[search](r.agent, "search_pane", args{"target": id, "pattern": `^\d00$`, "max_results": 2}),
 		search{Pane: id, Total: 2, Searched: 305, Scrollback: true, Matches: []match{{100, "100"}, {200, "200"}}})
-	equal(t, "matches in another case", get[search](r.agent, "search_pane", args{"target": id, "pattern": "RED"}).Matches, []match{})
+	e2e.Equal(t, "matches in another case", get[search](r.agent, "search_pane", args{"target": id, "pattern": "RED"}).Matches, []match{})
 	r.says("search_pane", args{"target": id}, "{\n  \"pane_id\": \""+id+"\",\n  \"total_matches\": 0,\n  \"matches\": []\n}")
 	r.hard("search_pane", args{"target": id, "pattern": "("}, "pattern:")
 
 	r.call("clear_pane", args{"target": id, "clear_history": false})
-	equal(t, "history is kept", read(args{}).History >= 265, true)
+	e2e.Equal(t, "history is kept", read(args{}).History >= 265, true)
 	r.says("clear_pane", args{"target": id}, `{"status": "cleared", "target": "`+id+`", "clear_history": true}`)
-	equal(t, "a cleared pane", strings.TrimSpace(read(args{"full_history": true}).Text), "")
+	e2e.Equal(t, "a cleared pane", strings.TrimSpace(read(args{"full_history": true}).Text), "")
 }
 
 func input(_ *testing.T, r *rig) {
@@ -208,68 +193,68 @@ func clients(t *testing.T, r *rig) {
 	pinned := get[session](r.agent, "create_session", args{"name": "other", "width": 70, "height": 20})
 	tty, sees := r.attach("first")
 	listed := get[[]client](r.agent, "list_clients", nil)
-	equal(t, "the clients", listed, []client{{tty, "main", 120, 40, listed[0].Activity}})
-	equal(t, "recent activity", time.Since(time.Unix(listed[0].Activity, 0)) < time.Hour, true)
+	e2e.Equal(t, "the clients", listed, []client{{tty, "main", 120, 40, listed[0].Activity}})
+	e2e.Equal(t, "recent activity", time.Since(time.Unix(listed[0].Activity, 0)) < time.Hour, true)
 	r.tmux.Run("set-option", "-g", "display-time", "60000")
 	r.call("display_message", args{"target": "main", "message": "look #{pid}"})
 	testenv.Eventually(t, "the message", func() bool { return strings.Contains(sees(), "look #{pid}") })
 
 	r.attach("second")
-	equal(t, "attached, with two clients", get[session](r.agent, "get_session", args{"target": "main"}).Attached, true)
+	e2e.Equal(t, "attached, with two clients", get[session](r.agent, "get_session", args{"target": "main"}).Attached, true)
 	r.says("switch_client", args{"target": tty, "session_name": "other"}, `{"status": "switched", "target_session": "other"}`)
 	e2e.Contains(t, r.tmux.Run("list-clients", "-F", "#{client_tty} #S"), tty+" other")
 	pinned.Attached = true
-	equal(t, "a pinned session under a larger client", get[session](r.agent, "get_session", args{"target": "other"}), pinned)
+	e2e.Equal(t, "a pinned session under a larger client", get[session](r.agent, "get_session", args{"target": "other"}), pinned)
 	r.soft("switch_client", args{"target": tty, "session_name": "nowhere"}, "tmux command failed")
 
 	version := r.tmux.Run("display-message", "-p", "#{version}")
-	equal(t, "the server", get[server](r.agent, "server_info", nil), server{version, "default", "C-b", true, 2, 2})
+	e2e.Equal(t, "the server", get[server](r.agent, "server_info", nil), server{version, "default", "C-b", true, 2, 2})
 }
 
 func options(t *testing.T, r *rig) {
 	r.tmux.Run("set-option", "-t", "main", "@note", "two words")
 	r.tmux.Run("set-option", "-s", "escape-time", "7")
-	equal(t, "the session's options", get[map[string]string](r.agent, "show_options", args{"target": "main"}), map[string]string{"@note": "two words", "default-size": "120x40"})
+	e2e.Equal(t, "the session's options", get[map[string]string](r.agent, "show_options", args{"target": "main"}), map[string]string{"@note": "two words", "default-size": "120x40"})
 	global := get[map[string]string](r.agent, "show_options", args{"global_options": true})
-	equal(t, "global options", global["prefix"]+global["update-environment[0]"]+global["escape-time"], "C-bDISPLAY")
-	equal(t, "a server option", get[map[string]string](r.agent, "show_options", args{"global_options": true, "server_options": true})["escape-time"], "7")
+	e2e.Equal(t, "global options", global["prefix"]+global["update-environment[0]"]+global["escape-time"], "C-bDISPLAY")
+	e2e.Equal(t, "a server option", get[map[string]string](r.agent, "show_options", args{"global_options": true, "server_options": true})["escape-time"], "7")
 	r.soft("show_options", args{"target": "nowhere"}, "tmux command failed")
 }
 
 func commands(t *testing.T, r *rig) {
 	first := get[command](r.agent, "run_command", args{"target": "main:0.0", "command": `cd ~; export KEPT=yes; printf '\033[1ma\033[m\r\nb\n\n'; (exit 3)`})
-	equal(t, "a failed command", first, command{
+	e2e.Equal(t, "a failed command", first, command{
 		ID: first.ID, Pane: "main:0.0", Command: first.Command, Status: "failed", ExitCode: 3, Output: "a\nb", Created: first.Created,
 	})
 	if _, err := strconv.ParseUint(strings.TrimPrefix(first.ID, "cmd_"), 16, 48); err != nil || len(first.ID) != len("cmd_")+12 {
 		t.Errorf("the id is %q", first.ID)
 	}
-	equal(t, "created just now", time.Since(time.Unix(int64(first.Created), 0)) < time.Hour, true)
-	equal(t, "the shell's state", r.run("", "echo $PWD $KEPT; cd - >/dev/null"), r.env.Home+" yes")
+	e2e.Equal(t, "created just now", time.Since(time.Unix(int64(first.Created), 0)) < time.Hour, true)
+	e2e.Equal(t, "the shell's state", r.run("", "echo $PWD $KEPT; cd - >/dev/null"), r.env.Home+" yes")
 
 	text, open := r.gate()
 	slow := get[command](r.agent, "run_command", args{"command": text + "; echo done", "wait": false})
-	equal(t, "a command not waited for", fmt.Sprint(slow.Pane, slow.Status, slow.ExitCode), "%0running-1")
+	e2e.Equal(t, "a command not waited for", fmt.Sprint(slow.Pane, slow.Status, slow.ExitCode), "%0running-1")
 	testenv.Eventually(t, "partial output", func() bool {
 		return get[command](r.agent, "get_command_result", args{"command_id": slow.ID}).Output == "waiting"
 	})
-	equal(t, "after a timeout", get[command](r.agent, "wait_command", args{"command_id": slow.ID, "timeout": 0.05}).Status, "running")
+	e2e.Equal(t, "after a timeout", get[command](r.agent, "wait_command", args{"command_id": slow.ID, "timeout": 0.05}).Status, "running")
 	behind := get[command](r.agent, "run_command", args{"target": "%0", "command": "echo next", "timeout": 0})
 	e2e.Contains(t, behind.Status+behind.Warning, "running", slow.ID)
 	open()
-	equal(t, "after the wait", get[command](r.agent, "wait_command", args{"command_id": slow.ID}).Output, "waiting\ndone")
-	equal(t, "the queued command", get[command](r.agent, "wait_command", args{"command_id": behind.ID}).Output, "next")
+	e2e.Equal(t, "after the wait", get[command](r.agent, "wait_command", args{"command_id": slow.ID}).Output, "waiting\ndone")
+	e2e.Equal(t, "the queued command", get[command](r.agent, "wait_command", args{"command_id": behind.ID}).Output, "next")
 
 	endless := get[command](r.agent, "run_command", args{"target": "%0", "command": "sh -c 'echo sleep\"\"ing; exec sleep 600'", "wait": false})
 	r.shows("%0", "sleeping")
-	equal(t, "cancelling what has ended", get[command](r.agent, "cancel_command", args{"command_id": first.ID}), first)
-	equal(t, "the other command", get[command](r.agent, "get_command_result", args{"command_id": endless.ID}).Status, "running")
+	e2e.Equal(t, "cancelling what has ended", get[command](r.agent, "cancel_command", args{"command_id": first.ID}), first)
+	e2e.Equal(t, "the other command", get[command](r.agent, "get_command_result", args{"command_id": endless.ID}).Status, "running")
 	r.tmux.Run("copy-mode", "-t", "%0")
-	equal(t, "after cancelling", get[command](r.agent, "cancel_command", args{"command_id": endless.ID}).Status, "cancelled")
+	e2e.Equal(t, "after cancelling", get[command](r.agent, "cancel_command", args{"command_id": endless.ID}).Status, "cancelled")
 
 	listed := get[[]command](r.agent, "list_commands", nil)
-	equal(t, "the list's ends", fmt.Sprint(len(listed), listed[0], listed[4].ID), fmt.Sprint(5, first, endless.ID))
-	equal(t, "the list for a target", get[[]command](r.agent, "list_commands", args{"target": "main:0.0"}), []command{first})
+	e2e.Equal(t, "the list's ends", fmt.Sprint(len(listed), listed[0], listed[4].ID), fmt.Sprint(5, first, endless.ID))
+	e2e.Equal(t, "the list for a target", get[[]command](r.agent, "list_commands", args{"target": "main:0.0"}), []command{first})
 	for _, tool := range []string{"get_command_result", "wait_command", "cancel_command"} {
 		r.says(tool, args{"command_id": "cmd_0"}, `{"error": "command cmd_0 not found"}`)
 	}

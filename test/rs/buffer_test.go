@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 )
 
 func (a agent) setBuffer(name, content string) {
@@ -18,7 +20,7 @@ func pasteBuffers(r *rig) {
 	r.setBuffer("a", "-n héllo;")
 	r.says("append-buffer", args{"name": "a", "content": "\n"}, "Buffer a appended")
 	r.says("append-buffer", args{"name": "b", "content": "new"}, "Buffer b appended")
-	equal(r.t, "buffer a", r.tmux.Try("show-buffer", "-b", "a").Stdout, "-n héllo;\n")
+	e2e.Equal(r.t, "buffer a", r.tmux.Try("show-buffer", "-b", "a").Stdout, "-n héllo;\n")
 	type buffer struct {
 		Name                        string
 		Size, SizeBytes, OrderIndex int
@@ -26,10 +28,10 @@ func pasteBuffers(r *rig) {
 	}
 	all := get[struct{ Buffers []buffer }](r.agent, "list-buffers", nil).Buffers
 	for i := range all {
-		equal(r.t, "it is recent", time.Since(time.Unix(all[i].Created, 0)).Abs() < time.Hour, true)
+		e2e.Equal(r.t, "it is recent", time.Since(time.Unix(all[i].Created, 0)).Abs() < time.Hour, true)
 		all[i].Created = 0
 	}
-	equal(r.t, "the buffers", all, []buffer{{"b", 3, 3, 0, 0}, {"a", 11, 11, 1, 0}})
+	e2e.Equal(r.t, "the buffers", all, []buffer{{"b", 3, 3, 0, 0}, {"a", 11, 11, 1, 0}})
 
 	r.says("show-buffer", nil, "new")
 	r.says("show-buffer", args{"name": "a"}, "-n héllo;\n")
@@ -44,12 +46,12 @@ func pasteBuffers(r *rig) {
 	r.says("rename-buffer", args{"from": "a", "to": "a"}, "Buffer a renamed to a")
 	r.says("rename-buffer", args{"from": "a", "to": "b"}, "Buffer a renamed to b")
 	r.says("save-buffer", args{"name": "b", "path": "out.txt"}, "Buffer b saved to out.txt")
-	equal(r.t, "the file", r.env.Read(filepath.Join(r.env.Dir, "tmux-mcp-buffers/out.txt")), "-n héllo;\n")
+	e2e.Equal(r.t, "the file", r.env.Read(filepath.Join(r.env.Dir, "tmux-mcp-buffers/out.txt")), "-n héllo;\n")
 	r.says("load-buffer", args{"name": "c", "path": "out.txt"}, "Buffer c loaded from out.txt")
-	equal(r.t, "buffer c", r.tmux.Try("show-buffer", "-b", "c").Stdout, "-n héllo;\n")
+	e2e.Equal(r.t, "buffer c", r.tmux.Try("show-buffer", "-b", "c").Stdout, "-n héllo;\n")
 	r.says("delete-buffer", args{"name": "b"}, "Buffer b deleted")
 	r.Fails("delete-buffer", args{"name": "b"}, "Error deleting buffer: tmux error: ")
-	equal(r.t, "what is left", r.tmux.Run("list-buffers", "-F", "#{buffer_name}"), "c\nbig")
+	e2e.Equal(r.t, "what is left", r.tmux.Run("list-buffers", "-F", "#{buffer_name}"), "c\nbig")
 }
 
 func (a agent) refusesPath(path, reason string) {
@@ -85,16 +87,16 @@ func TestBufferPaths(t *testing.T) {
 	listed := r.configured(fmt.Sprintf("[security]\nallowed_buffer_paths = [%q]\n", allowed))
 	listed.call("save-buffer", args{"name": "b", "path": allowed + "/old"})
 	listed.call("save-buffer", args{"name": "b", "path": "allowed/new"})
-	equal(t, "the files", r.env.Read("allowed/old")+r.env.Read("allowed/new"), "texttext")
+	e2e.Equal(t, "the files", r.env.Read("allowed/old")+r.env.Read("allowed/new"), "texttext")
 	for _, path := range []string{canary, "allowed-not/file", "allowed/link"} {
 		listed.refusesPath(path, "is not under allowed buffer paths")
 	}
 	listed.refusesPath("allowed/../allowed/old", "..")
 	r.configured("[security]\nallowed_buffer_paths = []\n").refusesPath("first", "is not under allowed buffer paths")
-	equal(t, "the canary", r.env.Read(canary), "untouched")
+	e2e.Equal(t, "the canary", r.env.Read(canary), "untouched")
 
 	open := r.configured("[security]\nenabled = false\n")
 	open.call("load-buffer", args{"name": "b", "path": "../canary"})
 	open.call("save-buffer", args{"name": "b", "path": r.env.Home + "/copy"})
-	equal(t, "the copy", r.env.Read(r.env.Home+"/copy"), "untouched")
+	e2e.Equal(t, "the copy", r.env.Read(r.env.Home+"/copy"), "untouched")
 }

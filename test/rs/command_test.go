@@ -18,19 +18,19 @@ func commands(r *rig) {
 	if !uuidV4.MatchString(id) || !strings.HasPrefix(accepted.Message, "Command accepted") {
 		r.t.Errorf("accepted = %+v", accepted)
 	}
-	equal(r.t, "accepted", accepted, snapshot{CommandID: id, ResourceURI: uri, Status: "completed", Message: accepted.Message})
+	e2e.Equal(r.t, "accepted", accepted, snapshot{CommandID: id, ResourceURI: uri, Status: "completed", Message: accepted.Message})
 	result := get[snapshot](r.agent, "get-command-result", args{"commandId": id})
-	equal(r.t, "the result", result, snapshot{
+	e2e.Equal(r.t, "the result", result, snapshot{
 		CommandID: id, ResourceURI: uri, Status: "completed", ExitCode: new(0), Command: command, PaneID: "%0",
 		Socket: r.tmux.Socket, Output: "hello", ElapsedMS: result.ElapsedMS, SchemaVersion: 1,
 	})
-	equal(r.t, "the resource", parse[snapshot](r.t, r.Resource(uri)), result)
+	e2e.Equal(r.t, "the resource", parse[snapshot](r.t, r.Resource(uri)), result)
 
 	failing := get[snapshot](r.agent, "execute-command", args{"paneId": "%0", "command": "echo no >&2; (exit 3)", "waitMs": 30000})
-	equal(r.t, "the status", failing.Status, "failed")
+	e2e.Equal(r.t, "the status", failing.Status, "failed")
 	failed := r.await(failing.CommandID)
-	equal(r.t, "the failure", []any{failed.Status, failed.ExitCode, failed.Output}, []any{"failed", new(3), "no"})
-	equal(r.t, "an unknown id", r.Fails("get-command-result", args{"commandId": "nope"}), "Command not found: nope")
+	e2e.Equal(r.t, "the failure", []any{failed.Status, failed.ExitCode, failed.Output}, []any{"failed", new(3), "no"})
+	e2e.Equal(r.t, "an unknown id", r.Fails("get-command-result", args{"commandId": "nope"}), "Command not found: nope")
 	r.Fails("execute-command", args{"paneId": "%99", "command": "true"}, "Error executing command: tmux error: ")
 }
 
@@ -40,16 +40,16 @@ func TestCommandsQueueInAPane(t *testing.T) {
 	r.run("%0", "true")
 	gate, open := r.gate()
 	first, second := r.execute("%0", "echo early; "+gate+"; export N=1"), r.execute("%0", "echo $N")
-	equal(t, "the statuses", []string{first.Status, second.Status}, []string{"running", "queued"})
+	e2e.Equal(t, "the statuses", []string{first.Status, second.Status}, []string{"running", "queued"})
 	queued := r.call("get-command-result", args{"commandId": second.CommandID, "waitMs": 20})
 	e2e.Contains(t, queued.Text, `"status":"queued"`, `"waitTimedOut":true`, `"outputTruncated":true`)
-	equal(t, "a queued command has output", strings.Contains(queued.Text, `"output"`), false)
+	e2e.Equal(t, "a queued command has output", strings.Contains(queued.Text, `"output"`), false)
 	testenv.Eventually(t, "partial output", func() bool {
 		now := get[snapshot](r.agent, "get-command-result", args{"commandId": first.CommandID})
 		return now.Status == "running" && now.Output == "early" && !now.WaitTimedOut
 	})
 	open()
-	equal(t, "the second's output", r.await(second.CommandID).Output, "1")
+	e2e.Equal(t, "the second's output", r.await(second.CommandID).Output, "1")
 }
 
 func TestCommandsQueueBehindOneThatAsks(t *testing.T) {
@@ -59,7 +59,7 @@ func TestCommandsQueueBehindOneThatAsks(t *testing.T) {
 	r.shows("%0", "name?")
 	greeting := r.execute("%0", "echo hello $name")
 	r.enter("%0", "Ada")
-	equal(t, "the queued command", []string{greeting.Status, r.await(greeting.CommandID).Output}, []string{"queued", "hello Ada"})
+	e2e.Equal(t, "the queued command", []string{greeting.Status, r.await(greeting.CommandID).Output}, []string{"queued", "hello Ada"})
 }
 
 func TestCommandsThatTmuxMcpRsRefusesOrLoses(t *testing.T) {
@@ -77,19 +77,19 @@ func TestCommandsThatTmuxMcpRsRefusesOrLoses(t *testing.T) {
 			"seq 20000":                      numbers(1, 20000),
 			"cat <<'END'\n$HOME!\nEND\ntrue": "$HOME!",
 		} {
-			equal(t, command, r.run(id, command), want)
+			e2e.Equal(t, command, r.run(id, command), want)
 		}
-		equal(t, "a syntax error", r.await(r.execute(id, "echo )").CommandID).Status, "failed")
+		e2e.Equal(t, "a syntax error", r.await(r.execute(id, "echo )").CommandID).Status, "failed")
 
 		sleeper := r.execute(id, "sh -c 'echo as''leep; exec sleep 600'")
 		r.shows(id, "\nasleep")
 		r.call("send-cancel", args{"paneId": id})
 		interrupted := r.await(sleeper.CommandID)
-		equal(t, "after Ctrl-C", []any{interrupted.Status, interrupted.ExitCode}, []any{"failed", new(130)})
-		equal(t, "the next command", r.run(id, "echo next"), "next")
-		equal(t, "exit", r.await(r.execute(r.split(id), "exit 7").CommandID).ExitCode, new(7))
+		e2e.Equal(t, "after Ctrl-C", []any{interrupted.Status, interrupted.ExitCode}, []any{"failed", new(130)})
+		e2e.Equal(t, "the next command", r.run(id, "echo next"), "next")
+		e2e.Equal(t, "exit", r.await(r.execute(r.split(id), "exit 7").CommandID).ExitCode, new(7))
 	}
-	equal(t, "the buffers that tracking leaves", r.tmux.Run("list-buffers"), "")
+	e2e.Equal(t, "the buffers that tracking leaves", r.tmux.Run("list-buffers"), "")
 }
 
 func TestKillingEndsCommandsAndKeepsResults(t *testing.T) {
@@ -105,7 +105,7 @@ func TestKillingEndsCommandsAndKeepsResults(t *testing.T) {
 				t.Errorf("after %s: %+v", tool, s)
 			}
 		}
-		equal(t, "the result after "+tool, r.await(done.CommandID), done)
+		e2e.Equal(t, "the result after "+tool, r.await(done.CommandID), done)
 	}
 }
 
@@ -127,13 +127,13 @@ func TestUntrackedCommands(t *testing.T) {
 		cmd := get[snapshot](r.agent, "execute-command", step.in)
 		received(step.want)
 		s := get[snapshot](r.agent, "get-command-result", args{"commandId": cmd.CommandID})
-		equal(t, "the record", []any{s.Status, s.OutputTruncated, s.Output}, []any{"running", true, "Tracking disabled for raw_mode or no_enter commands"})
+		e2e.Equal(t, "the record", []any{s.Status, s.OutputTruncated, s.Output}, []any{"running", true, "Tracking disabled for raw_mode or no_enter commands"})
 	}
 
 	strict := r.configured("[security]\nallow_raw_mode = false\n")
 	for _, in := range []args{{"command": "x", "rawMode": true}, {"command": "x\n", "noEnter": true}, {"command": "Enter", "noEnter": true}} {
 		in["paneId"] = id
-		equal(t, "the refusal", strict.Fails("execute-command", in), "policy denied: raw mode is not allowed by security policy")
+		e2e.Equal(t, "the refusal", strict.Fails("execute-command", in), "policy denied: raw mode is not allowed by security policy")
 	}
 	strict.call("execute-command", args{"paneId": id, "command": "text", "noEnter": true})
 	received("text")
@@ -144,8 +144,8 @@ func TestResultsAreBoundToTheirSocket(t *testing.T) {
 	r := newRig(t)
 	other := r.on(r.env.StartTmux("other").Socket)
 	here, there := r.execute("%0", "true"), other.await(other.execute("%0", `echo "${TMUX%%,*}"`).CommandID)
-	equal(t, "the socket and the output", []string{there.Socket, there.Output}, []string{other.socket, other.socket})
-	equal(t, "the resource", parse[snapshot](t, r.Resource(there.ResourceURI)), there)
+	e2e.Equal(t, "the socket and the output", []string{there.Socket, there.Output}, []string{other.socket, other.socket})
+	e2e.Equal(t, "the resource", parse[snapshot](t, r.Resource(there.ResourceURI)), there)
 	r.Fails("get-command-result", args{"commandId": there.CommandID}, "Socket does not match recorded socket for command "+there.CommandID)
 	r.Fails("get-command-result", args{"commandId": here.CommandID, "socket": other.socket}, "Socket override does not match recorded socket")
 	r.on(r.tmux.Socket).await(here.CommandID)
@@ -163,5 +163,5 @@ func TestResultsOutliveTheProgram(t *testing.T) {
 	first.shows(id, "going")
 	server.Kill()
 	open()
-	equal(t, "the output", r.await(cmd.CommandID).Output, "going\nlate")
+	e2e.Equal(t, "the output", r.await(cmd.CommandID).Output, "going\nlate")
 }

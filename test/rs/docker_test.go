@@ -27,11 +27,11 @@ func TestDockerWithSessionsInside(t *testing.T) {
 	container := dockertest.Start(t, "-e", dialect, "-v", workspace+":/workspace", image)
 	a := agent{Client: container.Client, t: t}
 	id, dir := a.firstTask()
-	equal(t, "pwd", dir, "/workspace")
+	e2e.Equal(t, "pwd", dir, "/workspace")
 	e2e.Contains(t, a.Resource("tmux://server/info"), `"sandbox": "`)
 	a.run(id, "echo made >file")
 	made, _ := os.ReadFile(filepath.Join(workspace, "file"))
-	equal(t, "the file on the host", string(made), "made\n")
+	e2e.Equal(t, "the file on the host", string(made), "made\n")
 
 	person := dockertest.Command(t, "exec", "-it", container.Name, "tmux", "attach", "-t", "workspace")
 	terminal, err := pty.StartWithSize(person, &pty.Winsize{Rows: 30, Cols: 100})
@@ -52,7 +52,7 @@ func TestDockerWithSessionsInside(t *testing.T) {
 			t.Fatalf("the person saw %q: %v", seen.String(), err)
 		}
 	}
-	equal(t, "attached", a.sessions()[0].Attached, true)
+	e2e.Equal(t, "attached", a.sessions()[0].Attached, true)
 }
 
 func TestDockerWithTheHostsSocket(t *testing.T) {
@@ -68,18 +68,18 @@ func TestDockerWithTheHostsSocket(t *testing.T) {
 	container := dockertest.Start(t, "-e", dialect, "-v", tmux.Socket+":"+tmux.Socket, "--user", fmt.Sprint(owner.Uid, ":", owner.Gid),
 		image, "--socket", tmux.Socket)
 	a := agent{Client: container.Client, t: t}
-	equal(t, "the host's sessions", a.sessions(), []session{{"$0", "main", false, 1}})
+	e2e.Equal(t, "the host's sessions", a.sessions(), []session{{"$0", "main", false, 1}})
 
 	onHost := env.Write("only-here", "on the host")
 	for _, id := range []string{"%0", a.split("%0"), a.newSession("new")} {
-		equal(t, "a file that the container lacks", a.run(id, "cat "+onHost), "on the host")
+		e2e.Equal(t, "a file that the container lacks", a.run(id, "cat "+onHost), "on the host")
 		s := a.await(a.execute(id, "seq 3000\n(exit 5)").CommandID)
-		equal(t, "the result", []any{s.Output, s.ExitCode}, []any{numbers(1, 3000), new(5)})
+		e2e.Equal(t, "the result", []any{s.Output, s.ExitCode}, []any{numbers(1, 3000), new(5)})
 	}
-	equal(t, "the sessions on the host", tmux.Run("list-sessions", "-F", "#S"), "main\nnew")
+	e2e.Equal(t, "the sessions on the host", tmux.Run("list-sessions", "-F", "#S"), "main\nnew")
 
 	large := strings.Repeat("0123456789", 20000)
 	a.setBuffer("b", large)
-	equal(t, "the host's buffer", tmux.Run("show-buffer", "-b", "b"), large)
+	e2e.Equal(t, "the host's buffer", tmux.Run("show-buffer", "-b", "b"), large)
 	a.says("show-buffer", args{"name": "b", "offsetBytes": len(large) - 3}, "789")
 }

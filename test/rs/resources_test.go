@@ -108,18 +108,18 @@ func TestResources(t *testing.T) {
 	t.Parallel()
 	inBothDialects(t, func(r *rig, o offerer, connect func(...e2e.Option) agent) {
 		t, a := r.t, connect()
-		equal(t, "the templates", a.templates(), []string{
+		e2e.Equal(t, "the templates", a.templates(), []string{
 			"tmux://server/info application/json", "tmux://pane/{paneId} text/plain", "tmux://pane/{paneId}/info application/json",
 			"tmux://pane/{paneId}/tail/{lines} text/plain", "tmux://pane/{paneId}/tail/{lines}/ansi text/plain",
 			"tmux://window/{windowId}/info application/json", "tmux://session/{sessionId}/tree application/json",
 			"tmux://clients application/json", "tmux://command/{commandId}/result application/json",
 		})
 		id := o.begin(a, "true")
-		equal(t, "the list", a.listed(), []string{
+		e2e.Equal(t, "the list", a.listed(), []string{
 			"server/info", "pane/%0", "pane/%0/info", "window/@0/info", "session/$0/tree", "clients", "command/" + id + "/result",
 		})
-		equal(t, "the server", a.Resource("tmux://server/info"), fmt.Sprintf("{\n  \"default_socket\": %q,\n  \"ssh\": null\n}", r.tmux.Socket))
-		equal(t, "the clients", a.Resource("tmux://clients"), "[]")
+		e2e.Equal(t, "the server", a.Resource("tmux://server/info"), fmt.Sprintf("{\n  \"default_socket\": %q,\n  \"ssh\": null\n}", r.tmux.Socket))
+		e2e.Equal(t, "the clients", a.Resource("tmux://clients"), "[]")
 
 		for range 11 { // %12 must not be taken for an escape
 			r.tmux.Run("kill-pane", "-t", r.tmux.Run("new-window", "-P", "-F", "#{pane_id}", "cat"))
@@ -127,10 +127,10 @@ func TestResources(t *testing.T) {
 		r.printed(`read _; printf '\033[31m'; seq 300`)
 		r.enter("%12", "")
 		r.shows("%12", "300")
-		equal(t, "the pane", a.Resource("tmux://pane/%12"), numbers(101, 300))
-		equal(t, "a short tail", a.Resource("tmux://pane/%12/tail/3"), numbers(298, 300))
-		equal(t, "a long tail", a.Resource("tmux://pane/%12/tail/9999"), "\n"+numbers(1, 300))
-		equal(t, "no tail", a.Resource("tmux://pane/%12/tail/0"), "")
+		e2e.Equal(t, "the pane", a.Resource("tmux://pane/%12"), numbers(101, 300))
+		e2e.Equal(t, "a short tail", a.Resource("tmux://pane/%12/tail/3"), numbers(298, 300))
+		e2e.Equal(t, "a long tail", a.Resource("tmux://pane/%12/tail/9999"), "\n"+numbers(1, 300))
+		e2e.Equal(t, "no tail", a.Resource("tmux://pane/%12/tail/0"), "")
 		coloured := a.Resource("tmux://pane/%12/tail/20/ansi")
 		if !strings.HasPrefix(coloured, "\x1b[31m281") || strings.Count(coloured, "\n") != 19 {
 			t.Errorf("the coloured tail = %q", coloured)
@@ -148,7 +148,7 @@ func TestResources(t *testing.T) {
 			"session/s/tree": `{"session":{"id":"$1","name":"s","attached":false,"windows":1},"windows":[{"window":` +
 				`{"id":"@12","name":"w","active":true,"session_id":"$1"},"panes":[{"id":"%%12","window_id":"@12","active":true,"title":"<count>"}]}]}`,
 		} {
-			equal(t, uri, parse[any](t, a.Resource("tmux://"+uri)), parse[any](t, r.tmux.Run("display-message", "-p", "-t", "%12", format)))
+			e2e.Equal(t, uri, parse[any](t, a.Resource("tmux://"+uri)), parse[any](t, r.tmux.Run("display-message", "-p", "-t", "%12", format)))
 		}
 		for _, uri := range []string{"pane/%99", "pane/%0/tail/x", "window/@99/info", "session/none/tree", "command/none/result", "nothing"} {
 			a.cannotRead("tmux://"+uri, "resource not found")
@@ -156,7 +156,7 @@ func TestResources(t *testing.T) {
 
 		r.tmux.Run("kill-server")
 		testenv.Eventually(t, "the server to end", func() bool { return strings.Contains(r.tmux.Try("list-sessions").Stderr, "no server running") })
-		equal(t, "the list without a server", a.listed(), []string{"server/info", "clients", "command/" + id + "/result"})
+		e2e.Equal(t, "the list without a server", a.listed(), []string{"server/info", "clients", "command/" + id + "/result"})
 	})
 }
 
@@ -169,24 +169,24 @@ func TestResourcesFollowThePolicy(t *testing.T) {
 
 		for _, tools := range []string{"deny:" + o.capture, "deny:@capture"} {
 			blind := connect(e2e.Vars("TMUX_MCP_TOOLS=" + tools))
-			equal(t, "panes are offered under "+tools, strings.Contains(fmt.Sprint(blind.listed(), blind.templates()), "pane/"), false)
+			e2e.Equal(t, "panes are offered under "+tools, strings.Contains(fmt.Sprint(blind.listed(), blind.templates()), "pane/"), false)
 			for _, uri := range []string{"pane/%0", "pane/%0/info", "pane/%0/tail/1", "pane/%0/tail/1/ansi"} {
 				blind.cannotRead("tmux://"+uri, "policy denied")
 			}
 		}
 		unlisted := connect(e2e.Vars("TMUX_MCP_TOOLS=deny:" + o.list))
-		equal(t, "panes are listed", strings.Contains(fmt.Sprint(unlisted.listed()), "pane/"), false)
+		e2e.Equal(t, "panes are listed", strings.Contains(fmt.Sprint(unlisted.listed()), "pane/"), false)
 		unlisted.cannotRead("tmux://session/main/tree", "policy denied")
 
 		scoped := connect(e2e.Vars("TMUX_MCP_ALLOWED_SESSIONS=open"), e2e.Protocol(e2e.Legacy))
-		equal(t, "one session", scoped.listed(), []string{"server/info", "pane/%2", "pane/%2/info", "window/@1/info", "session/$1/tree", "clients"})
+		e2e.Equal(t, "one session", scoped.listed(), []string{"server/info", "pane/%2", "pane/%2/info", "window/@1/info", "session/$1/tree", "clients"})
 		for _, uri := range []string{"tmux://pane/%0", "tmux://pane/%0/info", "tmux://window/@0/info", "tmux://session/$0/tree", result} {
 			scoped.cannotRead(uri, "session 'main' is not in allowed sessions list")
 		}
 		e2e.Contains(t, fmt.Sprint(scoped.subscribe(result)), "policy denied")
 
 		narrow := connect(e2e.Vars("TMUX_MCP_ALLOWED_PANES=%1"))
-		equal(t, "one pane", narrow.listed(), []string{"server/info", "pane/%1", "pane/%1/info", "session/$0/tree", "session/$1/tree", "clients"})
+		e2e.Equal(t, "one pane", narrow.listed(), []string{"server/info", "pane/%1", "pane/%1/info", "session/$0/tree", "session/$1/tree", "clients"})
 		narrow.cannotRead("tmux://window/@0/info", "pane '%0' is not in allowed panes list")
 		e2e.Contains(t, narrow.Resource("tmux://session/main/tree"), `"windows": []`)
 	})
@@ -208,15 +208,15 @@ func TestSubscriptions(t *testing.T) {
 			openFirst()
 			// In the newest protocol the client does not wait for its subscription to be in place.
 			if version == e2e.Legacy {
-				equal(t, "the first update", update(1).Status, "running")
+				e2e.Equal(t, "the first update", update(1).Status, "running")
 			}
 			openSecond()
 			last := finalUpdate(update)
-			equal(t, "the last update", []string{last.Status, last.Output}, []string{"completed", "done"})
-			equal(t, "a late subscriber's update", connect(e2e.Protocol(version)).follow(id)(1), last)
+			e2e.Equal(t, "the last update", []string{last.Status, last.Output}, []string{"completed", "done"})
+			e2e.Equal(t, "a late subscriber's update", connect(e2e.Protocol(version)).follow(id)(1), last)
 
 			for range 20 { // these end just before, during or just after the subscribing
-				equal(t, "a quick command", finalUpdate(a.follow(o.begin(a, "true"))).Status, "completed")
+				e2e.Equal(t, "a quick command", finalUpdate(a.follow(o.begin(a, "true"))).Status, "completed")
 			}
 		}
 	})
@@ -239,7 +239,7 @@ func TestSubscribingToWhatNeverChanges(t *testing.T) {
 	before := r.updates(left.ResourceURI)
 	open()
 	r.follow(r.await(r.execute("%0", "true").CommandID).CommandID)(1)
-	equal(t, "the updates", []int{r.updates(raw.ResourceURI), r.updates(left.ResourceURI)}, []int{0, before})
+	e2e.Equal(t, "the updates", []int{r.updates(raw.ResourceURI), r.updates(left.ResourceURI)}, []int{0, before})
 }
 
 func TestPruningChangesTheList(t *testing.T) {

@@ -4,11 +4,8 @@ package rs_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
@@ -54,8 +51,6 @@ type agent struct {
 	t *testing.T
 	// socket, if set, goes with every call.
 	socket string
-	// called, if set, collects the names of the tools that have succeeded.
-	called *sync.Map
 }
 
 // A rig is an agent on the user's own tmux, which has session main with window @0 and pane %0.
@@ -106,11 +101,7 @@ func (a agent) with(in args) args {
 
 func (a agent) call(tool string, in args) e2e.Result {
 	a.t.Helper()
-	result := a.OK(tool, a.with(in))
-	if a.called != nil {
-		a.called.Store(tool, true)
-	}
-	return result
+	return a.OK(tool, a.with(in))
 }
 
 // says makes a call whose result must be this text alone.
@@ -128,7 +119,7 @@ func get[T any](a agent, tool string, in args) (value T) {
 	if err := result.Decode(&value); err != nil {
 		a.t.Fatalf("%s: %v", tool, err)
 	}
-	equal(a.t, tool+" as text", parse[T](a.t, result.Text), value)
+	e2e.Equal(a.t, tool+" as text", parse[T](a.t, result.Text), value)
 	return value
 }
 
@@ -138,13 +129,6 @@ func parse[T any](t *testing.T, text string) (value T) {
 		t.Fatalf("%v in %.300q", err, text)
 	}
 	return value
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s = %.600s, want %.600s", what, fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", want))
-	}
 }
 
 func (a agent) sessions() []session {
@@ -187,7 +171,7 @@ func (a agent) await(id string) snapshot {
 	if err := result.Decode(&s); err != nil || s.WaitTimedOut {
 		a.t.Fatalf("get-command-result: %v: %s", err, result.Text)
 	}
-	equal(a.t, "isError of "+result.Text, result.IsError, s.Status == "failed" || s.Status == "tracking_error")
+	e2e.Equal(a.t, "isError of "+result.Text, result.IsError, s.Status == "failed" || s.Status == "tracking_error")
 	return s
 }
 
@@ -210,22 +194,13 @@ func (a agent) enter(pane, line string) {
 // shows waits until a pane has the text.
 func (a agent) shows(pane, text string) {
 	a.t.Helper()
-	var screen string
-	defer func() {
-		if !strings.Contains(screen, text) {
-			a.t.Logf("pane %s:\n%s", pane, screen)
-		}
-	}()
-	testenv.Eventually(a.t, fmt.Sprintf("%q in pane %s", text, pane), func() bool {
-		screen = a.call("capture-pane", args{"paneId": pane, "join": true}).Text
-		return strings.Contains(screen, text)
-	})
+	e2e.Shows(a.t, pane, text, func() string { return a.call("capture-pane", args{"paneId": pane, "join": true}).Text })
 }
 
 // has checks what tmux itself says of a target.
 func (r *rig) has(target, format, want string) {
 	r.t.Helper()
-	equal(r.t, format+" of "+target, r.tmux.Run("display-message", "-p", "-t", target, format), want)
+	e2e.Equal(r.t, format+" of "+target, r.tmux.Run("display-message", "-p", "-t", target, format), want)
 }
 
 // gate returns a command that blocks until open is called.
@@ -250,11 +225,4 @@ func (r *rig) attach(session string) string {
 	tty := r.env.StartTmux("person-"+session).Run("new-window", "-P", "-F", "#{pane_tty}", "TMUX= "+testenv.Need(r.t, "tmux")+" -S "+r.tmux.Socket+" attach -t "+session)
 	testenv.Eventually(r.t, "the person to attach", func() bool { return strings.Contains(r.tmux.Run("list-clients"), tty+":") })
 	return tty
-}
-
-func absent(t *testing.T, path string) {
-	t.Helper()
-	if _, err := os.Lstat(path); err == nil {
-		t.Errorf("%s exists", path)
-	}
 }

@@ -24,15 +24,15 @@ func TestNoSocketLeadsOutOfTheSandbox(t *testing.T) {
 		inside := a.on(socket)
 		inside.Fails("list-sessions", inside.with(nil), "no tmux server is running")
 		id, dir := inside.firstTask()
-		equal(t, "the directory", dir, r.env.Workspace)
+		e2e.Equal(t, "the directory", dir, r.env.Workspace)
 		if s := inside.await(inside.execute(id, "cat "+canary).CommandID); s.Status != "failed" || strings.Contains(s.Output, "secret") {
 			t.Errorf("reading the canary through socket %q: %+v", socket, s)
 		}
 	}
-	equal(t, "what the default socket's path names", a.on(r.tmux.Socket).sessions()[0].Name, "workspace")
-	equal(t, "what a listed socket names", a.on(listed.Socket).sessions()[0].Name, "main")
+	e2e.Equal(t, "what the default socket's path names", a.on(r.tmux.Socket).sessions()[0].Name, "workspace")
+	e2e.Equal(t, "what a listed socket names", a.on(listed.Socket).sessions()[0].Name, "main")
 	for _, outside := range []*e2e.Tmux{r.tmux, unlisted} {
-		equal(t, "the sessions outside", outside.Run("list-sessions", "-F", "#S"), "main")
+		e2e.Equal(t, "the sessions outside", outside.Run("list-sessions", "-F", "#S"), "main")
 	}
 }
 
@@ -44,17 +44,17 @@ func TestSocketForPathGivesEachProjectASandbox(t *testing.T) {
 	for _, name := range []string{"api", "web"} {
 		project := a.on(a.call("socket-for-path", args{"path": filepath.Join(env.Workspace, name)}).Text)
 		result := project.await(project.execute(project.newSession(name), "true").CommandID)
-		equal(t, "the result's socket", result.Socket, project.socket)
-		equal(t, "the resource", parse[snapshot](t, a.Resource(result.ResourceURI)), result)
+		e2e.Equal(t, "the result's socket", result.Socket, project.socket)
+		e2e.Equal(t, "the resource", parse[snapshot](t, a.Resource(result.ResourceURI)), result)
 		a.Fails("get-command-result", args{"commandId": result.CommandID}, "does not match recorded socket")
-		absent(t, project.socket)
+		e2e.Absent(t, project.socket)
 		projects[name] = project
 	}
 	later := start(t, env, sandboxed)
 	for name, project := range projects {
-		equal(t, "the project's sessions", later.on(project.socket).sessions(), []session{{"$0", name, false, 1}})
+		e2e.Equal(t, "the project's sessions", later.on(project.socket).sessions(), []session{{"$0", name, false, 1}})
 	}
-	equal(t, "the projects' sandboxes", strings.Count(env.Run("ls").Stdout, "socket-"), 2)
+	e2e.Equal(t, "the projects' sandboxes", strings.Count(env.Run("ls").Stdout, "socket-"), 2)
 }
 
 func TestFilesAreConfinedToTheSandbox(t *testing.T) {
@@ -70,11 +70,11 @@ func TestFilesAreConfinedToTheSandbox(t *testing.T) {
 		id := a.newSession(toml[:5])
 		a.call("load-buffer", args{"name": "b", "path": mounted})
 		a.call("save-buffer", args{"name": "b", "path": toml[:5]})
-		equal(t, "the file as a command sees it", a.run(id, "cat "+toml[:5]), "read me")
+		e2e.Equal(t, "the file as a command sees it", a.run(id, "cat "+toml[:5]), "read me")
 		a.Fails("save-buffer", args{"name": "b", "path": mounted}, "read-only")
 		for _, path := range []string{canary, "../canary", "link"} {
 			a.refusesPath(path, "is not under allowed buffer paths")
 		}
 	}
-	equal(t, "the canary", env.Read(canary), "untouched")
+	e2e.Equal(t, "the canary", env.Read(canary), "untouched")
 }

@@ -23,7 +23,7 @@ func TestWaysToChooseTheDialect(t *testing.T) {
 	named := filepath.Join(env.Dir, "tmux-mcp-rs")
 	link(t, e2e.Binary(t), named)
 	for _, way := range []e2e.Option{e2e.Program(named), e2e.Vars(dialect), e2e.Flags("--dialect", "tmux-mcp-rs")} {
-		equal(t, "the number of tools", len(start(t, env, way).ToolNames()), 57)
+		e2e.Equal(t, "the number of tools", len(start(t, env, way).ToolNames()), 57)
 	}
 	if version := env.RunCommand(env.Command(e2e.Program(named), e2e.Flags("--version"))); !strings.HasPrefix(version.Stdout, "tmux-mcp-rs ") {
 		t.Errorf("--version gave %+v", version)
@@ -43,7 +43,7 @@ func TestSocketPrecedence(t *testing.T) {
 	variable := e2e.Vars("TMUX_MCP_SOCKET=" + sockets["variable"])
 	flagged := start(t, r.env, variable, e2e.Flags("-s", sockets["flag"]))
 	for want, a := range map[string]agent{"main": r.agent, "variable": start(t, r.env, variable), "flag": flagged, "call": flagged.on(sockets["call"])} {
-		equal(t, "the session", a.sessions()[0].Name, want)
+		e2e.Equal(t, "the session", a.sessions()[0].Name, want)
 	}
 }
 
@@ -53,8 +53,8 @@ func TestSocketForPathStartsAServer(t *testing.T) {
 	socket := r.call("socket-for-path", args{"path": r.env.Workspace}).Text
 	t.Cleanup(func() { _ = exec.Command("sh", "-c", `tmux -S "$0" kill-server; rm -f "$0"`, socket).Run() })
 	project := r.on(socket)
-	equal(t, "the pane's server", project.run(project.newSession("project"), `echo "${TMUX%%,*}"`), socket)
-	equal(t, "the default server's sessions", len(r.sessions()), 1)
+	e2e.Equal(t, "the pane's server", project.run(project.newSession("project"), `echo "${TMUX%%,*}"`), socket)
+	e2e.Equal(t, "the default server's sessions", len(r.sessions()), 1)
 }
 
 func TestAnyShellTypeTracksAnyShell(t *testing.T) {
@@ -66,7 +66,7 @@ func TestAnyShellTypeTracksAnyShell(t *testing.T) {
 			r.env.Write(r.env.Home+"/.zshrc", "")
 			id := r.tmux.Run("new-window", "-P", "-F", "#{pane_id}", "exec "+testenv.Need(t, shell))
 			s := r.await(r.execute(id, "echo out; sh -c 'exit 4'").CommandID)
-			equal(t, "the result", []any{s.Output, s.ExitCode}, []any{"out", new(4)})
+			e2e.Equal(t, "the result", []any{s.Output, s.ExitCode}, []any{"out", new(4)})
 		})
 	}
 }
@@ -92,7 +92,7 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		"TMUX_MCP_SSH": e2e.Vars("TMUX_MCP_SSH='127.0.0.1"),
 	} {
 		out := r.env.RunCommand(r.env.Command(option))
-		equal(t, "the exit code and stdout for "+cause, []any{out.Code, out.Stdout}, []any{1, ""})
+		e2e.Equal(t, "the exit code and stdout for "+cause, []any{out.Code, out.Stdout}, []any{1, ""})
 		e2e.Contains(t, out.Stderr, cause)
 	}
 }
@@ -166,7 +166,7 @@ func TestToolSurface(t *testing.T) {
 	}
 	for _, c := range cases {
 		a := r.configured(c.toml, e2e.Vars("TMUX_MCP_TOOLS="+c.variable))
-		equal(t, fmt.Sprintf("the tools under %q and %q", c.variable, c.toml), toolsOf(a.ToolNames()...), c.want)
+		e2e.Equal(t, fmt.Sprintf("the tools under %q and %q", c.variable, c.toml), toolsOf(a.ToolNames()...), c.want)
 		if denied := without(all, c.want); len(denied) > 0 {
 			_, err := a.Do(e2e.Context(t), &mcp.CallToolParams{Name: denied[0]})
 			e2e.Contains(t, fmt.Sprint(err), "tool not found")
@@ -187,7 +187,7 @@ func TestEachToolWorksWhenAllowedAlone(t *testing.T) {
 		"create-session":  {"name": "alone"},
 	} {
 		alone := r.configured("[security]\nallow_list = false\n", e2e.Vars("TMUX_MCP_TOOLS=allow:"+tool))
-		equal(t, tool+" warns", strings.Contains(alone.call(tool, in).Text, "warning"), false)
+		e2e.Equal(t, tool+" warns", strings.Contains(alone.call(tool, in).Text, "warning"), false)
 	}
 }
 
@@ -196,10 +196,10 @@ func TestAllowedSocketsCoverTheDefault(t *testing.T) {
 	r := newRig(t)
 	isolated := r.env.StartTmux("agent").Socket
 	a := r.configured(fmt.Sprintf("[security]\nallowed_sockets = [%q]\n", isolated))
-	equal(t, "the refusal", a.Fails("list-sessions", nil), "policy denied: socket '"+r.tmux.Socket+"' is not in allowed sockets list")
-	equal(t, "the resources", a.listed(), nil)
+	e2e.Equal(t, "the refusal", a.Fails("list-sessions", nil), "policy denied: socket '"+r.tmux.Socket+"' is not in allowed sockets list")
+	e2e.Equal(t, "the resources", a.listed(), nil)
 	a.cannotRead("tmux://server/info", "policy denied")
-	equal(t, "a command on the listed one", a.on(isolated).run("%0", "echo allowed"), "allowed")
+	e2e.Equal(t, "a command on the listed one", a.on(isolated).run("%0", "echo allowed"), "allowed")
 }
 
 func TestScopesHaveNoGaps(t *testing.T) {
@@ -210,8 +210,8 @@ func TestScopesHaveNoGaps(t *testing.T) {
 	tty := r.attach("other")
 
 	bySession := r.configured("[security]\nallowed_sessions = [\"main\"]\n")
-	equal(t, "the sessions", bySession.sessions(), []session{{"$0", "main", false, 1}})
-	equal(t, "the clients", bySession.call("list-clients", nil).Text, `{"clients":[]}`)
+	e2e.Equal(t, "the sessions", bySession.sessions(), []session{{"$0", "main", false, 1}})
+	e2e.Equal(t, "the clients", bySession.call("list-clients", nil).Text, `{"clients":[]}`)
 	for tool, in := range map[string]args{
 		"find-session": {"name": "other"}, "get-current-session": {}, "create-session": {"name": "new"}, "rename-session": {"sessionId": "main", "name": "new"},
 		"move-window": {"windowId": "@0", "targetSessionId": "$1"}, "swap-pane": {"sourcePaneId": "%0", "targetPaneId": "%2"},
@@ -222,7 +222,7 @@ func TestScopesHaveNoGaps(t *testing.T) {
 
 	const onePane = "[security]\nallowed_panes = [\"%0\"]\n"
 	byPane := r.configured(onePane)
-	equal(t, "the panes", len(byPane.panes("@0")), 1)
+	e2e.Equal(t, "the panes", len(byPane.panes("@0")), 1)
 	for tool, in := range map[string]args{
 		"kill-session": {"sessionId": "main"}, "kill-window": {"windowId": "@0"}, "move-window": {"windowId": "@0", "targetSessionId": "$1"},
 		"select-layout": {"windowId": "@0", "layout": "tiled"}, "set-synchronize-panes": {"windowId": "@0", "enabled": true}, "split-pane": {"paneId": "%0"},
@@ -230,7 +230,7 @@ func TestScopesHaveNoGaps(t *testing.T) {
 		byPane.Fails(tool, in, "policy denied: ", "is not in allowed panes list")
 	}
 	r.has("%0", "#{session_name} #{window_panes}", "main 2")
-	equal(t, "a split with the policy off", r.configured(onePane+"enabled = false\n").split("%0"), "%3")
+	e2e.Equal(t, "a split with the policy off", r.configured(onePane+"enabled = false\n").split("%0"), "%3")
 }
 
 func TestCommandFilterCoversEveryWayIn(t *testing.T) {
@@ -255,7 +255,7 @@ func TestCommandFilterCoversEveryWayIn(t *testing.T) {
 	a.call("send-keys", args{"paneId": id, "keys": "tou"})
 	a.Fails("send-keys", args{"paneId": id, "keys": "ch x", "enter": true}, "is in the denylist")
 	received("tou")
-	equal(t, "an allowed command", a.run("%0", "ls"), "input")
+	e2e.Equal(t, "an allowed command", a.run("%0", "ls"), "input")
 }
 
 func TestSlowTypingUnderTheFilter(t *testing.T) {
@@ -269,7 +269,7 @@ func TestSlowTypingUnderTheFilter(t *testing.T) {
 		_, _ = a.Do(typing, &mcp.CallToolParams{Name: "send-keys", Arguments: args{"paneId": id, "keys": "true", "literal": true, "enter": true, "delayMs": 600000}})
 	}()
 	received("t")
-	equal(t, "a command in another pane", a.run("%0", "echo free"), "free")
+	e2e.Equal(t, "a command in another pane", a.run("%0", "echo free"), "free")
 	cancel()
 	a.Fails("send-keys", args{"paneId": id, "keys": "ouch x"}, "send C-c")
 	a.call("send-cancel", args{"paneId": id})
@@ -309,18 +309,18 @@ func TestRemoteServer(t *testing.T) {
 	r := newRig(t)
 	host := r.remote()
 	a := start(t, r.env, e2e.Flags("--ssh", host.Connection(), "--socket", host.socket))
-	equal(t, "the pane's server", a.run("%1", `echo "${TMUX%%,*}"`), host.socket)
+	e2e.Equal(t, "the pane's server", a.run("%1", `echo "${TMUX%%,*}"`), host.socket)
 	a.setBuffer("b", "far")
 	a.call("save-buffer", args{"name": "b", "path": "file"})
-	equal(t, "the file", r.env.Read(host.Home+"/tmux-mcp-buffers/file"), "far")
+	e2e.Equal(t, "the file", r.env.Read(host.Home+"/tmux-mcp-buffers/file"), "far")
 	a.refusesPath(host.Home+"/file", "must be relative")
-	equal(t, "the connections", host.Connections(), 1)
+	e2e.Equal(t, "the connections", host.Connections(), 1)
 
 	t.Cleanup(func() {
 		_ = exec.Command("sh", "-c", `tmux -S "$0"/tmux-*/default kill-server`, host.Home).Run()
 	})
 	plain := start(t, r.env, e2e.Flags("--ssh", host.Connection()))
-	equal(t, "a new pane's home", plain.run(plain.newSession("new"), "echo $HOME"), host.Home)
+	e2e.Equal(t, "a new pane's home", plain.run(plain.newSession("new"), "echo $HOME"), host.Home)
 
 	host.Refuse(true)
 	start(t, r.env, e2e.Flags("--ssh", host.Connection())).Fails("list-sessions", nil, "Error listing sessions: tmux error: ")
@@ -333,14 +333,14 @@ func TestAConfigFileWithEveryKey(t *testing.T) {
 	files := filepath.Dir(r.env.Write(host.Home+"/buffers/in", "text"))
 	a := r.configured(fmt.Sprintf(r.env.Read(filepath.Join(e2e.ModuleRoot(t), "test/rs/testdata/every-key.toml")), host.Connection(), host.socket, files),
 		e2e.Flags("--shell-type", "zsh", "--socket", host.socket), e2e.Vars("RUST_LOG=tmux_mcp_rs=debug"))
-	equal(t, "the sessions", a.sessions(), []session{{"$1", "workspace", false, 1}})
-	equal(t, "raw input is offered", slices.Contains(a.ToolNames(), "send-keys"), false)
-	equal(t, "an allowed command", a.run("%1", "sed -n p "+files+"/in"), "text")
+	e2e.Equal(t, "the sessions", a.sessions(), []session{{"$1", "workspace", false, 1}})
+	e2e.Equal(t, "raw input is offered", slices.Contains(a.ToolNames(), "send-keys"), false)
+	e2e.Equal(t, "an allowed command", a.run("%1", "sed -n p "+files+"/in"), "text")
 	a.Fails("execute-command", args{"paneId": "%1", "command": "sed -n p x; id"}, "command 'id' is not in the allowlist")
 	a.Fails("capture-pane", args{"paneId": "%0"}, "policy denied: ")
 	a.Fails("list-sessions", args{"socket": r.tmux.Socket}, "is not in allowed sockets list")
 	a.call("load-buffer", args{"name": "b", "path": files + "/in"})
 	a.call("save-buffer", args{"name": "b", "path": "buffers/out"})
-	equal(t, "the saved file", r.env.Read(files+"/out"), "text")
+	e2e.Equal(t, "the saved file", r.env.Read(files+"/out"), "text")
 	a.refusesPath(r.env.Write(host.Home+"/canary", ""), "is not under allowed buffer paths")
 }

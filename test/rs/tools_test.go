@@ -3,8 +3,6 @@ package rs_test
 import (
 	"fmt"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,24 +22,11 @@ func TestEveryTool(t *testing.T) {
 		"capture": capture, "commands": commands, "buffers": pasteBuffers, "search": search, "input": input, "special keys": specialKeys,
 	}
 	tools := start(t, e2e.NewEnv(t, dialect)).ToolNames()
-	equal(t, "the number of tools", len(tools), 57)
-	var called sync.Map
-	var passed atomic.Int32
-	for name, check := range families {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t)
-			r.called = &called
-			check(r)
-			passed.Add(1)
-		})
-	}
-	t.Cleanup(func() {
-		for _, tool := range tools {
-			if _, ok := called.Load(tool); !ok && int(passed.Load()) == len(families) {
-				t.Errorf("%s was never called", tool)
-			}
-		}
+	e2e.Equal(t, "the number of tools", len(tools), 57)
+	e2e.CallsEveryTool(t, tools, families, func(t *testing.T, tour func(*rig)) e2e.Caller {
+		r := newRig(t)
+		tour(r)
+		return r
 	})
 }
 
@@ -50,21 +35,21 @@ func sockets(r *rig) {
 		r.says("socket-for-path", args{"path": path}, "/tmp/f8a71a04e8340307.sock")
 	}
 	r.says("socket-for-path", args{"path": "//"}, r.call("socket-for-path", args{"path": "/"}).Text)
-	equal(r.t, "a blank path", r.Fails("socket-for-path", args{"path": " "}), "path is required")
+	e2e.Equal(r.t, "a blank path", r.Fails("socket-for-path", args{"path": " "}), "path is required")
 }
 
 func sessions(r *rig) {
-	equal(r.t, "the current session", get[session](r.agent, "get-current-session", nil), session{"$0", "main", false, 1})
+	e2e.Equal(r.t, "the current session", get[session](r.agent, "get-current-session", nil), session{"$0", "main", false, 1})
 	work := get[session](r.agent, "create-session", args{"name": "work"})
-	equal(r.t, "the new session", work, session{"$1", "work", false, 1})
+	e2e.Equal(r.t, "the new session", work, session{"$1", "work", false, 1})
 	r.has("$1", "#{session_name}", "work")
 	r.Fails("create-session", args{"name": "work"}, "Error creating session: tmux error: ")
 	r.Fails("create-session", args{"name": "x", "socket": r.env.Dir + "/none/socket"}, "must exist and be writable")
-	equal(r.t, "the sessions", r.sessions(), []session{{"$0", "main", false, 1}, work})
-	equal(r.t, "the found session", get[session](r.agent, "find-session", args{"name": "work"}), work)
+	e2e.Equal(r.t, "the sessions", r.sessions(), []session{{"$0", "main", false, 1}, work})
+	e2e.Equal(r.t, "the found session", get[session](r.agent, "find-session", args{"name": "work"}), work)
 	for pane, name := range map[string]string{"%0": "main", "%1": "work"} {
 		inside := start(r.t, r.env, e2e.Vars("TMUX="+r.tmux.Socket+",1,0", "TMUX_PANE="+pane))
-		equal(r.t, "the session around the program", get[session](inside, "get-current-session", nil).Name, name)
+		e2e.Equal(r.t, "the session around the program", get[session](inside, "get-current-session", nil).Name, name)
 		inside.Fails("kill-pane", args{"paneId": pane}, "tmux-mcp itself runs in pane "+pane)
 	}
 	r.says("find-session", args{"name": "wor"}, "Session not found: wor")
@@ -73,7 +58,7 @@ func sessions(r *rig) {
 	r.says("rename-session", args{"sessionId": "work", "name": "-n #(id);"}, "Session work renamed to -n #(id);")
 	r.has("$1", "#{session_name}", "-n #(id);")
 	r.says("kill-session", args{"sessionId": "$1"}, "Session $1 has been killed")
-	equal(r.t, "what is left", r.tmux.Run("list-sessions", "-F", "#{session_id}"), "$0")
+	e2e.Equal(r.t, "what is left", r.tmux.Run("list-sessions", "-F", "#{session_id}"), "$0")
 	r.Fails("kill-session", args{"sessionId": "mai"}, "Error killing session: tmux error: ")
 	r.Fails("kill-session", args{"sessionId": ""}, "failed to deserialize parameters: ", "sessionId")
 	r.Fails("kill-session", nil, "failed to deserialize parameters: ", "sessionId")
@@ -83,13 +68,13 @@ func sessions(r *rig) {
 
 func windows(r *rig) {
 	build := get[window](r.agent, "create-window", args{"sessionId": "main", "name": "build"})
-	equal(r.t, "the new window", build, window{"@1", "build", true, "$0"})
+	e2e.Equal(r.t, "the new window", build, window{"@1", "build", true, "$0"})
 	r.has("main", "#{window_name}", "build")
 	r.says("rename-window", args{"windowId": "@0", "name": "first"}, "Window @0 renamed to first")
 	r.says("select-window", args{"windowId": "@0"}, "Window @0 selected")
 	r.has("main", "#{window_name}", "first")
 	r.tmux.Run("new-session", "-d", "-s", "other")
-	equal(r.t, "the windows", r.windows("main"), []window{{"@0", "first", true, "$0"}, {"@1", "build", false, "$0"}})
+	e2e.Equal(r.t, "the windows", r.windows("main"), []window{{"@0", "first", true, "$0"}, {"@1", "build", false, "$0"}})
 
 	r.says("move-window", args{"windowId": "@1", "targetSessionId": "other", "targetIndex": 7}, "Window @1 moved to session other")
 	r.has("@1", "#{session_name}:#{window_index}", "other:7")
@@ -103,7 +88,7 @@ func windows(r *rig) {
 func panes(r *rig) {
 	r.tmux.Run("resize-window", "-t", "@0", "-x", "120", "-y", "40")
 	right := get[pane](r.agent, "split-pane", args{"paneId": "%0", "direction": "horizontal", "size": 25})
-	equal(r.t, "the new pane", right, pane{"%1", "@0", true, right.Title})
+	e2e.Equal(r.t, "the new pane", right, pane{"%1", "@0", true, right.Title})
 	r.has("%1", "#{pane_width}x#{pane_height} #{pane_at_right} #{pane_active}", "30x40 1 1")
 	r.call("split-pane", args{"paneId": "%0", "direction": "sideways", "size": 100})
 	r.has("%2", "#{pane_width} #{pane_at_top}", "89 0")
@@ -112,7 +97,7 @@ func panes(r *rig) {
 	r.says("rename-pane", args{"paneId": "%0", "title": "left é"}, "Pane %0 title set to left é")
 	r.has("%0", "#{pane_title}", "left é")
 	r.says("select-pane", args{"paneId": "%1"}, "Pane %1 selected")
-	equal(r.t, "the panes", r.panes("@0"), []pane{{"%0", "@0", false, "left é"}, right})
+	e2e.Equal(r.t, "the panes", r.panes("@0"), []pane{{"%0", "@0", false, "left é"}, right})
 
 	for _, step := range []struct {
 		in    args
@@ -141,7 +126,7 @@ func layout(r *rig) {
 	r.Fails("select-layout", args{"windowId": "@0", "layout": "round"}, "Error selecting layout: ")
 	r.says("swap-pane", args{"sourcePaneId": "%0", "targetPaneId": "%1"}, "Pane %0 swapped with %1")
 	r.has("%1", "#{pane_at_left}", "1")
-	equal(r.t, "the broken pane's window", get[window](r.agent, "break-pane", args{"paneId": "%1", "name": "alone"}), window{"@1", "alone", true, "$0"})
+	e2e.Equal(r.t, "the broken pane's window", get[window](r.agent, "break-pane", args{"paneId": "%1", "name": "alone"}), window{"@1", "alone", true, "$0"})
 	r.has("%1", "#{window_name}", "alone")
 	r.says("join-pane", args{"sourcePaneId": "%1", "targetPaneId": "%0"}, "Pane %1 joined into %0")
 	r.has("%1", "#{window_id} #{pane_at_top}", "@0 0")
@@ -162,15 +147,15 @@ type client struct {
 }
 
 func clients(r *rig) {
-	equal(r.t, "nobody", r.call("list-clients", nil).Text, `{"clients":[]}`)
+	e2e.Equal(r.t, "nobody", r.call("list-clients", nil).Text, `{"clients":[]}`)
 	tty := r.attach("main")
 	all := get[struct{ Clients []client }](r.agent, "list-clients", nil).Clients
 	if len(all) != 1 || all[0].PID == 0 {
 		r.t.Fatalf("clients = %+v", all)
 	}
-	equal(r.t, "the client", all[0], client{tty, tty, "main", all[0].PID, true})
-	equal(r.t, "the resource", parse[[]client](r.t, r.Resource("tmux://clients")), all)
-	equal(r.t, "attached", r.sessions()[0].Attached, true)
+	e2e.Equal(r.t, "the client", all[0], client{tty, tty, "main", all[0].PID, true})
+	e2e.Equal(r.t, "the resource", parse[[]client](r.t, r.Resource("tmux://clients")), all)
+	e2e.Equal(r.t, "attached", r.sessions()[0].Attached, true)
 	r.Fails("detach-client", args{"clientTty": ""}, "clientTty")
 	r.says("detach-client", args{"clientTty": tty}, "Client "+tty+" detached")
 	testenv.Eventually(r.t, "the client to go", func() bool { return !strings.Contains(r.tmux.Run("list-clients"), tty+":") })
@@ -234,7 +219,7 @@ func input(r *rig) {
 	}
 	began := time.Now()
 	r.call("send-keys", args{"paneId": id, "keys": "a€c", "literal": true, "delayMs": 40})
-	equal(r.t, "two pauses have passed", time.Since(began) >= 80*time.Millisecond, true)
+	e2e.Equal(r.t, "two pauses have passed", time.Since(began) >= 80*time.Millisecond, true)
 	received("a€c")
 	r.Fails("send-keys", args{"paneId": id, "keys": strings.Repeat("x", 1000), "repeat": 10000}, "TMUX_MCP_MAX_COMMAND")
 
@@ -246,7 +231,7 @@ func input(r *rig) {
 
 	r.says("paste-text", args{"paneId": id, "content": "one\n\ttwo"}, "Pasted text into pane "+id)
 	received("\x1b[200~one\r\ttwo\x1b[201~")
-	equal(r.t, "the buffers after a paste", r.tmux.Run("list-buffers"), "")
+	e2e.Equal(r.t, "the buffers after a paste", r.tmux.Run("list-buffers"), "")
 }
 
 func TestKeysGoToCopyMode(t *testing.T) {

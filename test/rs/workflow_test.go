@@ -23,8 +23,8 @@ func TestQuickStartWithNoServerRunning(t *testing.T) {
 	a.Fails("list-sessions", nil, "Error listing sessions: tmux error: ")
 	a.says("find-session", args{"name": "workspace"}, "Session not found: workspace")
 	id, dir := a.firstTask()
-	equal(t, "pwd", dir, env.Workspace)
-	equal(t, "what a bare tmux finds", a.run(id, "TMUX= "+testenv.Need(t, "tmux")+" list-sessions -F '#S'"), "workspace")
+	e2e.Equal(t, "pwd", dir, env.Workspace)
+	e2e.Equal(t, "what a bare tmux finds", a.run(id, "TMUX= "+testenv.Need(t, "tmux")+" list-sessions -F '#S'"), "workspace")
 }
 
 // These are the workflow patterns that tmux-mcp-rs documents.
@@ -35,8 +35,8 @@ func TestWorkflows(t *testing.T) {
 			twin := get[window](r.agent, "create-window", args{"sessionId": "$0", "name": "same"})
 			r.call("rename-window", args{"windowId": "@0", "name": "same"})
 			r.call("rename-window", args{"windowId": twin.ID, "name": "logs"})
-			equal(r.t, "the windows", r.windows("$0"), []window{{"@0", "same", false, "$0"}, {twin.ID, "logs", true, "$0"}})
-			equal(r.t, "its pane", r.panes(twin.ID)[0].ID, "%1")
+			e2e.Equal(r.t, "the windows", r.windows("$0"), []window{{"@0", "same", false, "$0"}, {twin.ID, "logs", true, "$0"}})
+			e2e.Equal(r.t, "its pane", r.panes(twin.ID)[0].ID, "%1")
 		},
 		"task-per-session layout": func(r *rig) {
 			task := get[session](r.agent, "create-session", args{"name": "task"})
@@ -45,14 +45,14 @@ func TestWorkflows(t *testing.T) {
 			lint := r.split(unit)
 			r.call("rename-pane", args{"paneId": unit, "title": "unit"})
 			r.call("rename-pane", args{"paneId": lint, "title": "lint"})
-			equal(r.t, "the panes", r.panes(tests.ID), []pane{{unit, tests.ID, false, "unit"}, {lint, tests.ID, true, "lint"}})
-			equal(r.t, "the session", r.sessions()[1], session{task.ID, "task", false, 2})
+			e2e.Equal(r.t, "the panes", r.panes(tests.ID), []pane{{unit, tests.ID, false, "unit"}, {lint, tests.ID, true, "lint"}})
+			e2e.Equal(r.t, "the session", r.sessions()[1], session{task.ID, "task", false, 2})
 		},
 		"stateful shell context": func(r *rig) {
 			r.enter("%0", "cd .. && export STAGE=two")
 			r.enter("%0", `echo "$STAGE in $PWD."`)
 			r.shows("%0", "two in "+r.env.Dir+".")
-			equal(r.t, "a tracked command's view", r.run("%0", "echo $STAGE"), "two")
+			e2e.Equal(r.t, "a tracked command's view", r.run("%0", "echo $STAGE"), "two")
 		},
 		"continuous output pane": func(r *rig) {
 			r.env.Write("app.log", "first\n")
@@ -91,12 +91,12 @@ func TestWorkflows(t *testing.T) {
 			e2e.Contains(r.t, r.call("list-buffers", nil).Text, `"name":"numbers","size":3893`)
 			hit := get[searchResult](r.agent, "search-buffer", args{"query": "500", "mode": "literal"}).Matches[0]
 			anchor := args{"buffer": hit.Buffer, "offsetBytes": hit.OffsetBytes, "matchLen": hit.MatchLen}
-			equal(r.t, "its neighbours", get[searchResult](r.agent, "subsearch-buffer", args{"anchor": anchor, "contextBytes": 4, "query": `\d+`, "mode": "regex"}).TotalMatches, 3)
+			e2e.Equal(r.t, "its neighbours", get[searchResult](r.agent, "subsearch-buffer", args{"anchor": anchor, "contextBytes": 4, "query": `\d+`, "mode": "regex"}).TotalMatches, 3)
 			r.says("show-buffer", args{"offsetBytes": hit.OffsetBytes, "maxBytes": 7}, "500\n501")
 			r.call("save-buffer", args{"name": "numbers", "path": "numbers"})
 			r.call("delete-buffer", args{"name": "numbers"})
-			equal(r.t, "the file", r.env.Read(filepath.Join(r.env.Dir, "tmux-mcp-buffers/numbers")), numbers(1, 1000)+"\n")
-			equal(r.t, "the buffers", r.call("list-buffers", nil).Text, `{"buffers":[]}`)
+			e2e.Equal(r.t, "the file", r.env.Read(filepath.Join(r.env.Dir, "tmux-mcp-buffers/numbers")), numbers(1, 1000)+"\n")
+			e2e.Equal(r.t, "the buffers", r.call("list-buffers", nil).Text, `{"buffers":[]}`)
 		},
 		"pane rearrangements": func(r *rig) {
 			worker := r.split(r.split("%0"))
@@ -105,11 +105,11 @@ func TestWorkflows(t *testing.T) {
 			r.call("select-layout", args{"windowId": "@0", "layout": "tiled"})
 			r.call("swap-pane", args{"sourcePaneId": worker, "targetPaneId": "%0"})
 			r.has(worker, "#{pane_index}", "0")
-			equal(r.t, "its own window", r.panes(get[window](r.agent, "break-pane", args{"paneId": worker}).ID)[0].ID, worker)
+			e2e.Equal(r.t, "its own window", r.panes(get[window](r.agent, "break-pane", args{"paneId": worker}).ID)[0].ID, worker)
 			r.call("join-pane", args{"sourcePaneId": worker, "targetPaneId": "%1"})
-			equal(r.t, "the panes", len(r.panes("@0")), 3)
+			e2e.Equal(r.t, "the panes", len(r.panes("@0")), 3)
 			open()
-			equal(r.t, "the command's output", r.await(cmd.CommandID).Output, "unmoved")
+			e2e.Equal(r.t, "the command's output", r.await(cmd.CommandID).Output, "unmoved")
 		},
 		"metadata and zoom": func(r *rig) {
 			r.split("%0")
@@ -125,7 +125,7 @@ func TestWorkflows(t *testing.T) {
 		"audit-ready context bundle": func(r *rig) {
 			const command = "echo check$((6*7)); false"
 			s := r.await(r.execute("%0", command).CommandID)
-			equal(r.t, "the record", []any{s.Command, s.PaneID, s.Output, s.ExitCode}, []any{command, "%0", "check42", new(1)})
+			e2e.Equal(r.t, "the record", []any{s.Command, s.PaneID, s.Output, s.ExitCode}, []any{command, "%0", "check42", new(1)})
 			r.shows("%0", "check42")
 			e2e.Contains(r.t, r.env.Run("log").Stdout, s.CommandID, command)
 		},
@@ -136,7 +136,7 @@ func TestWorkflows(t *testing.T) {
 			waited := r.execute(waiter, "until cat task 2>/dev/null; do sleep 0.02; done")
 			r.shows(asker, "task?")
 			r.enter(asker, "ship it")
-			equal(r.t, "the outcome", []string{r.await(asked.CommandID).Status, r.await(waited.CommandID).Output}, []string{"completed", "ship it"})
+			e2e.Equal(r.t, "the outcome", []string{r.await(asked.CommandID).Status, r.await(waited.CommandID).Output}, []string{"completed", "ship it"})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -67,19 +67,19 @@ func TestImages(t *testing.T) {
 
 	env := newEnv(t, "TMUX_MCP_IMAGE="+saved, "TMUX_MCP_ALLOWED_IMAGES="+pulled.RegistryStr()+"/allowed/*")
 	s := env.Start()
-	equal(t, "in the operator's image", run(t, s, "", `echo $FLAVOUR; test -e /usr/bin/git || echo no git; echo private >/bin/file; echo kept >file`).Output, "saved\nno git")
-	equal(t, "the workspace's file", env.Read("file"), "kept\n")
-	equal(t, "exit code", run(t, s, "", "(exit 3)").ExitCode, 3)
+	e2e.Equal(t, "in the operator's image", run(t, s, "", `echo $FLAVOUR; test -e /usr/bin/git || echo no git; echo private >/bin/file; echo kept >file`).Output, "saved\nno git")
+	e2e.Equal(t, "the workspace's file", env.Read("file"), "kept\n")
+	e2e.Equal(t, "exit code", run(t, s, "", "(exit 3)").ExitCode, 3)
 
 	s.Fails("create", args{"kind": "sandbox", "image": pulled.RegistryStr() + "/other/shell:1"}, "TMUX_MCP_ALLOWED_IMAGES")
 	s.Fails("create", args{"kind": "sandbox", "image": pulled.RegistryStr() + "/allowed/missing:1"}, "allowed/missing")
 	s.OK("create", args{"kind": "sandbox", "name": "pulled", "image": pulled.String()})
 	s.OK("create", args{"kind": "sandbox", "name": "second"})
-	equal(t, "in a second sandbox", run(t, s, "second", `echo $FLAVOUR /bin/*`).Output, "saved /bin/sh")
+	e2e.Equal(t, "in a second sandbox", run(t, s, "second", `echo $FLAVOUR /bin/*`).Output, "saved /bin/sh")
 
 	server.Close()
 	s.Stop()
 	s = env.Start()
-	equal(t, "in the pulled image", run(t, s, "pulled", `echo $FLAVOUR é`).Output, "pulled é")
-	equal(t, "image", e2e.Call[report](s, "show", args{"server": "pulled"}).Image, pulled.String())
+	e2e.Equal(t, "in the pulled image", run(t, s, "pulled", `echo $FLAVOUR é`).Output, "pulled é")
+	e2e.Equal(t, "image", e2e.Call[report](s, "show", args{"server": "pulled"}).Image, pulled.String())
 }

@@ -21,9 +21,9 @@ func survives(t *testing.T, s e2e.Caller, load, limit string) result {
 	t.Helper()
 	run(t, s, "", "kept=yes")
 	hit := run(t, s, "", load)
-	equal(t, "limit of "+load, hit.Limit, limit)
+	e2e.Equal(t, "limit of "+load, hit.Limit, limit)
 	next := run(t, s, "", "echo $kept")
-	equal(t, "the next command's output and limit", next.Output+next.Limit, "yes")
+	e2e.Equal(t, "the next command's output and limit", next.Output+next.Limit, "yes")
 	return hit
 }
 
@@ -31,7 +31,7 @@ func TestLimitsAreReportedAndSurvived(t *testing.T) {
 	for _, tier := range []string{"namespaces", "landlock"} {
 		t.Run(tier, func(t *testing.T) {
 			s := newEnv(t, "TMUX_MCP_SANDBOX="+tier, "TMUX_MCP_MEMORY=128m", "TMUX_MCP_PIDS=100").Start()
-			equal(t, "exit code", survives(t, s, memoryLoad, "memory").ExitCode, 137)
+			e2e.Equal(t, "exit code", survives(t, s, memoryLoad, "memory").ExitCode, 137)
 			survives(t, s, pidsLoad, "pids")
 		})
 	}
@@ -48,7 +48,7 @@ func TestLimitsInDocker(t *testing.T) {
 	expect(t, dockertest.Finish(t, refused), 1, "TMUX_MCP_MEMORY", "docker run --memory")
 
 	c := dockertest.Start(t, "--network", "none", "--memory", "192m", "--memory-swap", "192m", "--pids-limit", "120", "--cpus", "2", image)
-	equal(t, "limits", e2e.Call[report](c, "show", args{}).Limits, limits{192 << 20, 120, 2, "the container"})
-	equal(t, "exit code", survives(t, c, memoryLoad, "memory").ExitCode, 137)
+	e2e.Equal(t, "limits", e2e.Call[report](c, "show", args{}).Limits, limits{192 << 20, 120, 2, "the container"})
+	e2e.Equal(t, "exit code", survives(t, c, memoryLoad, "memory").ExitCode, 137)
 	survives(t, c, pidsLoad, "pids")
 }

@@ -34,26 +34,26 @@ func TestSandboxesAreApart(t *testing.T) {
 
 			home := run(t, s, name, `echo canary | tee ~/f /tmp/f >shared; tmux new -d -s canary 'exec sleep 4321'; echo ~`).Output
 			look := `cat ` + home + `/f /tmp/f 2>&-; tmux ls | grep -o ^canary; cat /proc/*/cmdline | grep -ao 'sleep.432[1]' | head -1 | tr '\0' ' '`
-			equal(t, "what it sees itself", run(t, s, name, look).Output, "canary\ncanary\ncanary\nsleep 4321")
-			equal(t, "what another sees", run(t, s, "b", look).Output, "")
+			e2e.Equal(t, "what it sees itself", run(t, s, name, look).Output, "canary\ncanary\ncanary\nsleep 4321")
+			e2e.Equal(t, "what another sees", run(t, s, "b", look).Output, "")
 			search := `grep -rls -D skip 'sleep 432[1]' ` + env.State
 			expect(t, env.RunCommand(exec.Command("sh", "-c", search)), 0, env.State)
-			equal(t, "records that another can read", run(t, s, "b", search).Output, "")
-			equal(t, "the workspace is shared", run(t, s, "b", "cat shared").Output, "canary")
-			equal(t, "ls", listed(t, env), name+" b")
+			e2e.Equal(t, "records that another can read", run(t, s, "b", search).Output, "")
+			e2e.Equal(t, "the workspace is shared", run(t, s, "b", "cat shared").Output, "canary")
+			e2e.Equal(t, "ls", listed(t, env), name+" b")
 
 			if len(processesWith("SANDBOX_NAME="+name)) == 0 {
 				t.Error("its processes cannot be found")
 			}
 			s.OK("kill", args{"kind": "sandbox", "server": name})
-			equal(t, "processes left", len(processesWith("SANDBOX_NAME="+name)), 0)
+			e2e.Equal(t, "processes left", len(processesWith("SANDBOX_NAME="+name)), 0)
 			expect(t, env.Run("stop", "b"), 0, "stopped b")
 			left, _ := filepath.Glob(env.State + "/sandboxes/[ab]*")
-			equal(t, "directories left", len(left), 0)
+			e2e.Equal(t, "directories left", len(left), 0)
 			s.Fails("run", args{"command": "true", "server": "b"}, "no such sandbox")
 
 			expect(t, env.Run("stop"), 0, "stopped")
-			equal(t, "the default sandbox comes back", run(t, s, "", "echo again").Output, "again")
+			e2e.Equal(t, "the default sandbox comes back", run(t, s, "", "echo again").Output, "again")
 		})
 	}
 }
@@ -79,17 +79,17 @@ func TestACallGetsLessAndNeverMore(t *testing.T) {
 	} {
 		s.Fails("create", args{"kind": "sandbox", more.argument: more.value}, more.setting)
 	}
-	equal(t, "sandboxes after the refusals", listed(t, env), "")
+	e2e.Equal(t, "sandboxes after the refusals", listed(t, env), "")
 
 	s.OK("create", args{"kind": "sandbox", "name": "same"})
 	s.OK("create", args{"kind": "sandbox", "name": "less", "memory": "128m", "cpus": 1, "pids": 100, "network": "b.test", "workspace_mode": "ro"})
 	s.Stop()
 	s = env.Start()
 	same, less := e2e.Call[report](s, "show", args{"server": "same"}), e2e.Call[report](s, "show", args{"server": "less"})
-	equal(t, "inherited", same.Tier+" "+same.Mode+" "+same.Network, "namespaces overlay a.test,b.test")
-	equal(t, "inherited limits", same.Limits, limits{512 << 20, 500, 2, same.Limits.By})
-	equal(t, "asked for", less.Mode+" "+less.Network, "ro b.test")
-	equal(t, "limits asked for", less.Limits, limits{128 << 20, 100, 1, same.Limits.By})
+	e2e.Equal(t, "inherited", same.Tier+" "+same.Mode+" "+same.Network, "namespaces overlay a.test,b.test")
+	e2e.Equal(t, "inherited limits", same.Limits, limits{512 << 20, 500, 2, same.Limits.By})
+	e2e.Equal(t, "asked for", less.Mode+" "+less.Network, "ro b.test")
+	e2e.Equal(t, "limits asked for", less.Limits, limits{128 << 20, 100, 1, same.Limits.By})
 	e2e.Contains(t, run(t, s, "less", "touch f").Output, "Read-only")
 }
 
@@ -105,16 +105,16 @@ func TestKillEndsASandboxWhoseTmuxHangs(t *testing.T) {
 		_ = syscall.Kill(pid, syscall.SIGSTOP) // a helper may have ended
 	}
 	s.OK("kill", args{"kind": "sandbox", "server": name})
-	equal(t, "processes left", len(processesWith("SANDBOX_NAME="+name)), 0)
+	e2e.Equal(t, "processes left", len(processesWith("SANDBOX_NAME="+name)), 0)
 }
 
 func TestShowListsTheGaps(t *testing.T) {
 	env := newEnv(t)
 	strong := e2e.Call[report](env.Start(), "show", args{})
 	weak := e2e.Call[report](e2e.NewEnv(t, "TMUX_MCP_SANDBOX=landlock").Start(), "show", args{})
-	equal(t, "tiers", strong.Tier+" "+weak.Tier, "namespaces landlock")
+	e2e.Equal(t, "tiers", strong.Tier+" "+weak.Tier, "namespaces landlock")
 	for gap, inStrong := range map[string]bool{"The network is open": true, "overlay holds changes": true, "Other processes": false, ".git/hooks": false} {
-		equal(t, "namespaces lists "+gap, strings.Contains(strings.Join(strong.Gaps, " "), gap), inStrong)
+		e2e.Equal(t, "namespaces lists "+gap, strings.Contains(strings.Join(strong.Gaps, " "), gap), inStrong)
 		e2e.Contains(t, strings.Join(weak.Gaps, " "), gap)
 	}
 }
@@ -145,7 +145,7 @@ func TestProcessesThatComeAndGoLeaveTheAgentsPaneAlone(t *testing.T) {
 		}
 		all.Wait()
 	}
-	equal(t, "the shell's variable", run(t, s, "", "echo $kept").Output, "yes")
+	e2e.Equal(t, "the shell's variable", run(t, s, "", "echo $kept").Output, "yes")
 }
 
 func TestOtherSettingsAreRefused(t *testing.T) {
@@ -165,7 +165,7 @@ func TestUnenforceableSettingStopsTheStart(t *testing.T) {
 		name, _, _ := strings.Cut(setting, "=")
 		for tier, fix := range map[string]string{"landlock": "tmux-mcp doctor", "off": "TMUX_MCP_SANDBOX"} {
 			out := e2e.NewEnv(t, "TMUX_MCP_SANDBOX="+tier, setting).Run()
-			equal(t, tier+" with "+setting+" fails", out.Code != 0, true)
+			e2e.Equal(t, tier+" with "+setting+" fails", out.Code != 0, true)
 			e2e.Contains(t, out.Stderr, name, fix)
 		}
 	}
@@ -214,8 +214,8 @@ func TestLsAndStopCoverTheTierOff(t *testing.T) {
 	own := env.StartTmux("default")
 	expect(t, env.Run("ls"), 0, "off")
 	expect(t, env.Run("stop", "a"), 0, "stopped a")
-	equal(t, "ls", listed(t, env), "b")
+	e2e.Equal(t, "ls", listed(t, env), "b")
 	expect(t, env.Run("stop", "--all"), 0, "stopped b")
-	equal(t, "ls", listed(t, env), "")
+	e2e.Equal(t, "ls", listed(t, env), "")
 	own.Run("has-session")
 }

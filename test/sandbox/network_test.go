@@ -29,15 +29,15 @@ func TestDenialIsExplainedAndLogged(t *testing.T) {
 	// Silent, so that only we can explain. Loopback otherwise means the sandbox's own.
 	const fetch = "curl -fs --noproxy '' "
 	got := run(t, s, "", fetch+allowed)
-	equal(t, "output and notes", got.Output+strings.Join(got.Notes, ""), "served")
+	e2e.Equal(t, "output and notes", got.Output+strings.Join(got.Notes, ""), "served")
 
 	got = run(t, s, "", fetch+other)
-	equal(t, "output", got.Output, "")
+	e2e.Equal(t, "output", got.Output, "")
 	e2e.Contains(t, strings.Join(got.Notes, ""), "blocked "+other, "TMUX_MCP_NETWORK")
-	equal(t, "notes of the next command", len(run(t, s, "", "true").Notes), 0)
+	e2e.Equal(t, "notes of the next command", len(run(t, s, "", "true").Notes), 0)
 
 	s.OK("create", args{"kind": "sandbox", "name": "offline", "network": "none"})
-	equal(t, "with no network", run(t, s, "offline", fetch+allowed).ExitCode, 7)
+	e2e.Equal(t, "with no network", run(t, s, "offline", fetch+allowed).ExitCode, 7)
 	expect(t, env.Run("stop", "--all"), 0)
 	e2e.Contains(t, env.Read(env.State+"/denials.log"), "blocked "+other)
 }

@@ -21,10 +21,10 @@ func TestReview(t *testing.T) {
 	s.Fails("show", args{"kind": "changes"}, "TMUX_MCP_WORKSPACE_MODE=overlay")
 	s.OK("create", args{"kind": "sandbox", "name": "draft", "workspace_mode": "overlay"})
 	run(t, s, "draft", "echo new | tee agreed mine theirs")
-	equal(t, "outside", env.Read("agreed"), "old\n")
+	e2e.Equal(t, "outside", env.Read("agreed"), "old\n")
 	diff := e2e.Call[struct{ Text string }](s, "show", args{"kind": "changes", "server": "draft"}).Text
 	e2e.Contains(t, diff, "--- a/agreed\n+++ b/agreed\n@@ -1,1 +1,1 @@\n-old\n+new\n")
-	equal(t, "diff", env.Run("diff", "draft").Stdout, diff)
+	e2e.Equal(t, "diff", env.Run("diff", "draft").Stdout, diff)
 
 	s.Fails("kill", args{"kind": "sandbox", "server": "draft"}, "unapplied changes", "tmux-mcp apply draft")
 	expect(t, env.Run("stop", "draft"), 1, "tmux-mcp diff draft", "--force")
@@ -32,13 +32,13 @@ func TestReview(t *testing.T) {
 	env.Write("mine", "the person's\n")
 	env.Write("theirs", "the person's\n")
 	expect(t, env.Run("apply", "draft"), 1, "mine, theirs", "--skip")
-	equal(t, "after a refusal", env.Read("agreed"), "old\n")
+	e2e.Equal(t, "after a refusal", env.Read("agreed"), "old\n")
 	expect(t, env.Run("apply", "draft", "--skip", "./mine", "--overwrite", env.Workspace+"/theirs"), 0, "agreed\ntheirs\n")
-	equal(t, "after applying", env.Read("agreed")+env.Read("mine")+env.Read("theirs"), "new\nthe person's\nnew\n")
+	e2e.Equal(t, "after applying", env.Read("agreed")+env.Read("mine")+env.Read("theirs"), "new\nthe person's\nnew\n")
 
 	expect(t, env.Run("stop", "draft"), 1, "--force")
 	expect(t, env.Run("stop", "--force", "draft"), 0, "stopped")
-	equal(t, "after dropping the rest", env.Read("mine"), "the person's\n")
+	e2e.Equal(t, "after dropping the rest", env.Read("mine"), "the person's\n")
 }
 
 func TestHooksCanBeMadeWritable(t *testing.T) {
@@ -60,7 +60,7 @@ func TestEveryFileThatConfigNamesIsGuarded(t *testing.T) {
 		}
 	}
 	out := env.Run(append([]string{"exec", "touch"}, files...)...)
-	equal(t, "refusals in "+out.Stdout, strings.Count(out.Stdout, "Read-only"), max(len(files), 1))
+	e2e.Equal(t, "refusals in "+out.Stdout, strings.Count(out.Stdout, "Read-only"), max(len(files), 1))
 }
 
 // The sandbox could repoint such a link, and so choose what is mounted or written next time.
