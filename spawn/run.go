@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/drain"
 )
 
 const (
@@ -66,7 +68,7 @@ type Piped struct {
 	Stdin *os.File
 
 	proc   Process
-	stdout drain
+	stdout *drain.Reader
 	stderr chan string
 	exited chan struct{}
 	err    error
@@ -90,19 +92,18 @@ func Open(ctx context.Context, s Starter, cmd Command) (*Piped, error) {
 		return nil, err
 	}
 
-	exited := make(chan struct{})
-	p := &Piped{Stdin: inW, proc: proc, stdout: drain{pipe: outR, exited: exited}, stderr: make(chan string, 1), exited: exited}
+	stdout, stderr := drain.New(outR, drainLimit), drain.New(errR, drainLimit)
+	p := &Piped{Stdin: inW, proc: proc, stdout: stdout, stderr: make(chan string, 1), exited: make(chan struct{})}
 	go func() {
 		p.err = proc.Wait()
-		close(exited)
-		deadline := time.Now().Add(drainLimit)
-		_ = outR.SetReadDeadline(deadline)
-		_ = errR.SetReadDeadline(deadline)
+		stdout.ProcessEnded()
+		stderr.ProcessEnded()
+		close(p.exited)
 	}()
 	go func() {
-		defer closeAll(errR)
-		head, _ := io.ReadAll(io.LimitReader(errR, maxStderr))
-		_, _ = io.Copy(io.Discard, errR)
+		defer stderr.Close()
+		head, _ := io.ReadAll(io.LimitReader(stderr, maxStderr))
+		_, _ = io.Copy(io.Discard, stderr)
 		p.stderr <- strings.TrimSpace(string(head))
 	}()
 	return p, nil
@@ -116,35 +117,12 @@ func (p *Piped) Kill() { p.proc.Kill() }
 // Wait waits for the process to end and closes the pipes. Call it once.
 func (p *Piped) Wait() error {
 	<-p.exited
-	closeAll(p.Stdin, p.stdout.pipe)
+	_, _ = p.Stdin.Close(), p.stdout.Close()
 	stderr := <-p.stderr
 	if exit, ok := errors.AsType[*ExitError](p.err); ok {
 		return &ExitError{Code: exit.Code, Stderr: stderr}
 	}
 	return p.err
-}
-
-// drain reads a pipe until it closes, or has kept us waiting too long after its
-// process ended. The time that our own reader takes does not count.
-type drain struct {
-	pipe   *os.File
-	exited <-chan struct{}
-	waited time.Duration
-}
-
-func (d *drain) Read(b []byte) (int, error) {
-	select {
-	case <-d.exited:
-		start := time.Now()
-		_ = d.pipe.SetReadDeadline(start.Add(drainLimit - d.waited))
-		defer func() { d.waited += time.Since(start) }()
-	default:
-	}
-	n, err := d.pipe.Read(b)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = io.EOF
-	}
-	return n, err
 }
 
 func closeAll(files ...*os.File) {

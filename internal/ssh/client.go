@@ -11,6 +11,7 @@
 package ssh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -30,8 +30,6 @@ const (
 	maxSessions = 10
 	// statusFailed is the status with which ssh reports a failure of its own.
 	statusFailed = 255
-	// dropNotice is how long a connection may take to exit once its processes have.
-	dropNotice = 250 * time.Millisecond
 )
 
 // ErrClosed is returned by a [Client] that has been closed.
@@ -179,11 +177,7 @@ func (s session) Wait() error {
 	err := s.Process.Wait()
 	s.master.sessions.Add(-1)
 	if exit, ok := errors.AsType[*spawn.ExitError](err); ok && exit.Code == statusFailed {
-		select {
-		case <-s.master.done:
-			return s.master.err
-		case <-time.After(dropNotice): // the status was the process's own
-		}
+		return cmp.Or(s.master.failure(), err) // on a live connection, the status is the process's own
 	}
 	return err
 }

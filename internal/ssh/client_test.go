@@ -136,6 +136,15 @@ func TestOneConnectionThatComesBack(t *testing.T) {
 	}
 }
 
+func TestDropIsReportedHoweverSlowlySSHExits(t *testing.T) {
+	t.Parallel()
+	slow := &master{socket: filepath.Join(t.TempDir(), "gone"), done: make(chan struct{}), err: &ConnectError{}}
+	time.AfterFunc(time.Second, func() { close(slow.done) })
+	if err := slow.failure(); !errors.Is(err, slow.err) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestMoreSessionsThanTheHostAllows(t *testing.T) {
 	t.Parallel()
 	for _, tt := range []struct{ limit, sessions, connections int }{{10, 13, 2}, {1, 3, 3}} {
@@ -223,6 +232,7 @@ func TestNothingOutlivesSIGKILL(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		fmt.Println("started")
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
@@ -230,11 +240,13 @@ func TestNothingOutlivesSIGKILL(t *testing.T) {
 	server, temp := sshtest.Start(t, sshtest.Config{Lines: []string{"MaxSessions 1"}}), testenv.ShortDir(t)
 	owner := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	owner.Env = append(os.Environ(), variable+"="+server.Connection(), "TMPDIR="+temp)
-	if _, err := owner.StdinPipe(); err != nil {
+	_, inErr := owner.StdinPipe()
+	out, outErr := owner.StdoutPipe()
+	if err := errors.Join(inErr, outErr, owner.Start()); err != nil {
 		t.Fatal(err)
 	}
-	if err := owner.Start(); err != nil {
-		t.Fatal(err)
+	if line, err := bufio.NewReader(out).ReadString('\n'); line != "started\n" {
+		t.Fatalf("the owner said %q, %v", line, err)
 	}
 	testenv.Eventually(t, "both connections", func() bool { return server.Open() == 2 })
 	_ = owner.Process.Kill()

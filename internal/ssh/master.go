@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/drain"
 	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -18,7 +20,11 @@ const (
 	// loginLimit bounds what ConnectTimeout does not: authentication, and a
 	// proxy that hangs. It leaves time to touch a hardware key.
 	loginLimit = 30 * time.Second
-	maxReason  = 1024
+	// answerLimit is how long a connection is given to answer, or else to exit.
+	answerLimit = 10 * time.Second
+	// proxyLinger is how long a proxy that outlives ssh may still have its say.
+	proxyLinger = 125 * time.Millisecond
+	maxReason   = 1024
 )
 
 // master is one ssh connection, shared through a control socket.
@@ -33,11 +39,12 @@ type master struct {
 }
 
 func startMaster(g *guard, destination, socket string, argv []string) (*master, error) {
-	stderr, stderrW, err := os.Pipe()
+	pipe, stderrW, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer stderrW.Close()
+	stderr := drain.New(pipe, proxyLinger)
 	child, err := g.start(spawn.Command{Argv: argv, Stderr: stderrW})
 	if err != nil {
 		_ = stderr.Close()
@@ -58,7 +65,7 @@ func startMaster(g *guard, destination, socket string, argv []string) (*master, 
 		defer close(m.done)
 		defer stderr.Close()
 		exit := child.Wait()
-		_ = stderr.SetReadDeadline(time.Now().Add(dropNotice / 2)) // a proxy may hold it open
+		stderr.ProcessEnded()
 		reason := cmp.Or(<-said, fmt.Sprintf("ssh ended (%v)", cmp.Or(exit, io.EOF)))
 		if timedOut.Load() {
 			reason = fmt.Sprintf("not logged in after %v: %s", loginLimit, reason)
@@ -101,6 +108,33 @@ func (m *master) ended() bool {
 	default:
 		return false
 	}
+}
+
+// failure returns why the connection has ended, or nil if it lives. One that is
+// on its way out has cut off its processes first, and greets no new client.
+func (m *master) failure() error {
+	ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
+	defer cancel()
+	if m.greets(ctx) {
+		return nil
+	}
+	select {
+	case <-m.done:
+		return m.err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func (m *master) greets(ctx context.Context) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", m.socket)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	_, err = conn.Read(make([]byte, 256))
+	return err == nil
 }
 
 // lastWords reads r to its end, and returns the end of what it said.
