@@ -156,6 +156,19 @@ func TestFollowsTheForegroundJob(t *testing.T) {
 	await(t, pid, func(fg Foreground) bool { return fg.PID != fg.Leader && runs(fg, "head") && fg.Input == Reading })
 }
 
+func TestPollIsSeenAfterAStop(t *testing.T) {
+	t.Parallel()
+	pid, _ := start(t, `python3 -c 'import select; p = select.poll(); p.register(0, select.POLLIN); p.poll()'`, "")
+	waiter := await(t, pid, func(fg Foreground) bool { return fg.Input == Polling }).PID
+	_ = syscall.Kill(waiter, syscall.SIGSTOP)
+	testenv.Eventually(t, "the stop", func() bool {
+		status, _ := process("/proc", waiter).read("stat")
+		return strings.Contains(string(status), ") T ")
+	})
+	_ = syscall.Kill(waiter, syscall.SIGCONT)
+	await(t, pid, func(fg Foreground) bool { return fg.Input == Polling })
+}
+
 func TestEndedPane(t *testing.T) {
 	if _, err := Probe(t.TempDir(), 7); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)

@@ -85,7 +85,7 @@ func (t task) input(terminal int) Input {
 	}
 	isTerminal := func(fd int) bool { return t.isTerminal(fd, terminal) }
 	var watched []int
-	switch first := int(int32(c.args[0])); waitOf(c.number) {
+	switch first := int(int32(c.args[0])); t.waitIn(c) {
 	case readWait:
 		// A stopped thread still shows the call that it was in.
 		if isTerminal(first) && t.asleep() {
@@ -105,6 +105,17 @@ func (t task) input(terminal int) Input {
 		return Polling
 	}
 	return Busy
+}
+
+// waitIn names the thread's wait. After a stop, a freeze or the machine's sleep,
+// poll goes on with the same arguments as restart_syscall, and so do sleeps.
+func (t task) waitIn(c call) wait {
+	if c.number == unix.SYS_RESTART_SYSCALL {
+		if where, _ := t.read("wchan"); strings.Contains(string(where), "poll") {
+			return pollWait
+		}
+	}
+	return waitOf(c.number)
 }
 
 // unseen is the verdict on a thread whose system call is closed to us: it may
