@@ -95,6 +95,9 @@ func (a *app) execPiped(ctx context.Context, c *core.Core, e core.Execution) (co
 func (a *app) execOnTerminal(ctx context.Context, c *core.Core, e core.Execution) (core.Command, error) {
 	in, _ := a.Stdin.(*os.File)
 	fd := int(in.Fd())
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	e.Resized = watchSize(ctx, fd)          // first, so that no change is missed
 	e.Width, e.Height, _ = term.GetSize(fd) // without one, the default will do
 	before, err := term.MakeRaw(fd)
 	if err != nil {

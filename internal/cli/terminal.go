@@ -1,19 +1,47 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 func isTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// watchSize gives a terminal's size after it changes, until ctx ends.
+func watchSize(ctx context.Context, fd int) <-chan tmuxsvc.Resize {
+	changed, sizes := make(chan os.Signal, 1), make(chan tmuxsvc.Resize)
+	signal.Notify(changed, syscall.SIGWINCH)
+	go func() {
+		defer signal.Stop(changed)
+		var size tmuxsvc.Resize
+		var pending chan<- tmuxsvc.Resize // nil while there is nothing new
+		for {
+			select {
+			case <-changed:
+				size.Width, size.Height, _ = term.GetSize(fd)
+				pending = sizes
+			case pending <- size:
+				pending = nil
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return sizes
 }
 
 // visible spells out the characters with which an agent's text could control a

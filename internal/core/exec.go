@@ -27,6 +27,8 @@ type Execution struct {
 	Keyboard bool
 	// Width and Height are the terminal's, or zero.
 	Width, Height int
+	// Resized, unless nil, gives the terminal's later sizes.
+	Resized <-chan tmuxsvc.Resize
 }
 
 // Exec runs a command on the default server to its end. If ctx ends first, so does the command.
@@ -66,6 +68,11 @@ func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 	if e.Keyboard {
 		go p.typeFrom(ctx, cmd, e.Input)
 	}
+	if e.Resized != nil {
+		running, stop := context.WithCancel(ctx)
+		defer stop()
+		go p.followSize(running, e.Resized)
+	}
 	ended, err := s.track.Stream(ctx, cmd.ID, e.Output)
 	if err != nil {
 		stopping, cancel := context.WithTimeout(lasting, 10*time.Second)
@@ -73,6 +80,18 @@ func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 		_, _ = s.track.Cancel(stopping, cmd.ID, true) // for the record's sake: the session goes anyway
 	}
 	return unwrap(ended), err
+}
+
+// followSize gives the pane's window each size, until ctx ends.
+func (p place) followSize(ctx context.Context, sizes <-chan tmuxsvc.Resize) {
+	for {
+		select {
+		case size := <-sizes:
+			_ = p.tmux.ResizeWindow(ctx, p.pane.Window, size) // the command goes on at its old size
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // feedFIFO makes a FIFO where starter's processes run, and copies input into it.
