@@ -58,6 +58,20 @@ func (c *Core) Panes(ctx context.Context, a Address) ([]tmuxsvc.Pane, error) {
 		func(s *server) ([]tmuxsvc.Pane, error) { return s.tmux.Panes(ctx) })
 }
 
+// Turns has the turn of each of a server's listed panes that is a person's.
+func (c *Core) Turns(ctx context.Context, a Address, panes []tmuxsvc.Pane) (map[tmuxsvc.PaneID]Turn, error) {
+	s, err := c.reach(ctx, policy.List, a)
+	if err != nil {
+		return nil, err
+	}
+	holds, err := s.holds.Read()
+	turns := map[tmuxsvc.PaneID]Turn{}
+	for _, h := range holds.Among(panes) {
+		turns[h.Pane] = Turn{Pane: h.Pane, Held: true, Taken: h.Taken}
+	}
+	return turns, err
+}
+
 // PanesIn lists the panes of the target's pane, window or session.
 func (c *Core) PanesIn(ctx context.Context, ref Ref, level tmuxsvc.Level) ([]tmuxsvc.Pane, error) {
 	pane, err := c.Find(ctx, ref, level)

@@ -21,13 +21,13 @@ func TestListShowsWhichPanesAreHeld(t *testing.T) {
 		}
 		return byID
 	}
-	same(t, "at first", held(args{}), map[string]string{theirs: "", ours: ""})
+	e2e.Equal(t, "at first", held(args{}), map[string]string{theirs: "", ours: ""})
 
 	a.OK("handoff", args{"target": theirs, "message": "please log in", "timeout": 0})
-	same(t, "once asked", held(args{}), map[string]string{theirs: "for_person", ours: ""})
-	same(t, "with a target", held(args{"target": theirs}), map[string]string{theirs: "for_person"})
+	e2e.Equal(t, "once asked", held(args{}), map[string]string{theirs: "for_person", ours: ""})
+	e2e.Equal(t, "with a target", held(args{"target": theirs}), map[string]string{theirs: "for_person"})
 	a.OK("handoff", args{"target": theirs, "message": "never mind", "withdraw": true})
-	same(t, "once withdrawn", held(args{})[theirs], "")
+	e2e.Equal(t, "once withdrawn", held(args{})[theirs], "")
 
 	person := a.env.Command(e2e.Flags("attach"))
 	terminal, err := pty.StartWithSize(person, &pty.Winsize{Rows: 30, Cols: 100})
@@ -45,5 +45,5 @@ func TestListShowsWhichPanesAreHeld(t *testing.T) {
 		_, _ = terminal.WriteString(" ")
 		return held(args{})[theirs] == "by_person"
 	})
-	same(t, "the other pane", held(args{})[ours], "")
+	e2e.Equal(t, "the other pane", held(args{})[ours], "")
 }

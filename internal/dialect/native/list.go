@@ -44,6 +44,7 @@ type paneEntry struct {
 	Height     int              `json:"height"`
 	Active     bool             `json:"active"`
 	State      string           `json:"state"`
+	Held       string           `json:"held,omitempty"`
 }
 
 type commandEntry struct {
@@ -102,7 +103,14 @@ func (n native) list(ctx context.Context, in listIn) (out listOut, err error) {
 		})}, err
 	}
 	panes, err := n.panes(ctx, in.ref())
-	return listOut{Panes: entries(panes, describePane)}, err
+	if err != nil {
+		return out, err
+	}
+	turns, err := n.core.Turns(ctx, in.Server, panes)
+	if err != nil {
+		mcpserver.Warn(ctx, err.Error())
+	}
+	return listOut{Panes: entries(panes, func(p tmuxsvc.Pane) paneEntry { return describePane(p, turns[p.ID]) })}, nil
 }
 
 func entries[Record, Entry any](records []Record, convert func(Record) Entry) *[]Entry {
@@ -133,7 +141,7 @@ func (n native) commands(ctx context.Context, ref core.Ref) ([]core.Command, err
 	})
 }
 
-func describePane(p tmuxsvc.Pane) paneEntry {
+func describePane(p tmuxsvc.Pane, turn core.Turn) paneEntry {
 	state := "running"
 	switch {
 	case p.Dead:
@@ -145,5 +153,11 @@ func describePane(p tmuxsvc.Pane) paneEntry {
 	case tracking.IsShell(p.Command):
 		state = "shell"
 	}
-	return paneEntry{p.ID, p.SessionName, p.Window, p.WindowName, p.Title, p.Command, p.Cwd, p.Width, p.Height, p.Active && p.WindowActive, state}
+	held := ""
+	if turn.Taken {
+		held = "by_person"
+	} else if turn.Held {
+		held = "for_person"
+	}
+	return paneEntry{p.ID, p.SessionName, p.Window, p.WindowName, p.Title, p.Command, p.Cwd, p.Width, p.Height, p.Active && p.WindowActive, state, held}
 }
