@@ -24,7 +24,7 @@ func (p *pane) adopt(ctx context.Context, a activity) error {
 		if err := p.site.install(); err != nil {
 			return err
 		}
-		if ok, err := p.hook(ctx, clearLine+p.sourceLine(f)); ok || err != nil {
+		if ok, err := p.hook(ctx, f.freshLine()+p.sourceLine(f)); ok || err != nil {
 			return err
 		}
 		// It runs as another user or under another root; see that it still waits.
@@ -97,7 +97,7 @@ func (p *pane) typedHooks(f family) string {
 			code.WriteString(line)
 		}
 	}
-	return clearLine + reset + f.typed(code.String(), "", func(word string) string {
+	return f.freshLine() + reset + f.typed(code.String(), "", func(word string) string {
 		return f.assignments("base", string(p.key), "nonce", rand.Text()[:6], "root", "") + fmt.Sprintf(run, word)
 	})
 }
@@ -107,7 +107,7 @@ func (p *pane) typedHooks(f family) string {
 func (p *pane) askFamily(ctx context.Context, a activity) (family, error) {
 	before := p.look("").answer
 	line := fmt.Sprintf(` printf '\033]7770;%%s;%s;;%d;;;%%s\007' %s '\\'`+"\n", markHello, before.n+1, p.key)
-	if err := p.input(ctx, clearLine+line); err != nil {
+	if err := p.input(ctx, posix.freshLine()+line); err != nil {
 		return "", err
 	}
 	v, ok := p.await(ctx, "", adoptLimit, func(v *view) bool { return v.answer.n > before.n })

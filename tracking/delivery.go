@@ -25,6 +25,8 @@ const (
 	// clearLine drops what was left at a prompt. In vi's command mode the "S"
 	// does that, and elsewhere it keeps bash from beeping at an empty line.
 	clearLine = "\x05S\x15"
+	// afterEscape is for busybox, which drops the 15 bytes that closely follow an Escape.
+	afterEscape = "\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05"
 	interrupt = "\x03"
 
 	// maxShown is the most text that is put on a line editor's line.
@@ -68,6 +70,14 @@ func (sh *shell) deliver(rec *record, base string) delivery {
 	}
 	d.input, d.request = takeKey, string(rec.ID)+"\n"+lead+text
 	return d
+}
+
+// freshLine is the input that leaves the shell with an empty line.
+func (f family) freshLine() string {
+	if f == posix {
+		return afterEscape + clearLine
+	}
+	return clearLine
 }
 
 func isUnprintable(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
@@ -126,7 +136,7 @@ func (f family) wrapper(id ID, word string) string {
 // which finish makes from the last part.
 func (f family) typed(text, lead string, finish func(word string) string) string {
 	var lines strings.Builder
-	lines.WriteString(clearLine)
+	lines.WriteString(f.freshLine())
 	encoded := encodeTyped(text)
 	for ; len(encoded) > maxTyped; encoded = encoded[maxTyped:] {
 		if f == fish {

@@ -1,0 +1,20 @@
+package tracking
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestACommandRightAfterEscape(t *testing.T) {
+	eachOrigin(t, allShells, func(t *testing.T, p *term) {
+		p.usable()
+		for range 2 {
+			p.send("half") // by now the line editor reads, and not the terminal
+			must(t, p.srv.Tmux().Deliver(p.ctx, p.id, "\x1b"))
+			p.usable()
+		}
+		if screen := p.screen(); strings.Contains(screen, "half") {
+			t.Errorf("the half line was entered:\n%s", screen)
+		}
+	})
+}
