@@ -123,7 +123,7 @@ func runOnTerminal(ctx context.Context, srv Server, person Person, inv tmuxsvc.I
 	s.relay = r
 	s.attend(ctx, changed)
 	err = r.close()
-	if s.seen {
+	if s.seen || inv.Attach { // they may have left before the first look
 		s.leave(context.WithoutCancel(ctx), person.Err)
 	}
 	return err

@@ -3,7 +3,10 @@ package attach
 import (
 	"bytes"
 	"iter"
+	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -53,16 +56,62 @@ var bindings = []struct {
 	{"\x1b[6~", pageDown},
 }
 
-// keyboard reads one terminal's input. It never holds any back: a lone Escape
-// must arrive at once, and a terminal sends each key in one piece.
+// keyboard reads one terminal's input. A slow link or a long paste can cut a key
+// in two, and tmux waits only milliseconds for the rest, so the first part is
+// held back. A lone Escape is a key too, and must arrive at once.
 type keyboard struct {
 	pasting bool
+	held    []byte
 	// recent is the last few bytes, as a paste's brackets may be split.
 	recent []byte
 }
 
-// read cuts what one read returned into pieces, which together are all of it.
+// openSequence matches the start of a key, or of a terminal's report, at the end of input.
+var openSequence = regexp.MustCompile(`\x1b(\[[ -?]*|(P>|\]\d)[ -~]*\x1b?)?$`)
+
+// unfinished returns where the character or sequence starts that input ends amid.
+func unfinished(input []byte) int {
+	const longest = 128
+	from := max(0, len(input)-longest)
+	if at := openSequence.FindIndex(input[from:]); at != nil {
+		return from + at[0]
+	}
+	for i := max(0, len(input)-utf8.UTFMax); i < len(input); i++ {
+		if !utf8.FullRune(input[i:]) {
+			return i
+		}
+	}
+	return len(input)
+}
+
+// read cuts what one read returned into pieces, less what it holds back for the next.
 func (k *keyboard) read(input []byte) iter.Seq2[intent, []byte] {
+	return func(yield func(intent, []byte) bool) {
+		input := slices.Concat(k.held, input)
+		end := unfinished(input)
+		k.held = input[end:]
+		for meaning, piece := range k.pieces(input[:end]) {
+			if !yield(meaning, piece) {
+				return
+			}
+		}
+		if k.undecided() && len(k.held) == 1 {
+			k.flush()(yield)
+		}
+	}
+}
+
+// undecided reports whether what is held back may be all there is, as Alt-[ is.
+func (k *keyboard) undecided() bool { return !k.pasting && bytes.HasPrefix(k.held, []byte("\x1b")) }
+
+// flush gives up waiting for the rest.
+func (k *keyboard) flush() iter.Seq2[intent, []byte] {
+	input := k.held
+	k.held = nil
+	return k.pieces(input)
+}
+
+func (k *keyboard) pieces(input []byte) iter.Seq2[intent, []byte] {
 	return func(yield func(intent, []byte) bool) {
 		for len(input) > 0 {
 			meaning, n := k.next(input)

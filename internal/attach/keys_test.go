@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ func TestWhatInputMeans(t *testing.T) {
 		"its other spellings":     {[]string{"\x1b[24~\x1b[93;5u\x1b[27;5;93~"}, []intent{turn, turn, turn}},
 		"after a lone Escape":     {[]string{"\x1b", "\x1d"}, []intent{other, turn}},
 		"inside a paste":          {[]string{"\x1b[200~a\x1d\x02d\x1b[201~\x1d"}, []intent{typing, turn}},
-		"split paste brackets":    {[]string{"\x1b[20", "0~\x1d\x1b[2", "01~", "\x1d"}, []intent{other, typing, typing, turn}},
+		"split paste brackets":    {[]string{"\x1b[20", "0~\x1d\x1b[2", "01~", "\x1d"}, []intent{typing, typing, turn}},
 		"detach":                  {[]string{"\x02d", "\x02", "d", "d"}, []intent{detach, other, detach, typing}},
 		"tmux's other keys":       {[]string{"\x02", "w", "\x02["}, []intent{other, other, other}},
 		"a terminal's own report": {[]string{"\x1b]11;rgb:dddd/0000/0000\x1b\\"}, []intent{other}},
@@ -34,5 +35,65 @@ func TestWhatInputMeans(t *testing.T) {
 		if !slices.Equal(got, c.want) || whole.String() != strings.Join(c.reads, "") {
 			t.Errorf("%s: %v in %q, want %v", name, got, whole.String(), c.want)
 		}
+	}
+}
+
+func TestInputCutAnywhere(t *testing.T) {
+	for whole, want := range map[string]intent{
+		"é": typing, "日": typing, "🙂": typing,
+		"\x1b[24~": turn, "\x1b[27;5;93~": turn, "\x1b[<64;10;2M": wheelUp, "\x1b[1;5A": other,
+		"\x1b[>84;0;0c": other, "\x1bP>|tmux 3.3a\x1b\\": other, "\x1b]11;rgb:dddd/0000/0000\a": other,
+	} {
+		first := 1
+		if whole[0] == '\x1b' {
+			first = 2 // one byte is Escape,
+			if whole[1] != '[' {
+				first = 3 // and two are Alt and a key
+			}
+		}
+		for cut := first; cut < len(whole); cut++ {
+			var k keyboard
+			equalPieces(t, k.read([]byte(whole[:cut])))
+			equalPieces(t, k.read([]byte(whole[cut:])), piece{want, whole})
+		}
+	}
+}
+
+func TestAPasteEndsWholeHoweverLate(t *testing.T) {
+	for cut := 1; cut < len(pasteEnd); cut++ {
+		var k keyboard
+		equalPieces(t, k.read([]byte(pasteStart+"a"+pasteEnd[:cut])), piece{typing, pasteStart + "a"})
+		if k.undecided() {
+			t.Errorf("%q would be sent by itself", pasteEnd[:cut])
+		}
+		equalPieces(t, k.read([]byte(pasteEnd[cut:]+"\x1d")), piece{typing, pasteEnd}, piece{turn, "\x1d"})
+	}
+}
+
+func TestKeysThatLookUnfinishedArrive(t *testing.T) {
+	var k keyboard
+	equalPieces(t, k.read([]byte("a\x1b")), piece{typing, "a"}, piece{other, "\x1b"})
+	equalPieces(t, k.read([]byte("\x1b[")))
+	if !k.undecided() {
+		t.Error("Alt-[ would wait for ever")
+	}
+	equalPieces(t, k.flush(), piece{other, "\x1b["})
+	equalPieces(t, k.read([]byte("\xc3")))
+	equalPieces(t, k.read([]byte("\x1d")), piece{typing, "\xc3"}, piece{turn, "\x1d"})
+}
+
+type piece struct {
+	meaning intent
+	text    string
+}
+
+func equalPieces(t *testing.T, pieces iter.Seq2[intent, []byte], want ...piece) {
+	t.Helper()
+	var got []piece
+	for meaning, text := range pieces {
+		got = append(got, piece{meaning, string(text)})
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %#v, want %#v", got, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/drain"
 	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -33,18 +34,19 @@ func runOnPipes(ctx context.Context, starter spawn.Starter, argv []string, perso
 		_, _ = io.Copy(writers[0], person.In)
 		_ = writers[0].Close()
 	}()
-	ended := make(chan struct{})
+	stdout, stderr := drain.New(readers[1], drainLimit), drain.New(readers[2], drainLimit)
 	var output sync.WaitGroup
-	output.Go(func() { copyOutput(person.Out, readers[1], ended) })
-	output.Go(func() { copyOutput(person.Err, readers[2], ended) })
+	output.Go(func() { copyOutput(person.Out, stdout) })
+	output.Go(func() { copyOutput(person.Err, stderr) })
 	err = client.Wait()
-	close(ended)
+	stdout.ProcessEnded()
+	stderr.ProcessEnded()
 	output.Wait()
 	return err
 }
 
 // copyOutput filters for a terminal, and leaves any other output as it is.
-func copyOutput(to io.Writer, pipe *os.File, ended <-chan struct{}) {
+func copyOutput(to io.Writer, pipe io.ReadCloser) {
 	defer pipe.Close()
 	if terminal(to) != nil {
 		// The client reads no terminal, so a reply would go to the person's shell.
@@ -52,5 +54,5 @@ func copyOutput(to io.Writer, pipe *os.File, ended <-chan struct{}) {
 		defer func() { _ = guarded.Restore() }()
 		to = guarded
 	}
-	_, _ = io.Copy(to, newDrain(pipe, ended)) // it ends with a deadline
+	_, _ = io.Copy(to, pipe) // the client finds out if its reader has gone
 }

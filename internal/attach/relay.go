@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strconv"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/drain"
 	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -34,6 +36,9 @@ const (
 	pidPrefix   = "\x1b_"
 	// writeLimit keeps a client that has stopped reading from stopping us.
 	writeLimit = 5 * time.Second
+	// drainLimit ends the output of a client that has ended. End-of-file may never
+	// come, as the server has the descriptor too.
+	drainLimit = 200 * time.Millisecond
 )
 
 // screen is the person's terminal.
@@ -52,6 +57,8 @@ type relay struct {
 	// typed delivers the person's input, and is closed when their terminal is.
 	typed   chan []byte
 	resized chan os.Signal
+	// drew signals that the person's screen has changed.
+	drew chan struct{}
 
 	// ended is closed when the client has ended, with exit; drawn after that,
 	// when its last output has been shown.
@@ -67,7 +74,8 @@ func startRelay(ctx context.Context, starter spawn.Starter, argv []string, scr s
 	defer slave.Close()
 	r := &relay{
 		screen: scr, guarded: termguard.Screen{Terminal: scr.out}, master: master,
-		typed: make(chan []byte), resized: make(chan os.Signal, 1), ended: make(chan struct{}), drawn: make(chan struct{}),
+		typed: make(chan []byte), resized: make(chan os.Signal, 1), drew: make(chan struct{}, 1),
+		ended: make(chan struct{}), drawn: make(chan struct{}),
 	}
 	if r.restore, err = term.MakeRaw(int(scr.in.Fd())); err != nil {
 		return nil, errors.Join(err, master.Close())
@@ -82,11 +90,13 @@ func startRelay(ctx context.Context, starter spawn.Starter, argv []string, scr s
 		r.release()
 		return nil, fmt.Errorf("start tmux: %w", err)
 	}
+	output := drain.New(master, drainLimit)
 	go func() {
 		r.exit = r.client.Wait()
+		output.ProcessEnded()
 		close(r.ended)
 	}()
-	go r.draw()
+	go r.draw(output)
 	return r, nil
 }
 
@@ -116,9 +126,9 @@ func (r *relay) copySize() {
 }
 
 // draw shows the client's output, less what could do more than draw.
-func (r *relay) draw() {
+func (r *relay) draw(output io.Reader) {
 	defer close(r.drawn)
-	from := bufio.NewReaderSize(newDrain(r.master, r.ended), 32<<10)
+	from := bufio.NewReaderSize(output, 32<<10)
 	show := func(data []byte) { _, _ = r.guarded.Write(data) } // if the terminal has gone, so has its input
 	for r.pid.Load() == 0 {
 		line, err := from.ReadSlice('\n')
@@ -136,6 +146,10 @@ func (r *relay) draw() {
 		n, err := from.Read(buf)
 		if show(buf[:n]); err != nil {
 			return
+		}
+		select {
+		case r.drew <- struct{}{}:
+		default:
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"time"
 
@@ -11,8 +12,8 @@ import (
 )
 
 const (
-	// refreshEvery paces the status lines, however fast commands come.
-	refreshEvery = 200 * time.Millisecond
+	// keyLimit is how long the start of an escape sequence waits for the rest.
+	keyLimit = 500 * time.Millisecond
 	// askLimit keeps a server that does not answer from freezing the keyboard.
 	askLimit  = 5 * time.Second
 	wheelRows = 5
@@ -40,21 +41,32 @@ type seat struct {
 
 // attend serves the person until they or the client have gone.
 func (s *seat) attend(ctx context.Context, holdsChanged <-chan struct{}) {
-	ticker := time.NewTicker(refreshEvery)
-	defer ticker.Stop()
+	pace := newPace()
+	defer pace.Stop()
+	var keyOverdue <-chan time.Time
 	for {
 		select {
 		case input, open := <-s.relay.typed:
-			if !open || !s.handle(ctx, input) {
+			if !open || !s.handle(ctx, s.keyboard.read(input)) {
 				return
 			}
+			if keyOverdue = nil; s.keyboard.undecided() {
+				keyOverdue = time.After(keyLimit)
+			}
+		case <-keyOverdue:
+			if !s.handle(ctx, s.keyboard.flush()) {
+				return
+			}
+		case <-s.relay.drew:
+			pace.stir()
 		case <-s.relay.resized:
 			s.relay.copySize()
 		// A failure is a pane that has just closed, which the next round sees, or
 		// the end of the server, which ends the client.
 		case <-holdsChanged:
 			_, _ = s.refresh(ctx)
-		case <-ticker.C:
+		case <-pace.C:
+			pace.ticked()
 			_, _ = s.refresh(ctx)
 		case <-s.relay.ended:
 			return
@@ -80,8 +92,9 @@ func (s *seat) refresh(ctx context.Context) (scene, error) {
 		return now, s.status.show(ctx, now)
 	}
 	if news := summary(now, pane, s.readOnly); attached && news != s.told {
-		s.told = news
-		err = s.Tmux.Tell(ctx, viewer, news)
+		if err = s.Tmux.Tell(ctx, viewer, news); err == nil {
+			s.told = news
+		}
 	}
 	return now, err
 }
@@ -101,8 +114,8 @@ func (s *seat) locate(now scene) (tmuxsvc.Client, tmuxsvc.Pane, bool) {
 }
 
 // handle acts on input, and reports whether the person stays.
-func (s *seat) handle(ctx context.Context, input []byte) bool {
-	for meaning, piece := range s.keyboard.read(input) {
+func (s *seat) handle(ctx context.Context, input iter.Seq2[intent, []byte]) bool {
+	for meaning, piece := range input {
 		switch {
 		case s.readOnly && meaning == detach:
 			return false
@@ -222,7 +235,7 @@ func (s *seat) leave(ctx context.Context, w io.Writer) {
 	others := slices.ContainsFunc(now.viewers, func(v tmuxsvc.Viewer) bool {
 		return v.Pane == s.inView.ID && int64(v.PID) != s.relay.pid.Load()
 	})
-	if s.Sandbox != nil && !others {
+	if s.Sandbox != nil && s.seen && !others {
 		_ = s.Tmux.ExitMode(ctx, s.inView.ID) // it may have closed
 	}
 	for _, h := range now.holds {

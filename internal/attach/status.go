@@ -28,7 +28,12 @@ type status struct {
 
 // show tells tmux of what has changed, and of nothing else: it redraws every
 // client for each option that is set.
-func (s *status) show(ctx context.Context, now scene) error {
+func (s *status) show(ctx context.Context, now scene) (err error) {
+	defer func() {
+		if err != nil {
+			s.shown, s.dressed = nil, false // some of it may have been done
+		}
+	}()
 	if err := s.tmux.PinSizes(ctx); err != nil && !errors.Is(err, tmuxsvc.ErrNotFound) {
 		return err
 	}
