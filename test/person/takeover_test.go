@@ -63,6 +63,7 @@ func TestTakingAPaneUnasked(t *testing.T) {
 		term.sees("pasted-42")
 		first := p.call("run", e2e.Args{"command": "until [ -e go ]; do sleep 0.05; done", "timeout": 0})
 		queued := p.call("run", e2e.Args{"command": "echo queued-$((6*7))", "timeout": 0})
+		term.sees("running until") // or it too would be left in the queue
 
 		term.press(turnKey)
 		term.sees("YOUR TURN")

@@ -8,7 +8,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
@@ -111,6 +113,14 @@ func (term *terminal) received(text string) (raw string) {
 func (term *terminal) file(name string) string {
 	data, _ := os.ReadFile(filepath.Join(term.dir, name)) // callers wait for it
 	return string(data)
+}
+
+// signal is for the command, once it has shown something.
+func (term *terminal) signal(sig syscall.Signal) {
+	term.t.Helper()
+	pid, err := strconv.Atoi(strings.TrimSpace(term.file("pid")))
+	term.must(err)
+	term.must(syscall.Kill(pid, sig))
 }
 
 func (term *terminal) detach() {

@@ -3,10 +3,10 @@ package person_test
 import (
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/ssh/sshtest"
@@ -41,6 +41,18 @@ func TestWatching(t *testing.T) {
 		term.detach()
 		equal(t, "output after the detach", p.run("echo still here"), "still here")
 	})
+}
+
+func TestInputThatArrivesInParts(t *testing.T) {
+	t.Parallel()
+	p := native(t, false)
+	reading := p.prompt("stty -icanon; head -c 8 | od -An -tx1; stty icanon")
+	term := p.attach(100, 30)
+	term.press("caf\xc3")
+	term.sees("\ncaf")
+	time.Sleep(100 * time.Millisecond) // longer than tmux waits for the rest
+	term.press("\xa9!\x1b[")
+	e2e.Contains(t, p.finish(reading), "63 61 66 c3 a9 21 1b 5b")
 }
 
 func TestReadOnlyCannotType(t *testing.T) {
@@ -79,13 +91,17 @@ func TestASmallWindowAndScrollingChangeNothing(t *testing.T) {
 
 		term.resize(250, 70)
 		testenv.Eventually(t, "the client's new size", func() bool {
+			if p.env == nil {
+				term.signal(syscall.SIGWINCH) // docker exec starts to listen for it only after it has begun to draw
+			}
 			return strings.Contains(p.run("tmux list-clients -F '#{client_width}x#{client_height}'"), "250x70")
 		})
 		p.run("seq 2001 2200")
 		running := p.call("run", e2e.Args{"command": "until [ -e go ]; do sleep 0.05; done; stty size", "timeout": 0})
 		asking := p.call("run", e2e.Args{"command": `read -r answer; echo "got $answer"`, "timeout": 0})
+		term.sees("done; stty size ", "running until")
 		term.press(strings.Repeat(wheelUp, 25))
-		term.sees("\n2070 ")
+		term.sees("\n2070 ", "[120/") // the last turn of the wheel has arrived
 		p.OK("create", e2e.Args{"kind": "session", "name": "other", "command": "touch go"})
 		equal(t, "size while scrolled back", p.finish(running), size)
 		equal(t, "the queued command", p.call("wait", e2e.Args{"command_id": asking.CommandID}).Status, "waiting_for_input")
@@ -166,9 +182,7 @@ func TestAttachComesFirst(t *testing.T) {
 	p.run("echo hello-$((6*7))")
 	term.sees("hello-42")
 
-	pid, err := strconv.Atoi(strings.TrimSpace(term.file("pid")))
-	term.must(err)
-	term.must(syscall.Kill(pid, syscall.SIGTERM))
+	term.signal(syscall.SIGTERM)
 	lacks(t, "the screen", term.sees("ended with 0."), "hello-42")
 }
 
