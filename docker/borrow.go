@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -97,7 +96,7 @@ func (c contents) borrowTmux(ctx context.Context, tmux string) error {
 	if !c.canBorrow() {
 		return fmt.Errorf("the base has no tmux, and this machine has none for linux/%s: name a base that has it", c.arch)
 	}
-	file, deps, err := findProgram(ctx, cmp.Or(tmux, appliance.RealTmux()))
+	file, deps, err := findProgram(ctx, appliance.RealTmux(tmux))
 	if err != nil {
 		return fmt.Errorf("the base has no tmux, and this machine's cannot be added (%w): install tmux here or in the base", err)
 	}

@@ -14,6 +14,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
+	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 )
 
 var terminfoDirs = []string{"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}
@@ -54,10 +55,7 @@ func (p *plan) addImage(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("make %s run under the image: %w", program, err)
 		}
-		for i, arg := range argv {
-			argv[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		script := "#!/bin/sh\nexec " + strings.Join(argv, " ") + ` "$@"` + "\n"
+		script := "#!/bin/sh\nexec " + shellquote.Line(argv...) + ` "$@"` + "\n"
 		if err := os.WriteFile(p.place.support("bin", name), []byte(script), 0o700); err != nil {
 			return err
 		}

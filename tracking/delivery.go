@@ -164,14 +164,14 @@ func encodeTyped(text string) string {
 	return out.String()
 }
 
+// quote is for a shell that is known. A backslash then costs less of a typed line
+// than in the spelling that suits them all.
 func (f family) quote(text string) string {
 	if f == fish {
 		return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(text) + "'"
 	}
-	return quotePOSIX(text)
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
-
-func quotePOSIX(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // normalize makes text from a Windows editor, or with a last newline, the same
 // command as a clean one.

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
@@ -123,10 +123,7 @@ func (p *pane) feed(ctx context.Context, info tmuxsvc.Pane, offset int64) error 
 	if info.Piped || p.site.apart {
 		return p.startTap(ctx, info, writer)
 	}
-	for i, word := range writer {
-		writer[i] = quotePOSIX(word)
-	}
-	return p.server.tmux.Pipe(ctx, p.id, string(p.key), "exec "+strings.Join(writer, " "))
+	return p.server.tmux.Pipe(ctx, p.id, string(p.key), "exec "+shellquote.Line(writer...))
 }
 
 // tap feeds a spool from this process, for a pane whose pipe we cannot have.

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
@@ -163,9 +164,9 @@ func installRemotely(ctx context.Context, starter spawn.Starter, stem string) (s
 	fmt.Fprintf(&program, `set -e; umask 077; dir=%s-$(id -u); mkdir -p "$dir"
 [ -O "$dir" ] && [ ! -L "$dir" ] || { echo "$dir belongs to someone else" >&2; exit 1; }
 cd "$dir"; mkdir -p %[2]s; cd %[2]s
-`, quotePOSIX(stem), scriptsDir())
+`, shellquote.Word(stem), scriptsDir())
 	for _, name := range scriptNames() {
-		fmt.Fprintf(&program, "[ -f %[1]s ] || { printf %%s %[2]s >$$; mv $$ %[1]s; }\n", name, quotePOSIX(script(name)))
+		fmt.Fprintf(&program, "[ -f %[1]s ] || { printf %%s %[2]s >$$; mv $$ %[1]s; }\n", name, shellquote.Word(script(name)))
 	}
 	program.WriteString(`printf '\n%s' "$dir"` + "\n")
 	var out strings.Builder

@@ -53,10 +53,12 @@ var inImage = sync.OnceValue(func() bool {
 // built from it.
 func InImage() bool { return inImage() }
 
-// RealTmux returns the program to run as tmux: [TmuxPath] in the image, where
-// the tmux on PATH is this binary, and plain "tmux" anywhere else.
-func RealTmux() string {
-	if InImage() {
+// RealTmux returns the program to run as tmux. Unless one was chosen, that is [TmuxPath]
+// in the image, where the tmux on PATH is this binary, and plain "tmux" anywhere else.
+func RealTmux(chosen string) string {
+	if chosen != "" {
+		return chosen
+	} else if InImage() {
 		return TmuxPath
 	}
 	return "tmux"

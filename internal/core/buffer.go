@@ -14,16 +14,16 @@ import (
 
 // Buffers lists the paste buffers, newest first.
 func (c *Core) Buffers(ctx context.Context, a Address) ([]tmuxsvc.Buffer, error) {
-	s, err := c.reach(ctx, policy.ListBuffers, a)
-	if err != nil {
-		return nil, err
-	}
-	return s.tmux.Buffers(ctx)
+	return c.buffers(ctx, policy.ListBuffers, a)
 }
 
 // ReadableBuffers is [Core.Buffers] as a part of reading them all.
 func (c *Core) ReadableBuffers(ctx context.Context, a Address) ([]tmuxsvc.Buffer, error) {
-	s, err := c.reach(ctx, policy.BufferRead, a)
+	return c.buffers(ctx, policy.BufferRead, a)
+}
+
+func (c *Core) buffers(ctx context.Context, op policy.Group, a Address) ([]tmuxsvc.Buffer, error) {
+	s, err := c.reach(ctx, op, a)
 	if err != nil {
 		return nil, err
 	}

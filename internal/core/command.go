@@ -75,6 +75,10 @@ func (c *Core) isOurs(ctx context.Context, cmd Command) bool {
 	return cmd.Server.Kind() != SandboxServer || cmd.origin.Home == c.home && tenantOf(ctx).owns(cmd.Server.sandbox)
 }
 
+func (c *Core) visible(ctx context.Context, cmd Command) bool {
+	return c.isOurs(ctx, cmd) && c.policy.Visible(cmd.identity())
+}
+
 func (cmd Command) identity() policy.Target {
 	return policy.Target{SessionID: cmd.origin.Session.String(), SessionName: cmd.origin.SessionName, PaneID: cmd.Pane.String()}
 }
@@ -122,7 +126,7 @@ func (c *Core) Commands(ctx context.Context, a Address, limit int, keep func(Com
 			return false
 		}
 		cmd := unwrap(tracked)
-		return c.isOurs(ctx, cmd) && c.policy.Visible(cmd.identity()) && (keep == nil || keep(cmd))
+		return c.visible(ctx, cmd) && (keep == nil || keep(cmd))
 	})
 	commands := make([]Command, len(found))
 	// If the server cannot be reached, the records are the best that is known.
@@ -157,7 +161,7 @@ func (c *Core) RecentCommands(ctx context.Context, limit int) ([]Command, error)
 			return false
 		}
 		cmd := unwrap(tracked)
-		visible := c.isOurs(ctx, cmd) && c.policy.Visible(cmd.identity())
+		visible := c.visible(ctx, cmd)
 		if visible {
 			commands = append(commands, cmd)
 		}

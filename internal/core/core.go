@@ -9,7 +9,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +87,7 @@ func (c *Core) Start(ctx context.Context, p *policy.Policy, stderr io.Writer) (e
 	s := c.settings
 	c.policy, c.stderr = p, stderr
 	if s.SSH == "" {
-		if _, err := tmuxsvc.CheckProgram(ctx, spawn.Local{}, c.tmuxProgram()); err != nil {
+		if _, err := tmuxsvc.CheckProgram(ctx, spawn.Local{}, appliance.RealTmux(c.settings.Tmux)); err != nil {
 			return err
 		}
 	}
@@ -158,11 +157,9 @@ func (c *Core) Close() {
 	}
 }
 
-func (c *Core) tmuxProgram() string { return cmp.Or(c.settings.Tmux, appliance.RealTmux()) }
-
 // tmuxPath is where tmux is on this machine, for a sandbox to take in.
 func (c *Core) tmuxPath() (string, error) {
-	path, err := exec.LookPath(c.tmuxProgram())
+	path, err := exec.LookPath(appliance.RealTmux(c.settings.Tmux))
 	if err != nil {
 		return "", fmt.Errorf("a sandbox needs tmux on this machine: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
@@ -33,7 +34,7 @@ type Execution struct {
 
 // Exec runs a command on the default server to its end. If ctx ends first, so does the command.
 func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
-	text := shellLine(e.Argv)
+	text := shellquote.Line(e.Argv...)
 	s, err := c.reach(ctx, policy.Execute, Address{})
 	if err == nil {
 		err = c.policy.CheckCommand(text)
@@ -59,7 +60,7 @@ func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 			return Command{}, fmt.Errorf("pass on the standard input: %w", err)
 		}
 		defer closeFIFO()
-		req.Suffix = " <" + shellLine([]string{fifo})
+		req.Suffix = " <" + shellquote.Word(fifo)
 	}
 	cmd, err := c.submit(ctx, p, req)
 	if err != nil {

@@ -3,11 +3,10 @@ package core
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
+	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 )
 
 // attachCommand is the simplest way in: for someone's own tmux, tmux itself.
@@ -17,9 +16,9 @@ func (c *Core) attachCommand(s *server) string {
 		return c.relayCommand(s)
 	case s.remote != nil:
 		login := slices.Concat([]string{"ssh", "-t"}, c.sshOptions(s.address.host))
-		return shellLine(append(login, "ssh://"+s.address.host, shellLine(s.config.AttachArgv())))
+		return shellquote.Line(append(login, "ssh://"+s.address.host, shellquote.Line(s.config.AttachArgv()...))...)
 	}
-	return shellLine(s.config.AttachArgv())
+	return shellquote.Line(s.config.AttachArgv()...)
 }
 
 // relayCommand attaches through our relay, which alone can hand a pane back.
@@ -29,7 +28,7 @@ func (c *Core) relayCommand(s *server) string {
 		if s.address.sandbox == c.home {
 			attach = []string{"tmux", "attach"}
 		}
-		return shellLine(append(intoContainer(), attach...))
+		return shellquote.Line(append(intoContainer(), attach...)...)
 	}
 	if self, err := os.Executable(); err == nil {
 		attach[0] = self
@@ -37,7 +36,7 @@ func (c *Core) relayCommand(s *server) string {
 	if home, _ := os.UserHomeDir(); c.settings.StateDir != filepath.Join(home, ".local/state/tmux-mcp") {
 		attach = append(attach, "--state-dir", c.settings.StateDir)
 	}
-	return shellLine(attach)
+	return shellquote.Line(attach...)
 }
 
 // intoContainer returns the words that run a command in our container, where they are known.
@@ -49,17 +48,4 @@ func intoContainer() []string {
 		return []string{"docker", "exec", "-it", id}
 	}
 	return nil
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-// shellLine quotes words for any POSIX shell.
-func shellLine(words []string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/cast"
 	"github.com/tmux-mcp/tmux-mcp/internal/hold"
 	"github.com/tmux-mcp/tmux-mcp/internal/ssh"
@@ -67,7 +68,7 @@ func (c *Core) open(ctx context.Context, a Address) (*server, error) {
 }
 
 func (c *Core) localServer(a Address, tmux tmuxsvc.Config) *server {
-	tmux.Program, tmux.Dir = c.tmuxProgram(), c.settings.Workspace
+	tmux.Program, tmux.Dir = appliance.RealTmux(c.settings.Tmux), c.settings.Workspace
 	s := &server{address: a, shell: c.settings.Shell}
 	return c.connect(s, tracking.ServerConfig{Starter: spawn.Local{}, Tmux: tmux, ProcDir: "/proc"})
 }

@@ -44,14 +44,14 @@ func (t *typedLines) lockIdle(ctx context.Context, panes ...tmuxsvc.Pane) error 
 	}
 }
 
-// checkRun screens a tracked command, which would continue the pane's line.
-func (t *typedLines) checkRun(ctx context.Context, filter *policy.Policy, pane tmuxsvc.Pane, command string) error {
+// checkRun screens the pane's line, which a tracked command would continue.
+func (t *typedLines) checkRun(ctx context.Context, filter *policy.Policy, pane tmuxsvc.Pane) error {
 	if err := t.lockIdle(ctx, pane); err != nil {
 		return err
 	}
 	line := t.lines[processOf(pane)]
 	t.mu.Unlock()
-	return filter.CheckRun(line, command)
+	return filter.CheckRun(line)
 }
 
 // allEmpty reports whether nothing waits on any pane's line.

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,7 +76,7 @@ func StopUnconfined(ctx context.Context, settings *config.Settings, name string)
 	if !answers(ctx, socket) {
 		return fmt.Errorf("%w: %s", sandbox.ErrNotFound, name)
 	}
-	tmux := tmuxsvc.New(tmuxsvc.Config{Starter: spawn.Local{}, Program: cmp.Or(settings.Tmux, appliance.RealTmux()), Socket: socket})
+	tmux := tmuxsvc.New(tmuxsvc.Config{Starter: spawn.Local{}, Program: appliance.RealTmux(settings.Tmux), Socket: socket})
 	defer tmux.Close()
 	if err := tmux.KillServer(ctx); err != nil && !errors.Is(err, tmuxsvc.ErrNoServer) {
 		return err

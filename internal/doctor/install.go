@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"os/exec"
 
@@ -14,7 +13,7 @@ func (e *examination) checkTmux(ctx context.Context) {
 	if e.settings.SSH != "" {
 		return // the host's own is tried later
 	}
-	program := cmp.Or(e.settings.Tmux, appliance.RealTmux())
+	program := appliance.RealTmux(e.settings.Tmux)
 	version, err := tmuxsvc.CheckProgram(ctx, spawn.Local{}, program)
 	if err != nil {
 		e.fail("tmux", err, install("tmux")+", or set TMUX_MCP_TMUX to the path of one")

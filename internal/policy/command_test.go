@@ -9,6 +9,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 	"pgregory.net/rapid"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 func filtering(mode FilterMode, patterns ...string) *Policy {
@@ -141,7 +143,7 @@ func TestTyping(t *testing.T) {
 		}
 	}
 	p := filtering(Denylist, "^touch ")
-	expect(t, "run after typing", p.CheckRun(must(p.Type(Line{}, Text("tou"))), "ch f"), "C-c")
+	expect(t, "run after typing", p.CheckRun(must(p.Type(Line{}, Text("tou")))), "C-c")
 	if got := InputGroup(Key("a"), Key("0x41"), Text("x")); got != Interactive {
 		t.Errorf("characters are in %v", got)
 	}
@@ -165,7 +167,7 @@ func nest(t *rapid.T, command string) string {
 
 func TestOnlyCommandsAreDenied(t *testing.T) {
 	p := filtering(Denylist, "^touch ")
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		var name strings.Builder
 		for _, letter := range "touch" {
 			fmt.Fprintf(&name, rapid.SampledFrom([]string{"%c", `\%c`, "'%c'", `"%c"`}).Draw(t, "quoting"), letter)
@@ -183,7 +185,7 @@ func TestOnlyCommandsAreDenied(t *testing.T) {
 
 func TestSplittingTextNeverHidesIt(t *testing.T) {
 	p := filtering(Denylist, "^touch ")
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		var line Line
 		for left := nest(t, "touch f") + "\n"; left != ""; {
 			n := rapid.IntRange(1, len(left)).Draw(t, "bytes")

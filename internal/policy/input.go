@@ -121,12 +121,9 @@ type Line struct {
 // UnknownLine is a line that may hold anything, as after input that was cut short.
 func UnknownLine() Line { return Line{lost: true} }
 
-// CheckRun screens a tracked command for a pane. It would be joined to whatever
-// is on the pane's line, so that must be empty.
-func (p *Policy) CheckRun(line Line, command string) error {
-	if err := p.CheckCommand(command); err != nil {
-		return err
-	}
+// CheckRun screens a pane for a command that has passed [Policy.CheckCommand]. It
+// would be joined to whatever is on the pane's line, so that must be empty.
+func (p *Policy) CheckRun(line Line) error {
 	if p.FiltersCommands() && (line.lost || line.text != "") {
 		return reject("a command while the pane's line holds earlier input; send C-c to clear it")
 	}
