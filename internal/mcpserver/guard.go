@@ -34,7 +34,8 @@ func ReadToken(path string) (string, error) {
 	return token, nil
 }
 
-// strangerTime is how long a request may take to arrive before its token is seen.
+// strangerTime is how long a request may take to arrive before its token is seen,
+// or when it is only to be turned away.
 const strangerTime = 10 * time.Second
 
 // closingToStrangers ends a connection after one request, unless

@@ -70,7 +70,7 @@ func (s *Server) serveSocket(ctx context.Context, l net.Listener, service Servic
 				}
 			})
 		default:
-			clients.Go(func() { s.turnAway(conn, service.full()) })
+			clients.Go(func() { s.turnAway(ctx, conn, service.full()) })
 		}
 	}
 }
@@ -81,10 +81,11 @@ func (service Service) full() string {
 
 // turnAway answers a connection's first requests with the reason, since clients
 // show that, and a bare hang-up tells them nothing.
-func (s *Server) turnAway(conn net.Conn, reason string) {
+func (s *Server) turnAway(ctx context.Context, conn net.Conn, reason string) {
 	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	s.log.Warn("turned a client away", "reason", reason)
-	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_ = conn.SetDeadline(time.Now().Add(strangerTime))
 	lines := lineReader{bufio.NewReader(conn), edge}
 	for {
 		line, err := lines.next()
