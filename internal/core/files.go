@@ -9,6 +9,9 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 )
 
+// BufferDir is where, in a temporary directory, buffer files go that have no workspace.
+const BufferDir = "tmux-mcp-buffers"
+
 // LoadBuffer creates or replaces a buffer with a file's content, and returns its size.
 func (c *Core) LoadBuffer(ctx context.Context, a Address, name, file string) (int64, error) {
 	s, err := c.reachRunning(ctx, policy.BufferWrite, a)
@@ -65,7 +68,7 @@ func (c *Core) fileRules(s *server) buffers.Rules {
 			rules.Roots = append(rules.Roots, buffers.Root{Path: dir})
 		}
 	default:
-		rules.Roots = []buffers.Root{{Path: path.Join(c.settings.RemoteTmpDir, "tmux-mcp-buffers")}}
+		rules.Roots = []buffers.Root{{Path: path.Join(c.settings.RemoteTmpDir, BufferDir)}}
 		rules.CreateDir = true
 	}
 	for _, mount := range c.settings.Mounts {

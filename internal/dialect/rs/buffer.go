@@ -43,8 +43,6 @@ func (d *rs) bufferTools() []tool {
 	}}
 }
 
-const bufferDir = "tmux-mcp-buffers"
-
 // fileRules are those of tmux-mcp-rs, which hold while sandboxing is off.
 func (d *rs) fileRules(usual buffers.Rules, remote bool) buffers.Rules {
 	settings := d.core.Settings()
@@ -57,7 +55,7 @@ func (d *rs) fileRules(usual buffers.Rules, remote bool) buffers.Rules {
 	if !settings.SecurityEnabled {
 		dirs = []string{"/"}
 	} else if dirs == nil {
-		rules.Dir, rules.RelativeOnly, rules.CreateDir = path.Join(temp, bufferDir), true, true
+		rules.Dir, rules.RelativeOnly, rules.CreateDir = path.Join(temp, core.BufferDir), true, true
 		dirs = []string{rules.Dir}
 	}
 	rules.Roots = resources.Each(dirs, func(dir string) buffers.Root { return buffers.Root{Path: dir} })
@@ -71,7 +69,7 @@ func (d *rs) whereFilesGo() string {
 	case settings.Sandboxed():
 		return "The file must be in the workspace or a mounted directory."
 	case settings.SecurityEnabled:
-		return "The path must be relative, and starts at " + bufferDir + " in the temporary directory."
+		return "The path must be relative, and starts at " + core.BufferDir + " in the temporary directory."
 	}
 	return "A relative path starts at the working directory."
 }
