@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -93,6 +94,19 @@ func (e *Env) Write(path, content string) string {
 	return path
 }
 
+// WriteProgram writes an executable file, and returns its path. No process is
+// forked meanwhile: it would inherit the file open for writing, and until it had
+// gone on to exec, running the file would fail with ETXTBSY.
+func WriteProgram(t testing.TB, path, content string) string {
+	t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // Read reads a file, by default in the workspace.
 func (e *Env) Read(path string) string {
 	e.t.Helper()
@@ -127,7 +141,7 @@ func (e *Env) program(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Env = e.Workspace, slices.Clone(e.Vars)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: e.user}
-	cmd.WaitDelay = time.Second
+	cmd.WaitDelay = testenv.Patience // a tmux server holds its client's output until it gets round to closing it
 	return cmd
 }
 
@@ -210,6 +224,14 @@ func (s *Tmux) Run(args ...string) string {
 		s.env.t.Fatalf("tmux %q: %s", args, out.Stderr)
 	}
 	return strings.TrimSuffix(out.Stdout, "\n")
+}
+
+// Await waits until a format has this value for a target.
+func (s *Tmux) Await(target, format, want string) {
+	s.env.t.Helper()
+	testenv.Eventually(s.env.t, fmt.Sprintf("%s of %s to be %q", format, target, want), func() bool {
+		return s.Run("display-message", "-p", "-t", target, format) == want
+	})
 }
 
 // Try runs a tmux command that may fail.

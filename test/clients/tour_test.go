@@ -23,11 +23,15 @@ func tour(t *testing.T, s session) {
 	ran := runCommand(c)
 	e2e.Contains(t, fmt.Sprint(c.call("search", e2e.Args{"command_id": ran["command_id"], "pattern": `\d+`, "mode": "regex"})["matches"]), "größe 42")
 
-	asked := c.call("run", e2e.Args{"command": `sh -c 'printf "Name? "; read -r name; echo "hello $name"; sleep 600'`})
+	asked := c.call("run", e2e.Args{"command": `sh -c 'printf "Name? "; read -r name; echo "hello $name"; exec sleep 600'`})
 	c.has(asked, fields{"status": "waiting_for_input"})
 	c.call("send", e2e.Args{"text": "Ada", "keys": []string{"Enter"}})
 	c.has(c.call("wait", e2e.Args{"target": asked["pane"], "pattern": "hello Ada"}), fields{"matched": true})
-	c.has(c.call("cancel", e2e.Args{"command_id": asked["command_id"]}), fields{"status": "cancelled"})
+	cancelled := c.call("cancel", e2e.Args{"command_id": asked["command_id"]})
+	if cancelled["status"] == "running" { // it waits only a moment
+		cancelled = c.call("wait", e2e.Args{"command_id": asked["command_id"]})
+	}
+	c.has(cancelled, fields{"status": "cancelled"})
 
 	pane := c.call("create", e2e.Args{"kind": "window", "env": []string{"A=b"}})["pane"]
 	c.has(c.call("rename", e2e.Args{"kind": "window", "target": pane, "name": "second"}), fields{"pane": pane})

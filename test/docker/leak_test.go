@@ -22,7 +22,7 @@ func TestCallReturnsThoughTmuxsChildKeepsItsPipes(t *testing.T) {
 			t.Parallel()
 			image, dir := dockertest.Image(t), dockertest.Workspace(t)
 			const standIn = "#!/bin/sh\n[ \"$1\" = -V ] && exec echo tmux 3.3a\nsleep 600 &\necho broken stand-in >&2\nexit 1\n"
-			check(t, os.WriteFile(filepath.Join(dir, "tmux"), []byte(standIn), 0o755))
+			e2e.WriteProgram(t, filepath.Join(dir, "tmux"), standIn)
 			box := dockertest.Start(t, "--volume", dir+":/opt/stand-in:ro",
 				"--env", "TMUX_MCP_TMUX=/opt/stand-in/tmux", "--env", "TMUX_MCP_SANDBOX="+tier, image)
 			box.Fails("run", e2e.Args{"command": "true"}, "broken stand-in")

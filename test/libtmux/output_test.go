@@ -31,6 +31,7 @@ func run(t *testing.T, r *rig) {
 	r.shows("%0", "finished")
 
 	reader := r.newPane("echo ready; exec cat")
+	r.tmux.Await(reader, "#{pane_current_command}", "cat")
 	r.refuses("run_command", args{"pane_id": reader, "command": "true"}, expected, "", "cat", "send_keys")
 }
 
@@ -144,8 +145,7 @@ func search(t *testing.T, r *rig) {
 func waitsFor(r *rig, in args, printf string, want record) {
 	r.t.Helper()
 	id, emit := r.printer()
-	in["pane_id"], in["timeout"] = id, 30
-	result := r.during("wait_for_text", in, func() { emit(printf) })
+	result := r.whileWatched(id, in, func() { emit(printf) })
 	if result.IsError {
 		r.t.Fatal(result.Text)
 	}
@@ -198,20 +198,20 @@ func TestAWaitOnAFullScreenProgramOrAPaneThatEnds(t *testing.T) {
 	r.gives("wait_for_text", args{"pane_id": drawing, "patterns": lines{"ready"}, "timeout": 0.5},
 		record{"found": false, "outcome": "alternate_screen", "alternate_screen": true})
 	id, emit := r.printer()
-	e2e.Equal(t, "the wait fails", r.during("wait_for_text", args{"pane_id": id, "patterns": lines{"x"}, "timeout": 30}, func() { emit("") }).IsError, true)
+	e2e.Equal(t, "the wait fails", r.whileWatched(id, args{"patterns": lines{"x"}}, func() { emit("") }).IsError, true)
 }
 
 // The wait is sent at once, so it may well begin before the terminal has echoed the keys.
 func TestAWaitNeverMatchesTheEchoOfKeys(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.shows("%0", "$")
 	for _, pane := range []string{"%0", r.get("split_window", nil).text("pane_id")} {
+		r.shows(pane, "$")
 		for i := range 4 {
 			word := fmt.Sprint("word", i)
 			r.OK("send_keys", args{"pane_id": pane, "keys": "read -rs line; echo " + word})
 			r.gives("wait_for_text", args{"pane_id": pane, "patterns": lines{word}, "timeout": 0.1}, record{"found": false})
-			r.tmux.Run("send-keys", "-t", pane, "Enter")
+			r.tmux.Run("send-keys", "-t", pane, "C-j") // unlike Enter, it ends a line even if the line editor still has the terminal
 			r.shows(pane, "\n"+word+"\n")
 		}
 	}

@@ -163,12 +163,13 @@ func (a agent) shows(pane, text string) {
 	e2e.Shows(a.t, pane, text, func() string { return a.text("capture_pane", args{"pane_id": pane}) })
 }
 
-// during makes a call, and does something once its first progress notification shows that it waits.
-func (a agent) during(tool string, in args, meanwhile func()) e2e.Result {
+// during makes a call, and does something while it waits: after begun has returned,
+// and a progress notification has shown the program to have gone on since.
+func (a agent) during(tool string, in args, begun, meanwhile func()) e2e.Result {
 	a.t.Helper()
 	params := &mcp.CallToolParams{Name: tool, Arguments: in}
 	params.SetProgressToken("wait")
-	before, done := len(a.Seen().Progress), make(chan e2e.Result, 1)
+	done := make(chan e2e.Result, 1)
 	go func() {
 		result, err := a.Do(e2e.Context(a.t), params)
 		if err != nil {
@@ -176,9 +177,18 @@ func (a agent) during(tool string, in args, meanwhile func()) e2e.Result {
 		}
 		done <- result
 	}()
+	begun()
+	before := len(a.Seen().Progress)
 	testenv.Eventually(a.t, "progress", func() bool { return len(a.Seen().Progress) > before || len(done) > 0 })
 	meanwhile()
 	return <-done
+}
+
+// whileWatched is during for wait_for_text, which begins by having the pane piped.
+func (r *rig) whileWatched(pane string, in args, meanwhile func()) e2e.Result {
+	r.t.Helper()
+	in["pane_id"], in["timeout"] = pane, 30
+	return r.during("wait_for_text", in, func() { r.tmux.Await(pane, "#{pane_pipe}", "1") }, meanwhile)
 }
 
 func encode(value any) string {
@@ -216,10 +226,13 @@ func (r *rig) newPane(script string) string {
 }
 
 // printer starts a pane that prints what it is given, past this program, until an empty text ends it.
+// Its terminal adds no carriage returns, and so passes on each line in one piece.
 func (r *rig) printer() (pane string, emit func(printf string)) {
 	r.t.Helper()
-	pane = r.newPane(`stty -echo; echo ready; while read -r line && [ "$line" ]; do printf "$line"; done`)
-	return pane, func(printf string) { r.tmux.Run("send-keys", "-t", pane, "-l", printf+"\r") }
+	pane = r.newPane(`stty -echo -opost; printf 'ready\r\n'; while read -r line && [ "$line" ]; do printf "$line"; done`)
+	return pane, func(printf string) {
+		r.tmux.Run("send-keys", "-t", pane, "-l", strings.ReplaceAll(printf, `\n`, `\r\n`)+"\r")
+	}
 }
 
 // recorder starts a pane that asks for bracketed paste and keeps its raw input.

@@ -278,7 +278,7 @@ func channels(t *testing.T, r *rig) {
 	r.OK("wait_for_channel", args{"channel": "late"})
 	r.refuses("wait_for_channel", args{"channel": "late", "timeout": 0.1}, expected, "wait-for timeout:")
 	r.refuses("signal_channel", args{"channel": "a b"}, expected, "Invalid channel name")
-	ended := r.during("wait_for_channel", args{"channel": "lost"}, func() { r.tmux.Run("kill-server") })
+	ended := r.during("wait_for_channel", args{"channel": "lost"}, func() {}, func() { r.tmux.Run("kill-server") })
 	e2e.Equal(t, "a wait on a server that ends fails", ended.IsError, true)
 }
 

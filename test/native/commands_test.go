@@ -15,13 +15,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
-func makeExecutable(t *testing.T, path string) {
-	t.Helper()
-	if err := os.Chmod(path, 0o755); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func numbers(count int) string {
 	var b strings.Builder
 	for i := range count {
@@ -168,13 +161,19 @@ func TestPastTheLimitOfWaitsOnlyWaitingIsRefused(t *testing.T) {
 
 func TestTheCommandLog(t *testing.T) {
 	a := start(t)
+	path := filepath.Join(a.env.State, "commands.log")
+	// A result does not wait for its line.
+	logged := func(event string) {
+		testenv.Eventually(t, event, func() bool { return strings.Contains(a.env.Read(path), "\t"+event+"\t") })
+	}
 	ok := a.run("echo a\tb\necho c", 0)
+	logged("OK")
 	failed := a.run("false", 1)
+	logged("FAIL")
 	cancelled, _ := a.blocked("true")
 	a.OK("cancel", args{"command_id": cancelled.ID})
+	logged("CANCEL")
 
-	path := filepath.Join(a.env.State, "commands.log")
-	testenv.Eventually(t, "the last line", func() bool { return strings.Contains(a.env.Read(path), "CANCEL") })
 	var events []string
 	for line := range strings.Lines(a.env.Read(path)) {
 		fields := strings.Split(line, "\t")

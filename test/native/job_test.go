@@ -72,14 +72,16 @@ func TestACallStartsNoProcess(t *testing.T) {
 	a := start(t, "TMUX_MCP_SANDBOX=namespaces")
 	// The sandbox numbers its own processes, and tmux's clients are among them.
 	nextPid := func() string { return a.run("read -r _ _ _ _ last </proc/loadavg; echo $last", 0).Output }
-	nextPid()
-	before := nextPid()
-	for range 20 {
-		a.run(":", 0)
-		a.OK("list", args{})
-		a.OK("read", args{})
-	}
-	e2e.Equal(t, "the last process id", nextPid(), before)
+	// So are the threads of its init, and the spool's writer, which come in their own time.
+	testenv.Eventually(t, "sixty calls in a row to take no process id", func() bool {
+		before := nextPid()
+		for range 20 {
+			a.run(":", 0)
+			a.OK("list", args{})
+			a.OK("read", args{})
+		}
+		return nextPid() == before
+	})
 }
 
 func TestItReconnects(t *testing.T) {

@@ -87,15 +87,16 @@ func (a *agent) ended(cmd command, code int) command {
 	return cmd
 }
 
-// blocked starts a command that runs until release is called.
+// blocked starts a command that runs until release is called. The loop is one
+// job, since Ctrl-C can fall between two of the pane's own shell.
 func (a *agent) blocked(then string, more ...args) (cmd command, release func()) {
 	a.t.Helper()
-	call := args{"command": "echo started; until [ -e released ]; do sleep 0.02; done; " + then, "timeout": 0}
+	call := args{"command": "sh -c 'echo started; until [ -e released ]; do sleep 0.02; done'; " + then, "timeout": 0}
 	for _, extra := range more {
 		maps.Copy(call, extra)
 	}
 	cmd = e2e.Call[command](a, "run", call)
-	a.see(cmd.Pane, "^started$")
+	a.see(cmd.Pane, `^started\n`)
 	return cmd, func() { a.env.Write("released", "") }
 }
 

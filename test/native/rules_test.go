@@ -115,8 +115,7 @@ func TestBadMessagesEndNothing(t *testing.T) {
 func TestBadStarts(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)
-	old := env.Write(filepath.Join(env.Dir, "old", "tmux"), "#!/bin/sh\necho tmux 2.9a\n")
-	makeExecutable(t, old)
+	old := e2e.WriteProgram(t, filepath.Join(env.Dir, "old", "tmux"), "#!/bin/sh\necho tmux 2.9a\n")
 	for setting, cause := range map[string]string{
 		"PATH=/nowhere":                "tmux",
 		"PATH=" + filepath.Dir(old):    "2.9a",

@@ -84,6 +84,6 @@ func TestReadingAPane(t *testing.T) {
 	a.run("echo fre''sh", 0)
 	since := e2e.Call[page](a, "read", args{"cursor": cursor})
 	e2e.Contains(t, since.Text, "fresh")
-	e2e.Equal(t, "old text being there", strings.Contains(since.Text, "5000"), false)
+	e2e.Equal(t, "old text being there", strings.Contains(since.Text, "5000\n"), false)
 	e2e.Equal(t, "the text being repeated", strings.Contains(e2e.Call[page](a, "read", args{"cursor": since.NextCursor}).Text, "fresh"), false)
 }

@@ -51,7 +51,7 @@ func TestSearchPagesThroughEverySource(t *testing.T) {
 		}
 		e2e.Equal(t, "the matches", got, want)
 
-		hit := e2e.Call[matches](a, "search", with(source, args{"pattern": "2345"})).Matches[0]
+		hit := e2e.Call[matches](a, "search", with(source, args{"pattern": "^2345$", "mode": "regex"})).Matches[0] // a prompt has random digits
 		e2e.Equal(t, "the text at a match", e2e.Call[page](a, "read", with(source, args{"cursor": hit.Cursor, "lines": 2})).Text, "2345\n2346\n")
 	}
 }

@@ -130,6 +130,7 @@ func reading(t *testing.T, r *rig) {
 	long := strings.Repeat("x", 150)
 	id := r.tmux.Run("new-window", "-P", "-F", "#{pane_id}", `seq 300; printf '\033[31mred\033[m\n`+long+`\nend\n'; cat`)
 	r.shows(id, "end")
+	r.tmux.Await(id, "#{cursor_x}", "0")
 	read := func(in args) screen {
 		in["target"] = id
 		return get[screen](r.agent, "read_pane", in)
@@ -250,7 +251,11 @@ func commands(t *testing.T, r *rig) {
 	e2e.Equal(t, "cancelling what has ended", get[command](r.agent, "cancel_command", args{"command_id": first.ID}), first)
 	e2e.Equal(t, "the other command", get[command](r.agent, "get_command_result", args{"command_id": endless.ID}).Status, "running")
 	r.tmux.Run("copy-mode", "-t", "%0")
-	e2e.Equal(t, "after cancelling", get[command](r.agent, "cancel_command", args{"command_id": endless.ID}).Status, "cancelled")
+	cancelled := get[command](r.agent, "cancel_command", args{"command_id": endless.ID})
+	if cancelled.Status == "running" { // it waits only a moment
+		cancelled = get[command](r.agent, "wait_command", args{"command_id": endless.ID})
+	}
+	e2e.Equal(t, "after cancelling", cancelled.Status, "cancelled")
 
 	listed := get[[]command](r.agent, "list_commands", nil)
 	e2e.Equal(t, "the list's ends", fmt.Sprint(len(listed), listed[0], listed[4].ID), fmt.Sprint(5, first, endless.ID))

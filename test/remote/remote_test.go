@@ -79,7 +79,7 @@ func TestEverythingWorksOverOneConnection(t *testing.T) {
 
 	window := e2e.Call[struct{ Pane string }](s, "create", args{"kind": "window", "name": "it's #(x)"})
 	e2e.Contains(t, s.OK("list", args{}).Text, `"window_name":"it's #(x)"`)
-	sleeping := e2e.Call[command](s, "run", args{"command": "echo asleep; sleep 1000", "target": window.Pane, "timeout": 0})
+	sleeping := e2e.Call[command](s, "run", args{"command": "sh -c 'echo asleep; exec sleep 1000'", "target": window.Pane, "timeout": 0})
 	s.OK("wait", args{"target": window.Pane, "pattern": "^asleep"})
 	s.OK("cancel", args{"command_id": sleeping.ID})
 	if got := e2e.Call[command](s, "wait", args{"command_id": sleeping.ID}); got.Status != "cancelled" || got.ExitCode != 130 {

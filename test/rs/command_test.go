@@ -37,19 +37,26 @@ func commands(r *rig) {
 func TestCommandsQueueInAPane(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.run("%0", "true")
 	gate, open := r.gate()
-	first, second := r.execute("%0", "echo early; "+gate+"; export N=1"), r.execute("%0", "echo $N")
-	e2e.Equal(t, "the statuses", []string{first.Status, second.Status}, []string{"running", "queued"})
-	queued := r.call("get-command-result", args{"commandId": second.CommandID, "waitMs": 20})
-	e2e.Contains(t, queued.Text, `"status":"queued"`, `"waitTimedOut":true`, `"outputTruncated":true`)
-	e2e.Equal(t, "a queued command has output", strings.Contains(queued.Text, `"output"`), false)
+	first := r.execute("%0", "echo early; "+gate+"; export N=1")
 	testenv.Eventually(t, "partial output", func() bool {
 		now := get[snapshot](r.agent, "get-command-result", args{"commandId": first.CommandID})
 		return now.Status == "running" && now.Output == "early" && !now.WaitTimedOut
 	})
+	second := r.execute("%0", "echo $N")
+	e2e.Equal(t, "the second's status", second.Status, "queued")
+	queued := r.call("get-command-result", args{"commandId": second.CommandID, "waitMs": 20})
+	e2e.Contains(t, queued.Text, `"status":"queued"`, `"waitTimedOut":true`, `"outputTruncated":true`)
+	e2e.Equal(t, "a queued command has output", strings.Contains(queued.Text, `"output"`), false)
 	open()
 	e2e.Equal(t, "the second's output", r.await(second.CommandID).Output, "1")
+
+	// A shell draws its prompt a moment after its command's end, and only then is it free.
+	testenv.Eventually(t, "a free shell to take a command at once", func() bool {
+		cmd := r.execute("%0", "true")
+		r.await(cmd.CommandID)
+		return cmd.Status == "running"
+	})
 }
 
 func TestCommandsQueueBehindOneThatAsks(t *testing.T) {

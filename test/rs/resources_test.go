@@ -137,9 +137,7 @@ func TestResources(t *testing.T) {
 		}
 
 		r.tmux.Run("select-pane", "-t", "%12", "-T", "<count>", ";", "rename-window", "-t", "%12", "w", ";", "rename-session", "-t", "%12", "s")
-		testenv.Eventually(t, "cat", func() bool {
-			return r.tmux.Run("display-message", "-p", "-t", "%12", "#{pane_current_command}") == "cat"
-		})
+		r.tmux.Await("%12", "#{pane_current_command}", "cat")
 		for uri, format := range map[string]string{
 			"pane/%12/info": `{"id":"%%12","window_id":"@12","active":true,"title":"<count>","session_id":"$1","current_path":"#{pane_current_path}",` +
 				`"current_command":"cat","width":40,"height":10,"pid":#{pane_pid},"in_mode":false}`,
@@ -199,14 +197,17 @@ func TestSubscriptions(t *testing.T) {
 		for _, version := range []string{e2e.Legacy, e2e.Newest} {
 			a := connect(e2e.Protocol(version))
 			a.listed()
+			// In the newest protocol the client does not wait for a subscription to be in place.
+			testenv.Eventually(t, "list_changed", func() bool {
+				o.begin(a, "true")
+				return a.Seen().ListChanged > 0
+			})
 			firstGate, openFirst := r.gate()
 			secondGate, openSecond := r.gate()
 			o.begin(a, firstGate)
 			id := o.begin(a, secondGate+"; echo done")
 			update := a.follow(id)
-			testenv.Eventually(t, "list_changed", func() bool { return a.Seen().ListChanged > 0 })
 			openFirst()
-			// In the newest protocol the client does not wait for its subscription to be in place.
 			if version == e2e.Legacy {
 				e2e.Equal(t, "the first update", update(1).Status, "running")
 			}
@@ -232,21 +233,25 @@ func TestSubscribingToWhatNeverChanges(t *testing.T) {
 	r.follow(raw.CommandID)
 	gate, open := r.gate()
 	left := r.execute("%0", gate)
+	testenv.Eventually(t, "the command to leave the queue", func() bool { return parse[snapshot](t, r.Resource(left.ResourceURI)).Status == "running" })
 	r.follow(left.CommandID)
 	if err := r.Session.Unsubscribe(e2e.Context(t), &mcp.UnsubscribeParams{URI: left.ResourceURI}); err != nil {
 		t.Fatal(err)
 	}
-	before := r.updates(left.ResourceURI)
 	open()
 	r.follow(r.await(r.execute("%0", "true").CommandID).CommandID)(1)
-	e2e.Equal(t, "the updates", []int{r.updates(raw.ResourceURI), r.updates(left.ResourceURI)}, []int{0, before})
+	e2e.Equal(t, "the updates", []int{r.updates(raw.ResourceURI), r.updates(left.ResourceURI)}, []int{0, 0})
 }
 
 func TestPruningChangesTheList(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	a := r.configured("[tracking]\ncompleted_max_entries = 1\n", e2e.Protocol(e2e.Legacy))
-	old := a.await(a.execute("%0", "true").CommandID)
+	config := e2e.Flags("--config", r.config("[tracking]\ncompleted_max_entries = 1\n"))
+	// A process skips a pruning while one is under way, so the first is left to another.
+	earlier := r.env.Start(config)
+	old := get[snapshot](agent{Client: earlier.Client, t: t}, "execute-command", args{"paneId": "%0", "command": "true", "waitMs": 30000})
+	earlier.Stop()
+	a := start(t, r.env, config, e2e.Protocol(e2e.Legacy))
 	a.listed()
 	gate, open := r.gate()
 	a.execute("%0", gate)

@@ -216,6 +216,7 @@ func (r *rig) recorder() (pane string, received func(text string)) {
 	file := filepath.Join(r.env.Workspace, "input")
 	pane = r.tmux.Run("new-window", "-P", "-F", "#{pane_id}", `stty raw -echo; printf '\033[?2004hready'; exec cat >`+file)
 	r.shows(pane, "ready")
+	r.tmux.Await(pane, "#{pane_current_command}", "cat")
 	return pane, e2e.Grows(r.t, file)
 }
 

@@ -3,7 +3,6 @@ package rs_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -74,10 +73,7 @@ func TestAnyShellTypeTracksAnyShell(t *testing.T) {
 func TestBadSettingsStopTheStart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	oldTmux := r.env.Write("old/tmux", "#!/bin/sh\necho tmux 2.9a\n")
-	if err := os.Chmod(oldTmux, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	oldTmux := e2e.WriteProgram(t, filepath.Join(r.env.Dir, "old", "tmux"), "#!/bin/sh\necho tmux 2.9a\n")
 	file := func(toml string) e2e.Option { return e2e.Flags("-c", r.config(toml)) }
 	for cause, option := range map[string]e2e.Option{
 		"2.9a":         e2e.Vars("PATH=" + filepath.Dir(oldTmux)),

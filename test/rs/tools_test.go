@@ -182,6 +182,7 @@ func capture(r *rig) {
 	counted := r.printed("read _; seq 300")
 	r.enter(counted, "")
 	r.shows(counted, "300")
+	r.tmux.Await(counted, "#{cursor_x}", "0")
 	// The screen holds 292 to 300, and the caret's row.
 	r.says("capture-pane", args{"paneId": counted}, numbers(92, 300))
 	r.says("capture-pane", args{"paneId": counted, "lines": uint32(1<<32 - 1)}, numbers(1, 300))

@@ -9,11 +9,13 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 )
 
-// Each load goes a little past its limit, and ends by itself.
+// Each load goes a little past its limit, and ends by itself, but never by the clock.
 const (
-	memoryLoad = `dd if=/dev/zero of=/dev/null bs=300M count=1`
-	pidsLoad   = `: "$(sh -c 'for i in $(seq 120); do sleep 3 & done')"`
-	cpuLoad    = `timeout 1.5 sh -c 'while :; do :; done'`
+	memoryLoad = `dd if=/dev/zero of=/dev/null bs=300M count=1 iflag=fullblock`
+	// The children read a FIFO until their parent, its only writer, has ended.
+	pidsLoad = `: "$(sh -c 'f=$(mktemp -d)/f; mkfifo $f; exec 3<>$f 4<$f; for i in $(seq 120); do cat <&4 3>&- & done')"`
+	// It spins until it has had ten ticks, a tenth of a second, of the processor.
+	cpuLoad = `sh -c 'until read -r stat </proc/self/stat; set -- $stat; [ $((${14} + ${15})) -ge 10 ]; do :; done'`
 )
 
 // survives runs a load between two other commands of the same shell.

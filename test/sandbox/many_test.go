@@ -33,7 +33,8 @@ func TestSandboxesAreApart(t *testing.T) {
 			s.Fails("run", args{"command": "true", "server": "c"}, "no such sandbox")
 
 			home := run(t, s, name, `echo canary | tee ~/f /tmp/f >shared; tmux new -d -s canary 'exec sleep 4321'; echo ~`).Output
-			look := `cat ` + home + `/f /tmp/f 2>&-; tmux ls | grep -o ^canary; cat /proc/*/cmdline | grep -ao 'sleep.432[1]' | head -1 | tr '\0' ' '`
+			look := `cat ` + home + `/f /tmp/f 2>&-; tmux ls | grep -o ^canary; cat /proc/*/cmdline 2>&- | grep -ao 'sleep.432[1]' | head -1 | tr '\0' ' '`
+			testenv.Eventually(t, "the new pane's program", func() bool { return strings.HasSuffix(run(t, s, name, look).Output, "4321") })
 			e2e.Equal(t, "what it sees itself", run(t, s, name, look).Output, "canary\ncanary\ncanary\nsleep 4321")
 			e2e.Equal(t, "what another sees", run(t, s, "b", look).Output, "")
 			search := `grep -rls -D skip 'sleep 432[1]' ` + env.State

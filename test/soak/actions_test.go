@@ -101,7 +101,7 @@ func (c *client) alone(text string, then func(reply) error) error {
 	if err != nil {
 		return err
 	}
-	seen, err := c.call("wait", args{"target": c.name, "pattern": "^ready"})
+	seen, err := c.call("wait", args{"target": c.name, "pattern": `^ready[?\n]`})
 	if err != nil || !seen.Matched {
 		return errors.Join(err, fmt.Errorf("%w: %s never became ready: %q", errDisturbed, r.ID, seen.Text))
 	}
