@@ -135,6 +135,7 @@ func TestPatternIgnoresTheEcho(t *testing.T) {
 		for _, give := range []func(){
 			func() { p.send(text + "\n") }, func() { p.send(text + "\n") }, func() { p.submit(text) },
 		} {
+			p.awaitEditor()
 			give()
 			if seen := p.sight("READY", 100*time.Millisecond); seen.Matched {
 				t.Fatalf("matched %q\n%s", seen.Text, p.evidence())

@@ -292,8 +292,8 @@ func TestProcessEndsBetweenRecordingAndSending(t *testing.T) {
 	eachShell(t, allShells, func(t *testing.T, r *rig) {
 		p := r.launch()
 		p.usable()
+		p.awaitEditor()
 		pane := p.srv.cachedPane(p.info().Tag)
-		pane.await(r.ctx, "", testenv.Patience, pane.atPrompt)
 		rec, err := p.srv.newRecord(p.info(), Request{Text: "echo ran >>once; cat once"})
 		must(t, err)
 		j, _, err := p.srv.enqueue(pane, rec, false)

@@ -1,6 +1,7 @@
 package tracking
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -106,16 +107,18 @@ func TestRemoteRoundTrips(t *testing.T) {
 	p := r.launch()
 	p.usable()
 	host.SetRoundTrip(40 * time.Millisecond)
-	// Checks in the background add to some counts, so the least is the command's own.
-	least := 100
-	for range 8 {
+	limit := 2
+	if p.modesStall() {
+		limit = 3
+	}
+	// Checks in the background add to the count of a slow command, so the least is its own.
+	testenv.Eventually(t, fmt.Sprint("a command that takes, with finding its pane, ", limit, " round trips"), func() bool {
 		before := host.RoundTrips()
 		p.usable()
-		least = min(least, host.RoundTrips()-before)
-	}
-	if least > 3 || least > 2 && !p.modesStall() {
-		t.Errorf("finding the pane and running a command took %d round trips", least)
-	}
+		trips := host.RoundTrips() - before
+		t.Log(trips, "round trips")
+		return trips <= limit
+	})
 }
 
 func TestShellBehindSSH(t *testing.T) {

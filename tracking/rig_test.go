@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
@@ -227,16 +228,40 @@ func (p *term) screen() string {
 	return strings.TrimRight(screen.Text, "\n ")
 }
 
-func (p *term) awaitScreen(text string) {
+// await is [testenv.Eventually], with the evidence if it fails.
+func (p *term) await(what string, cond func() bool) {
 	p.t.Helper()
-	shown := false
+	met := false
 	defer func() {
-		if !shown {
+		if !met {
 			p.t.Log(p.evidence())
 		}
 	}()
-	testenv.Eventually(p.t, "the screen to show "+text, func() bool { return strings.Contains(p.screen(), text) })
-	shown = true
+	testenv.Eventually(p.t, what, cond)
+	met = true
+}
+
+func (p *term) awaitScreen(text string) {
+	p.t.Helper()
+	p.await("the screen to show "+text, func() bool { return strings.Contains(p.screen(), text) })
+}
+
+// awaitReader waits until a program waits for the terminal, where that can be seen.
+func (p *term) awaitReader() {
+	p.t.Helper()
+	p.await("a program to read", func() bool {
+		fg, err := ttyprobe.Probe("/proc", p.info().PID)
+		return err == nil && fg.Input != ttyprobe.Busy
+	})
+}
+
+// awaitEditor waits until the shell reads at its next prompt. A command is over
+// before that, and keys typed in between are echoed and edited by the terminal.
+func (p *term) awaitEditor() {
+	p.t.Helper()
+	pane := p.srv.cachedPane(p.info().Tag)
+	p.await("the next prompt", func() bool { return pane.atPrompt(new(pane.look(""))) })
+	p.awaitReader()
 }
 
 // evidence is what a failure is best understood by.
@@ -334,8 +359,13 @@ func (p *term) prompted(id ID) result {
 func (p *term) start(text string) ID {
 	p.t.Helper()
 	id := p.submit(text)
-	testenv.Eventually(p.t, "the command to start", func() bool {
-		return strings.Contains(p.result(p.srv.Wait(p.ctx, id, WaitOptions{})).output, "started\n")
+	p.await("the command to start", func() bool {
+		got := p.result(p.srv.Wait(p.ctx, id, WaitOptions{}))
+		started := strings.Contains(got.output, "started\n")
+		if !started && got.Status.Final() {
+			p.fail(got, "it to start")
+		}
+		return started
 	})
 	return id
 }

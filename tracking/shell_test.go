@@ -77,6 +77,7 @@ func TestPersonsExitClosesThePane(t *testing.T) {
 		other := p.launch()
 		other.usable()
 		for p, keys := range map[*term]string{p: "exit\n", other: "\x04"} {
+			p.awaitEditor()
 			p.send(keys)
 			testenv.Eventually(t, "the pane to close", func() bool {
 				return !strings.Contains(p.tmux("list-panes", "-aF", "#{pane_id} "), p.id.String()+" ")
@@ -161,10 +162,12 @@ func TestViMode(t *testing.T) {
 	eachShell(t, []string{"bash", "zsh", "fish", "ash"}, func(_ *testing.T, r *rig) {
 		r.rc(r.pick("set -o vi; PS1='# '", "fish_vi_key_bindings; function fish_prompt; printf '# '; end"))
 		for _, p := range []*term{r.launch(), r.foreign()} {
+			p.awaitScreen("#")
+			p.awaitReader()
 			for range 2 {
-				p.awaitScreen("#")
 				p.send("half\x1b")
 				p.usable()
+				p.awaitEditor()
 			}
 		}
 	})
@@ -281,6 +284,9 @@ func TestProgramInPlaceOfAShell(t *testing.T) {
 		must(t, err)
 		p := &term{r, r.server(), info.ID}
 		testenv.Eventually(t, fmt.Sprint(program, " to start"), func() bool { return p.info().Command == program[0] })
+		if program[0] != "sleep" {
+			p.awaitReader()
+		}
 		_, err = p.srv.Submit(r.ctx, p.info(), Request{Text: "echo typed"})
 		if _, busy := errors.AsType[*BusyError](err); !busy || p.screen() != "" {
 			t.Errorf("%q: got %v and the screen %q", program, err, p.screen())

@@ -3,6 +3,7 @@ package tracking
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,8 +57,27 @@ var (
 	manyWide  = fmt.Sprintf("yes %s | head -n %d", wide[:len(wide)-1], wideLines)
 )
 
+// awaitOutput waits until a command has ended or printed size bytes, for as long
+// as its output grows: on a slow machine all of it can outlast our patience.
+func (p *term) awaitOutput(id ID, size int64) {
+	p.t.Helper()
+	for seen, ended := int64(0), false; seen < size && !ended; {
+		before := seen
+		p.await("more output", func() bool {
+			cmd, err := p.srv.Wait(p.ctx, id, WaitOptions{Timeout: firstPause})
+			must(p.t, err)
+			out, err := p.srv.tracker.Output(id)
+			must(p.t, err)
+			defer out.Close()
+			seen, ended = out.Size(), cmd.Status.Final()
+			return seen > before || ended
+		})
+	}
+}
+
 func (p *term) checkWide(id ID, before string) {
 	p.t.Helper()
+	p.awaitOutput(id, math.MaxInt64)
 	if got := p.wait(id); got.code() != 0 {
 		p.fail(got, "code 0")
 	}
@@ -89,7 +109,7 @@ func TestOutputAcrossSegmentsAndRestarts(t *testing.T) {
 	p := newRig(t, "bash").launch()
 	id := p.submit(manyWide)
 	for _, size := range []int64{1 << 20, checkpointBytes + 1<<20} {
-		testenv.Eventually(t, "more output", func() bool { return p.status(id).Status.Final() || p.output(id).Size() > size })
+		p.awaitOutput(id, size)
 		p = p.restart()
 	}
 	p.checkWide(id, "")
@@ -222,7 +242,7 @@ func TestObserveAndMonitor(t *testing.T) {
 
 func TestPruning(t *testing.T) {
 	t.Parallel()
-	for name, keep := range map[string]Retention{"count": {Count: 5}, "bytes": {Bytes: 60_000}, "age": {Age: time.Nanosecond}} {
+	for name, keep := range map[string]Retention{"count": {Count: 5}, "bytes": {Bytes: 60_000}, "age": {Age: time.Hour}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, "bash")
@@ -231,6 +251,12 @@ func TestPruning(t *testing.T) {
 			running := busy.start(gated)
 			p := r.launch()
 			first := p.run("echo first").ID
+			if keep.Age > 0 {
+				for _, id := range []ID{running, first} {
+					must(t, os.Chtimes(p.srv.tracker.store.recordPath(id), time.Time{}, time.Now().Add(-2*keep.Age)))
+				}
+				p = p.elsewhere() // which has yet to look at their ages
+			}
 			testenv.Eventually(t, "the oldest to be pruned", func() bool {
 				p.usable()
 				_, err := p.srv.tracker.Get(first)

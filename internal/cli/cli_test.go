@@ -12,6 +12,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 // expect checks an exit code, and that stdout and stderr together have the parts.
@@ -79,7 +80,11 @@ func TestStdio(t *testing.T) {
 		"SIGTERM":      func(p *e2e.Process) { p.Signal(syscall.SIGTERM) },
 		"closed stdout": func(p *e2e.Process) {
 			p.Stdout.Close()
-			fmt.Fprintln(p.Stdin, "{")
+			// A child that another test is starting may hold the pipe open for a moment.
+			testenv.Eventually(t, "the server to stop reading", func() bool {
+				_, err := fmt.Fprintln(p.Stdin, "{")
+				return err != nil
+			})
 		},
 	} {
 		p := env.Spawn()

@@ -67,7 +67,7 @@ func TestExecLsAndStop(t *testing.T) {
 func TestExecStreamsAndIsInterrupted(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)
-	p := env.Spawn(e2e.Flags("exec", "sh", "-c", `trap 'echo > interrupted; exit 130' INT; echo early; sleep 600`))
+	p := env.Spawn(e2e.Flags("exec", "sh", "-c", `trap 'echo > interrupted; exit 130' INT; sh -c 'echo early; exec sleep 600'`))
 	if line := p.Lines().ReadLine(); string(line) != "early\n" {
 		t.Errorf("first line = %q", line)
 	}

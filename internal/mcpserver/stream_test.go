@@ -198,7 +198,7 @@ func FuzzStream(f *testing.F) {
 	f.Add(`{"params":"` + strings.Repeat("x", 600) + `","id":3}`)
 	f.Fuzz(func(t *testing.T, input string) {
 		fixture := newFixture()
-		fixture.options.MaxMessage = 512
+		fixture.options.MaxMessage, fixture.options.Grace = 512, testenv.Patience
 		close(fixture.release)
 		var out strings.Builder
 		in := strings.NewReader(input + "\n" + callLine(`"the last"`, "echo", `{"text":"alive"}`))

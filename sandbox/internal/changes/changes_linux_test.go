@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
@@ -47,7 +48,25 @@ func (f fixture) run(cmd *exec.Cmd) string {
 	if err != nil {
 		f.t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
 	}
+	f.awaitTick()
 	return string(out)
+}
+
+// awaitTick lets the file system's clock move on. Before Linux 6.13, writes
+// within some milliseconds of each other get the same time.
+func (f fixture) awaitTick() {
+	f.t.Helper()
+	now := func() time.Time {
+		clock := filepath.Join(f.dir, "clock")
+		written := os.WriteFile(clock, []byte("tick"), 0o600)
+		info, err := os.Stat(clock)
+		if err := errors.Join(written, err); err != nil {
+			f.t.Fatal(err)
+		}
+		return info.ModTime()
+	}
+	before := now()
+	testenv.Eventually(f.t, "the clock to move", func() bool { return now().After(before) })
 }
 
 func (f fixture) outside(script string) string {
