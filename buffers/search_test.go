@@ -62,7 +62,7 @@ func drawScan(t *rapid.T) Scan {
 var expressions = []string{`a+`, `^a`, `b$`, `\ba`, `\Bb`, `a\s+b`, `a.?b`, `(ab)+|é`, `^.+$`, `\Aa`, `b\z`, `[^a]b`, `\Qa `}
 
 func TestPagesAgreeWithPackageRegexp(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		q := Query{Pattern: drawText(t, "pattern", 1, 2), IgnoreCase: rapid.Bool().Draw(t, "fold"), WholeText: rapid.Bool().Draw(t, "whole")}
 		source := regexp.QuoteMeta(q.Pattern)
 		if rapid.Bool().Draw(t, "regex") {
@@ -103,7 +103,7 @@ func slowScore(a, b []rune) float64 {
 }
 
 func TestFuzzyAgreesWithTheDefinition(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		q := Query{Mode: Fuzzy, Pattern: drawText(t, "pattern", 1, 8), Threshold: float64(rapid.IntRange(0, 10).Draw(t, "tenths")) / 10}
 		text, pattern := drawText(t, "text", 0, 200), []rune(q.Pattern)
 		var want, got []string
@@ -157,7 +157,7 @@ func FuzzPaging(f *testing.F) {
 }
 
 func TestIndexAgreesWithPackageBytes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := []byte(strings.Repeat(drawText(t, "filler", 1, 90), 2*sampleSize) + drawText(t, "end", 1, 20))
 		needle := append(slices.Clone(text[len(text)-rapid.IntRange(1, 30).Draw(t, "size"):]), drawText(t, "extra", 0, 1)...)
 		if got, want := index(text, needle), bytes.Index(text, needle); got != want {

@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 func TestDefaultNameIsAlwaysAName(t *testing.T) {
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		dir := "/none/" + rapid.String().Draw(t, "dir")
 		name := DefaultName(dir)
 		if err := CheckName(name); err != nil {

@@ -56,8 +56,9 @@ func TestNamesAndTitlesRoundTrip(t *testing.T) {
 func TestAnyNameRoundTripsOrIsRefused(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	pane := r.session("first")
-	rapid.Check(t, func(t *rapid.T) {
+	// A window without a name takes that of its program, whenever tmux next looks.
+	pane := got(r.NewSession(r.ctx, tmuxsvc.SessionSpec{Name: "first", WindowName: "first"}, idle)).or(r)
+	testenv.Property(t, func(t *rapid.T) {
 		name := anyText(".:\t\n\u200b\U0001FAE8\U000E0001\uFFFF").Draw(t, "name")
 		before := r.view(pane)
 		check := func(what string, err error, read func(tmuxsvc.View) string) {
@@ -254,7 +255,7 @@ func TestAnyValueRoundTrips(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	pane := r.session("first")
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		value := anyText("\t\n_").Draw(t, "value")
 		r.ok(r.SetOption(r.ctx, pane, tmuxsvc.Scope{}, "@v", &value))
 		r.ok(r.SetEnvironment(r.ctx, pane.Session, "A", &value))

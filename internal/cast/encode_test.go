@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
@@ -37,7 +38,7 @@ func play(t rapid.TB, file []byte) (printed string, markers []string) {
 }
 
 func TestEveryPageEndsWithALine(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		var e encoder
 		e.header(size{80, 24}, time.Now(), rapid.String().Draw(t, "title"))
 		var printed strings.Builder

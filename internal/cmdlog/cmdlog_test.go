@@ -53,7 +53,7 @@ func TestFormat(t *testing.T) {
 }
 
 func TestAnyTextIsOneHarmlessLine(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))
 		text = strings.Repeat(text, rapid.SampledFrom([]int{1, 2000}).Draw(t, "times"))
 		line := Entry{Time: noon, Event: Run, Dir: text, Command: text}.String()

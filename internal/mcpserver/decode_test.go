@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 type paneID struct{ text string }
@@ -144,7 +145,7 @@ func TestUnknownArguments(t *testing.T) {
 
 func TestStringifiedValuesDecodeAlike(t *testing.T) {
 	t.Parallel()
-	rapid.Check(t, func(r *rapid.T) {
+	testenv.Property(t, func(r *rapid.T) {
 		proper := map[string]any{
 			"big":     rapid.Int64().Draw(r, "big"),
 			"timeout": rapid.Float64Range(-1e9, 60).Draw(r, "timeout"),

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 type (
@@ -104,7 +105,7 @@ func TestAnyBytesComeBackAsCleanText(t *testing.T) {
 	f.dialect.Tools = []mcpserver.Tool{tool("t", func(context.Context, none) (textOut, error) { return textOut{<-texts}, nil })}
 	c := f.client(t)
 	piece := rapid.SampledFrom([]string{"\x00", `\`, `\u0000`, "u0000", `"`, "\xff", "é", "\xc3", "\u2028", "\n", "<"})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
 		texts <- text
 		result := c.OK("t", nil)

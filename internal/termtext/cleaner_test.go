@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 // clean feeds raw in pieces of the given size, and checks on the way that
@@ -124,7 +126,7 @@ func stream(t *rapid.T, pieces []string) string {
 }
 
 func TestPlainTextIsExact(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := stream(t, plainPieces)
 		raw := strings.ReplaceAll(text, "\n", "\r\n")
 		// Saving the cursor changes nothing, but puts the text on a screen.
@@ -150,14 +152,14 @@ func checkStream(t interface{ Fatalf(string, ...any) }, raw string, width, heigh
 
 func TestAnyChunkingGivesTheSameText(t *testing.T) {
 	pieces := append(append([]string{"\r", "\r\n"}, plainPieces...), otherPieces...)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		checkStream(t, stream(t, pieces), rapid.IntRange(1, 30).Draw(t, "width"),
 			rapid.IntRange(1, 6).Draw(t, "height"), rapid.IntRange(1, 40).Draw(t, "size"))
 	})
 }
 
 func TestLastRowsWrapsAsAScreenDoes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := stream(t, plainPieces)
 		width, height := rapid.IntRange(1, 30).Draw(t, "width"), rapid.IntRange(1, 6).Draw(t, "height")
 		var scrolled bytes.Buffer
@@ -177,7 +179,7 @@ func FuzzCleaner(f *testing.F) {
 }
 
 func TestHeadAndTail(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")
 		n := rapid.IntRange(0, len(text)+1).Draw(t, "n")
 		head, tail := Head(text, n), string(Tail([]byte(text), n))

@@ -336,7 +336,7 @@ func TestBadEntries(t *testing.T) {
 
 func TestWildcardMatchesWholeLabels(t *testing.T) {
 	labels := rapid.SliceOfN(rapid.StringMatching(`[ab]{1,2}`), 1, 3)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		domain, host := labels.Draw(t, "domain"), labels.Draw(t, "host")
 		list, err := ParseAllowList([]string{"*." + strings.Join(domain, ".")})
 		if err != nil {
