@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 const restorePath = "PATH=${SANDBOX_PATH:-$PATH}\n"
@@ -53,7 +52,7 @@ func furnishHome(ctx context.Context, home, workspace string) error {
 
 // gitConfig carries over git's name and email, and nothing else of its settings.
 func gitConfig(ctx context.Context, workspace string) string {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, patience/3)
 	defer cancel()
 	// In the workspace for the sake of includeIf; --global keeps its own config out.
 	git := exec.CommandContext(ctx, "git", "config", "--global", "--includes", "--null", "--get-regexp", `^user\.(name|email)$`)
