@@ -21,7 +21,7 @@ const (
 	maxPending = 1024
 
 	// unwind is how long cancelled handlers get to return.
-	unwind = time.Second
+	unwind = 5 * time.Second
 )
 
 var (
