@@ -3,7 +3,9 @@ package tmuxsvc
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"strings"
 )
 
 func (s *Server) tagOption() string { return "@tmux-mcp-" + s.cfg.Owner }
@@ -30,6 +32,17 @@ func (s *Server) Pipe(ctx context.Context, pane PaneID, tag, shellCommand string
 		command{"set-option", "-pu", "-t", pane.arg(), carrier},
 		s.tagCommand(pane, tag))
 	return err
+}
+
+// Print has text appear on a pane's terminal as if its program had printed it. It
+// does not wait for that. Unlike most calls, it has the server start a process.
+func (s *Server) Print(ctx context.Context, pane PaneID, text string) error {
+	var octal strings.Builder // neither a format nor the shell acts on it
+	for _, c := range []byte(text) {
+		fmt.Fprintf(&octal, `\%03o`, c)
+	}
+	// tmux would show any output or failure in the pane.
+	return s.run(ctx, command{"run-shell", "-b", "-t", pane.arg(), "exec 2>/dev/null; printf '" + octal.String() + "' >>'#{pane_tty}'; exit 0"})
 }
 
 // Tap copies what a pane prints to w without taking its pipe, through a second

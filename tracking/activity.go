@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"strings"
@@ -104,6 +103,10 @@ func (p *pane) activity(ctx context.Context) activity {
 	}
 	a.judge(&screen)
 	a.prompt = p.promptKind(&a, &screen)
+	if guessed := fg.Input == ttyprobe.Unknown && (a.attention >= asking || a.prompt != notAShell); guessed && !p.drainFar(ctx, &v) {
+		a.attention, a.prompt = unsettled, notAShell
+		return a
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lastLook = a
@@ -127,24 +130,6 @@ func (a *activity) quietNeeded() time.Duration {
 		return quietReading
 	}
 	return quietPolling
-}
-
-// drain reports whether the spool holds all that was printed before fg began to
-// wait, and fg still waits. Without that, a shell back at its prompt could pass
-// for its last command waiting for input. A marker of our own, sent through the
-// same terminal, proves it; failing that, time has to.
-func (p *pane) drain(ctx context.Context, fg ttyprobe.Foreground, before *view) bool {
-	if fg.Input == ttyprobe.Unknown {
-		return true
-	}
-	nonce := time.Now().UnixNano()
-	sync := fmt.Sprintf("%s%s;;%d;;;\a", p.prefix, markSync, nonce)
-	if ttyprobe.Print(p.procDir(), p.known().PID, sync) != nil {
-		return before.quietFor() >= quietUnknown
-	}
-	v, arrived := p.await(ctx, "", time.Second, func(v *view) bool { return v.synced >= nonce || v.printed != before.printed })
-	again, _ := p.foreground()
-	return arrived && v.printed == before.printed && sameWait(fg, again)
 }
 
 // judge weighs the evidence of a pane that has gone quiet.

@@ -39,10 +39,8 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 	v, _ := p.await(ctx, id, young, func(v *view) bool { return v.span.start != 0 || v.span.end != 0 || v.oldest > rec.SentAt })
 	cmd, err := s.Wait(ctx, id, WaitOptions{Timeout: youngest - v.quietFor()})
 
-	steps := []func() error{func() error { return p.input(ctx, interrupt) }}
-	if repeat && !s.tracker.hasPrinted(id) {
-		steps = append(steps, steps[0], steps[0])
-	}
+	press := p.interrupter(ctx, repeat && !s.tracker.hasPrinted(id))
+	steps := []func() error{press, press, press}
 	limit := escalateAfter
 	if force {
 		// The shell goes on to the next part of a list, so in the end it goes too.
@@ -54,8 +52,10 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 		}
 		// Once the command is over, the pane may be running the next one.
 		if p.look(id).span.outcome == unfinished {
-			if err := step(); err != nil {
+			if err := step(); err != nil && !errors.Is(err, errSpared) {
 				return cmd, err
+			} else if err != nil && force {
+				continue
 			}
 		}
 		if i == len(steps)-1 {
@@ -64,6 +64,23 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 		cmd, err = s.Wait(ctx, id, WaitOptions{Timeout: limit})
 	}
 	return cmd, err
+}
+
+var errSpared = errors.New("the job has had its interrupt")
+
+// interrupter returns a step that presses Ctrl-C. To many programs a second one
+// means "do not clean up", so unless told to insist it spares the job that had the
+// last. Between two jobs of a list or a loop, a shell misses it.
+func (p *pane) interrupter(ctx context.Context, insist bool) func() error {
+	last := -1
+	return func() error {
+		fg, _ := p.foreground()
+		if fg.Leader == last && !insist {
+			return errSpared
+		}
+		last = fg.Leader
+		return p.input(ctx, interrupt)
+	}
 }
 
 // askToCancel ends a queued command, and marks a running one.

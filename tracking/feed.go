@@ -21,8 +21,9 @@ const (
 	diskFull   = "the pane's output could not be written: no space left on the device"
 )
 
-// drainLimit is how long a spool's writer is given to finish after its pipe closed.
-const drainLimit = 500 * time.Millisecond
+// drainLimit is how long a spool's writer is given to store what it was sent. It
+// is waited out only if the writer is gone, so it allows for a very busy machine.
+const drainLimit = 3 * time.Second
 
 // open returns the follower of a pane's spool, and sees to it that the spool is
 // being fed. info is what tmux just said of the pane.

@@ -105,7 +105,7 @@ func (c *Core) withTracking(ctx context.Context, cmd Command, do func(*tracking.
 }
 
 func awaitLoss(ctx context.Context, remains *tracking.Server, id tracking.ID) (tracking.Command, error) {
-	const patience = 5 * time.Second
+	const patience = 15 * time.Second
 	defer remains.Close()
 	return remains.Wait(ctx, id, tracking.WaitOptions{Timeout: patience})
 }
