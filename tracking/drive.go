@@ -270,12 +270,15 @@ func lost(reason string) record { return record{Command: Command{Status: Lost, R
 
 // conclude records how a command ended, unless that is recorded already.
 func (s *Server) conclude(j *job, end record) {
-	if j.reload().Status.Final() {
+	rec := j.reload()
+	if rec.Status.Final() {
 		return
 	}
 	end.Ended = time.Now()
-	rec, _ := j.update(end) // on a full disk, the job stays in memory
+	// Observed first: whoever sees the end may at once start the next command.
+	rec.apply(end.encode())
 	s.tracker.opts.Observe(rec.Command)
+	_, _ = j.update(end) // on a full disk, the job stays in memory
 	j.announce()
 }
 

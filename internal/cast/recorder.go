@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,7 +34,7 @@ import (
 const (
 	// takeoverDelay is how soon a recording is picked up from a process that ended.
 	takeoverDelay = 250 * time.Millisecond
-	// closeLimit bounds the catching up in Close, which a busy pane could prolong for ever.
+	// closeLimit bounds the catching up in Close and Finish, which a busy pane could prolong for ever.
 	closeLimit = 3 * time.Second
 	// checkpointLife is how long a pane may be silent and still go on in the same file.
 	checkpointLife = 90 * 24 * time.Hour
@@ -59,7 +60,13 @@ type Recorder struct {
 	workers         sync.WaitGroup
 
 	mu    sync.Mutex
-	panes map[paneKey]*atomic.Pointer[size]
+	panes map[paneKey]*recording
+}
+
+// recording is a pane that is being recorded.
+type recording struct {
+	size atomic.Pointer[size]
+	done chan struct{}
 }
 
 // paneKey changes when a pane is respawned, which starts a new spool.
@@ -90,7 +97,7 @@ func (o Options) checkpointDir() string { return filepath.Join(o.StateDir, "reco
 
 // New returns a Recorder for the server of this name. [Prepare] comes first.
 func New(opts Options, name string, server *tracking.Server) *Recorder {
-	r := &Recorder{opts: opts, name: name, server: server, panes: map[paneKey]*atomic.Pointer[size]{}}
+	r := &Recorder{opts: opts, name: name, server: server, panes: map[paneKey]*recording{}}
 	r.closed, r.abandon = context.WithCancel(context.Background())
 	r.closing, r.finish = context.WithCancel(r.closed)
 	return r
@@ -102,8 +109,8 @@ func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
 	key, now := paneKey{pane.ID, pane.PID}, size{pane.Width, pane.Height}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if latest := r.panes[key]; latest != nil {
-		latest.Store(&now)
+	if known := r.panes[key]; known != nil {
+		known.size.Store(&now)
 		return nil
 	} else if r.closing.Err() != nil || pane.Dead {
 		return nil
@@ -112,12 +119,13 @@ func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
 	if err != nil {
 		return err
 	}
-	latest := new(atomic.Pointer[size])
-	latest.Store(&now)
-	r.panes[key] = latest
+	rec := &recording{done: make(chan struct{})}
+	rec.size.Store(&now)
+	r.panes[key] = rec
 	r.workers.Go(func() {
+		defer close(rec.done)
 		defer source.Close()
-		if err := r.record(pane, source, latest); err != nil {
+		if err := r.record(pane, source, &rec.size); err != nil {
 			slog.Warn("recording stopped; the next call on the pane resumes it", "pane", pane.ID, "error", err)
 		}
 		r.mu.Lock()
@@ -125,6 +133,24 @@ func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
 		delete(r.panes, key)
 	})
 	return nil
+}
+
+// Finish waits a moment for the recordings of all panes but the living to be whole.
+func (r *Recorder) Finish(ctx context.Context, living []tmuxsvc.Pane) {
+	r.mu.Lock()
+	ending := maps.Clone(r.panes)
+	r.mu.Unlock()
+	for _, pane := range living {
+		delete(ending, paneKey{pane.ID, pane.PID})
+	}
+	ctx, cancel := context.WithTimeout(ctx, closeLimit)
+	defer cancel()
+	for _, rec := range ending {
+		select {
+		case <-rec.done:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // Close records what has been printed so far, and stops. Call it before closing

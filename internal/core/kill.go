@@ -40,10 +40,14 @@ func (c *Core) Kill(ctx context.Context, ref Ref, level tmuxsvc.Level) (tmuxsvc.
 	case tmuxsvc.PaneLevel:
 		err = p.tmux.KillPane(ctx, p.pane.ID)
 	}
-	if err == nil && level != tmuxsvc.ServerLevel {
+	if err != nil {
+		return p.pane, err
+	}
+	p.finishRecordings(ctx)
+	if level != tmuxsvc.ServerLevel {
 		p.track.Sweep()
 	}
-	return p.pane, err
+	return p.pane, nil
 }
 
 // SelfHarmError refuses to end the pane that this program runs in.

@@ -43,6 +43,16 @@ func (s *server) stopRecording() {
 	}
 }
 
+// finishRecordings lets whoever has killed panes take their recordings at once.
+func (s *server) finishRecordings(ctx context.Context) {
+	if s.recorder == nil {
+		return
+	}
+	if living, err := s.tmux.Panes(ctx); err == nil || isMissing(err) {
+		s.recorder.Finish(ctx, living)
+	}
+}
+
 // recordAll records a sandbox's every pane. In someone's own tmux it leaves
 // alone those that we have never used.
 func (s *server) recordAll() {
