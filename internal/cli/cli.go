@@ -12,7 +12,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -33,6 +35,8 @@ type Process struct {
 // Run runs the program until it is done or the context ends, and returns its
 // exit code.
 func Run(ctx context.Context, p Process) int {
+	// Without this, a write to a reader that has gone would end us before the cleanup.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := run(ctx, p)
 	if err == nil {
 		return 0
@@ -41,11 +45,21 @@ func Run(ctx context.Context, p Process) int {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		code, err = exit.code, exit.cause
 	}
+	if readerHasGone(err, p.Stdout) {
+		return 128 + int(syscall.SIGPIPE)
+	}
 	if err != nil {
 		// It may quote a sandbox: a file's name, or what its tmux said.
 		fmt.Fprintln(p.Stderr, "tmux-mcp:", visible(err.Error()))
 	}
 	return code
+}
+
+// readerHasGone tells the quiet end of `tmux-mcp log | head` from a failure.
+func readerHasGone(err error, stdout io.Writer) bool {
+	file, isFile := stdout.(*os.File)
+	write, failed := errors.AsType[*os.PathError](err)
+	return isFile && failed && write.Path == file.Name() && errors.Is(write, syscall.EPIPE)
 }
 
 func run(ctx context.Context, p Process) error {

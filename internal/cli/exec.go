@@ -26,7 +26,8 @@ func (a *app) execCommand() *cobra.Command {
 		Short: "Run one command in the sandbox",
 		Long: `Run one command in the sandbox, in a pane of its own and with no timeout. Its output is streamed and
 its exit code is ours; 125 means that it could not be run. The words are passed as they are, so pipes
-and variables need a shell.`,
+and variables need a shell. It writes to a terminal, so its two streams arrive as one, and a pipe or a
+file gets them as text: have the command itself write binary output to a file.`,
 		Example: `  tmux-mcp exec -- go test ./...
   tmux-mcp exec --network none -- sh -c 'make && make test'`,
 		Args: usage(func(_ *cobra.Command, args []string) error {

@@ -3,10 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -112,8 +109,6 @@ func (a *app) serveStdio(ctx context.Context) error {
 	if isTerminal(a.Stdin) {
 		fmt.Fprintln(a.Stderr, "tmux-mcp is waiting for an MCP client on stdin. Press Ctrl-D and try `tmux-mcp --help`.")
 	}
-	// Without this, a write to a client that has quit would end us before the cleanup.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return b.serve(ctx, false, func(ctx context.Context, server *mcpserver.Server) error {
 		return server.ServeStream(ctx, a.Stdin, a.Stdout)
 	})
