@@ -194,10 +194,12 @@ func TestClosingAPaneEndsItsShell(t *testing.T) {
 	eachShell(t, allShells, func(t *testing.T, r *rig) {
 		p := r.launch()
 		if slices.Contains(keyedShells, r.shell) {
-			p.run("sleep 100 &")
+			p.run("sh -c 'echo >up; exec sleep 100' &")
+			p.await("the background job", func() bool { return r.read("up") != "" })
 		}
 		p.start("sh -c 'echo started; exec sleep 100'; touch made")
-		r.stop()
+		r.tmux("kill-server")
+		testenv.Eventually(t, "the pane's processes to end", func() bool { return len(r.processes()) == 0 })
 		if _, err := os.Stat(filepath.Join(r.home, "made")); err == nil {
 			t.Error("the shell went on with its command")
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
@@ -85,16 +86,30 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// stop ends tmux, and waits until its panes have stopped writing files.
+// stop ends tmux and its panes' processes, so that none goes on writing files.
+// One that was just being started may have missed the hangup.
 func (r *rig) stop() {
 	_ = exec.Command("tmux", "-S", r.cfg.Tmux.Socket, "kill-server").Run()
 	testenv.Eventually(r.t, "the rig's processes to end", func() bool {
-		environs, _ := filepath.Glob("/proc/[0-9]*/environ")
-		return !slices.ContainsFunc(environs, func(path string) bool {
-			env, _ := os.ReadFile(path)
-			return strings.Contains(string(env), "TMUX="+r.cfg.Tmux.Socket+",")
-		})
+		pids := r.processes()
+		for _, pid := range pids {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		return len(pids) == 0
 	})
+}
+
+// processes finds what was started in the rig's panes.
+func (r *rig) processes() (pids []int) {
+	environs, _ := filepath.Glob("/proc/[0-9]*/environ")
+	for _, path := range environs {
+		env, _ := os.ReadFile(path)
+		pid, err := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+		if err == nil && strings.Contains(string(env), "TMUX="+r.cfg.Tmux.Socket+",") {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 // write makes a file in the home directory.
@@ -264,11 +279,22 @@ func (p *term) awaitEditor() {
 	p.awaitReader()
 }
 
+// answer types raw input, and waits until it has been taken and more is wanted.
+// Settling alone gives up on a program that is slow to react.
+func (p *term) answer(text string) {
+	p.t.Helper()
+	p.send(text)
+	pane := p.srv.cachedPane(p.info().Tag)
+	p.await("the input to be taken", func() bool { return pane.activity(p.ctx).attention >= listening })
+}
+
 // evidence is what a failure is best understood by.
 func (p *term) evidence() string {
 	var raw []byte
-	if info, err := p.srv.Tmux().Resolve(p.ctx, p.id.Target()); err == nil && p.srv.site != nil {
-		raw, _ = p.srv.site.root.ReadFile(info.Tag + "/0")
+	if info, err := p.srv.Tmux().Resolve(p.ctx, p.id.Target()); err == nil {
+		if site, err := p.srv.openSite(p.ctx); err == nil {
+			raw, _ = site.root.ReadFile(info.Tag + "/0")
+		}
 		raw = []byte(strings.ReplaceAll(string(raw), "7770;"+info.Tag+";", ""))
 	}
 	return "screen:\n" + p.screen() + "\nspool: " + strconv.Quote(string(raw[max(0, len(raw)-1200):]))

@@ -122,7 +122,8 @@ func TestHalfALineAtThePrompt(t *testing.T) {
 	eachOrigin(t, allShells, func(_ *testing.T, p *term) {
 		for _, left := range []string{"touch made", "touch made 'x\x02\x02", "touch made 'open\n"} {
 			p.usable()
-			p.send(left)
+			p.awaitEditor()
+			p.answer(left)
 		}
 		p.usable()
 		p.expect("find . -name 'made*'", 0, "")
@@ -211,9 +212,9 @@ func TestShellStartedByAPerson(t *testing.T) {
 	eachShell(t, allShells, func(_ *testing.T, r *rig) {
 		p := r.launch()
 		p.expect(r.pick("where=outer", "set where outer"), 0, "")
-		p.send("bash\n")
+		p.answer("bash\n")
 		p.expect(`echo "in$where"`, 0, "in\n")
-		p.send("exit\n")
+		p.answer("exit\n")
 		p.expect("echo $where", 0, "outer\n")
 	})
 }
