@@ -149,13 +149,6 @@ func (p *place) inBackground(tool string, args e2e.Args) func() result {
 	}
 }
 
-func equal(t *testing.T, what, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %q, want %q", what, got, want)
-	}
-}
-
 func lacks(t *testing.T, what, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -107,7 +107,7 @@ func TestReplaying(t *testing.T) {
 		p.Stop()
 
 		r := onlyCast(t, p.casts)
-		equal(t, "markers", fmt.Sprintf("%q", r.texts("m")), fmt.Sprintf("%q", append(commands, "echo last-$((6*7))")))
+		e2e.Equal(t, "markers", fmt.Sprintf("%q", r.texts("m")), fmt.Sprintf("%q", append(commands, "echo last-$((6*7))")))
 		lacks(t, "the recording", r.printed(), "\x1b]7770", "\x1b]52")
 		at := func(label string) float64 {
 			return r.events[slices.IndexFunc(r.events, func(e event) bool { return e.kind == "m" && e.text == label })].at
@@ -135,7 +135,7 @@ func TestEachPaneHasARecording(t *testing.T) {
 	if len(paths) != 3 || first < 0 {
 		t.Fatalf("recordings: %q", paths)
 	}
-	equal(t, "resizes", strings.Join(readCast(t, paths[first]).texts("r"), " "), size[1]+"x"+size[0])
+	e2e.Equal(t, "resizes", strings.Join(readCast(t, paths[first]).texts("r"), " "), size[1]+"x"+size[0])
 }
 
 func TestNothingIsLostOrRepeatedAcrossCrashes(t *testing.T) {

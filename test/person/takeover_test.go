@@ -30,13 +30,13 @@ func TestHandoffInTheMiddleOfACommand(t *testing.T) {
 		e2e.Contains(t, p.finish(asking), "14 characters")
 		p.Fails("run", e2e.Args{"command": "true"}, "person")
 		p.Fails("handoff", e2e.Args{"message": "never mind", "withdraw": true}, "taken")
-		equal(t, "wait", p.call("wait", e2e.Args{"handoff": true, "timeout": 0.05}).Status, "waiting")
+		e2e.Equal(t, "wait", p.call("wait", e2e.Args{"handoff": true, "timeout": 0.05}).Status, "waiting")
 
 		returned := p.inBackground("wait", e2e.Args{"handoff": true, "timeout": forever})
 		term.press("half a line" + turnKey)
-		equal(t, "wait", returned().Status, "returned")
+		e2e.Equal(t, "wait", returned().Status, "returned")
 		lacks(t, "the screen", term.sees("AGENT'S TURN"), "YOUR TURN")
-		equal(t, "output", p.run("echo mine again"), "mine again")
+		e2e.Equal(t, "output", p.run("echo mine again"), "mine again")
 
 		term.detach()
 		p.Stop()
@@ -73,13 +73,13 @@ func TestTakingAPaneUnasked(t *testing.T) {
 		p.finish(first)
 		term.press("echo theirs-$((6*7))\r")
 		term.sees("theirs-42")
-		equal(t, "the queued command", p.call("wait", e2e.Args{"command_id": queued.CommandID, "timeout": 0.2}).Status, "queued")
+		e2e.Equal(t, "the queued command", p.call("wait", e2e.Args{"command_id": queued.CommandID, "timeout": 0.2}).Status, "queued")
 
 		term.detach()
 		term.sees("The agent cannot use pane %0")
 		p.Fails("run", e2e.Args{"command": "true"}, "person")
 		p.attach(100, 30).press(turnKey)
-		equal(t, "the queued command", p.finish(queued), "queued-42")
+		e2e.Equal(t, "the queued command", p.finish(queued), "queued-42")
 	})
 }
 
@@ -134,7 +134,7 @@ func TestEveryChangeToAHeldPaneIsRefused(t *testing.T) {
 	p.Kill()
 	p.Server = p.env.Start()
 	p.Fails("send", e2e.Args{"target": "%0", "enter": true}, "person")
-	equal(t, "handoff", p.call("handoff", e2e.Args{"target": "%0", "message": "nobody came", "withdraw": true}).Status, "returned")
+	e2e.Equal(t, "handoff", p.call("handoff", e2e.Args{"target": "%0", "message": "nobody came", "withdraw": true}).Status, "returned")
 	p.OK("send", e2e.Args{"target": "%0", "enter": true})
 	p.finish(asking)
 }
@@ -162,10 +162,10 @@ func TestTheKeyLeadsToThePaneThatAsks(t *testing.T) {
 	term.press(turnKey)
 	term.sees("workspace "+other, "YOUR TURN")
 	term.press("\x1b[24~")
-	equal(t, "handoff", returned().Status, "returned")
+	e2e.Equal(t, "handoff", returned().Status, "returned")
 	term.sees("workspace %0", "Ctrl-] take over")
 	r := p.call("run", e2e.Args{"target": "workspace", "command": "true"})
-	equal(t, "a command for the session", r.Pane+" "+r.Status, "%0 completed")
+	e2e.Equal(t, "a command for the session", r.Pane+" "+r.Status, "%0 completed")
 }
 
 func TestAHoldEndsWithItsPane(t *testing.T) {
@@ -184,11 +184,11 @@ func TestAHoldEndsWithItsPane(t *testing.T) {
 	}()
 	p.Try("run", e2e.Args{"target": "other", "command": "sleep 0.2; tmux kill-server"})
 	<-waiting
-	equal(t, "the new server's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
+	e2e.Equal(t, "the new server's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
 
 	p.OK("handoff", e2e.Args{"message": "yours", "timeout": 0})
 	p.env.Run("stop")
-	equal(t, "the new sandbox's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
+	e2e.Equal(t, "the new sandbox's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
 }
 
 func TestHandoffChecksItsMessage(t *testing.T) {

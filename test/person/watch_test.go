@@ -33,13 +33,13 @@ func TestWatching(t *testing.T) {
 		term.received("38;2;12;34;56m")
 
 		if p.env == nil {
-			equal(t, "the image's own tmux, in a pane", p.run("/usr/local/bin/tmux display -p '#S'"), "workspace")
+			e2e.Equal(t, "the image's own tmux, in a pane", p.run("/usr/local/bin/tmux display -p '#S'"), "workspace")
 		}
 
 		term.press("echo typed-$((6*7))\r")
 		term.sees("typed-42")
 		term.detach()
-		equal(t, "output after the detach", p.run("echo still here"), "still here")
+		e2e.Equal(t, "output after the detach", p.run("echo still here"), "still here")
 	})
 }
 
@@ -64,7 +64,7 @@ func TestReadOnlyCannotType(t *testing.T) {
 		p.OK("create", e2e.Args{"kind": "session", "name": "other"})
 		lifted := p.call("run", e2e.Args{"target": "other", "command": `for c in $(tmux list-clients -F '#{?client_readonly,#{client_name},}'); do
 			tmux switch-client -r -c "$c" -t workspace; done; tmux list-clients -F '#{client_readonly}' | sort -u`})
-		equal(t, "read-only flags", strings.TrimSpace(lifted.Output), "0")
+		e2e.Equal(t, "read-only flags", strings.TrimSpace(lifted.Output), "0")
 
 		for _, keys := range []string{"intruder\r", "\x03", turnKey, "\x02x", "y", "\x1b[200~pasted\r\x1b[201~"} {
 			term.press(keys)
@@ -86,8 +86,8 @@ func TestASmallWindowAndScrollingChangeNothing(t *testing.T) {
 		size = size[strings.LastIndex(size, "\n")+1:]
 		term := p.attach(30, 8)
 		long := strings.Repeat("0123456789", 30)
-		equal(t, "output", p.run("echo "+long), long)
-		equal(t, "size", p.run("stty size"), size)
+		e2e.Equal(t, "output", p.run("echo "+long), long)
+		e2e.Equal(t, "size", p.run("stty size"), size)
 
 		term.resize(250, 70)
 		testenv.Eventually(t, "the client's new size", func() bool {
@@ -103,8 +103,8 @@ func TestASmallWindowAndScrollingChangeNothing(t *testing.T) {
 		term.press(strings.Repeat(wheelUp, 25))
 		term.sees("\n2070 ", "[120/") // the last turn of the wheel has arrived
 		p.OK("create", e2e.Args{"kind": "session", "name": "other", "command": "touch go"})
-		equal(t, "size while scrolled back", p.finish(running), size)
-		equal(t, "the queued command", p.call("wait", e2e.Args{"command_id": asking.CommandID}).Status, "waiting_for_input")
+		e2e.Equal(t, "size while scrolled back", p.finish(running), size)
+		e2e.Equal(t, "the queued command", p.call("wait", e2e.Args{"command_id": asking.CommandID}).Status, "waiting_for_input")
 		term.sees("\n2070 ")
 		p.Fails("run", e2e.Args{"command": "true"}, "copy-mode", "exit_copy_mode")
 		p.OK("send", e2e.Args{"text": "quiet", "enter": true, "exit_copy_mode": true})
@@ -121,7 +121,7 @@ func TestWindowsWithNoSizeOfTheirOwnKeepTheirs(t *testing.T) {
 	if !strings.HasPrefix(p.call("run", e2e.Args{"target": "fixed", "command": "tmux -V"}).Output, "tmux 3.1") {
 		sizes = "tmux new-window -d -t workspace:; " + sizes // older ones cannot ignore a client
 	}
-	equal(t, "widths", strings.TrimSpace(p.call("run", e2e.Args{"target": "fixed", "command": sizes}).Output), "90")
+	e2e.Equal(t, "widths", strings.TrimSpace(p.call("run", e2e.Args{"target": "fixed", "command": sizes}).Output), "90")
 }
 
 func TestLookingAroundDoesNotRedirectTheAgent(t *testing.T) {
@@ -131,7 +131,7 @@ func TestLookingAroundDoesNotRedirectTheAgent(t *testing.T) {
 	term := p.attach(100, 30)
 	term.press("\x02c")
 	term.sees("workspace %1")
-	equal(t, "the agent's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
+	e2e.Equal(t, "the agent's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
 	term.press("stty size; echo mine-$((6*7))\r")
 	term.sees("mine-42")
 }
@@ -158,7 +158,7 @@ func TestTheSandboxCannotReachThePersonsTerminal(t *testing.T) {
 	term.sees(" TURN ")
 
 	p.run(`tmux set -s set-clipboard on; printf '\033]52;c;Y2FuYXJ5\a'; echo copied-$((6*7))`)
-	equal(t, "what tmux copied", p.run("tmux show-buffer"), "canary")
+	e2e.Equal(t, "what tmux copied", p.run("tmux show-buffer"), "canary")
 	lacks(t, "the terminal's input", term.received("copied-42"), "\x1b]52")
 
 	// A server can have its client run anything, so the client must be inside.
@@ -235,7 +235,7 @@ func TestUnderTheNameTmux(t *testing.T) {
 		return p.env.RunCommand(cmd)
 	}
 	e2e.Contains(t, tmux("", "-V").Stdout, "tmux 3.")
-	equal(t, "sessions", tmux("", "ls", "-F", "#S").Stdout, "workspace\n")
+	e2e.Equal(t, "sessions", tmux("", "ls", "-F", "#S").Stdout, "workspace\n")
 	e2e.Contains(t, tmux("", "capture-pane", "-p", "-t", "workspace").Stdout, "\non-42\n")
 
 	large := strings.Repeat("any \x1b]52;\xff bytes\n", 20000)
@@ -297,7 +297,7 @@ func TestSomeonesOwnTmuxKeepsItsLooks(t *testing.T) {
 	term.sees("Your turn", "your move")
 	p.Fails("run", e2e.Args{"target": "main", "command": "true"}, "person")
 	term.press(turnKey)
-	equal(t, "handoff", returned().Status, "returned")
+	e2e.Equal(t, "handoff", returned().Status, "returned")
 	term.detach()
-	equal(t, "settings", settings(), before)
+	e2e.Equal(t, "settings", settings(), before)
 }
