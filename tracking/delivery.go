@@ -27,7 +27,7 @@ const (
 	clearLine = "\x05S\x15"
 	// afterEscape is for busybox, which drops the 15 bytes that closely follow an Escape.
 	afterEscape = "\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05\x05"
-	interrupt = "\x03"
+	interrupt   = "\x03"
 
 	// maxShown is the most text that is put on a line editor's line.
 	maxShown = 2000

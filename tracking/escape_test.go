@@ -18,3 +18,14 @@ func TestACommandRightAfterEscape(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOpenEscapeSequenceEndsWithItsCommand(t *testing.T) {
+	eachShell(t, allShells, func(t *testing.T, r *rig) {
+		p := r.launch()
+		p.expect(`printf '\033Pq'`, 0, "")
+		p.expect("echo dra''wn", 0, "drawn\n")
+		if screen := p.screen(); !strings.Contains(screen, "drawn") {
+			t.Errorf("tmux has stopped drawing:\n%s", screen)
+		}
+	})
+}

@@ -17,9 +17,11 @@ fi
 __tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_told= __tm_bang= __tm_hooked= __tm_pwd= __tm_place=
 __tm_live=$__tm_key __tm_first='{ __tm_end && :; } 2>/dev/null'
 
+# What follows a prompt's marker ends any escape sequence that the command left
+# open, in which tmux would draw nothing.
 __tm_mark() {
 	[[ $__tm_pwd == "${PWD-}" ]] || __tm_moved
-	builtin printf '\033]7770;%s\007' "$__tm_key;$1;bash.$$.$__tm_nonce;$__tm_n;$__tm_id;$__tm_status;$__tm_place" >/dev/tty
+	builtin printf '\033]7770;%s\007%s' "$__tm_key;$1;bash.$$.$__tm_nonce;$__tm_n;$__tm_id;$__tm_status;$__tm_place" "${2-}" >/dev/tty
 }
 
 # Substitution is slow, so it is done once for each directory.
@@ -32,7 +34,7 @@ __tm_report() {
 	[[ -z $__tm_busy ]] || __tm_status=$1
 	[[ -t 1 ]] || __tm_mark astray || :
 	((++__tm_n))
-	__tm_mark prompt || :
+	__tm_mark prompt $'\e\\' || :
 	[[ -z $__tm_busy ]] || __tm_state idle
 	[[ -z $__tm_bang ]] || set -H
 	__tm_busy= __tm_bang=

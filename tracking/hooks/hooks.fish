@@ -12,8 +12,8 @@ set -g __tm_status ''
 set -g __tm_busy ''
 
 function __tm_mark
-    builtin printf '\033]7770;%s;%s;%s.%s.%s;%s;%s;%s;%s\007' $__tm_key $argv[1] $__tm_family $fish_pid $__tm_nonce \
-        $__tm_n "$argv[2]" $__tm_status "$PWD" >/dev/tty
+    builtin printf '\033]7770;%s;%s;%s.%s.%s;%s;%s;%s;%s\007%s' $__tm_key $argv[1] $__tm_family $fish_pid $__tm_nonce \
+        $__tm_n "$argv[2]" $__tm_status "$PWD" "$argv[3]" >/dev/tty
 end
 
 # Tells launch.sh whether an exit now would be a tracked command's doing.
@@ -51,7 +51,7 @@ function __tm_prompt --on-event fish_prompt
     set -l code $status
     test -z "$__tm_busy" -o -n "$__tm_status"; or set __tm_status $code
     set __tm_n (math $__tm_n + 1)
-    __tm_mark idle $__tm_id
+    __tm_mark idle $__tm_id \e\\
     set __tm_busy ''
 end
 

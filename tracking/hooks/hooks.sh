@@ -6,8 +6,8 @@ __tm_esc=$(\printf '\033') __tm_bell=$(\printf '\007') __tm_shell=sh.$$.$__tm_no
 
 __tm_mark() {
 	__tm_n=$((__tm_n + 1))
-	\printf '\033]7770;%s;%s;%s;%s;%s;%s;%s\007' "$__tm_key" "$1" "$__tm_shell" \
-		"$__tm_n" "$__tm_id" "$__tm_status" "${PWD-}" >/dev/tty
+	\printf '\033]7770;%s;%s;%s;%s;%s;%s;%s\007%s' "$__tm_key" "$1" "$__tm_shell" \
+		"$__tm_n" "$__tm_id" "$__tm_status" "${PWD-}" "${2-}" >/dev/tty
 }
 
 # Tells launch.sh whether an exit now would be a tracked command's doing.
@@ -31,7 +31,7 @@ __tm() {
 __tm_done() {
 	__tm_status=$? __tm_text=
 	[ -t 1 ] || __tm_mark astray
-	__tm_mark prompt
+	__tm_mark prompt "$__tm_esc\\"
 	__tm_state idle
 	__tm_hook
 	return "$__tm_status"

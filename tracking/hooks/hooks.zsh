@@ -14,7 +14,7 @@ __tm_marker() {
 __tm_mark() {
 	local REPLY
 	__tm_marker "$1" "$2"
-	builtin print -rn -- "$REPLY" >/dev/tty
+	builtin print -rn -- "$REPLY${3-}" >/dev/tty
 }
 
 # Tells launch.sh whether an exit now would be a tracked command's doing.
@@ -31,7 +31,7 @@ __tm_done() {
 	[[ -z $__tm_busy ]] || __tm_status=${__tm_interrupted:-$code}
 	[[ -t 1 ]] || __tm_mark astray '' || :
 	((++__tm_n))
-	__tm_mark prompt "$__tm_id" || :
+	__tm_mark prompt "$__tm_id" $'\e\\' || :
 	[[ -z $__tm_busy ]] || __tm_state idle
 	__tm_busy=
 	__tm_restore
