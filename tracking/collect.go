@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
 )
 
 const (
@@ -113,9 +114,11 @@ func (s *Server) resend(j *job, resent *bool) (end record, over bool) {
 		return record{}, false
 	}
 	a := p.activity(j.ctx)
-	switch {
-	case a.prompt == notAShell || p.look(j.id).hasSpan:
+	switch v := p.look(j.id); {
+	case a.prompt == notAShell || v.hasSpan:
 		return record{}, false
+	case a.fg.Input == ttyprobe.Unknown && v.quietFor() < drainLimit:
+		return record{}, false // it may only be slow, and the command would then read our hooks
 	case j.reload().CancelAsked:
 		return record{Command: Command{Status: Cancelled}}, true
 	case *resent:
@@ -123,7 +126,7 @@ func (s *Server) resend(j *job, resent *bool) (end record, over bool) {
 	}
 	before := p.look("").shell.token
 	if err := p.adopt(j.ctx, a); err != nil {
-		return lost(err.Error()), true
+		return lost(err.Error()), !p.look(j.id).hasSpan
 	}
 	v, _ := p.await(j.ctx, j.id, resendAfter, func(v *view) bool { return v.hasSpan || v.shell.phase == ready })
 	if !v.hasSpan && v.shell.token != before && v.shell.token != "" {

@@ -23,8 +23,12 @@ func (p *term) stallWriter(pause time.Duration) {
 				continue
 			}
 			pid, _ := strconv.Atoi(filepath.Base(proc))
-			time.AfterFunc(pause, func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
-			return syscall.Kill(pid, syscall.SIGSTOP) == nil
+			resume := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
+			if syscall.Kill(pid, syscall.SIGSTOP) == nil {
+				time.AfterFunc(pause, resume)
+				p.t.Cleanup(resume)
+				return true
+			}
 		}
 		return false
 	})

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// phase is how far a shell has got since its last prompt. It only moves forward.
+// phase is how far a shell has got since its last prompt. It hardly ever moves back.
 type phase int
 
 const (
@@ -232,7 +232,8 @@ func (s *paneState) advance(sh *shell, m marker) {
 	if next == continuing && sh.phase <= continuing {
 		sh.readyAt = m.end
 	}
-	if next <= sh.phase {
+	// A command's key can land in the middle of lines that someone else has begun.
+	if joined := next == accepted && sh.phase == continuing && sh.command == ""; next <= sh.phase && !joined {
 		return
 	}
 	s.surface(sh, m)

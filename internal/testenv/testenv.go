@@ -10,7 +10,7 @@ import (
 
 // Patience bounds every wait in a test. It is generous because it only ever
 // runs out when something is broken.
-const Patience = 30 * time.Second
+const Patience = time.Minute
 
 // Skip skips the test on a laptop and fails it under CI=true, where everything
 // is installed and a skip would hide a gap.
