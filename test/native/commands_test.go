@@ -161,19 +161,13 @@ func TestPastTheLimitOfWaitsOnlyWaitingIsRefused(t *testing.T) {
 
 func TestTheCommandLog(t *testing.T) {
 	a := start(t)
-	path := filepath.Join(a.env.State, "commands.log")
-	// A result does not wait for its line.
-	logged := func(event string) {
-		testenv.Eventually(t, event, func() bool { return strings.Contains(a.env.Read(path), "\t"+event+"\t") })
-	}
 	ok := a.run("echo a\tb\necho c", 0)
-	logged("OK")
 	failed := a.run("false", 1)
-	logged("FAIL")
 	cancelled, _ := a.blocked("true")
 	a.OK("cancel", args{"command_id": cancelled.ID})
-	logged("CANCEL")
+	a.OK("wait", args{"command_id": cancelled.ID})
 
+	path := filepath.Join(a.env.State, "commands.log")
 	var events []string
 	for line := range strings.Lines(a.env.Read(path)) {
 		fields := strings.Split(line, "\t")
@@ -187,6 +181,32 @@ func TestTheCommandLog(t *testing.T) {
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the log: %v, %v", info, err)
 	}
+}
+
+func TestARecordingIsWholeOnceItsPaneIsKilled(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	dir := filepath.Join(env.Dir, "recordings")
+	env.Vars = append(env.Vars, "TMUX_MCP_RECORD="+dir)
+	recorded := func() (all string) {
+		files, _ := filepath.Glob(filepath.Join(dir, "*.cast")) // the pattern is sound
+		for _, file := range files {
+			all += env.Read(file)
+		}
+		return all
+	}
+	// A recording that is taken over from another process lags behind.
+	first := startIn(t, env)
+	job := args{"target": first.create(args{"kind": "session", "name": "job"}).Pane}
+	first.run("echo be''gun", 0, job)
+	testenv.Eventually(t, "the recording", func() bool { return strings.Contains(recorded(), "begun") })
+	second := startIn(t, env)
+	second.run("true", 0, job)
+	first.Kill()
+
+	second.run("echo ver''dict", 0, job)
+	second.OK("kill", args{"kind": "session", "target": "job"})
+	e2e.Contains(t, recorded(), "verdict")
 }
 
 func TestABrokenCommandLogBreaksNoCommand(t *testing.T) {

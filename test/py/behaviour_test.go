@@ -160,21 +160,14 @@ func TestTheCommandLog(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "--commands-history-file", "~/.tmux-mcp/commands.log")
 	log := filepath.Join(r.env.Home, ".tmux-mcp/commands.log")
-	// A result does not wait for its line.
-	logged := func(lines int) {
-		testenv.Eventually(t, fmt.Sprint(lines, " lines"), func() bool { return strings.Count(r.env.Read(log), "\n") == lines })
-	}
 	r.run("main", "echo 'a\tb'")
-	logged(2)
 	r.call("run_command", args{"command": "false"})
-	logged(4)
 	slow := get[command](r.agent, "run_command", args{"command": "sh -c 'echo sleep\"\"ing; exec sleep 600'", "wait": false})
 	r.shows("%0", "sleeping")
 	e2e.Contains(t, r.env.Read(log), "RUN\t"+slow.ID)
 	r.call("cancel_command", args{"command_id": slow.ID})
-	logged(6)
 	r.call("run_command", args{"command": "true", "wait": false}) // its end is logged though nobody asks
-	logged(8)
+	testenv.Eventually(t, "eight lines", func() bool { return strings.Count(r.env.Read(log), "\n") == 8 })
 
 	line := func(event, end, command string) string {
 		return `\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d{4}\t` + event + `\tcmd_[0-9a-f]{12}\t%0\t` + end + `\t` + r.env.Workspace + `\t` + command + `\n`
