@@ -94,9 +94,13 @@ func Dial(t testing.TB, transport mcp.Transport, options ...Option) *Client {
 	return c
 }
 
+// hangLimit bounds a call or a process, which may have seconds of real work to
+// do on a machine that has little time for it.
+const hangLimit = 4 * testenv.Patience
+
 // Context returns a context that ends with the test, or when something hangs.
 func Context(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 4*testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 	t.Cleanup(cancel)
 	return ctx
 }

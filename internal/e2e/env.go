@@ -163,7 +163,7 @@ func (e *Env) RunCommand(cmd *exec.Cmd) Outcome {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	e.must(cmd.Start())
-	watchdog := time.AfterFunc(testenv.Patience, func() { _ = cmd.Process.Kill() })
+	watchdog := time.AfterFunc(hangLimit, func() { _ = cmd.Process.Kill() })
 	err := cmd.Wait()
 	if !watchdog.Stop() {
 		e.t.Fatalf("%q did not end; stdout:\n%s\nstderr:\n%s", cmd.Args, &stdout, &stderr)

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
-
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 // Lines speaks JSON-RPC a line at a time, for input that no SDK would send and
@@ -59,7 +57,7 @@ func (l *Lines) Send(line string) {
 
 // ReadLine returns the next line as it is, or nil at the end of the output.
 func (l *Lines) ReadLine() []byte {
-	_ = l.in.SetReadDeadline(time.Now().Add(testenv.Patience))
+	_ = l.in.SetReadDeadline(time.Now().Add(hangLimit))
 	line, err := l.r.ReadBytes('\n')
 	if errors.Is(err, io.EOF) && len(line) == 0 {
 		return nil

@@ -109,7 +109,7 @@ func (p *Process) await() bool {
 	select {
 	case <-p.ended:
 		return true
-	case <-time.After(testenv.Patience):
+	case <-time.After(hangLimit):
 		return false
 	}
 }
