@@ -71,6 +71,8 @@ func (p *pane) runningPromptKind(sh *shell, argv []string, familiar bool) prompt
 		return dormantShell
 	case sh.launched && !isOurs(argv):
 		return successorShell
+	case sh.family == fish && p.interrupted(sh) && !p.commandMentions(sh, "read"):
+		return dormantShell
 	case !familiar:
 		return notAShell
 	case !sh.launched && (sh.command == "" || p.commandMentions(sh, "exec")):
@@ -103,6 +105,12 @@ func kindIf(condition bool, yes, no promptKind) promptKind {
 		return yes
 	}
 	return no
+}
+
+// interrupted reports whether we have pressed Ctrl-C at the shell's command.
+func (p *pane) interrupted(sh *shell) bool {
+	rec, _ := p.server.tracker.record(sh.command)
+	return rec.CancelAsked || sh.command != "" && p.look("").typed.interrupt
 }
 
 func (p *pane) commandMentions(sh *shell, words ...string) bool {

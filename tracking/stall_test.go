@@ -68,3 +68,17 @@ func TestCancelReachesEachJobOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestCancelWhileFishRunsItsHooks(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "fish")
+	r.rc("function stall --on-event fish_postexec; if test -e ~/slow; rm ~/slow; echo >~/in; while true; end; end; end")
+	p := r.launch()
+	id := p.submit("touch ~/slow")
+	p.await("the hook to run", func() bool { return r.read("in") != "" })
+	p.cancel(id, false)
+	if got := p.wait(id); got.ExitCode == nil || got.output != "" {
+		p.fail(got, "an end")
+	}
+	p.usable()
+}

@@ -72,6 +72,13 @@ end
 
 # Replaces the line being edited with the command that waits in the file.
 function __tm_take
+    set -l code $status
+    # Ctrl-C just after a command's end cancels the hooks that would report it.
+    if test -n "$__tm_busy"; and test (status current-command) = fish
+        test -n "$__tm_status"; or set __tm_status $code
+        __tm_mark woke
+        __tm_prompt
+    end
     set -l id
     set -l line
     begin
