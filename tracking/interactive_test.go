@@ -131,12 +131,13 @@ func TestPatternIgnoresTheEcho(t *testing.T) {
 	eachShell(t, allShells, func(t *testing.T, r *rig) {
 		p := r.launch()
 		p.usable()
-		const text = "sh -c 'until [ -e gate ]; do sleep 0.02; done; rm gate'; echo READY"
+		const text = "sh -c 'echo>up; until [ -e gate ]; do sleep .02; done; rm gate up'; echo READY"
 		for _, give := range []func(){
 			func() { p.send(text + "\n") }, func() { p.send(text + "\n") }, func() { p.submit(text) },
 		} {
 			p.awaitEditor()
 			give()
+			p.await("the command to start", func() bool { return r.read("up") != "" })
 			if seen := p.sight("READY", 100*time.Millisecond); seen.Matched {
 				t.Fatalf("matched %q\n%s", seen.Text, p.evidence())
 			}

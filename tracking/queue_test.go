@@ -124,10 +124,12 @@ func TestCancel(t *testing.T) {
 func TestCtrlC(t *testing.T) {
 	eachShell(t, allShells, func(_ *testing.T, r *rig) {
 		p := r.launch()
-		for _, text := range []string{
-			"sh -c 'echo started; exec sleep 100'", "true\nsh -c 'echo started; exec sleep 100'",
-			r.pick("echo started; while :; do :; done", "echo started; while true; end"),
-		} {
+		loop := r.pick("echo started; while :; do :; done", "echo started; while true; end")
+		if r.shell == "ash" {
+			// busybox 1.35 deadlocks on one or two in a hundred interrupts of a loop of builtins.
+			loop = "while :; do sh -c 'echo started; exec sleep 100'; done"
+		}
+		for _, text := range []string{"sh -c 'echo started; exec sleep 100'", "true\nsh -c 'echo started; exec sleep 100'", loop} {
 			id := p.start(text)
 			if r.shell == "fish" && strings.Contains(text, "while") {
 				p.send(interrupt) // only we can tell that this loop did not just end
