@@ -46,7 +46,12 @@ func TestCgroupMemory(t *testing.T) {
 			failsWith(t, box.MarkWork(os.Getpid()), "not in sandbox")
 		}
 		before := box.Events()
-		tmuxIn(t, box, "send-keys", `dd if=/dev/zero of=/dev/null bs=200M count=1; echo "code=$? $(cat /proc/self/oom_score_adj)"`, "Enter")
+		defer func() {
+			if t.Failed() {
+				t.Logf("%+v, after %+v\n%+v\n%s", box.Events(), before, members(box), tmuxIn(t, box, "capture-pane", "-p"))
+			}
+		}()
+		tmuxIn(t, box, "send-keys", `dd if=/dev/zero of=/dev/null bs=200M count=1 iflag=fullblock; echo "code=$? $(cat /proc/self/oom_score_adj)"`, "Enter")
 		testenv.Eventually(t, "the kill", func() bool { return box.Events().LimitSince(before) == "memory" })
 		testenv.Eventually(t, "the shell and tmux to live on", func() bool {
 			return strings.Contains(tmuxIn(t, box, "capture-pane", "-p"), "code=137 900")

@@ -44,11 +44,7 @@ func TestDoctorNamesTheFix(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)
 	program := func(name, script string) string {
-		path := env.Write(filepath.Join(env.Dir, name), "#!/bin/sh\n"+script+"\n")
-		if err := os.Chmod(path, 0o755); err != nil {
-			t.Fatal(err)
-		}
-		return path
+		return e2e.WriteProgram(t, filepath.Join(env.Dir, name), "#!/bin/sh\n"+script+"\n")
 	}
 	for _, c := range []struct {
 		variable string
