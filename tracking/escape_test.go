@@ -9,7 +9,8 @@ func TestACommandRightAfterEscape(t *testing.T) {
 	eachOrigin(t, allShells, func(t *testing.T, p *term) {
 		p.usable()
 		for range 2 {
-			p.send("half") // by now the line editor reads, and not the terminal
+			p.awaitEditor()
+			p.answer("half")
 			must(t, p.srv.Tmux().Deliver(p.ctx, p.id, "\x1b"))
 			p.usable()
 		}
