@@ -26,6 +26,7 @@ await client.connect(
         requestInit: { headers: { Authorization: `Bearer ${process.env.TOKEN}` } },
       })
     : new StdioClientTransport({ command, args, env: process.env }),
+  { timeout: 120_000 }, // a container may be slow to start
 );
 
 print({ version: client.getNegotiatedProtocolVersion(), tools: (await client.listTools()).tools });
