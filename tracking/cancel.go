@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -39,8 +40,11 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 	v, _ := p.await(ctx, id, young, func(v *view) bool { return v.span.start != 0 || v.span.end != 0 || v.oldest > rec.SentAt })
 	cmd, err := s.Wait(ctx, id, WaitOptions{Timeout: youngest - v.quietFor()})
 
-	press := p.interrupter(ctx, repeat && !s.tracker.hasPrinted(id))
-	steps := []func() error{press, press, press}
+	insist, presses := repeat && !s.tracker.hasPrinted(id), 3
+	if insist && !force {
+		presses = 6
+	}
+	steps := slices.Repeat([]func() error{p.interrupter(ctx, insist)}, presses)
 	limit := escalateAfter
 	if force {
 		// The shell goes on to the next part of a list, so in the end it goes too.
