@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 func filter(text string, pieceSize int) string {
@@ -64,7 +66,7 @@ func TestTheRestIsDropped(t *testing.T) {
 func TestNoMixtureGetsThrough(t *testing.T) {
 	parts := rapid.SampledFrom([]string{"\x1b", "\x1b]", "]", "52;", "0;", "0", "\a", "\\", "P", "[", "m", "\x00", "\x18", "\xc2", "\x9d", "é", "\n"})
 	forbidden := regexp.MustCompile(`\x1b\]0*52|\x1b[^\[\]\\(]|[\x{80}-\x{9f}]`)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(parts).Draw(t, "parts"), "")
 		got := filter(text, len(text)+1)
 		if !utf8.ValidString(got) || forbidden.MatchString(got) {
