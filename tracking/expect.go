@@ -57,6 +57,13 @@ func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (
 		}
 		seen, err := w.search(p, v.scanned, e.Pattern)
 		idleIn := e.Idle - min(time.Since(began), time.Since(v.printedAt))
+		var again <-chan time.Time
+		if e.Idle > 0 {
+			again = time.After(idleIn)
+		}
+		if seen.Matched && p.enteringLine(ctx, &v) {
+			seen, again = Sighting{Text: seen.Text}, time.After(settleWaiting)
+		}
 		switch {
 		case seen.Matched:
 			p.noteMatch(e.Pattern, w.at)
@@ -69,13 +76,9 @@ func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (
 		case v.ended():
 			return seen, fmt.Errorf("the wait on pane %s is over: %s", p.id, p.whyEnded(ctx, &v))
 		}
-		var idle <-chan time.Time
-		if e.Idle > 0 {
-			idle = time.After(idleIn)
-		}
 		select {
 		case <-v.grown:
-		case <-idle:
+		case <-again:
 		case <-recheck.C:
 			p.verify(ctx)
 		case <-timeout.C:
@@ -117,6 +120,18 @@ func (e *Expectation) origin(entry, now *view) (from int64, echo []string) {
 		}
 	}
 	return from, echo
+}
+
+// enteringLine reports whether a shell is still at work on a line that was entered
+// at its prompt. What it draws meanwhile, suggestions too, need not look like an
+// echo. A line that starts no command leaves it waiting for input again.
+func (p *pane) enteringLine(ctx context.Context, v *view) bool {
+	typed := &v.typed
+	if !typed.atPrompt || typed.start != 0 || !strings.ContainsAny(typed.text, "\r\n") || v.ended() {
+		return false
+	}
+	quiet := v.quietFor()
+	return quiet < quietPolling || !p.seemsIdle(ctx, v, quiet)
 }
 
 func (p *pane) noteMatch(pattern *regexp.Regexp, offset int64) {

@@ -2,6 +2,8 @@ package tracking
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -148,6 +150,38 @@ func TestPatternIgnoresTheEcho(t *testing.T) {
 			p.usable()
 		}
 	})
+}
+
+// Suggestions and prompt frameworks draw an entered line in ways that do not look like its echo.
+func TestPatternIgnoresTheLineEditor(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "fish")
+	r.rc("function redraw --on-event fish_preexec; test -e hold; and echo [$argv]; while test -e hold; sleep 0.02; end; end")
+	p := r.launch()
+	p.usable()
+	p.awaitEditor()
+	r.write("hold", "")
+	const text = "echo READY | tr A-Z a-z\n"
+	must(t, p.srv.Input(p.ctx, p.info(), Typing{Text: text}, func() error { return p.srv.Tmux().Deliver(p.ctx, p.id, text) }))
+	p.awaitScreen("a-z]")
+	if seen := p.sight("READY", 100*time.Millisecond); seen.Matched {
+		t.Fatalf("matched %q\n%s", seen.Text, p.evidence())
+	}
+	must(t, os.Remove(filepath.Join(r.home, "hold")))
+	if seen := p.sight("(?i)ready", testenv.Patience); seen.Match != "ready" {
+		t.Fatalf("got %+v\n%s", seen, p.evidence())
+	}
+}
+
+func TestPatternAfterALineThatStartsNothing(t *testing.T) {
+	t.Parallel()
+	p := newRig(t, "fish").launch()
+	p.usable()
+	p.awaitEditor()
+	p.send("echo )\n")
+	if seen := p.sight("Unexpected", testenv.Patience); !seen.Matched {
+		t.Fatalf("got %+v\n%s", seen, p.evidence())
+	}
 }
 
 func TestPatternInAProgram(t *testing.T) {
