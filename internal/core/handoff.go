@@ -89,7 +89,7 @@ func (p place) awaitReturn(ctx context.Context) error {
 		}
 	}()
 	err = p.holds.Await(waiting, p.pane)
-	if ctx.Err() == nil && p.closed(ctx, h) {
+	if seen := waiting.Err() != nil; ctx.Err() == nil && (seen || p.closed(ctx, h)) {
 		return fmt.Errorf("pane %s closed during the person's turn, and so is %w", p.pane.ID, tmuxsvc.ErrNotFound)
 	}
 	return err
@@ -123,8 +123,9 @@ func (p place) awaitClose(ctx context.Context, h hold.Hold) bool {
 	return false
 }
 
-func (p place) closed(ctx context.Context, h hold.Hold) bool {
-	now, err := p.tmux.Resolve(ctx, h.Pane.Target())
+// closed asks whichever run of tmux there is now: the hold knows its own pane.
+func (s *server) closed(ctx context.Context, h hold.Hold) bool {
+	now, err := s.tmux.Resolve(ctx, h.Pane.Target())
 	return isMissing(err) || err == nil && !h.Covers(now)
 }
 

@@ -5,11 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 // forever is a timeout that outlasts the test, so that a wait has to be woken.
@@ -189,6 +191,29 @@ func TestAHoldEndsWithItsPane(t *testing.T) {
 	p.OK("handoff", e2e.Args{"message": "yours", "timeout": 0})
 	p.env.Run("stop")
 	e2e.Equal(t, "the new sandbox's pane", p.call("run", e2e.Args{"command": "true"}).Pane, "%0")
+}
+
+func TestARestartedServerHandsNothingBack(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t, "TMUX_MCP_SANDBOX=off")
+	tmux := env.StartTmux("own")
+	agent := env.Start(e2e.Vars("TMUX_MCP_SOCKET=" + tmux.Socket))
+	agent.OK("handoff", e2e.Args{"target": "%0", "message": "yours", "timeout": 0})
+	answer := make(chan e2e.Result, 1)
+	go func() {
+		r, _ := agent.Do(e2e.Context(t), &mcp.CallToolParams{Name: "wait", Arguments: e2e.Args{"target": "%0", "handoff": true, "timeout": forever}})
+		answer <- r
+	}()
+	tmux.Await("%0", "#{pane_pipe}", "1") // the wait follows the pane
+
+	// The agent sees no moment without a server.
+	agent.Signal(syscall.SIGSTOP)
+	tmux.Run("kill-server")
+	testenv.Eventually(t, "a new server", func() bool { return tmux.Try("new-session", "-d", "cat").Code == 0 })
+	agent.Signal(syscall.SIGCONT)
+	if r := <-answer; !r.IsError || !strings.Contains(r.Text, "closed during the person's turn") {
+		t.Errorf("got %+v", r)
+	}
 }
 
 func TestHandoffChecksItsMessage(t *testing.T) {
