@@ -21,6 +21,8 @@ type Reader struct {
 	// patience is how much longer it may wait once the process has ended. The
 	// time that its own caller takes does not count.
 	patience, limit time.Duration
+	// late counts the bytes read since the process ended.
+	late int
 	// rest is what is left to read once patience has run out.
 	rest io.Reader
 }
@@ -36,7 +38,10 @@ func (r *Reader) ProcessEnded() {
 	close(r.ended)
 }
 
-func (r *Reader) Read(b []byte) (int, error) {
+func (r *Reader) Read(b []byte) (n int, err error) {
+	if r.rest == nil && r.late > maxBuffered {
+		r.stopWaiting() // whoever keeps the pipe full would never try our patience
+	}
 	if r.rest != nil {
 		return r.rest.Read(b)
 	}
@@ -44,17 +49,19 @@ func (r *Reader) Read(b []byte) (int, error) {
 	case <-r.ended:
 		start := time.Now()
 		_ = r.pipe.SetReadDeadline(start.Add(r.patience))
-		defer func() { r.patience -= time.Since(start) }()
+		defer func() { r.patience, r.late = r.patience-time.Since(start), r.late+n }()
 	default:
 	}
-	n, err := r.pipe.Read(b)
+	n, err = r.pipe.Read(b)
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}
 	// A read past its deadline fails without looking, as when we were descheduled.
-	r.rest = io.LimitReader(buffered{r.pipe}, maxBuffered)
+	r.stopWaiting()
 	return r.rest.Read(b)
 }
+
+func (r *Reader) stopWaiting() { r.rest = io.LimitReader(buffered{r.pipe}, maxBuffered) }
 
 // Close closes the pipe.
 func (r *Reader) Close() error { return r.pipe.Close() }
