@@ -298,6 +298,8 @@ func (s *Server) KillServer(ctx context.Context) error {
 	c, err := s.connect(ctx)
 	if err != nil {
 		return err
+	} else if !s.pin.allows(c) {
+		return errRestarted
 	}
 	if _, err := c.do(ctx, command{"kill-server"}); err != nil && !errors.Is(err, ErrDisconnected) {
 		return err

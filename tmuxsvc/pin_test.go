@@ -17,6 +17,7 @@ func TestAPinnedViewSparesALaterServer(t *testing.T) {
 	same(r, "the new pane's id", heir.ID, old.ID)
 
 	r.is(pinned.Send(r.ctx, old.ID, tmuxsvc.KeyOrText("C-c")), tmuxsvc.ErrDisconnected)
+	r.is(pinned.KillServer(r.ctx), tmuxsvc.ErrDisconnected)
 	r.ok(pinned.KillPane(r.ctx, old.ID)) // the old one is gone, as was asked
 	same(r, "the new pane's process", got(r.Resolve(r.ctx, "second")).or(r).PID, heir.PID)
 }

@@ -12,10 +12,11 @@ import (
 func (c *Core) locateScope(ctx context.Context, op policy.Group, ref Ref, scope tmuxsvc.Scope) (place, error) {
 	if scope.Global || scope.Level == tmuxsvc.ServerLevel {
 		s, err := c.reachRunning(ctx, op, ref.Server)
+		p := s.whole()
 		if err != nil || !changes(op) {
-			return s.whole(), err
+			return p, err
 		}
-		return s.whole(), c.guard(ctx, s.whole(), op, wholeServer)
+		return p, c.guard(ctx, p, op, wholeServer)
 	}
 	level := cmp.Or(scope.Level, tmuxsvc.SessionLevel)
 	if !changes(op) {
