@@ -18,6 +18,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,9 +141,10 @@ func (r *Recorder) Finish(ctx context.Context, living []tmuxsvc.Pane) {
 	r.mu.Lock()
 	ending := maps.Clone(r.panes)
 	r.mu.Unlock()
-	for _, pane := range living {
-		delete(ending, paneKey{pane.ID, pane.PID})
-	}
+	// A pane that a person respawned has a new process, and its recording goes on.
+	maps.DeleteFunc(ending, func(key paneKey, _ *recording) bool {
+		return slices.ContainsFunc(living, func(pane tmuxsvc.Pane) bool { return pane.ID == key.id })
+	})
 	ctx, cancel := context.WithTimeout(ctx, closeLimit)
 	defer cancel()
 	for _, rec := range ending {
