@@ -40,10 +40,10 @@ func (p *pane) patience() time.Duration {
 	switch {
 	case info.AlternateScreen, IsShell(program) && !runsScript(fg.Argv), waits && !IsShell(program):
 		return 0
-	case strings.HasPrefix(program, "tmux"):
-		return forkLimit
 	case fg.Leader != 0 && fg.Leader != info.PID:
 		return 0 // only a shell runs jobs
+	case program == "tmux", strings.HasPrefix(program, "tmux:"):
+		return forkLimit
 	}
 	return wrapperLimit
 }

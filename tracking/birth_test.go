@@ -34,3 +34,14 @@ func TestAPaneIsNotJudgedBeforeItsProgramStarts(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobIsNotTakenForTmuxsFork(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "bash")
+	p := r.foreign()
+	p.send("bash -c 'exec -a tmux sleep 600'\n")
+	testenv.Eventually(t, "the job", func() bool { return p.info().Command == "tmux" })
+	if patience := p.srv.cachedPane(p.info().Tag).patience(); patience != 0 {
+		t.Errorf("a pane that runs a job is waited on for %v", patience)
+	}
+}
