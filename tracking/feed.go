@@ -22,7 +22,8 @@ const (
 )
 
 // drainLimit is how long a spool's writer is given to store what it was sent. It
-// is waited out only if the writer is gone, so it allows for a very busy machine.
+// allows for a very busy machine, and is waited out only if the writer cannot say
+// that it is done: it was killed, or remain-on-exit keeps its pipe open.
 const drainLimit = 3 * time.Second
 
 // open returns the follower of a pane's spool, and sees to it that the spool is
