@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
@@ -44,7 +45,7 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 	if insist && !force {
 		presses = 6
 	}
-	steps := slices.Repeat([]func() error{p.interrupter(ctx, insist)}, presses)
+	steps := slices.Repeat([]func() error{p.interrupter(ctx, &rec, insist)}, presses)
 	limit := escalateAfter
 	if force {
 		// The shell goes on to the next part of a list, so in the end it goes too.
@@ -73,13 +74,20 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 var errSpared = errors.New("the job has had its interrupt")
 
 // interrupter returns a step that presses Ctrl-C. To many programs a second one
-// means "do not clean up", so unless told to insist it spares the job that had the
-// last. Between two jobs of a list or a loop, a shell misses it.
-func (p *pane) interrupter(ctx context.Context, insist bool) func() error {
-	last := -1
+// means "do not clean up", so it is pressed again only where a shell may have
+// missed it: between two jobs or, with insist, before the first.
+func (p *pane) interrupter(ctx context.Context, rec *record, insist bool) func() error {
+	const nobody = -1
+	last := nobody
 	return func() error {
 		fg, _ := p.foreground()
-		if fg.Leader == last && !insist {
+		v := p.look(rec.ID)
+		switch {
+		case last == nobody:
+		case v.span.limit != 0, fg.Leader == v.shell.pid && fg.Leader != last:
+			return errSpared // the job is over, and the shell's own hooks may be running
+		case insist && !p.server.tracker.hasPrinted(rec.ID):
+		case fg.Leader == last, fg.Input == ttyprobe.Reading, mentions(rec.Text, "trap"):
 			return errSpared
 		}
 		last = fg.Leader

@@ -270,6 +270,11 @@ func (c *collector) withoutShellsWords(text string, sp span, oldest int64) strin
 			}
 		}
 	case sp.trailer == promptTrailer:
+		c.notes = append(c.notes, "The shell's hooks did not report the command's end, so the output's last line may be wrong.")
+		// fish marks an open line, and pads it to the edge. The Ctrl-C was its hooks'.
+		if i := strings.LastIndex(text, "⏎    "); i >= 0 {
+			return strings.TrimSuffix(text[:i], "^C")
+		}
 		return text[:strings.LastIndexByte(text, '\n')+1]
 	case sp.outcome == replaced:
 		// The new shell's first prompt, and our hooks being typed at it.

@@ -63,9 +63,16 @@ func (t *Tracker) Output(id ID) (*Output, error) {
 	return o, nil
 }
 
+// hasPrinted reports whether a command's output is more than the echo of Ctrl-C.
 func (t *Tracker) hasPrinted(id ID) bool {
-	info, err := os.Stat(t.store.outputPath(id))
-	return err == nil && info.Size() > 0
+	file, err := os.Open(t.store.outputPath(id))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, 64)
+	n, _ := file.Read(head)
+	return strings.TrimSpace(strings.ReplaceAll(string(head[:n]), "^C", "")) != ""
 }
 
 // boundary moves offset in the direction of step until it is between characters.

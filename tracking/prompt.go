@@ -66,12 +66,12 @@ func (p *pane) promptKind(a *activity, screen *tmuxsvc.Screen) promptKind {
 // runningPromptKind judges a shell that waits although its command is not over.
 // That is usually its read builtin.
 func (p *pane) runningPromptKind(sh *shell, argv []string, familiar bool) promptKind {
-	switch {
-	case p.look(sh.command).span.prompt != 0:
+	switch v := p.look(sh.command); {
+	case v.span.prompt != 0:
 		return dormantShell
 	case sh.launched && !isOurs(argv):
 		return successorShell
-	case sh.family == fish && p.interrupted(sh) && !p.commandMentions(sh, "read"):
+	case sh.family == fish && p.interrupted(sh) && v.span.reading <= v.typed.offset:
 		return dormantShell
 	case !familiar:
 		return notAShell

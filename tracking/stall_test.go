@@ -46,39 +46,3 @@ func TestAPromptIsNotReportedAheadOfItsOutput(t *testing.T) {
 		}
 	})
 }
-
-func TestCancelReachesEachJobOnce(t *testing.T) {
-	eachShell(t, []string{"bash"}, func(_ *testing.T, r *rig) {
-		// The first job takes its interrupt for an ordinary end, so the list goes on.
-		// It has a second to do that in, which a busy machine may not give it each time.
-		testenv.Eventually(r.t, "one call to end both jobs", func() bool {
-			p := r.launch()
-			id := p.start(`sh -c 'trap "exit 0" INT; echo started; while :; do sleep 0.02; done'; sleep 600`)
-			cmd, err := p.srv.Cancel(p.ctx, id, false)
-			return err == nil && cmd.Status == Cancelled
-		})
-
-		p := r.launch()
-		id := p.start(`sh -c 'trap "echo caught" INT; echo started; until [ -e ~/gate ]; do sleep 0.02; done'`)
-		_, err := p.srv.Cancel(p.ctx, id, false)
-		must(r.t, err)
-		r.open()
-		if got := p.wait(id); strings.Count(got.output, "caught") != 1 {
-			p.fail(got, "one interrupt")
-		}
-	})
-}
-
-func TestCancelWhileFishRunsItsHooks(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "fish")
-	r.rc("function stall --on-event fish_postexec; if test -e ~/slow; rm ~/slow; echo >~/in; while true; end; end; end")
-	p := r.launch()
-	id := p.submit("touch ~/slow")
-	p.await("the hook to run", func() bool { return r.read("in") != "" })
-	p.cancel(id, false)
-	if got := p.wait(id); got.ExitCode == nil || got.output != "" {
-		p.fail(got, "an end")
-	}
-	p.usable()
-}

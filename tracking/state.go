@@ -66,6 +66,8 @@ type span struct {
 	// last drew a prompt with no word from the hooks. Either may be a replay.
 	limit, prompt int64
 	end           int64
+	// reading is where fish last said that the command's read builtin got our key.
+	reading int64
 	// woken means that the command took the hooks away, and we put them back.
 	woken bool
 	// astray means that the shell's standard output goes somewhere else.
@@ -109,6 +111,8 @@ func (sp *span) observe(m marker) {
 		sp.limit = m.start
 	case markReady:
 		sp.prompt = m.start
+	case markMore:
+		sp.reading = m.end
 	case markWoke:
 		if sp.limit, sp.woken = cmp.Or(sp.limit, sp.prompt), true; sp.limit == 0 {
 			sp.limit, sp.trailer = m.start, promptTrailer

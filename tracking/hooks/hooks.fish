@@ -78,6 +78,8 @@ function __tm_take
         test -n "$__tm_status"; or set __tm_status $code
         __tm_mark woke
         __tm_prompt
+    else if test -n "$__tm_busy"
+        __tm_mark more # the command's own read has the key
     end
     set -l id
     set -l line
