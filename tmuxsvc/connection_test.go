@@ -2,6 +2,7 @@ package tmuxsvc_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -220,9 +221,17 @@ func TestProgramThatEndsAtOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	brief := tmuxsvc.Process{Argv: []string{"true"}}
+	version := got(tmuxsvc.CheckProgram(r.ctx, r, r.cfg.Program)).or(r)
 	for i := range 10 {
 		spec := tmuxsvc.SessionSpec{Name: fmt.Sprint("s", i), WindowName: "w", Width: 90}
 		same(r, "the name", got(r.NewSession(r.ctx, spec, brief)).or(r).SessionName, spec.Name)
+		if version.String() < "3.2" {
+			// A client this old does not say, as it leaves, whether it ran the last command.
+			testenv.Eventually(t, "the server to end", func() bool {
+				_, err := r.Version(r.ctx)
+				return errors.Is(err, tmuxsvc.ErrNoServer)
+			})
+		}
 	}
 	pane := r.session("kept")
 	for range 10 {
