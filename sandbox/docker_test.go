@@ -32,7 +32,7 @@ func TestInDocker(t *testing.T) {
 		flags = append(flags, "--volume", realPath(library.Path)+":"+library.Path+":ro")
 	}
 
-	const plain, loosened = "TestConfinement$/(off|landlock|container)", "TestConfinement$/namespaces|TestHostTraps|TestIsolatedNetwork"
+	const plain, loosened = "TestConfinement$/(off|landlock|container)", "TestConfinement$/namespaces|TestHostTraps|TestIsolatedNetwork|TestStartAmidRenames"
 	asUser := []string{"--user", "1000", "--cap-drop", "ALL"}
 	type variant struct {
 		tests string
