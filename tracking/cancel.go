@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -45,7 +46,7 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 	if insist && !force {
 		presses = 6
 	}
-	steps := slices.Repeat([]func() error{p.interrupter(ctx, &rec, insist)}, presses)
+	steps := slices.Repeat([]func() error{p.interrupter(ctx, &rec, insist, force)}, presses)
 	limit := escalateAfter
 	if force {
 		// The shell goes on to the next part of a list, so in the end it goes too.
@@ -73,10 +74,14 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 
 var errSpared = errors.New("the job has had its interrupt")
 
+// trapsInterrupt matches a command whose later jobs may be its clean-up.
+var trapsInterrupt = regexp.MustCompile(`(?is)\btrap\s.*\s((SIG)?INT|2)(\s|;|$)`)
+
 // interrupter returns a step that presses Ctrl-C. To many programs a second one
 // means "do not clean up", so it is pressed again only where a shell may have
-// missed it: between two jobs or, with insist, before the first.
-func (p *pane) interrupter(ctx context.Context, rec *record, insist bool) func() error {
+// missed it: between two jobs or, with insist, before the first. With force every
+// new job gets it, because what comes next is worse.
+func (p *pane) interrupter(ctx context.Context, rec *record, insist, force bool) func() error {
 	const nobody = -1
 	last := nobody
 	return func() error {
@@ -84,10 +89,13 @@ func (p *pane) interrupter(ctx context.Context, rec *record, insist bool) func()
 		v := p.look(rec.ID)
 		switch {
 		case last == nobody:
-		case v.span.limit != 0, fg.Leader == v.shell.pid && fg.Leader != last:
-			return errSpared // the job is over, and the shell's own hooks may be running
+		case v.span.limit != 0:
+			return errSpared // the command is over, and the shell's own hooks may be running
+		case force && fg.Leader != last:
+		case v.shell.family == fish && fg.Leader == v.shell.pid && fg.Leader != last:
+			return errSpared // fish runs the user's hooks before ours
 		case insist && !p.server.tracker.hasPrinted(rec.ID):
-		case fg.Leader == last, fg.Input == ttyprobe.Reading, mentions(rec.Text, "trap"):
+		case fg.Leader == last, fg.Input == ttyprobe.Reading, trapsInterrupt.MatchString(rec.Text):
 			return errSpared
 		}
 		last = fg.Leader

@@ -9,19 +9,24 @@ import (
 
 const (
 	// stoppable takes an interrupt for an ordinary end, so that its shell goes on.
-	stoppable = `sh -c 'trap "exit 0" INT; echo started; while :; do sleep 0.02; done'`
+	// The quotes keep its trap from passing for the shell's.
+	stoppable = `sh -c 'trap "exit 0" "INT"; echo started; while :; do sleep 0.02; done'`
 	untilGate = `sh -c 'until [ -e ~/gate ]; do sleep 0.02; done'`
 )
 
 func TestCancelReachesEachJobOnce(t *testing.T) {
 	eachShell(t, []string{"bash"}, func(_ *testing.T, r *rig) {
-		// The first job has a second to end in, which a busy machine may not give it each time.
-		testenv.Eventually(r.t, "one call to end both jobs", func() bool {
-			p := r.launch()
-			id := p.start(stoppable + "; sleep 600")
-			cmd, err := p.srv.Cancel(p.ctx, id, false)
-			return err == nil && cmd.Status == Cancelled
-		})
+		for _, text := range []string{
+			stoppable + "; sleep 600",
+			stoppable + "; while :; do :; done",
+			"trap 'rm -f x' EXIT; " + stoppable + "; sleep 600",
+		} {
+			// The first job has a second to end in, which a busy machine may not give it each time.
+			testenv.Eventually(r.t, "one call to end "+text, func() bool {
+				p := r.launch()
+				return p.cancel(p.start(text), false).Status == Cancelled
+			})
+		}
 
 		p := r.launch()
 		id := p.start(`sh -c 'trap "echo caught" INT; echo started; until [ -e ~/gate ]; do sleep 0.02; done'`)
@@ -31,6 +36,18 @@ func TestCancelReachesEachJobOnce(t *testing.T) {
 		if got := p.wait(id); strings.Count(got.output, "caught") != 1 {
 			p.fail(got, "one interrupt")
 		}
+	})
+}
+
+func TestForceTriesCtrlCOnEachJobFirst(t *testing.T) {
+	eachShell(t, keyedShells, func(t *testing.T, r *rig) {
+		// The first job has half a second to end in, which a busy machine may not give it each time.
+		testenv.Eventually(t, "the shell to outlive the command", func() bool {
+			p := r.launch()
+			p.run("export V=kept")
+			p.cancel(p.start(stoppable+"; read x"), true)
+			return p.run("echo $V").output == "kept\n"
+		})
 	})
 }
 
