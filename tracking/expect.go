@@ -61,7 +61,7 @@ func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (
 		if e.Idle > 0 {
 			again = time.After(idleIn)
 		}
-		if seen.Matched && p.enteringLine(ctx, &v) {
+		if seen.Matched && p.enteringLine(ctx, &v, seen.Text) {
 			seen, again = Sighting{Text: seen.Text}, time.After(settleWaiting)
 		}
 		switch {
@@ -123,12 +123,17 @@ func (e *Expectation) origin(entry, now *view) (from int64, echo []string) {
 }
 
 // enteringLine reports whether a shell is still at work on a line that was entered
-// at its prompt. What it draws meanwhile, suggestions too, need not look like an
+// at its prompt. What it has drawn meanwhile, suggestions too, need not look like an
 // echo. A line that starts no command leaves it waiting for input again.
-func (p *pane) enteringLine(ctx context.Context, v *view) bool {
-	typed := &v.typed
-	if !typed.atPrompt || typed.start != 0 || !strings.ContainsAny(typed.text, "\r\n") || v.ended() {
+func (p *pane) enteringLine(ctx context.Context, v *view, drawn string) bool {
+	typed, sh := &v.typed, &v.shell
+	switch {
+	case !typed.atPrompt, typed.start != 0, !strings.ContainsAny(typed.text, "\r\n"), v.ended():
 		return false
+	case sh.n > typed.prompt, sh.phase == continuing && sh.readyAt > typed.offset:
+		return false
+	case sh.family == fish && !strings.Contains(drawn, "fish: "):
+		return true // it keeps an unfinished entry in the editor, and only an error is news
 	}
 	quiet := v.quietFor()
 	return quiet < quietPolling || !p.seemsIdle(ctx, v, quiet)

@@ -25,6 +25,9 @@ type typing struct {
 	// reading; ahead, that such a shell was still busy.
 	tracked, atPrompt, ahead, interrupt bool
 
+	// prompt is the number of the shell's prompt at the time.
+	prompt int64
+
 	count int
 	at    time.Time
 	// offset is the spool's end before the input, and start where the first
@@ -74,7 +77,7 @@ func (s *Server) Input(ctx context.Context, info tmuxsvc.Pane, t Typing, send fu
 	v = p.awaitPrompt(ctx, v)
 	hooked := v.shell.token != "" && v.shell.family != posix
 	p.noteTyping(typing{
-		text: t.Text, interrupt: t.Interrupt,
+		text: t.Text, interrupt: t.Interrupt, prompt: v.shell.n,
 		atPrompt: hooked && v.shell.phase != running, ahead: hooked && v.shell.phase == running,
 	})
 	if err := send(); err != nil || !t.Settle {

@@ -184,6 +184,34 @@ func TestPatternAfterALineThatStartsNothing(t *testing.T) {
 	}
 }
 
+func TestPatternBesideAJobThatKeepsPrinting(t *testing.T) {
+	eachShell(t, keyedShells, func(t *testing.T, r *rig) {
+		p := r.launch()
+		p.run(`sh -c 'until [ -e ~/gate ]; do sleep 0.02; done; while [ -e ~/gate ]; do echo tick; sleep 0.01; done' &`)
+		p.awaitEditor()
+		p.send("\n")
+		r.open()
+		if seen := p.sight("tick", 10*time.Second); !seen.Matched {
+			t.Errorf("got %+v\n%s", seen, p.evidence())
+		}
+	})
+}
+
+func TestPatternIgnoresAnUnfinishedEntry(t *testing.T) {
+	eachShell(t, keyedShells, func(t *testing.T, r *rig) {
+		p := r.launch()
+		p.usable()
+		p.awaitEditor()
+		for _, line := range []string{"true &&\n", "echo READY &&\n", "make_it READY &&\n"} {
+			p.send(line)
+		}
+		p.awaitScreen("make_it READY")
+		if seen := p.sight("make_it", 300*time.Millisecond); seen.Matched {
+			t.Errorf("matched %q\n%s", seen.Text, p.evidence())
+		}
+	})
+}
+
 func TestPatternInAProgram(t *testing.T) {
 	t.Parallel()
 	p := newRig(t, "bash").launch()
