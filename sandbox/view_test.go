@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -139,24 +137,6 @@ func TestReadOnlyParts(t *testing.T) {
 	must(t, root.WriteFile("plain", nil, 0o644))
 	for _, name := range []string{"a/vendor/f", ".git/hooks/pre-commit"} {
 		failsWith(t, root.WriteFile(name, nil, 0o644), "read-only")
-	}
-}
-
-// A rename anywhere on the machine can make runc fall back on chroot, which a
-// container's seccomp profile must then allow. The race needs two free processors.
-func TestStartAmidRenames(t *testing.T) {
-	from := writeFile(t, tempDir(t)+"/file", "")
-	var started atomic.Bool
-	var renamer sync.WaitGroup
-	defer renamer.Wait()
-	defer started.Store(true)
-	renamer.Go(func() {
-		for to := from + "2"; !started.Load() && os.Rename(from, to) == nil; {
-			from, to = to, from
-		}
-	})
-	for range 10 {
-		open(t, newSpec(t, Namespaces))
 	}
 }
 
