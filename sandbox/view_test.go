@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -291,10 +292,11 @@ func TestRealToolchains(t *testing.T) {
 				testenv.Need(t, program)
 				spec := newSpec(t, tier)
 				if program == "go" {
-					// The cache that built this test, since filling another takes long.
+					// The cache and the flags that built this test, since filling another cache takes long.
 					cache := sh(t, spawn.Local{}, "go env GOCACHE")
 					if exists(cache + "/README") {
-						spec.Mounts, script = []Mount{{Path: cache}}, "export GOCACHE='"+cache+"'; "+script
+						spec.Mounts = []Mount{{Path: cache}}
+						script = shellquote.Line("export", "GOCACHE="+cache, "GOFLAGS="+os.Getenv("GOFLAGS")) + "; " + script
 					} else if !fullRun {
 						script = `echo 'package p; func F() {}' >p.go; go build p.go`
 					}
