@@ -295,11 +295,9 @@ func (s *Server) kill(ctx context.Context, cmd command) error {
 
 // KillServer ends the server and all its panes.
 func (s *Server) KillServer(ctx context.Context) error {
-	c, err := s.connect(ctx)
+	c, err := s.connectPinned(ctx)
 	if err != nil {
 		return err
-	} else if !s.pin.allows(c) {
-		return errRestarted
 	}
 	if _, err := c.do(ctx, command{"kill-server"}); err != nil && !errors.Is(err, ErrDisconnected) {
 		return err

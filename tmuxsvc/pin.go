@@ -1,6 +1,7 @@
 package tmuxsvc
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 )
@@ -12,6 +13,15 @@ var errRestarted = fmt.Errorf("%w: the server has restarted, and its ids name ot
 // answers it. A restarted server gives the same ids to other panes, so the steps
 // of one operation belong on such a view.
 func (s *Server) Pinned() *Server { return &Server{s.link, new(pin)} }
+
+// connectPinned refuses a connection to any run but the one that s keeps to.
+func (s *Server) connectPinned(ctx context.Context) (*conn, error) {
+	c, err := s.connect(ctx)
+	if err == nil && !s.pin.allows(c) {
+		return nil, errRestarted
+	}
+	return c, err
+}
 
 // pin holds the [conn.run] that a view keeps to. A nil pin keeps to none.
 type pin struct{ run atomic.Pointer[string] }

@@ -106,11 +106,9 @@ func (s *Server) query(ctx context.Context, cmds ...command) ([]string, error) {
 func (s *Server) attempt(ctx context.Context, retryOn error, g gate, cmds []command) ([]string, error) {
 	const attempts = 3
 	for try := 1; ; try++ {
-		c, err := s.connect(ctx)
+		c, err := s.connectPinned(ctx)
 		if err != nil {
 			return nil, err
-		} else if !s.pin.allows(c) {
-			return nil, errRestarted
 		}
 		leave := g.changing(ctx)
 		texts, err := c.do(ctx, cmds...)
