@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
@@ -75,7 +76,9 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 var errSpared = errors.New("the job has had its interrupt")
 
 // trapsInterrupt matches a command whose later jobs may be its clean-up.
-var trapsInterrupt = regexp.MustCompile(`(?is)\btrap\s.*\s((SIG)?INT|2)(\s|;|$)`)
+var trapsInterrupt = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?is)\btrap\s.*\s((SIG)?INT|2)(\s|;|$)`)
+})
 
 // interrupter returns a step that presses Ctrl-C. To many programs a second one
 // means "do not clean up", so it is pressed again only where a shell may have
@@ -95,7 +98,7 @@ func (p *pane) interrupter(ctx context.Context, rec *record, insist, force bool)
 		case v.shell.family == fish && fg.Leader == v.shell.pid && fg.Leader != last:
 			return errSpared // fish runs the user's hooks before ours
 		case insist && !p.server.tracker.hasPrinted(rec.ID):
-		case fg.Leader == last, fg.Input == ttyprobe.Reading, trapsInterrupt.MatchString(rec.Text):
+		case fg.Leader == last, fg.Input == ttyprobe.Reading, trapsInterrupt().MatchString(rec.Text):
 			return errSpared
 		}
 		last = fg.Leader
