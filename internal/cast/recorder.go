@@ -18,7 +18,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -142,9 +141,11 @@ func (r *Recorder) Finish(ctx context.Context, living []tmuxsvc.Pane) {
 	ending := maps.Clone(r.panes)
 	r.mu.Unlock()
 	// A pane that a person respawned has a new process, and its recording goes on.
-	maps.DeleteFunc(ending, func(key paneKey, _ *recording) bool {
-		return slices.ContainsFunc(living, func(pane tmuxsvc.Pane) bool { return pane.ID == key.id })
-	})
+	alive := make(map[tmuxsvc.PaneID]bool, len(living))
+	for _, pane := range living {
+		alive[pane.ID] = true
+	}
+	maps.DeleteFunc(ending, func(key paneKey, _ *recording) bool { return alive[key.id] })
 	ctx, cancel := context.WithTimeout(ctx, closeLimit)
 	defer cancel()
 	for _, rec := range ending {
