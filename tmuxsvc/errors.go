@@ -47,3 +47,9 @@ func (e *Error) startsWith(prefixes ...string) bool {
 	}
 	return false
 }
+
+// isRefusal reports whether tmux ran a command and refused it, while the connection held.
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*Error](err)
+	return refused && !errors.Is(err, ErrDisconnected)
+}

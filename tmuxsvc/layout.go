@@ -76,32 +76,20 @@ func (s *Server) SetTitle(ctx context.Context, id PaneID, title string) error {
 	return err
 }
 
-// SelectWindow makes current the pane's window or, given a step, the Next,
-// Previous or Last window of its session.
-func (s *Server) SelectWindow(ctx context.Context, pane Pane, step Direction) error {
-	switch step {
-	case "":
-		return s.run(ctx, command{"select-window", "-t", pane.windowArg()})
-	case Next, Previous, Last:
-		return s.run(ctx, command{string(step) + "-window", "-t", pane.Session.arg()})
-	}
-	return fmt.Errorf("the direction for a window must be next, previous or last, not %q", string(step))
+// SelectWindow makes a pane's window its session's current one.
+func (s *Server) SelectWindow(ctx context.Context, pane Pane) error {
+	return s.run(ctx, command{"select-window", "-t", pane.windowArg()})
 }
 
-// SelectPane makes a pane its window's active one or, given a step, another
-// pane of that window. Sides count from the pane, and the rest from the active one.
-func (s *Server) SelectPane(ctx context.Context, pane Pane, step Direction) error {
-	switch step {
-	case "":
-		return s.run(ctx, command{"select-pane", "-t", pane.arg()})
-	case Next:
-		return s.run(ctx, command{"select-pane", "-t", pane.windowArg() + ".+"})
-	case Previous:
-		return s.run(ctx, command{"select-pane", "-t", pane.windowArg() + ".-"})
-	case Last:
-		return s.run(ctx, command{"last-pane", "-t", pane.windowArg()})
-	}
-	flag, err := step.flag()
+// SelectPane makes a pane its window's active one.
+func (s *Server) SelectPane(ctx context.Context, pane Pane) error {
+	return s.run(ctx, command{"select-pane", "-t", pane.arg()})
+}
+
+// SelectBeside makes active the pane on one side of the given one, in the same
+// window. Of several, tmux takes the one used last, which only it knows.
+func (s *Server) SelectBeside(ctx context.Context, pane Pane, side Direction) error {
+	flag, err := side.flag()
 	if err != nil {
 		return err
 	}
@@ -155,20 +143,10 @@ func (s *Server) ToggleZoom(ctx context.Context, id PaneID) error {
 
 // SetZoom zooms a pane, in place of any other, or ends its window's zoom.
 func (s *Server) SetZoom(ctx context.Context, id PaneID, zoomed bool) error {
-	toggle := command{"resize-pane", "-Z", "-t", id.arg()}
-	flag, err := s.Expand(ctx, id, "#{window_zoomed_flag}")
-	if err != nil {
-		return err
-	}
-	var cmds []command
-	if flag == "1" {
-		cmds = append(cmds, toggle)
-	}
+	// A resize by nothing ends any zoom, so the outcome does not depend on the state before.
+	cmds := []command{{"resize-pane", "-t", id.arg()}}
 	if zoomed {
-		cmds = append(cmds, toggle)
-	}
-	if len(cmds) == 0 {
-		return nil
+		cmds = append(cmds, command{"resize-pane", "-Z", "-t", id.arg()})
 	}
 	return s.run(ctx, cmds...)
 }

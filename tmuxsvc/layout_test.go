@@ -31,7 +31,7 @@ func TestTargets(t *testing.T) {
 		}
 	}
 	for _, target := range []tmuxsvc.Target{
-		"build", "build*", "=build-2", "build-2:log", "build-2:l*", "build-2:9", "build-2:0.9", "build-2:+", "build-2:{last}", "build-2:0.top",
+		"build", "build*", "=build-2", "build-2:log", "build-2:l*", "build-2:9", "build-2:0.9", "build-2:+1", "build-2:+.+.+", "build-2:0.top",
 		"logs", "0", "", ":", ":0", ".", "%99", "@99", "$99", "%", "~", "{mouse}", "other:@1",
 	} {
 		_, err := r.Resolve(r.ctx, target)
@@ -129,14 +129,10 @@ func TestPanes(t *testing.T) {
 		same(r, "the active pane after "+what, r.view(a).Window.ActivePane, want.ID)
 	}
 	active("a split", a)
-	for _, step := range []struct {
-		from      tmuxsvc.Pane
-		direction tmuxsvc.Direction
-		to        tmuxsvc.Pane
-	}{{b, "", b}, {b, tmuxsvc.Right, a}, {a, tmuxsvc.Last, b}, {a, tmuxsvc.Next, a}, {a, tmuxsvc.Previous, b}} {
-		r.ok(r.SelectPane(r.ctx, step.from, step.direction))
-		active(string(step.direction), step.to)
-	}
+	r.ok(r.SelectPane(r.ctx, b))
+	active("selecting it", b)
+	r.ok(r.SelectBeside(r.ctx, b, tmuxsvc.Right))
+	active("going right", a)
 	r.ok(r.ResizePane(r.ctx, b.ID, tmuxsvc.Resize{Width: 20}))
 	r.ok(r.ResizePane(r.ctx, b.ID, tmuxsvc.Resize{Toward: tmuxsvc.Right, Cells: 5}))
 	same(r, "the width after resizing", r.view(b).Pane.Width, 25)
@@ -189,13 +185,6 @@ func TestWindows(t *testing.T) {
 		same(r, "windows", strings.Join(names, " "), want)
 	}
 	order("main0a* main1b main2c")
-	for _, step := range []struct {
-		direction tmuxsvc.Direction
-		to        tmuxsvc.Pane
-	}{{"", c}, {tmuxsvc.Previous, b}, {tmuxsvc.Last, c}, {tmuxsvc.Next, a}} {
-		r.ok(r.SelectWindow(r.ctx, c, step.direction))
-		same(r, "the pane after "+string(step.direction), r.view(a).Session.ActivePane, step.to.ID)
-	}
 	r.ok(r.SwapWindows(r.ctx, b, c))
 	order("main0a* main1c main2b")
 	other := got(r.NewSession(r.ctx, tmuxsvc.SessionSpec{Name: "other", WindowName: "d"}, idle)).or(r)
@@ -227,4 +216,29 @@ func TestDeadPane(t *testing.T) {
 	r.is(r.Deliver(r.ctx, pane.ID, "x"), tmuxsvc.ErrPaneDead)
 	r.is(r.Send(r.ctx, pane.ID, tmuxsvc.Stroke{Kind: tmuxsvc.Pasted, Text: "x"}), tmuxsvc.ErrPaneDead)
 	same(r, "dead after a respawn", got(r.Respawn(r.ctx, pane, false, idle)).or(r).Dead, false)
+}
+
+func TestStepsStayInTheirWindowAndSession(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	home := r.session("main")
+	r.split(home, tmuxsvc.Down)
+	a := r.window(home, "other") // not the current one, which tmux 3.3a would count from
+	b := r.split(a, tmuxsvc.Down)
+	c := r.split(b, tmuxsvc.Down)
+	last := r.window(home, "last")
+	for target, want := range map[tmuxsvc.Target]string{"main:!": "no last window", "@1.!": "no last pane", "@9.+": "not found", "main:+2": "not found"} {
+		_, err := r.Resolve(r.ctx, target)
+		r.fails(err, want)
+	}
+	r.ok(r.SelectPane(r.ctx, b))
+	r.ok(r.SelectWindow(r.ctx, last))
+	r.ok(r.SelectWindow(r.ctx, home))
+	for target, want := range map[tmuxsvc.Target]tmuxsvc.Pane{
+		"@1.+": c, "@1.-": a, "@1.!": a, "main:other.{next}": c, "main:+": b, "main:-": last, "main:{last}": last, "main:+.+": c,
+	} {
+		same(r, string(target), got(r.Resolve(r.ctx, target)).or(r).ID, want.ID)
+	}
+	named := r.window(home, "+")
+	same(r, "a window named like a step", got(r.Resolve(r.ctx, "main:+")).or(r).ID, named.ID)
 }

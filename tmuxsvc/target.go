@@ -1,8 +1,8 @@
 package tmuxsvc
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,12 +10,34 @@ import (
 
 // Target names a pane as a user would: an id ("%3", "@2", "$1"), a session's
 // name, "session:window" or "session:window.pane". A window is an index or a
-// name, and a session or window stands for its active pane. Unlike tmux's own
-// targets, it never matches by prefix or pattern.
+// name, and a session or window stands for its active pane. The last part may be
+// a step: +, -, !, {next}, {previous} or {last}. Unlike tmux's own targets, it
+// never matches by prefix or pattern.
 type Target string
+
+var steps = map[Target]Direction{"+": Next, "-": Previous, "!": Last, "{next}": Next, "{previous}": Previous, "{last}": Last}
+
+// IsStep reports whether t is only a step, such as "+".
+func (t Target) IsStep() bool { return steps[t] != "" }
+
+// cutStep splits "@2.+" or "build:+" into where it starts, the step, and what
+// that moves among. The step is empty if t has none.
+func (t Target) cutStep() (from Target, step Direction, among Level) {
+	i := strings.LastIndexAny(string(t), ":.")
+	switch {
+	case i <= 0:
+		return t, "", ""
+	case t[i] == ':':
+		return t[:i], steps[t[i+1:]], WindowLevel
+	}
+	return t[:i], steps[t[i+1:]], PaneLevel
+}
 
 // Level is what t names by its form. A window whose name ends like ".1" passes for a pane.
 func (t Target) Level() Level {
+	if _, step, among := t.cutStep(); step != "" {
+		return among
+	}
 	_, window, qualified := strings.Cut(string(t), ":")
 	if !qualified && strings.HasPrefix(string(t), "@") {
 		window = string(t)
@@ -31,12 +53,19 @@ func (t Target) Level() Level {
 	return SessionLevel
 }
 
-// guess is the tmux target that most likely means t. What tmux finds for it is
-// always checked with [Target.match].
+// guess is the tmux target that most likely means t, or empty if tmux could read
+// a part of t as relative. What tmux finds is always checked with [Target.match].
 func (t Target) guess() string {
+	for i := 1; i < len(t); i++ {
+		startsPart := t[i-1] == ':' || t[i-1] == '.'
+		if startsPart && strings.IndexByte("+-!^${", t[i]) >= 0 {
+			return ""
+		}
+	}
 	text := strings.ReplaceAll(string(t), `\`, `\\`)
 	session, window, qualified := strings.Cut(text, ":")
-	if !qualified && (strings.HasPrefix(text, "%") || strings.HasPrefix(text, "@")) {
+	isID := strings.HasPrefix(text, "%") || strings.HasPrefix(text, "@")
+	if isID && !qualified {
 		return text
 	}
 	if window != "" {
@@ -60,7 +89,7 @@ func (t Target) match(p Pane) closeness {
 	if text == p.ID.text || namesPane(text, p.Window.text, p) {
 		return byNumber
 	}
-	best := noMatch
+	best, isCurrent := noMatch, p.WindowActive && p.Active
 	for _, session := range []string{p.Session.text, p.SessionName} {
 		rest, ok := strings.CutPrefix(text, session)
 		if !ok {
@@ -68,13 +97,11 @@ func (t Target) match(p Pane) closeness {
 		}
 		window, qualified := strings.CutPrefix(rest, ":")
 		switch {
-		case window == "":
-			if p.WindowActive && p.Active && session == p.Session.text {
-				return byNumber
-			} else if p.WindowActive && p.Active {
-				best = byName
-			}
-		case !qualified:
+		case window == "" && isCurrent && session == p.Session.text:
+			return byNumber
+		case window == "" && isCurrent:
+			best = byName
+		case window == "" || !qualified:
 		case namesPane(window, strconv.Itoa(p.WindowIndex), p), namesPane(window, p.Window.text, p):
 			return byNumber
 		case namesPane(window, p.WindowName, p), p.WindowActive && namesPane(window, "", p):
@@ -87,7 +114,10 @@ func (t Target) match(p Pane) closeness {
 // namesPane reports whether text is "window" or "window.pane" for p.
 func namesPane(text, window string, p Pane) bool {
 	rest, ok := strings.CutPrefix(text, window)
-	return ok && (rest == "" && p.Active || rest == "."+strconv.Itoa(p.Index) || rest == "."+p.ID.text)
+	if !ok || rest == "" {
+		return ok && p.Active
+	}
+	return rest == "."+strconv.Itoa(p.Index) || rest == "."+p.ID.text
 }
 
 // Resolve finds the pane that target names.
@@ -102,7 +132,10 @@ func (s *Server) Resolve(ctx context.Context, target Target) (Pane, error) {
 func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], pane func(*T) *Pane,
 	then func(target string) command,
 ) (record T, printed string, err error) {
-	try := func(arg string) (bool, error) {
+	try := func(target Target, arg string) (found bool, err error) {
+		if arg == "" {
+			return false, nil
+		}
 		var cmds []command
 		if _, window, _ := strings.Cut(string(target), ":"); window != "" {
 			// Of two windows with one name, display-message would take the first, and
@@ -115,7 +148,7 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 			cmds = append(cmds, then(arg))
 		}
 		texts, err := s.query(ctx, cmds...)
-		if _, refused := errors.AsType[*Error](err); refused && !errors.Is(err, ErrDisconnected) {
+		if isRefusal(err) {
 			return false, nil
 		} else if err != nil {
 			return false, err
@@ -124,46 +157,62 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 		printed = texts[len(texts)-1]
 		return err == nil && !pane(&record).ID.IsZero() && target.match(*pane(&record)) != noMatch, err
 	}
-	found, err := try(target.guess())
+	found, err := try(target, target.guess())
 	if !found && err == nil {
 		var p Pane
-		if p, err = s.search(ctx, target); err == nil {
-			found, err = try(p.arg())
+		p, err = s.search(ctx, target)
+		if err == nil {
+			found, err = try(Target(p.arg()), p.arg())
 		}
 	}
 	if !found {
-		if err == nil {
-			err = target.notFound()
-		}
 		var none T
-		return none, "", err
+		return none, "", cmp.Or(err, target.notFound())
 	}
 	return record, printed, nil
 }
 
-// search is the slow way to resolve a target, for names that tmux's own syntax
-// cannot spell.
+// search is the slow way to resolve a target: for steps, and for names that
+// tmux's own syntax cannot spell.
 func (s *Server) search(ctx context.Context, target Target) (Pane, error) {
 	panes, err := s.Panes(ctx)
 	if err != nil {
 		return Pane{}, err
 	}
-	var found, rival Pane
+	var found, second Pane
 	best := noMatch
 	for _, p := range panes {
 		if rank := target.match(p); rank > best {
-			found, rival, best = p, Pane{}, rank
+			found, second, best = p, Pane{}, rank
 		} else if rank == best && p.ID != found.ID {
-			rival = p
+			second = p
 		}
 	}
 	switch {
 	case best == noMatch:
-		return Pane{}, target.notFound()
-	case !rival.ID.IsZero():
-		return Pane{}, fmt.Errorf("target %q is ambiguous: use pane id %s or %s", string(target), found.ID, rival.ID)
+		return s.resolveStep(ctx, target)
+	case !second.ID.IsZero():
+		return Pane{}, fmt.Errorf("target %q is ambiguous: use pane id %s or %s", string(target), found.ID, second.ID)
 	}
 	return found, nil
+}
+
+func (s *Server) resolveStep(ctx context.Context, target Target) (Pane, error) {
+	from, step, among := target.cutStep()
+	_, earlier, earlierAmong := from.cutStep()
+	// At most a window's step, and then a pane's.
+	chained := earlier != "" && (earlierAmong == PaneLevel || among == WindowLevel)
+	if step == "" || chained {
+		return Pane{}, target.notFound()
+	}
+	pane, err := s.Resolve(ctx, from)
+	switch {
+	case err != nil:
+		return Pane{}, err
+	case among == WindowLevel:
+		return s.WindowAt(ctx, pane, step)
+	}
+	return s.PaneAt(ctx, pane, step)
 }
 
 func (t Target) notFound() error { return fmt.Errorf("target %q %w", string(t), ErrNotFound) }

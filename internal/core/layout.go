@@ -53,14 +53,39 @@ func (c *Core) SetTitle(ctx context.Context, ref Ref, title string) (tmuxsvc.Pan
 	return c.change(ctx, policy.Rename, ref, thePane, func(p place) error { return p.tmux.SetTitle(ctx, p.pane.ID, title) })
 }
 
-// SelectPane makes the target its window's active pane or, given a step, another pane of that window.
+// SelectPane makes the target its window's active pane or, given a step, another
+// pane of that window. Sides count from the target, and the rest from the active pane.
 func (c *Core) SelectPane(ctx context.Context, ref Ref, step tmuxsvc.Direction) (tmuxsvc.Pane, error) {
-	return c.change(ctx, policy.Move, ref, thePane, func(p place) error { return p.tmux.SelectPane(ctx, p.pane, step) })
+	if step != "" && !step.InOrder() {
+		// tmux picks the pane, so every one of the window must be allowed.
+		return c.change(ctx, policy.Move, ref, wholeWindow, func(p place) error { return p.tmux.SelectBeside(ctx, p.pane, step) })
+	}
+	return c.change(ctx, policy.Move, ref, thePane, func(p place) (err error) {
+		if step != "" {
+			if p.pane, err = p.tmux.PaneAt(ctx, p.pane, step); err != nil {
+				return err
+			}
+			if err := c.guard(ctx, p, policy.Move, thePane); err != nil {
+				return err
+			}
+		}
+		return p.tmux.SelectPane(ctx, p.pane)
+	})
 }
 
 // SelectWindow makes current the target's window or, given a step, another of its session.
 func (c *Core) SelectWindow(ctx context.Context, ref Ref, step tmuxsvc.Direction) (tmuxsvc.Pane, error) {
-	return c.change(ctx, policy.Move, ref, windowOnly, func(p place) error { return p.tmux.SelectWindow(ctx, p.pane, step) })
+	return c.change(ctx, policy.Move, ref, windowOnly, func(p place) (err error) {
+		if step != "" {
+			if p.pane, err = p.tmux.WindowAt(ctx, p.pane, step); err != nil {
+				return err
+			}
+			if err := c.guard(ctx, p, policy.Move, windowOnly); err != nil {
+				return err
+			}
+		}
+		return p.tmux.SelectWindow(ctx, p.pane)
+	})
 }
 
 // ResizePane resizes a pane at the cost of its neighbours.

@@ -31,7 +31,8 @@ func (c *Core) complete(ctx context.Context, s *server, target tmuxsvc.Target, l
 		return target
 	}
 	session := current.ID.Target() + ":"
-	if pane := session + "." + target; numeric && level == tmuxsvc.PaneLevel && exists(pane) {
+	couldBePane := numeric || target.IsStep()
+	if pane := session + "." + target; couldBePane && level == tmuxsvc.PaneLevel && exists(pane) {
 		return pane
 	}
 	if window := session + tmuxsvc.Target(strings.TrimPrefix(text, ":")); exists(window) {

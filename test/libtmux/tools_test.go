@@ -311,3 +311,17 @@ func batches(t *testing.T, r *rig) {
 	e2e.Equal(t, "the size fits, with the rest kept", len(encode(big)) > 800_000 && len(encode(big)) < 1_000_000, true)
 	r.refuses("call_readonly_tools_batch", args{"operations": []args{}}, invalid, "1 validation error")
 }
+
+func TestSelectPaneStepsInAWindowThatIsNotCurrent(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "TMUX_MCP_PROTECTED_TARGETS=%4")
+	r.tmux.Run("split-window", "-d", "cat", ";", "new-window", "-d", "cat", ";", "split-window", "-d", "-t", "%2", "cat")
+	r.gives("select_pane", args{"window_id": "@1", "direction": "next"}, record{"pane_id": "%3"})
+	r.gives("select_pane", args{"window_id": "@1", "direction": "previous"}, record{"pane_id": "%2"})
+	r.has("main", "#{pane_id}", "%0")
+
+	r.tmux.Run("split-window", "-d", "-t", "%2", "cat")
+	for _, direction := range []string{"next", "down"} {
+		r.Fails("select_pane", args{"window_id": "@1", "direction": direction}, "'%4' is protected")
+	}
+}

@@ -170,3 +170,18 @@ func TestTheAgentCannotEndThePaneThatWeRunIn(t *testing.T) {
 	a.Fails("reset", args{"action": "respawn", "target": "%0"}, "tmux-mcp itself")
 	a.OK("kill", args{"kind": "pane", "target": a.create(args{"kind": "pane", "target": "%0"}).Pane})
 }
+
+func TestFocusStepsInAWindowThatIsNotCurrent(t *testing.T) {
+	a := start(t)
+	a.create(args{"kind": "pane"})
+	first := a.create(args{"kind": "window"})
+	second := a.create(args{"kind": "pane", "target": first.Pane}).Pane
+	a.OK("arrange", args{"action": "focus", "target": first.Pane})
+	for _, step := range []struct{ target, direction, want string }{
+		{first.Pane, "next", second}, {first.Pane, "previous", first.Pane}, {first.Pane, "last", second}, {first.Window + ".+", "", first.Pane},
+	} {
+		a.OK("arrange", args{"action": "focus", "target": "%0"})
+		got := e2e.Call[created](a, "arrange", args{"action": "focus", "target": step.target, "direction": step.direction})
+		e2e.Equal(t, "the pane after "+step.target+" "+step.direction, got.Pane+" "+a.format("workspace", "#{pane_id}"), step.want+" "+step.want)
+	}
+}

@@ -161,11 +161,10 @@ func destination(to tmuxsvc.Target) (session tmuxsvc.Target, index int) {
 // focus shows the target. With a step it goes on from there: among windows if
 // the target is no pane and the step no side, and otherwise among panes.
 func (n native) focus(ctx context.Context, ref core.Ref, step tmuxsvc.Direction) (pane tmuxsvc.Pane, err error) {
-	inOrder := step == tmuxsvc.Next || step == tmuxsvc.Previous || step == tmuxsvc.Last
-	if inOrder && ref.Target.Level() != tmuxsvc.PaneLevel {
+	if step.InOrder() && ref.Target.Level() != tmuxsvc.PaneLevel {
 		pane, err = n.core.SelectWindow(ctx, ref, step)
 	} else if pane, err = n.core.SelectPane(ctx, ref, step); err == nil {
-		_, err = n.core.SelectWindow(ctx, ref, "")
+		_, err = n.core.SelectWindow(ctx, ref.To(pane.InSession()), "")
 	}
 	if err != nil {
 		return pane, err
