@@ -2,11 +2,13 @@ package tmuxsvc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -22,30 +24,59 @@ type Buffer struct {
 	Name    string
 	Size    int
 	Created time.Time
+	// Revision changes whenever the content does. It is set only by [Server.Buffer],
+	// and is empty during the second in which the buffer was written.
+	Revision string
+}
+
+var bufferFormat = newFormat(
+	textField("buffer_name", func(b *Buffer) *string { return &b.Name }),
+	intField("buffer_size", func(b *Buffer) *int { return &b.Size }),
+	timeField("buffer_created", func(b *Buffer) *time.Time { return &b.Created }),
+)
+
+func listBuffers() command { return command{"list-buffers", "-F", bufferFormat.text} }
+
+func parseBuffers(text string) ([]Buffer, error) {
+	buffers, err := bufferFormat.parse(text)
+	return slices.DeleteFunc(buffers, func(b Buffer) bool { return strings.HasPrefix(b.Name, scratchPrefix) }), err
 }
 
 // Buffers lists the paste buffers, newest first.
 func (s *Server) Buffers(ctx context.Context) ([]Buffer, error) {
-	buffers, err := list(ctx, s, newFormat(
-		textField("buffer_name", func(b *Buffer) *string { return &b.Name }),
-		intField("buffer_size", func(b *Buffer) *int { return &b.Size }),
-		timeField("buffer_created", func(b *Buffer) *time.Time { return &b.Created }),
-	), "list-buffers")
-	return slices.DeleteFunc(buffers, func(b Buffer) bool { return strings.HasPrefix(b.Name, scratchPrefix) }), err
+	texts, err := s.query(ctx, listBuffers())
+	if err != nil {
+		return nil, err
+	}
+	return parseBuffers(texts[0])
 }
 
 // Buffer describes the named buffer or, given no name, the newest.
 func (s *Server) Buffer(ctx context.Context, name string) (Buffer, error) {
-	buffers, err := s.Buffers(ctx)
+	return findBuffer(ctx, s.query, name)
+}
+
+// findBuffer runs cmds and then describes a buffer, in one batch.
+func findBuffer(ctx context.Context, run func(context.Context, ...command) ([]string, error), name string, cmds ...command) (Buffer, error) {
+	texts, err := run(ctx, append(cmds, command{"display-message", "-p", "%s"}, listBuffers())...)
 	if err != nil {
 		return Buffer{}, err
 	}
-	for _, b := range buffers {
-		if b.Name == name || name == "" {
-			return b, nil
-		}
+	buffers, err := parseBuffers(texts[len(cmds)+1])
+	i := slices.IndexFunc(buffers, func(b Buffer) bool { return b.Name == name || name == "" })
+	if i < 0 {
+		return Buffer{}, cmp.Or(err, fmt.Errorf("buffer %q %w", name, ErrNotFound))
 	}
-	return Buffer{}, fmt.Errorf("buffer %q %w", name, ErrNotFound)
+	// Every write sets the creation time, which counts in whole seconds. A rename keeps
+	// it, so the revision also lists the buffers that could be renamed to this one unseen.
+	b := buffers[i]
+	now, _ := strconv.ParseInt(strings.TrimSpace(texts[len(cmds)]), 10, 64) // zero gives no revision
+	if b.Created.Unix() < now {
+		b.Revision = fmt.Sprint(slices.DeleteFunc(buffers, func(other Buffer) bool {
+			return other.Size != b.Size || !other.Created.Equal(b.Created)
+		}))
+	}
+	return b, nil
 }
 
 // ReadBuffer copies a buffer to w, byte for byte. A failure of w ends the copying.
@@ -77,6 +108,33 @@ func (s *Server) WriteBuffer(ctx context.Context, name string, r io.Reader) erro
 	}
 	scratch := newScratch()
 	return s.fill(ctx, scratch, r, moveBuffer(scratch, name)...)
+}
+
+// maxAppend is the most that one step appends: tmux takes quadratic time to read a long command.
+const maxAppend = 1 << 20
+
+// AppendBuffer adds text to a buffer, creating it if need be. tmux does it in one
+// step for each megabyte, so appends from several processes are all kept.
+func (s *Server) AppendBuffer(ctx context.Context, name, text string) (Buffer, error) {
+	if err := checkBufferName(name); err != nil {
+		return Buffer{}, err
+	}
+	if strings.Contains(text, "\x00") {
+		return Buffer{}, fmt.Errorf("%w in an append; set or load the whole buffer", errNUL)
+	}
+	for done := 0; ; {
+		end := min(done+maxAppend, len(text))
+		b, err := findBuffer(ctx, s.do, name, command{"set-buffer", "-a", "-b", name, "--", text[done:end]})
+		switch {
+		case text == "" && errors.Is(err, ErrNotFound):
+			return b, errEmptyBuffer
+		case err != nil && done > 0:
+			return b, fmt.Errorf("after appending %d bytes: %w", done, err)
+		case err != nil || end == len(text):
+			return b, err
+		}
+		done = end
+	}
 }
 
 // fill loads a scratch buffer and runs then, which must use it up.

@@ -66,16 +66,16 @@ type answer struct {
 	err error
 }
 
-// dial starts a client that runs cmds, which must leave it attached, and
+// startClient starts a client that runs cmds, which must leave it attached, and
 // returns what they printed.
-func dial(ctx context.Context, cfg *Config, cmds []command, output func([]byte)) (*conn, []string, error) {
+func (l *link) startClient(ctx context.Context, cmds []command, output func([]byte)) (*conn, []string, error) {
 	greeting := newPending()
 	c := &conn{output: output, waiting: []pending{greeting}, done: make(chan struct{})}
-	argv := appendArgv(append(cfg.clientArgv(), "-C"), cmds)
+	argv := appendArgv(append(l.cfg.clientArgv(), "-C"), cmds)
 	// Lines on stdin can overtake the arguments, so none is sent until these are answered.
 	argv = append(argv, ";", "display-message", "-p", "#{pid}.#{start_time} #{version}", ";", "display-message", "-p", greeting.nonce)
-	defer gate(cfg.LockFile).connecting(ctx)()
-	proc, err := spawn.Open(ctx, cfg.Starter, spawn.Command{Argv: argv})
+	defer l.lock.forConnect(ctx)()
+	proc, err := spawn.Open(ctx, l.cfg.Starter, spawn.Command{Argv: argv})
 	if err != nil {
 		return nil, nil, fmt.Errorf("start tmux: %w", err)
 	}

@@ -1,6 +1,7 @@
 package tmuxsvc_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
@@ -288,12 +291,14 @@ func TestSignals(t *testing.T) {
 	same(r, "an answer during the wait", got(r.Expand(r.ctx, pane.ID, "#S")).or(r), "first")
 	r.ok(r.Signal(r.ctx, "-done;"))
 	r.ok(<-woken)
+	r.ok(r.AwaitSignal(r.ctx, "-done;"))
+	r.ok(r.ClearSignal(r.ctx, "-done;"))
 
 	ctx, cancel := context.WithTimeout(r.ctx, 50*time.Millisecond)
 	defer cancel()
-	r.is(r.AwaitSignal(ctx, "never"), context.DeadlineExceeded)
+	r.is(r.AwaitSignal(ctx, "-done;"), context.DeadlineExceeded)
 
-	go func() { woken <- r.AwaitSignal(r.ctx, "never") }()
+	go func() { woken <- cmp.Or(r.AwaitSignal(r.ctx, "never"), r.ClearSignal(r.ctx, "never")) }()
 	r.ok(r.KillServer(r.ctx))
 	r.is(<-woken, tmuxsvc.ErrNoServer)
 }
@@ -350,4 +355,22 @@ func BenchmarkResolve(b *testing.B) {
 	}
 	b.ReportMetric(float64(ours)/float64(b.N), "ns/op")
 	b.ReportMetric(float64(ours)/float64(theirs), "x-process")
+}
+
+func TestALockThatIsNeverReleasedDelaysOneCall(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	pane := r.session("first")
+	r.cfg.LockFile = r.path("lock")
+	held := flock.New(r.cfg.LockFile) // as by a process that was suspended while connecting
+	r.ok(held.Lock())
+	defer held.Close()
+	other := tmuxsvc.New(r.cfg)
+	defer other.Close()
+	ctx, cancel := context.WithTimeout(r.ctx, testenv.Patience)
+	defer cancel()
+	for range 100 {
+		r.ok(other.RenameWindow(ctx, pane.Window, "renamed"))
+	}
+	r.ok(ctx.Err())
 }

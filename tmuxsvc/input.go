@@ -42,30 +42,70 @@ func KeyOrText(text string) Stroke {
 	return Stroke{Text: text}
 }
 
-const keyNames = " f1 f2 f3 f4 f5 f6 f7 f8 f9 f10 f11 f12 ic insert dc delete home end npage pagedown pgdn ppage pageup pgup" +
-	" tab btab space bspace enter escape up down left right" +
-	" kp/ kp* kp- kp+ kp. kp0 kp1 kp2 kp3 kp4 kp5 kp6 kp7 kp8 kp9 kpenter "
+// The named keys. A terminal sends those of the first list with any modifier.
+const (
+	functionKeys = " f1 f2 f3 f4 f5 f6 f7 f8 f9 f10 f11 f12 ic insert dc delete home end npage pagedown pgdn ppage pageup pgup up down left right "
+	otherKeys    = " tab btab space bspace enter escape kp/ kp* kp- kp+ kp. kp0 kp1 kp2 kp3 kp4 kp5 kp6 kp7 kp8 kp9 kpenter "
+)
+
+func isAmong(key, list string) bool {
+	return !strings.Contains(key, " ") && strings.Contains(list, " "+strings.ToLower(key)+" ")
+}
+
+// cutModifiers splits "C-M-x" into "CM" and "x".
+func cutModifiers(name string) (modifiers, key string) {
+	if len(name) > 1 && name[0] == '^' {
+		modifiers, name = "C", name[1:]
+	}
+	for len(name) > 2 && name[1] == '-' && strings.ContainsRune("CcMmSs", rune(name[0])) {
+		modifiers, name = modifiers+strings.ToUpper(name[:1]), name[2:]
+	}
+	return modifiers, name
+}
 
 // IsKey reports whether name is a character or a key such as Enter, Up or F5,
 // after any of the modifiers C-, M- and S-. Letter case counts only in a character.
 func IsKey(name string) bool {
-	if len(name) > 1 {
-		name = strings.TrimPrefix(name, "^")
-	}
-	for len(name) > 2 && name[1] == '-' && strings.ContainsRune("CcMmSs", rune(name[0])) {
-		name = name[2:]
-	}
-	if r, size := utf8.DecodeRuneInString(name); size == len(name) {
+	_, key := cutModifiers(name)
+	if r, size := utf8.DecodeRuneInString(key); size == len(key) {
 		return r != utf8.RuneError && !unicode.IsControl(r)
 	}
-	return !strings.Contains(name, " ") && strings.Contains(keyNames, " "+strings.ToLower(name)+" ")
+	return isAmong(key, functionKeys) || isAmong(key, otherKeys)
 }
 
-// Check refuses a key that tmux does not know, and would type as text.
+// sendable spells a key so that tmux sends it. For a combination that a terminal
+// has no bytes for, such as C-Enter, tmux would send nothing or type its name.
+func sendable(name string) (spelling string, ok bool) {
+	modifiers, key := cutModifiers(name)
+	control, shift := strings.Contains(modifiers, "C"), strings.Contains(modifiers, "S")
+	lower := strings.ToLower(key)
+	isLetter := len(key) == 1 && 'a' <= lower[0] && lower[0] <= 'z'
+	hasControlCode := isLetter || isAmong(key, ` space @ [ \ ] ^ _ ? / - 2 6 `)
+	alt := strings.Repeat("M-", min(strings.Count(modifiers, "M"), 1))
+	switch {
+	case isAmong(key, functionKeys):
+		return name, true
+	case control:
+		return name, hasControlCode && !shift
+	case shift && isLetter:
+		return alt + strings.ToUpper(key), true
+	case shift:
+		return alt + "BTab", lower == "tab"
+	}
+	return name, true
+}
+
+// Check refuses a key that would not arrive as that key.
 func (k Stroke) Check() error {
-	if k.Kind == Pressed && !IsKey(k.Text) {
+	if k.Kind != Pressed {
+		return nil
+	}
+	if !IsKey(k.Text) {
 		return errors.New("not a key: use one character or a name such as Enter, Escape, Tab, BSpace, Up, PageDown " +
 			"or F5, after C-, M- or S- for Ctrl, Alt or Shift")
+	}
+	if _, ok := sendable(k.Text); !ok {
+		return errors.New("not a key that a plain terminal can send: leave out C- or S-, or send the bytes that the program expects")
 	}
 	return nil
 }
@@ -97,7 +137,8 @@ func (s *Server) Send(ctx context.Context, pane PaneID, strokes ...Stroke) error
 				}
 			}
 		case Pressed:
-			cmds = append(cmds, command{"send-keys", "-t", pane.arg(), "--", stroke.Text})
+			key, _ := sendable(stroke.Text)
+			cmds = append(cmds, command{"send-keys", "-t", pane.arg(), "--", key})
 		case Pasted, PastedBuffer:
 			if err = flush(); err == nil && (stroke.Text != "" || stroke.Kind == PastedBuffer) {
 				err = s.paste(ctx, pane, stroke)

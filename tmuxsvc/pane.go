@@ -27,6 +27,7 @@ type Pane struct {
 
 	Width, Height   int
 	Dead            bool
+	InputOff        bool
 	InMode          bool
 	AlternateScreen bool
 
@@ -54,6 +55,7 @@ func paneFormat(tagOption string) format[Pane] {
 		intField("pane_width", func(p *Pane) *int { return &p.Width }),
 		intField("pane_height", func(p *Pane) *int { return &p.Height }),
 		boolField("pane_dead", func(p *Pane) *bool { return &p.Dead }),
+		boolField("pane_input_off", func(p *Pane) *bool { return &p.InputOff }),
 		boolField("pane_in_mode", func(p *Pane) *bool { return &p.InMode }),
 		boolField("alternate_on", func(p *Pane) *bool { return &p.AlternateScreen }),
 		boolField("pane_pipe", func(p *Pane) *bool { return &p.Piped }),

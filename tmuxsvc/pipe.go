@@ -51,7 +51,7 @@ func (s *Server) Print(ctx context.Context, pane PaneID, text string) error {
 // stop ends it.
 func (s *Server) Tap(ctx context.Context, pane Pane, w io.Writer) (stop func(), done <-chan struct{}, err error) {
 	prefix := []byte("%output " + pane.ID.text + " ")
-	c, _, err := dial(ctx, &s.cfg, []command{attachCommand(pane.Session.arg())}, func(line []byte) {
+	c, _, err := s.startClient(ctx, []command{attachCommand(pane.Session.arg())}, func(line []byte) {
 		if data, ok := bytes.CutPrefix(line[:len(line)-1], prefix); ok {
 			_, _ = w.Write(unescapeOutput(data))
 		}

@@ -59,6 +59,7 @@ type link struct {
 	panes                 format[Pane]
 	screens, briefScreens format[Screen]
 
+	lock    connectLock
 	conn    atomic.Pointer[conn]
 	dialing chan struct{}
 	closed  atomic.Bool
@@ -66,7 +67,7 @@ type link struct {
 
 // New returns a Server without contacting it.
 func New(cfg Config) *Server {
-	s := &Server{link: &link{cfg: cfg, dialing: make(chan struct{}, 1)}}
+	s := &Server{link: &link{cfg: cfg, lock: connectLock{path: cfg.LockFile}, dialing: make(chan struct{}, 1)}}
 	s.panes = paneFormat(s.tagOption())
 	s.screens = screenFormat(s.panes)
 	s.briefScreens = s.screens.without("pane_title", "pane_current_command", "pane_current_path", "history_limit")
@@ -77,7 +78,7 @@ func New(cfg Config) *Server {
 func (s *Server) Close() {
 	s.closed.Store(true)
 	if c := s.conn.Load(); c != nil {
-		defer gate(s.cfg.LockFile).changing(context.Background())() // a client's leaving is announced too
+		defer s.lock.forChange(context.Background())() // a client's leaving is announced too
 		c.close()
 	}
 }
@@ -94,25 +95,26 @@ func (s *Server) Version(ctx context.Context) (Version, error) {
 // do runs cmds as one batch, in one round trip, and returns what each printed.
 // Only the last may print a pane's or a buffer's text.
 func (s *Server) do(ctx context.Context, cmds ...command) ([]string, error) {
-	return s.attempt(ctx, errNotSent, gate(s.cfg.LockFile), cmds)
+	return s.attempt(ctx, errNotSent, &s.lock, cmds)
 }
 
 // query is do for commands that change nothing, and so can be repeated when a
 // connection ends under them.
 func (s *Server) query(ctx context.Context, cmds ...command) ([]string, error) {
-	return s.attempt(ctx, ErrDisconnected, "", cmds)
+	return s.attempt(ctx, ErrDisconnected, &connectLock{}, cmds)
 }
 
-func (s *Server) attempt(ctx context.Context, retryOn error, g gate, cmds []command) ([]string, error) {
+func (s *Server) attempt(ctx context.Context, retryOn error, lock *connectLock, cmds []command) ([]string, error) {
 	const attempts = 3
 	for try := 1; ; try++ {
 		c, err := s.connectPinned(ctx)
 		if err != nil {
 			return nil, err
 		}
-		leave := g.changing(ctx)
+		unlock := lock.forChange(ctx)
 		texts, err := c.do(ctx, cmds...)
-		if leave(); err == nil {
+		unlock()
+		if err == nil {
 			s.pin.set(c)
 		}
 		if try == attempts || !errors.Is(err, retryOn) || errors.Is(err, errSilent) {
@@ -139,7 +141,7 @@ func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, erro
 	}
 	defer unlock()
 	if c := s.conn.Load(); c != nil && c.alive() {
-		defer gate(s.cfg.LockFile).changing(ctx)()
+		defer s.lock.forChange(ctx)()
 		return c.do(ctx, cmds...)
 	}
 	start := append(slices.Clone(cmds), command{"attach-session", "-E"})
@@ -225,7 +227,7 @@ func (s *Server) dial(ctx context.Context, cmds []command) (*conn, []string, err
 	// In the same batch as the attach: once any output is queued for the client,
 	// no-output strands it there, and every answer behind it.
 	quiet := command{"refresh-client", "-F", "no-output,ignore-size"}
-	c, texts, err := dial(ctx, &s.cfg, append(slices.Clip(cmds), quiet), nil)
+	c, texts, err := s.startClient(ctx, append(slices.Clip(cmds), quiet), nil)
 	if errors.Is(err, ErrNoServer) {
 		return nil, nil, fmt.Errorf("%w on socket %s", ErrNoServer, cmp.Or(s.cfg.Socket, "default"))
 	} else if err != nil {

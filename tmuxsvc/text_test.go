@@ -169,12 +169,15 @@ func TestKeys(t *testing.T) {
 	pane := r.recorder("keys")
 	r.ok(r.WriteBuffer(r.ctx, "b", strings.NewReader("<buffer>")))
 	var strokes []tmuxsvc.Stroke
-	for _, text := range []string{"Enter", "escape", "C-c", "^D", "M-x", "Up", "F5", "BTab", "Space", ";", "-", "é", "plain text"} {
+	for _, text := range []string{"Enter", "escape", "C-c", "^D", "M-x", "Up", "F5", "BTab", "S-Tab", "S-a", "C-Up", "Space", ";", "-", "é", "plain text"} {
 		strokes = append(strokes, tmuxsvc.KeyOrText(text))
 	}
-	r.fails(r.Send(r.ctx, pane.ID, append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: "Entre"})...), "not a key")
+	// tmux would type the names of some of these, and drop the others.
+	for _, key := range []string{"Entre", "S-Enter", "C-Enter", "C-1", "C-S-a", "C-Tab", "C-é", "S-Space"} {
+		r.fails(r.Send(r.ctx, pane.ID, append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: key})...), "not a key")
+	}
 	r.ok(r.Send(r.ctx, pane.ID, append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.PastedBuffer, Text: "b"})...))
-	r.awaitFile("keys", "\r\x1b\x03\x04\x1bx\x1b[A\x1b[15~\x1b[Z ;-éplain text<buffer>")
+	r.awaitFile("keys", "\r\x1b\x03\x04\x1bx\x1b[A\x1b[15~\x1b[Z\x1b[ZA\x1b[1;5A ;-éplain text<buffer>")
 }
 
 func TestDeliverWritesFiles(t *testing.T) {
@@ -273,4 +276,26 @@ func TestAnyValueRoundTrips(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestABuffersRevisionFollowsItsContent(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.session("first")
+	revision := func() (text string) {
+		testenv.Eventually(t, "a revision", func() bool {
+			text = got(r.Buffer(r.ctx, "a")).or(r).Revision
+			return text != ""
+		})
+		return text
+	}
+	r.tmux("set-buffer", "-b", "a", "one", ";", "set-buffer", "-b", "b", "two")
+	first := revision()
+	r.tmux("set-buffer", "-b", "other", "unrelated")
+	same(r, "the revision of an unchanged buffer", revision(), first)
+	r.ok(r.RenameBuffer(r.ctx, "b", "a"))
+	second := revision()
+	same(r, "the same revision after a rename", second == first, false)
+	r.tmux("set-buffer", "-b", "a", "six")
+	same(r, "the same revision after a write", got(r.Buffer(r.ctx, "a")).or(r).Revision == second, false)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -45,16 +47,15 @@ func (c *Core) AppendBuffer(ctx context.Context, a Address, name, text string) (
 	if err != nil {
 		return 0, err
 	}
-	s.appending.Lock()
-	defer s.appending.Unlock()
-	old, err := c.copyBuffer(ctx, s, name)
-	if errors.Is(err, tmuxsvc.ErrNotFound) {
-		return c.writeBuffer(ctx, s, name, strings.NewReader(text), int64(len(text)))
-	} else if err != nil {
+	old, err := s.tmux.Buffer(ctx, name)
+	if err != nil && !errors.Is(err, tmuxsvc.ErrNotFound) {
 		return 0, err
 	}
-	defer old.Close()
-	return c.writeBuffer(ctx, s, name, io.MultiReader(old, strings.NewReader(text)), old.Size()+int64(len(text)))
+	if err := c.checkBufferSize(int64(old.Size + len(text))); err != nil {
+		return 0, err
+	}
+	now, err := s.tmux.AppendBuffer(ctx, name, text)
+	return int64(now.Size), err
 }
 
 func (c *Core) reachToStore(ctx context.Context, a Address, text string) (*server, error) {
@@ -64,9 +65,16 @@ func (c *Core) reachToStore(ctx context.Context, a Address, text string) (*serve
 	return c.reachRunning(ctx, policy.BufferWrite, a)
 }
 
-func (c *Core) writeBuffer(ctx context.Context, s *server, name string, r io.Reader, size int64) (int64, error) {
+func (c *Core) checkBufferSize(size int64) error {
 	if limit := c.settings.MaxBuffer; size > limit {
-		return 0, fmt.Errorf("the buffer would be %d bytes, and the limit is %d (TMUX_MCP_MAX_BUFFER)", size, limit)
+		return fmt.Errorf("the buffer would be %d bytes, and the limit is %d (TMUX_MCP_MAX_BUFFER)", size, limit)
+	}
+	return nil
+}
+
+func (c *Core) writeBuffer(ctx context.Context, s *server, name string, r io.Reader, size int64) (int64, error) {
+	if err := c.checkBufferSize(size); err != nil {
+		return 0, err
 	}
 	return size, s.tmux.WriteBuffer(ctx, name, r)
 }
@@ -91,45 +99,23 @@ func (c *Core) DeleteBuffer(ctx context.Context, a Address, name string) error {
 
 // ReadBuffer reads a part of a buffer, byte for byte; given no name, of the newest.
 func (c *Core) ReadBuffer(ctx context.Context, a Address, name string, slice Slice) (Page, error) {
-	s, err := c.reach(ctx, policy.BufferRead, a)
+	whole, err := c.OpenBuffer(ctx, a, name)
 	if err != nil {
 		return Page{}, err
 	}
-	buffer, err := s.tmux.Buffer(ctx, name)
-	if err != nil {
-		return Page{}, err
-	}
-	size := int64(buffer.Size)
+	defer whole.Close()
+	size := whole.Size()
 	offset, err := slice.From.offsetIn(size)
 	if err != nil {
 		return Page{}, err
 	}
-	part := window{skip: offset, keep: slice.MaxBytes + utf8.UTFMax}
-	if err := s.tmux.ReadBuffer(ctx, buffer.Name, &part); err != nil && !errors.Is(err, errWindowFull) {
+	part := make([]byte, min(int64(slice.MaxBytes+utf8.UTFMax), size-offset))
+	if n, err := whole.ReadAt(part, offset); n < len(part) {
 		return Page{}, err
 	}
-	text := slice.cut(string(part.data))
+	text := slice.cut(string(part))
 	next := offset + int64(len(text))
 	return Page{Text: text, Next: OffsetCursor(next), More: next < size, Size: size}, nil
-}
-
-var errWindowFull = errors.New("the window is full")
-
-// window keeps one stretch of what is written to it.
-type window struct {
-	skip int64
-	keep int
-	data []byte
-}
-
-func (w *window) Write(p []byte) (int, error) {
-	skipped := min(w.skip, int64(len(p)))
-	w.skip -= skipped
-	rest := p[skipped:]
-	if w.data = append(w.data, rest[:min(len(rest), w.keep-len(w.data))]...); len(w.data) == w.keep {
-		return len(p), errWindowFull
-	}
-	return len(p), nil
 }
 
 // OpenBuffer copies a buffer, or given no name the newest, for reading at any offset.
@@ -142,5 +128,68 @@ func (c *Core) OpenBuffer(ctx context.Context, a Address, name string) (*Text, e
 }
 
 func (c *Core) copyBuffer(ctx context.Context, s *server, name string) (*Text, error) {
-	return c.copyText(func(w io.Writer) error { return s.tmux.ReadBuffer(ctx, name, w) })
+	buffer, err := s.tmux.Buffer(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if text := s.copies.get(buffer); text != nil {
+		return text, nil
+	}
+	text, err := c.copyText(func(w io.Writer) error { return s.tmux.ReadBuffer(ctx, buffer.Name, w) })
+	if err == nil {
+		s.copies.put(buffer, text)
+	}
+	return text, err
+}
+
+// copyLifetime is how long an unused copy of a buffer is kept.
+const copyLifetime = time.Minute
+
+// bufferCopies caches large buffers by name. tmux can only send a buffer whole,
+// so without it, paging through one would take quadratic time.
+type bufferCopies struct {
+	mu     sync.Mutex
+	byName map[string]*bufferCopy
+}
+
+type bufferCopy struct {
+	revision string
+	text     *Text
+	expiry   *time.Timer
+}
+
+// get returns nil unless the cached copy is current.
+func (b *bufferCopies) get(buffer tmuxsvc.Buffer) *Text {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	cached := b.byName[buffer.Name]
+	if cached == nil || cached.revision != buffer.Revision {
+		return nil
+	}
+	cached.expiry.Reset(copyLifetime)
+	return cached.text.share()
+}
+
+func (b *bufferCopies) put(buffer tmuxsvc.Buffer, text *Text) {
+	if buffer.Revision == "" || text.Size() <= maxTextInMemory {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byName == nil {
+		b.byName = map[string]*bufferCopy{}
+	}
+	if old := b.byName[buffer.Name]; old != nil {
+		old.text.Close()
+	}
+	cached := &bufferCopy{revision: buffer.Revision, text: text.share()}
+	cached.expiry = time.AfterFunc(copyLifetime, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.byName[buffer.Name] == cached {
+			delete(b.byName, buffer.Name)
+			cached.text.Close()
+		}
+	})
+	b.byName[buffer.Name] = cached
 }

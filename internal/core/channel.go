@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -29,70 +28,39 @@ func (c *Core) AwaitSignal(ctx context.Context, a Address, channel string, timeo
 		return false, err
 	}
 	defer release()
-	w := s.waiters.take(channel)
-	if w == nil {
-		life, stop := context.WithCancel(c.life)
-		w = &waiter{channel: channel, stop: stop, done: make(chan struct{})}
-		c.workers.Go(func() {
-			defer close(w.done)
-			defer stop()
-			w.err = s.tmux.AwaitSignal(life, channel)
-		})
-	}
+	life, stop := context.WithCancel(c.life)
+	woken := make(chan error, 1)
+	c.workers.Go(func() {
+		defer stop()
+		woken <- s.tmux.AwaitSignal(life, channel)
+	})
 	select {
-	case <-w.done:
-		return w.err == nil, w.err
+	case err := <-woken:
+		if err == nil {
+			err = s.tmux.ClearSignal(ctx, channel)
+		}
+		return err == nil, err
 	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
-	s.waiters.keep(w)
+	s.waiters.keep(stop)
 	return false, context.Cause(ctx)
 }
 
-// A waiter is a tmux client that waits on a channel.
-type waiter struct {
-	channel string
-	stop    context.CancelFunc
-	// done closes once err is set.
-	done chan struct{}
-	err  error
-}
-
-func (w *waiter) failed() bool {
-	select {
-	case <-w.done:
-		return w.err != nil
-	default:
-		return false
-	}
-}
-
-// idleWaiters are those whose calls gave up, oldest first. tmux spends a signal on
-// a waiter even if that has ended, so one that came between two calls would be lost.
+// idleWaiters stops, oldest first, the tmux clients of waits that gave up. tmux
+// spends a signal on a waiter even if it has ended, so the latest few stay to record it.
 type idleWaiters struct {
-	mu   sync.Mutex
-	list []*waiter
+	mu    sync.Mutex
+	stops []context.CancelFunc
 }
 
-func (i *idleWaiters) keep(w *waiter) {
+func (i *idleWaiters) keep(stop context.CancelFunc) {
 	const most = 16
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.list = append(i.list, w); len(i.list) > most {
-		i.list[0].stop()
-		i.list = i.list[1:]
+	i.stops = append(i.stops, stop)
+	if len(i.stops) > most {
+		i.stops[0]()
+		i.stops = i.stops[1:]
 	}
-}
-
-func (i *idleWaiters) take(channel string) *waiter {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.list = slices.DeleteFunc(i.list, (*waiter).failed)
-	at := slices.IndexFunc(i.list, func(w *waiter) bool { return w.channel == channel })
-	if at < 0 {
-		return nil
-	}
-	w := i.list[at]
-	i.list = slices.Delete(i.list, at, at+1)
-	return w
 }

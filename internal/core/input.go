@@ -85,18 +85,30 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 			return fmt.Errorf("%.40q is %w", stroke.Text, err)
 		}
 	}
-	hearers, err := c.hearers(ctx, p, op)
+	if err := p.checkTakesInput(in); err != nil {
+		return err
+	}
+	receivers, err := c.receivers(ctx, p, op)
 	if err != nil {
 		return err
 	}
+	deliver := func() error { return p.deliver(ctx, in) }
 	if c.policy.FiltersCommands() {
 		// Refused input must not end a mode, or pass for the pane's last input.
 		if in.Strokes, err = c.inlineBuffers(ctx, p.server, in.Strokes); err != nil {
 			return err
 		}
-		if err := p.lines.check(ctx, c.policy, hearers, screenable(in.Strokes)); err != nil {
+		lock, err := p.lockLines(ctx, receivers)
+		if err != nil {
 			return err
 		}
+		defer lock.unlock(ctx)
+		next, err := lock.screen(c.policy, screenable(in.Strokes))
+		if err != nil {
+			return err
+		}
+		unscreened := deliver
+		deliver = func() error { return lock.typeAndUnlock(ctx, next, unscreened) }
 	}
 	if err := p.leaveMode(ctx, in.InMode); err != nil {
 		return err
@@ -112,16 +124,30 @@ func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) err
 		}
 	}
 	return p.track.Input(ctx, p.pane, typing(in), func() error {
-		p.noteInput(in)
-		if !c.policy.FiltersCommands() {
-			return p.deliver(ctx, in)
+		// Only now has a new shell set its terminal up.
+		if err := p.checkLineLength(ctx, in.Strokes); err != nil {
+			return err
 		}
-		return p.lines.typeInto(ctx, c.policy, hearers, screenable(in.Strokes), func() error { return p.deliver(ctx, in) })
+		p.noteInput(in)
+		return deliver()
 	})
 }
 
-// hearers returns the panes that input for p would reach, once the policy allows them.
-func (c *Core) hearers(ctx context.Context, p place, op policy.Group) ([]tmuxsvc.Pane, error) {
+// checkTakesInput refuses a pane for which tmux would drop the input without an error.
+func (p place) checkTakesInput(in Input) error {
+	goesToMode := p.pane.InMode && in.InMode == IgnoreMode
+	switch {
+	case len(in.Strokes) == 0 || goesToMode:
+	case p.pane.Dead:
+		return fmt.Errorf("pane %s takes no input: %w", p.pane.ID, tmuxsvc.ErrPaneDead)
+	case p.pane.InputOff:
+		return fmt.Errorf("pane %s takes no input: it was turned off in tmux, and `select-pane -e` turns it on", p.pane.ID)
+	}
+	return nil
+}
+
+// receivers returns the panes that input for p would reach, once the policy allows them.
+func (c *Core) receivers(ctx context.Context, p place, op policy.Group) ([]tmuxsvc.Pane, error) {
 	if !c.policy.ChecksTargets() && !c.policy.FiltersCommands() && !p.anyHeld() {
 		return []tmuxsvc.Pane{p.pane}, nil
 	}

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"log/slog"
@@ -12,6 +13,9 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
+
+// pipeRole is held by the pipe that a pane has now, so that any process can stop or replace it.
+const pipeRole tmuxsvc.Role = "pipe"
 
 // A pipe copies one pane's spool to a file. It leaves tmux's own pipe to tracking.
 type pipe struct {
@@ -30,6 +34,10 @@ func (c *Core) StartPipe(ctx context.Context, ref Ref, file string, truncate boo
 			return err
 		}
 		_ = p.stopPipe() // its failure is logged, and is not this one's
+		owner := rand.Text()
+		if _, err := p.tmux.SwapOwner(ctx, p.pane.ID, pipeRole, tmuxsvc.AnyOwner, owner); err != nil {
+			return errors.Join(err, out.Close())
+		}
 		if truncate {
 			if out, err = c.reopenEmpty(ctx, p.server, file, out); err != nil {
 				return err
@@ -48,7 +56,7 @@ func (c *Core) StartPipe(ctx context.Context, ref Ref, file string, truncate boo
 			defer close(started.done)
 			defer stop()
 			defer follower.Close()
-			if started.err = errors.Join(copyOutput(life, out, follower), out.Close()); started.err != nil {
+			if started.err = errors.Join(p.copyOutput(life, out, follower, owner), out.Close()); started.err != nil {
 				slog.Warn("a pane is no longer piped", "pane", p.pane.ID, "file", file, "error", started.err)
 			}
 		})
@@ -66,11 +74,15 @@ func (c *Core) reopenEmpty(ctx context.Context, s *server, file string, old io.C
 // StopPipe ends the copying once the file has caught up. It reports a failure that ended it earlier.
 func (c *Core) StopPipe(ctx context.Context, ref Ref) (tmuxsvc.Pane, error) {
 	return c.change(ctx, policy.BufferWrite, ref, thePane, func(p place) error {
-		if _, piped := p.pipes.Load(p.pane.ID); piped {
-			// What the screen already shows may still be on its way to the spool.
-			_, _ = p.track.Expect(ctx, p.pane, tracking.Expectation{Idle: 50 * time.Millisecond, Timeout: 250 * time.Millisecond})
+		owner, err := p.tmux.Owner(ctx, p.pane.ID, pipeRole)
+		if owner == tmuxsvc.NoOwner {
+			return errors.Join(err, p.stopPipe())
 		}
-		return p.stopPipe()
+		// What the screen already shows may still be on its way to the spool.
+		_, _ = p.track.Expect(ctx, p.pane, tracking.Expectation{Idle: 50 * time.Millisecond, Timeout: 250 * time.Millisecond})
+		failure := p.stopPipe()
+		_, err = p.tmux.SwapOwner(ctx, p.pane.ID, pipeRole, tmuxsvc.AnyOwner, tmuxsvc.NoOwner)
+		return errors.Join(failure, err)
 	})
 }
 
@@ -85,7 +97,7 @@ func (p place) stopPipe() error {
 	return running.err
 }
 
-func copyOutput(ctx context.Context, w io.Writer, follower *tracking.Follower) error {
+func (p place) copyOutput(ctx context.Context, w io.Writer, follower *tracking.Follower, owner string) error {
 	// A pane that floods always has more, so catching up has to have an end.
 	const catchUp = time.Second
 	var stopped time.Time
@@ -95,6 +107,11 @@ func copyOutput(ctx context.Context, w io.Writer, follower *tracking.Follower) e
 			return nil
 		} else if err != nil {
 			return err
+		}
+		// The question fails for a pane that has closed, whose last output is still wanted.
+		now, err := p.tmux.Owner(ctx, p.pane.ID, pipeRole)
+		if err == nil && now != owner {
+			return nil
 		}
 		if _, err := w.Write(event.Data); err != nil {
 			return err

@@ -26,7 +26,7 @@ func (c *Core) Submit(ctx context.Context, ref Ref, req Request) (Command, error
 	if err != nil {
 		return Command{}, err
 	}
-	if err := p.lines.checkRun(ctx, c.policy, p.pane); err != nil {
+	if err := p.checkRun(ctx, c.policy); err != nil {
 		return Command{}, err
 	}
 	if err := p.leaveMode(ctx, req.InMode); err != nil {

@@ -38,12 +38,14 @@ type server struct {
 	recorder *cast.Recorder
 
 	// used says that tmux has answered, so that having no session is no longer "not yet".
-	used      atomic.Bool
-	creating  sync.Mutex
-	appending sync.Mutex
-	lines     typedLines
+	used     atomic.Bool
+	creating sync.Mutex
+	copies   bufferCopies
+	lines    typedLines
 	// lastRead maps the targets that were read to the panes that they gave.
 	lastRead sync.Map
+	// openLines maps a paneProcess to its openLine.
+	openLines sync.Map
 	// pipes and typed hold, by pane id, a *pipe and a typedText.
 	pipes, typed sync.Map
 	waiters      idleWaiters

@@ -6,55 +6,67 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 )
 
-// Text is a private copy of a buffer or a file. Close it when done.
+// maxTextInMemory is the size above which a [Text] is kept in a file.
+const maxTextInMemory = 64 << 10
+
+// Text is a private copy of a buffer or a file. Close it once, when done.
 type Text struct {
 	*io.SectionReader
-	spill spill
+	store *textStore
 }
 
 // Close releases the copy.
 func (t *Text) Close() {
-	if t.spill.file != nil {
-		_ = t.spill.file.Close()
+	if t.store.readers.Add(-1) == 0 && t.store.file != nil {
+		_ = t.store.file.Close()
 	}
 }
 
+// share returns another reader of the same copy, to be closed separately.
+func (t *Text) share() *Text {
+	t.store.readers.Add(1)
+	return &Text{io.NewSectionReader(t.Outer()), t.store}
+}
+
 func (c *Core) copyText(write func(io.Writer) error) (*Text, error) {
-	t := &Text{spill: spill{dir: c.settings.StateDir}}
-	bounded := boundedWriter{&t.spill, c.settings.MaxBuffer, "a buffer (TMUX_MCP_MAX_BUFFER)"}
+	t := &Text{store: &textStore{dir: c.settings.StateDir}}
+	t.store.readers.Add(1)
+	bounded := boundedWriter{t.store, c.settings.MaxBuffer, "a buffer (TMUX_MCP_MAX_BUFFER)"}
 	if err := write(&bounded); err != nil {
 		t.Close()
 		return nil, err
 	}
-	var kept io.ReaderAt = bytes.NewReader(t.spill.head)
-	if t.spill.file != nil {
-		kept = t.spill.file
+	var kept io.ReaderAt = bytes.NewReader(t.store.memory)
+	if t.store.file != nil {
+		kept = t.store.file
 	}
 	t.SectionReader = io.NewSectionReader(kept, 0, c.settings.MaxBuffer-bounded.room)
 	return t, nil
 }
 
-// spill holds little in memory, and more in a file that has no name.
-type spill struct {
-	dir  string
-	head []byte
-	file *os.File
+// textStore holds a small text in memory, and a large one in an unlinked file.
+type textStore struct {
+	dir     string
+	memory  []byte
+	file    *os.File
+	readers atomic.Int32
 }
 
-func (s *spill) Write(p []byte) (n int, err error) {
-	const inMemory = 256 << 10
-	if s.file == nil && len(s.head)+len(p) <= inMemory {
-		s.head = append(s.head, p...)
+func (s *textStore) Write(p []byte) (n int, err error) {
+	if s.file == nil && len(s.memory)+len(p) <= maxTextInMemory {
+		s.memory = append(s.memory, p...)
 		return len(p), nil
 	}
 	if s.file == nil {
 		if s.file, err = os.CreateTemp(s.dir, "spill-"); err != nil {
 			return 0, err
 		}
-		_, err = s.file.Write(s.head)
-		if err = errors.Join(err, os.Remove(s.file.Name())); err != nil {
+		_, err = s.file.Write(s.memory)
+		s.memory = nil
+		if err := errors.Join(err, os.Remove(s.file.Name())); err != nil {
 			return 0, fmt.Errorf("cannot keep a copy in %s: %w", s.dir, err)
 		}
 	}

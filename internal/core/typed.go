@@ -2,14 +2,20 @@ package core
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 // typedLines holds, for the command filter, what has been typed into each pane and not yet entered.
+//
+// The text stays in this process, as it may be a secret. Other processes see only
+// that we own the pane's [typistRole], and then treat the line as unknown.
 type typedLines struct {
 	mu    sync.Mutex
 	lines map[paneProcess]policy.Line
@@ -26,100 +32,144 @@ type paneProcess struct {
 
 func processOf(pane tmuxsvc.Pane) paneProcess { return paneProcess{pane.ID, pane.PID} }
 
-// lockIdle takes the lock once none of the panes is being typed into.
-func (t *typedLines) lockIdle(ctx context.Context, panes ...tmuxsvc.Pane) error {
-	for {
-		t.mu.Lock()
-		i := slices.IndexFunc(panes, func(pane tmuxsvc.Pane) bool { return t.busy[processOf(pane)] != nil })
-		if i < 0 {
-			return nil
-		}
-		done := t.busy[processOf(panes[i])]
-		t.mu.Unlock()
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
+// typistRole is owned while a process types into a pane, and until its line is empty again.
+func typistRole(pane tmuxsvc.Pane) tmuxsvc.Role { return tmuxsvc.Role(fmt.Sprint("typist-", pane.PID)) }
 
-// checkRun screens the pane's line, which a tracked command would continue.
-func (t *typedLines) checkRun(ctx context.Context, filter *policy.Policy, pane tmuxsvc.Pane) error {
-	if err := t.lockIdle(ctx, pane); err != nil {
-		return err
-	}
-	line := t.lines[processOf(pane)]
-	t.mu.Unlock()
-	return filter.CheckRun(line)
-}
+// thisTypist is this process, as the owner of a [typistRole].
+var thisTypist = rand.Text()
 
-// allEmpty reports whether nothing waits on any pane's line.
+// typistWait is how long another process is given to finish its line.
+const typistWait = 500 * time.Millisecond
+
+// allEmpty reports whether this process has left nothing on any pane's line.
 func (t *typedLines) allEmpty() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.lines) == 0 && len(t.busy) == 0
 }
 
-// check screens the strokes as typeInto would now, and changes nothing.
-func (t *typedLines) check(ctx context.Context, filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke) error {
-	if err := t.lockIdle(ctx, panes...); err != nil {
+// checkRun screens the pane's line, which a tracked command would continue.
+func (p place) checkRun(ctx context.Context, filter *policy.Policy) error {
+	if !filter.FiltersCommands() {
+		return nil
+	}
+	lock, err := p.lockLines(ctx, []tmuxsvc.Pane{p.pane})
+	if err != nil {
 		return err
 	}
-	defer t.mu.Unlock()
-	_, err := t.after(filter, panes, strokes)
-	return err
+	defer lock.unlock(ctx)
+	return filter.CheckRun(lock.lines[0])
 }
 
-// after screens the strokes, and returns the panes' lines to be. The caller holds the lock.
-func (t *typedLines) after(filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke) (next []policy.Line, err error) {
-	next = make([]policy.Line, len(panes))
-	for i, pane := range panes {
-		if next[i], err = filter.Type(t.lines[processOf(pane)], strokes...); err != nil {
+// A lineLock is the sole right to type into some panes, with what is on their lines.
+type lineLock struct {
+	place
+	panes []tmuxsvc.Pane
+	lines []policy.Line
+	done  chan struct{}
+	once  sync.Once
+}
+
+// lockLines waits until none of the panes is being typed into.
+func (p place) lockLines(ctx context.Context, panes []tmuxsvc.Pane) (*lineLock, error) {
+	l := &lineLock{place: p, panes: panes, lines: make([]policy.Line, len(panes)), done: make(chan struct{})}
+	for other := l.tryLock(); other != nil; other = l.tryLock() {
+		select {
+		case <-other:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	deadline := time.Now().Add(typistWait)
+	for i := 0; i < len(panes); {
+		owner, err := p.tmux.SwapOwner(ctx, panes[i].ID, typistRole(panes[i]), tmuxsvc.NoOwner, thisTypist)
+		switch {
+		case err != nil:
+			l.unlock(ctx)
+			return nil, err
+		case owner == tmuxsvc.NoOwner: // another process may have cleared our line
+			l.lines[i] = policy.Line{}
+		case owner == thisTypist:
+		case time.Now().Before(deadline):
+			time.Sleep(5 * time.Millisecond)
+			continue
+		default:
+			l.lines[i] = policy.UnknownLine()
+		}
+		i++
+	}
+	return l, nil
+}
+
+// tryLock marks the panes as busy within this process, or returns what to wait for.
+func (l *lineLock) tryLock() <-chan struct{} {
+	t := &l.server.lines
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lines == nil {
+		t.lines, t.busy = map[paneProcess]policy.Line{}, map[paneProcess]chan struct{}{}
+	}
+	for _, pane := range l.panes {
+		if other := t.busy[processOf(pane)]; other != nil {
+			return other
+		}
+	}
+	for i, pane := range l.panes {
+		t.busy[processOf(pane)], l.lines[i] = l.done, t.lines[processOf(pane)]
+	}
+	return nil
+}
+
+// screen returns the lines as the strokes would leave them, if the filter allows that.
+func (l *lineLock) screen(filter *policy.Policy, strokes []policy.Stroke) (next []policy.Line, err error) {
+	next = make([]policy.Line, len(l.lines))
+	for i, line := range l.lines {
+		if next[i], err = filter.Type(line, strokes...); err != nil {
 			return nil, err
 		}
 	}
 	return next, nil
 }
 
-// typeInto calls send if the strokes pass the filter in every pane.
-func (t *typedLines) typeInto(ctx context.Context, filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke, send func() error) error {
-	next, done, err := t.claim(ctx, filter, panes, strokes)
-	if err != nil {
-		return err
+// typeAndUnlock calls send, which turns the lines into next. It takes over those of other processes.
+func (l *lineLock) typeAndUnlock(ctx context.Context, next []policy.Line, send func() error) error {
+	defer l.unlock(ctx)
+	for i, pane := range l.panes {
+		if l.lines[i] != policy.UnknownLine() {
+			continue
+		}
+		if _, err := l.tmux.SwapOwner(ctx, pane.ID, typistRole(pane), tmuxsvc.AnyOwner, thisTypist); err != nil {
+			return err
+		}
 	}
-	err = send()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	close(done)
-	for i, pane := range panes {
-		if err != nil {
-			next[i] = policy.UnknownLine() // any part of the input may have arrived
-		}
-		key := processOf(pane)
-		delete(t.busy, key)
-		if t.lines[key] = next[i]; next[i] == (policy.Line{}) {
-			delete(t.lines, key)
-		}
+	err := send()
+	l.lines = next
+	if err != nil { // any part of the input may have arrived
+		l.lines = slices.Repeat([]policy.Line{policy.UnknownLine()}, len(next))
 	}
 	return err
 }
 
-// claim screens the strokes, marks the panes as busy, and returns their lines to be.
-func (t *typedLines) claim(ctx context.Context, filter *policy.Policy, panes []tmuxsvc.Pane, strokes []policy.Stroke) (next []policy.Line, done chan struct{}, err error) {
-	if err := t.lockIdle(ctx, panes...); err != nil {
-		return nil, nil, err
-	}
-	defer t.mu.Unlock()
-	if next, err = t.after(filter, panes, strokes); err != nil {
-		return nil, nil, err
-	}
-	done = make(chan struct{})
-	if t.lines == nil {
-		t.lines, t.busy = map[paneProcess]policy.Line{}, map[paneProcess]chan struct{}{}
-	}
-	for _, pane := range panes {
-		t.busy[processOf(pane)] = done
-	}
-	return next, done, nil
+// unlock stores the lines, and frees the empty ones for other processes. Later calls do nothing.
+func (l *lineLock) unlock(ctx context.Context) {
+	l.once.Do(func() {
+		for i, pane := range l.panes {
+			if l.lines[i] == (policy.Line{}) {
+				// After a failure others take the line for unknown, which is safe.
+				_, _ = l.tmux.SwapOwner(context.WithoutCancel(ctx), pane.ID, typistRole(pane), thisTypist, tmuxsvc.NoOwner)
+			}
+		}
+		t := &l.server.lines
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for i, pane := range l.panes {
+			key := processOf(pane)
+			delete(t.busy, key)
+			t.lines[key] = l.lines[i]
+			if l.lines[i] == (policy.Line{}) {
+				delete(t.lines, key)
+			}
+		}
+		close(l.done)
+	})
 }

@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 const formatVersion = 1
@@ -64,40 +65,72 @@ func (b *Board) Read() (Holds, error) {
 	return file.Holds, nil
 }
 
-func (b *Board) remove() error {
-	if err := os.Remove(b.path); !errors.Is(err, fs.ErrNotExist) {
-		return err
+// update applies a change to the latest holds. It takes no lock, which a suspended
+// process could keep for ever, but starts again if another writer came between.
+func (b *Board) update(change func(Holds) (Holds, error)) error {
+	const maxPause = 100 * time.Millisecond
+	for pause := time.Millisecond; ; pause = min(2*pause, maxPause) {
+		if err := b.tryUpdate(change); !errors.Is(err, errConflict) {
+			return err
+		}
+		time.Sleep(rand.N(pause))
 	}
-	return nil
 }
 
-// update replaces the file in one step, so that readers need no lock.
-func (b *Board) update(change func(Holds) (Holds, error)) error {
-	dir := filepath.Dir(b.path)
+var errConflict = errors.New("another process is changing the holds")
+
+// tryUpdate commits by a rename from or into a directory of its own. Before it
+// reads, it removes those of all other writers, whose commits then fail.
+func (b *Board) tryUpdate(change func(Holds) (Holds, error)) error {
+	dir, prefix := filepath.Dir(b.path), filepath.Base(b.path)+".writer-"
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if err := lock.Lock(); err != nil {
+	own, err := os.MkdirTemp(dir, prefix)
+	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer os.RemoveAll(own)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) && entry.Name() != filepath.Base(own) {
+			if err := os.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
+				return asConflict(err)
+			}
+		}
+	}
 	holds, err := b.Read()
 	if err != nil {
 		return err
 	}
+	existed := len(holds) > 0
 	if holds, err = change(holds); err != nil {
 		return err
-	} else if len(holds) == 0 {
-		return b.remove()
+	}
+	next := filepath.Join(own, "holds")
+	switch {
+	case len(holds) == 0 && existed:
+		return asConflict(os.Rename(b.path, next))
+	case len(holds) == 0:
+		return nil
 	}
 	data, err := json.Marshal(stored{formatVersion, b.server, b.epoch, holds})
-	if err != nil {
-		return err
+	if err == nil {
+		err = os.WriteFile(next, data, 0o600)
 	}
-	next := filepath.Join(dir, "next")
-	if err := os.WriteFile(next, data, 0o600); err != nil {
-		return err
+	if err == nil {
+		err = os.Rename(next, b.path)
 	}
-	return os.Rename(next, b.path)
+	return asConflict(err)
+}
+
+// asConflict recognises a writer's directory that was removed, or written to while being removed.
+func asConflict(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTEMPTY) {
+		return errConflict
+	}
+	return err
 }

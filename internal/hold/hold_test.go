@@ -152,3 +152,26 @@ func BenchmarkReadWithNoHolds(b *testing.B) {
 		_, _ = board.Read()
 	}
 }
+
+func TestASuspendedWriterBlocksAndOverwritesNobody(t *testing.T) {
+	dir := t.TempDir()
+	suspended, resume, done := make(chan struct{}), make(chan struct{}), make(chan error)
+	stall := sync.OnceFunc(func() {
+		close(suspended)
+		<-resume
+	})
+	go func() {
+		done <- Open(dir, "box", started).update(func(hs Holds) (Holds, error) {
+			stall()
+			return hs.with(pane(1, 1), func(*Hold) {}), nil
+		})
+	}()
+	<-suspended
+	other := Open(dir, "box", started)
+	must(t, other.Take(pane(2, 2)))
+	close(resume)
+	must(t, <-done)
+	if holds, err := other.Read(); len(holds) != 2 {
+		t.Errorf("holds %v, %v; want both", holds, err)
+	}
+}

@@ -3,6 +3,8 @@
 package bench_test
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -59,4 +61,25 @@ func BenchmarkIdle(b *testing.B) {
 	time.Sleep(watch)
 	atMost("Idle: wake-ups of all our threads", (ours.status("voluntary_ctxt_switches", true)-before)/watch.Seconds(), 1, " a second")
 	atMost("Idle: our memory", ours.megabytes("VmRSS"), 30, " MB")
+}
+
+// The floor is a buffer a tenth of the size, so the same number of bytes should cost the same.
+func BenchmarkBufferPaging(b *testing.B) {
+	const page, usual = 64 << 10, 2 << 20
+	env := sandboxed(b)
+	s := serve(b, env.Command())
+	pageThrough := func(size, times int) step {
+		name := strconv.Itoa(size)
+		s.call("buffer", args{"action": "load", "name": name, "path": env.Write(name, strings.Repeat("fifteen bytes..\n", size/16))}, name)()
+		return func() (took time.Duration) {
+			for range times {
+				for at := 0; at < size; at += page {
+					took += s.call("read", args{"buffer": name, "cursor": strconv.Itoa(at), "max_bytes": page}, "fifteen")()
+				}
+			}
+			return took
+		}
+	}
+	times := race(3, 1, pageThrough(10*usual, 1), pageThrough(usual, 10))
+	within("Paging through a buffer of 20 MB, against ten times 2 MB", 1.5, times[0], times[1], 0)
 }

@@ -325,3 +325,32 @@ func TestSelectPaneStepsInAWindowThatIsNotCurrent(t *testing.T) {
 		r.Fails("select_pane", args{"window_id": "@1", "direction": direction}, "'%4' is protected")
 	}
 }
+
+func TestInputThatTmuxWouldDropIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.tmux.Run("set-option", "-g", "remain-on-exit", "on", ";", "new-window", "-d", "true", ";", "select-pane", "-d", "-t", "%0")
+	r.tmux.Await("%1", "#{pane_dead}", "1")
+	r.Fails("send_keys", args{"pane_id": "%0", "keys": "ls"}, "takes no input", "select-pane -e")
+	r.Fails("send_keys", args{"pane_id": "%1", "keys": "ls"}, "takes no input", "exited")
+}
+
+func TestTwoServersSharePipesAndSignals(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	other := start(t, r.env)
+	r.Fails("wait_for_channel", args{"channel": "done", "timeout": 0.01}, "wait-for timeout")
+	r.OK("signal_channel", args{"channel": "done"})
+	other.OK("wait_for_channel", args{"channel": "done"})
+
+	pane, emit := r.printer()
+	grew := e2e.Grows(t, filepath.Join(r.env.Workspace, "log"))
+	r.OK("pipe_pane", args{"pane_id": pane, "output_path": "log"})
+	emit("one")
+	grew("one")
+	other.OK("pipe_pane", args{"pane_id": pane})
+	emit("two")
+	r.shows(pane, "two")
+	r.OK("pipe_pane", args{"pane_id": pane}) // it would catch up first
+	grew("")
+}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -43,16 +44,18 @@ func TestBuffersAreBinarySafe(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	a.env.Write("in.bin", string(data))
 	a.OK("buffer", args{"action": "load", "name": "b", "path": "in.bin"})
-	a.OK("buffer", args{"action": "append", "name": "b", "text": "end"})
+	end := strings.Repeat("x", 1<<20-1) + "énd" // a character across two steps
+	a.OK("buffer", args{"action": "append", "name": "b", "text": end})
+	a.Fails("buffer", args{"action": "append", "name": "b", "text": "a\x00"}, "NUL")
 	a.OK("buffer", args{"action": "save", "name": "b", "path": filepath.Join(a.env.Workspace, "out.bin")})
-	e2e.Equal(t, "the copy being exact", a.env.Read("out.bin") == string(data)+"end", true)
+	e2e.Equal(t, "the copy being exact", a.env.Read("out.bin") == string(data)+end, true)
 
 	var whole []byte
 	for p := (page{Truncated: true}); p.Truncated; {
 		p = e2e.Call[page](a, "read", args{"buffer": "b", "format": "base64", "max_bytes": 300_000, "cursor": p.NextCursor})
 		whole, _ = base64.StdEncoding.AppendDecode(whole, []byte(p.Text))
 	}
-	e2e.Equal(t, "the slices being exact", string(whole) == string(data)+"end", true)
+	e2e.Equal(t, "the slices being exact", string(whole) == string(data)+end, true)
 }
 
 func TestBufferFilesAreConfined(t *testing.T) {

@@ -58,14 +58,15 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 	if err != nil {
 		return sendOut{}, err
 	}
-	if pane.Dead && len(strokes) > 0 {
-		return sendOut{}, fmt.Errorf("nothing in pane %s took the input: %w", pane.ID, tmuxsvc.ErrPaneDead)
-	}
 	screen, err := n.core.Capture(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.CaptureOptions{Join: true})
 	if err != nil {
 		mcpserver.Warn(ctx, "the input was sent, but the screen could not be read afterwards: "+err.Error())
 	}
-	return sendOut{termtext.Tail(core.Tidy(screen.Text), maxOutput), pane.ID, screen.Pane.AlternateScreen}, nil
+	text := core.Tidy(screen.Text)
+	if len(text) > maxOutput {
+		mcpserver.Warn(ctx, fmt.Sprintf("the screen has %d bytes, and this is its end; read gives all of it", len(text)))
+	}
+	return sendOut{termtext.Tail(text, maxOutput), pane.ID, screen.Pane.AlternateScreen}, nil
 }
 
 func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {
