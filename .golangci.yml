@@ -19,6 +19,9 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    errcheck:
+      # Flush reports the first error.
+      exclude-functions: ['(*bufio.Writer).Write', '(*bufio.Writer).WriteByte', '(*bufio.Writer).WriteString']
     gocognit:
       min-complexity: 30
     nolintlint:

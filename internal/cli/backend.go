@@ -57,7 +57,7 @@ func newBackend(settings *config.Settings) (_ *backend, err error) {
 // serve calls run with the MCP server. With perClient, each client has a sandbox
 // of its own for as long as it stays.
 func (b *backend) serve(ctx context.Context, perClient bool, run func(context.Context, *mcpserver.Server) error) error {
-	options := mcpserver.Options{Policy: b.policy, MaxMessage: b.core.Settings().MaxMessage}
+	options := mcpserver.Options{Policy: b.policy, MaxMessage: b.core.Settings().MaxMessage, TempDir: b.core.Settings().StateDir}
 	serving, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if perClient {

@@ -50,10 +50,10 @@ token in --token-file, and answers GET /healthz without one. On SIGTERM, calls g
 
 func (a *app) serve(ctx context.Context, settings *config.Settings, address mcpserver.Address) (err error) {
 	service := mcpserver.Service{
-		MaxClients:     settings.MaxClients,
-		Drain:          settings.Drain,
-		Origins:        settings.AllowedOrigins,
-		LastingClients: settings.SandboxPerClient,
+		MaxClients:      settings.MaxClients,
+		Drain:           settings.Drain,
+		Origins:         settings.AllowedOrigins,
+		RequireSessions: settings.SandboxPerClient,
 	}
 	if address.IsHTTP() {
 		if settings.TokenFile == "" {

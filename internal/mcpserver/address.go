@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// maxSocketPath is the longest path of a unix socket that every system takes.
+// maxSocketPath is the longest path of a unix socket that Linux and macOS both accept.
 const maxSocketPath = 103
 
 // An Address is where a shared service listens: a unix socket, or a TCP port
@@ -54,10 +54,12 @@ func httpAddress(text string) (Address, error) {
 	if err != nil || u.User != nil || u.RawQuery != "" {
 		return Address{}, errors.New("an HTTP address is http://host:port, with no user or query")
 	}
-	if _, err := strconv.ParseUint(u.Port(), 10, 16); err != nil {
+	_, err = strconv.ParseUint(u.Port(), 10, 16)
+	if err != nil {
 		return Address{}, errors.New("an HTTP address needs a port up to 65535, as in http://127.0.0.1:8080")
 	}
-	if path := strings.TrimSuffix(u.Path, "/"); path != "" && path != mcpPath {
+	path := strings.TrimSuffix(u.Path, "/")
+	if path != "" && path != mcpPath {
 		return Address{}, errors.New("the path of an HTTP address is always " + mcpPath)
 	}
 	host := u.Hostname()
@@ -90,7 +92,7 @@ func (a Address) Socket() string {
 	return a.address
 }
 
-// Listen opens the address. A socket is for its owner alone, and replaces one
+// Listen opens the address. A socket has mode 0600, and replaces one
 // that a killed server left behind.
 func (a Address) Listen(ctx context.Context) (net.Listener, error) {
 	if a.IsHTTP() {
@@ -103,7 +105,7 @@ func (a Address) Listen(ctx context.Context) (net.Listener, error) {
 		return nil, err
 	}
 	config := net.ListenConfig{Control: func(_, _ string, c syscall.RawConn) error {
-		// On Linux the file is then born private. Elsewhere the Chmod below makes it so.
+		// On Linux this sets the mode before the file exists. Elsewhere the Chmod below does.
 		return c.Control(func(fd uintptr) { _ = syscall.Fchmod(int(fd), 0o600) })
 	}}
 	l, err := config.Listen(ctx, a.network, a.address)

@@ -11,8 +11,8 @@ import (
 	"strconv"
 )
 
-// An argument is what a field's type and tags say. Both its schema and its
-// decoding come from here, so the two cannot drift apart.
+// An argument describes a field, from its type and tags. Both its schema and its
+// decoding are derived from it, so the two always agree.
 type argument struct {
 	name, alias string
 	description string
@@ -24,12 +24,12 @@ type argument struct {
 	members  []*argument // of a struct
 
 	required, nullable bool
-	fallback           json.RawMessage
+	defaultValue       json.RawMessage
 	enum               []string
 	min, max           *float64
 }
 
-// A form is a way to decode.
+// A form selects how an argument is decoded.
 type form int
 
 const (
@@ -65,7 +65,7 @@ func newArguments(t reflect.Type, defaults map[string]string) (*argument, error)
 func newArgument(t reflect.Type, within []reflect.Type) (a *argument, err error) {
 	t = deref(t)
 	if slices.Contains(within, t) {
-		return nil, fmt.Errorf("type %s holds itself, which a flat schema cannot say", t)
+		return nil, fmt.Errorf("type %s is recursive, which a flat schema cannot describe", t)
 	}
 	within = append(within, t)
 	switch {
@@ -130,16 +130,16 @@ func newMember(f field, within []reflect.Type) (*argument, error) {
 }
 
 func (a *argument) setDefault(t reflect.Type, text string) error {
-	a.fallback = json.RawMessage(text)
+	a.defaultValue = json.RawMessage(text)
 	if a.jsonType == "string" {
-		a.fallback = appendString(nil, text)
+		a.defaultValue = appendString(nil, text)
 	}
-	if !json.Valid(a.fallback) {
+	if !json.Valid(a.defaultValue) {
 		return errors.New("its default is not JSON")
 	}
 	var d decoder
-	if !a.isAbsent(a.fallback) {
-		d.decode(a, a.name, a.fallback, reflect.New(t).Elem())
+	if !a.isAbsent(a.defaultValue) {
+		d.decode(a, a.name, a.defaultValue, reflect.New(t).Elem())
 	}
 	if len(d.problems) > 0 {
 		return fmt.Errorf("its default %s", d.problems[0].Reason)
@@ -150,7 +150,8 @@ func (a *argument) setDefault(t reflect.Type, text string) error {
 // member finds a struct's member by its name or alias.
 func (a *argument) member(name string) *argument {
 	for _, m := range a.members {
-		if m.name == name || m.alias == name && name != "" {
+		isAlias := m.alias != "" && m.alias == name
+		if m.name == name || isAlias {
 			return m
 		}
 	}
@@ -166,8 +167,9 @@ func (a *argument) memberNames() []string {
 }
 
 // isAbsent reports whether a value is one of the ways that clients say "not
-// given". Only free text can be empty.
+// given". An empty string is a value only for free text.
 func (a *argument) isAbsent(value json.RawMessage) bool {
 	isFreeText := a.form == scalarForm && a.jsonType == "string" && a.enum == nil
-	return len(value) == 0 || string(value) == "null" || string(value) == `""` && !isFreeText
+	isBlank := string(value) == `""` && !isFreeText
+	return len(value) == 0 || string(value) == "null" || isBlank
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -16,14 +15,14 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 )
 
-// An offeredTool is a tool that the policy allows.
-type offeredTool struct {
+// An allowedTool is a tool that the policy allows, with its arguments parsed on first use.
+type allowedTool struct {
 	*Tool
 	arguments func() (*argument, error)
 }
 
-func (s *Server) offer(t *Tool) offeredTool {
-	return offeredTool{t, sync.OnceValues(func() (*argument, error) {
+func (s *Server) newAllowedTool(t *Tool) allowedTool {
+	return allowedTool{t, sync.OnceValues(func() (*argument, error) {
 		if _, err := s.dialect.outputSchema(t.Handler.out); err != nil {
 			return nil, err
 		}
@@ -31,20 +30,20 @@ func (s *Server) offer(t *Tool) offeredTool {
 	})}
 }
 
-// call runs a tool. The result is what the client gets, for an error too.
+// call runs a tool. It returns a result for the client even with an error.
 func (s *Server) call(ctx context.Context, name string, arguments json.RawMessage) (Result, error) {
 	start := time.Now()
 	var warnings warningList
 	value, err := s.invoke(context.WithValue(ctx, warningsKey{}, &warnings), name, arguments)
 	var result Result
 	if err == nil {
-		result, err = guard(s, name, func() (Result, error) { return s.dialect.Envelope.success(value, warnings.all()) })
+		result, err = recoverPanic(s, name, func() (Result, error) { return s.dialect.Envelope.success(value, warnings.all()) })
 	}
 	if err != nil {
 		result = s.dialect.Envelope.failure(name, err, warnings.all())
 	}
 	if observe := s.dialect.Observe; observe != nil {
-		observe(ctx, Call{Tool: name, Arguments: arguments, RequestID: exchangeOf(ctx).id, Err: err, Duration: time.Since(start)})
+		observe(ctx, Call{Tool: name, Arguments: arguments, RequestID: requestOf(ctx).id, Err: err, Duration: time.Since(start)})
 	}
 	return result, err
 }
@@ -54,7 +53,7 @@ func (s *Server) invoke(ctx context.Context, name string, raw json.RawMessage) (
 	if !ok {
 		return nil, &UnknownToolError{name}
 	}
-	return guard(s, name, func() (any, error) {
+	return recoverPanic(s, name, func() (any, error) {
 		args, err := t.arguments()
 		if err != nil {
 			return nil, fmt.Errorf("tool %s is badly declared: %w", name, err)
@@ -66,12 +65,12 @@ func (s *Server) invoke(ctx context.Context, name string, raw json.RawMessage) (
 		if err != nil {
 			return nil, err
 		}
-		return t.Handler.call(policy.WithTool(ctx, t.facts()), in)
+		return t.Handler.call(policy.WithTool(ctx, t.policyTool()), in)
 	})
 }
 
-// guard runs a dialect's code, and turns its panic into [ErrPanic].
-func guard[T any](s *Server, what string, fn func() (T, error)) (value T, err error) {
+// recoverPanic runs a dialect's code, and turns its panic into [ErrPanic].
+func recoverPanic[T any](s *Server, what string, fn func() (T, error)) (value T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.log.Error("panic", "in", what, "cause", cause, "stack", string(debug.Stack()))
@@ -81,29 +80,31 @@ func guard[T any](s *Server, what string, fn func() (T, error)) (value T, err er
 	return fn()
 }
 
-// answerCall runs a tool for a client, to which an unknown one may be an error
-// of the protocol.
-func (s *Server) answerCall(ctx context.Context, name string, arguments json.RawMessage) (Result, *rpcError) {
+// callForClient is call, except that an unknown tool is a JSON-RPC error unless
+// the dialect says otherwise.
+func (s *Server) callForClient(ctx context.Context, name string, arguments json.RawMessage) (*Result, *rpcError) {
 	result, err := s.call(ctx, name, arguments)
-	if _, known := s.tools[name]; !known && !s.dialect.Envelope.UnknownToolIsResult {
-		return Result{}, &rpcError{mcp.INVALID_PARAMS, err.Error()}
+	_, known := s.tools[name]
+	if !known && !s.dialect.Envelope.UnknownToolIsResult {
+		return nil, &rpcError{mcp.INVALID_PARAMS, err.Error()}
 	}
-	return result, nil
+	return &result, nil
 }
 
 // CallTool calls another tool from a tool's handler, just as a client would. If
-// the call failed it returns the error beside the result that words it.
+// the call failed it returns the error beside the result that reports it.
 func CallTool(ctx context.Context, name string, arguments json.RawMessage) (Result, error) {
-	x := exchangeOf(ctx)
-	if x.client == nil {
+	req := requestOf(ctx)
+	if req.client == nil {
 		return Result{}, errors.New("CallTool needs the context of a tool call")
 	}
-	return x.client.server.call(ctx, name, arguments)
+	defer req.doneBuilding() // the caller may go on to wait
+	return req.client.server.call(ctx, name, arguments)
 }
 
-// LookupTool returns, to a tool's handler, a tool that is on offer.
+// LookupTool returns, to a tool's handler, a tool that the policy allows.
 func LookupTool(ctx context.Context, name string) (Tool, bool) {
-	if c := exchangeOf(ctx).client; c != nil {
+	if c := requestOf(ctx).client; c != nil {
 		if t, ok := c.server.tools[name]; ok {
 			return *t.Tool, true
 		}
@@ -131,20 +132,4 @@ func (l *warningList) all() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clone(l.lines)
-}
-
-// wire returns the result in mcp-go's form.
-func (r Result) wire() *mcp.CallToolResult {
-	result := &mcp.CallToolResult{RawStructuredContent: r.Structured, IsError: r.IsError}
-	for _, block := range r.Content {
-		if block.Type == mcp.ContentTypeText {
-			result.Content = append(result.Content, mcp.NewTextContent(block.Text))
-		} else {
-			result.Content = append(result.Content, mcp.NewImageContent(block.Data, block.MIME))
-		}
-	}
-	if len(r.Meta) > 0 {
-		result.Meta = &mcp.Meta{AdditionalFields: maps.Clone(r.Meta)} // mcp-go adds to it
-	}
-	return result
 }

@@ -10,19 +10,19 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// A ClientID names one client for as long as it stays: a stream, or an HTTP
+// A ClientID identifies one client while it is connected: a stream, or an HTTP
 // session. It is random, made of lower-case letters and digits, and no secret.
 type ClientID string
 
 // ClientOf returns the client that a request came from.
 func ClientOf(ctx context.Context) ClientID {
-	if c := exchangeOf(ctx).client; c != nil {
+	if c := requestOf(ctx).client; c != nil {
 		return c.id
 	}
 	return ""
 }
 
-// A client is the state that outlasts a request.
+// A client is the state shared by one client's requests.
 type client struct {
 	server *Server
 	id     ClientID
@@ -34,8 +34,11 @@ type client struct {
 	// notify sends a notification that belongs to no request.
 	notify notifier
 
-	logLevel   atomic.Value // mcp.LoggingLevel
-	announcing sync.Once    // list changes
+	// hasSession keeps an HTTP client alive after its first request.
+	hasSession bool
+
+	logLevel  atomic.Value // mcp.LoggingLevel
+	listWatch sync.Once
 
 	mu            sync.Mutex
 	subscriptions map[string]context.CancelFunc
@@ -49,7 +52,7 @@ func (s *Server) join(ctx context.Context, notify notifier) *client {
 		ctx, left = s.options.Join(ctx, c.id)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	c.ctx = withExchange(ctx, &exchange{client: c})
+	c.ctx = withRequest(ctx, &request{client: c})
 	c.leave = sync.OnceFunc(func() {
 		cancel()
 		left()
@@ -57,8 +60,8 @@ func (s *Server) join(ctx context.Context, notify notifier) *client {
 	return c
 }
 
-// wantedLogLevel returns the least level of log notification that a request
-// takes. Since 2026-07-28 each request says so for itself.
+// wantedLogLevel returns the lowest level of log notification to send for a
+// request. Since protocol 2026-07-28 each request carries its own.
 func (c *client) wantedLogLevel(modern bool, ofRequest mcp.LoggingLevel) mcp.LoggingLevel {
 	if modern {
 		return ofRequest

@@ -14,14 +14,14 @@ import (
 	"time"
 )
 
-// Connect joins a pair of streams to the service on a unix socket, until the
-// input ends and its requests are answered. A service that is not up yet gets
-// the time of patience to come up.
-func Connect(ctx context.Context, a Address, patience time.Duration, in io.Reader, out io.Writer) error {
+// Connect relays between a pair of streams and the service on a unix socket, until the
+// input ends and its requests are answered. It waits up to startupTimeout for
+// the service to listen.
+func Connect(ctx context.Context, a Address, startupTimeout time.Duration, in io.Reader, out io.Writer) error {
 	if a.IsHTTP() {
 		return errors.New("connect takes a unix socket; give an HTTP address to the MCP client itself")
 	}
-	conn, err := a.dialPatiently(ctx, patience)
+	conn, err := a.dialUntil(ctx, time.Now().Add(startupTimeout))
 	if err != nil {
 		return err
 	}
@@ -46,15 +46,14 @@ func Connect(ctx context.Context, a Address, patience time.Duration, in io.Reade
 	return nil
 }
 
-func (a Address) dialPatiently(ctx context.Context, patience time.Duration) (net.Conn, error) {
-	deadline := time.Now().Add(patience)
+func (a Address) dialUntil(ctx context.Context, deadline time.Time) (net.Conn, error) {
 	for {
 		conn, err := a.dial(ctx)
-		notUp := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EAGAIN)
+		notListening := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EAGAIN)
 		switch {
 		case errors.Is(err, fs.ErrPermission):
 			return nil, fmt.Errorf("%w; connect as the user that runs the service", err)
-		case !notUp:
+		case !notListening:
 			return conn, err
 		case time.Now().After(deadline):
 			return nil, fmt.Errorf("nothing listens on %s; start `tmux-mcp serve --listen %[1]s`", a)
@@ -63,9 +62,9 @@ func (a Address) dialPatiently(ctx context.Context, patience time.Duration) (net
 	}
 }
 
-// CheckHealth reports why the service at an address does not answer, if so.
+// CheckHealth returns an error unless the service at the address answers.
 func CheckHealth(ctx context.Context, a Address) error {
-	conn, err := a.dialPatiently(ctx, 0)
+	conn, err := a.dialUntil(ctx, time.Now())
 	if err != nil {
 		return err
 	}
@@ -81,16 +80,17 @@ func CheckHealth(ctx context.Context, a Address) error {
 	return nil
 }
 
-// probeSocket takes any answer for health, since a full service is not a sick one.
+// probeSocket accepts an error reply too: a service at its client limit is healthy.
 func probeSocket(conn net.Conn) error {
 	if _, err := io.WriteString(conn, `{"jsonrpc":"2.0","id":1,"method":"ping"}`+"\n"); err != nil {
 		return err
 	}
-	line, err := lineReader{bufio.NewReader(conn), edge}.next()
+	line, err := lineReader{bufio.NewReader(conn), maxProbeLine}.next()
 	if err != nil {
 		return err
 	}
-	if m, refusal := parseMessage(line); refusal != nil || string(m.ID) != "1" {
+	m, invalid := parseMessage(line)
+	if invalid != nil || string(m.ID) != "1" {
 		return errors.New("the reply is not JSON-RPC")
 	}
 	return nil

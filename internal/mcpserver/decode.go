@@ -12,13 +12,15 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // maxProblems keeps the answer to a huge bad call short.
 const maxProblems = 10
 
-// A decoder fills a handler's struct from a call's arguments, forgiving the
-// ways in which clients and models misspell values.
+// A decoder fills a handler's struct from a call's arguments. It accepts the
+// wrong types that clients and models often send, such as a number in a string.
 type decoder struct {
 	rules    ArgumentRules
 	problems []Problem
@@ -28,7 +30,8 @@ type decoder struct {
 // decodeArguments returns a pointer to a filled value of type t, and a warning
 // if arguments were ignored.
 func decodeArguments(args *argument, t reflect.Type, raw json.RawMessage, rules ArgumentRules) (in any, warning string, err error) {
-	if raw = bytes.TrimSpace(raw); args.isAbsent(raw) {
+	raw = bytes.TrimSpace(raw)
+	if args.isAbsent(raw) {
 		raw = json.RawMessage("{}")
 	}
 	d := decoder{rules: rules}
@@ -67,7 +70,7 @@ func (d *decoder) decode(a *argument, path string, raw json.RawMessage, into ref
 		reason = d.decodeList(a, path, raw, into)
 	case mapForm, structForm:
 		var members map[string]json.RawMessage
-		switch err := json.Unmarshal(unwrap(raw, '{'), &members); {
+		switch err := jsonv1.Unmarshal(unwrap(raw, '{'), &members); {
 		case err != nil || members == nil:
 			reason = "must be an object"
 		case a.form == mapForm:
@@ -91,10 +94,11 @@ func (d *decoder) decodeStruct(a *argument, path string, members map[string]json
 			if m.required {
 				d.fail(Problem{Path: join(path, m.name), Reason: "is required"})
 			}
-			if m.nullable && string(raw) == "null" || m.isAbsent(m.fallback) {
+			explicitNull := m.nullable && string(raw) == "null"
+			if explicitNull || m.isAbsent(m.defaultValue) {
 				continue
 			}
-			raw = m.fallback
+			raw = m.defaultValue
 		}
 		d.decode(m, join(path, m.name), raw, into.FieldByIndex(m.index))
 	}
@@ -124,13 +128,14 @@ func (d *decoder) decodeMap(a *argument, path string, members map[string]json.Ra
 
 func (d *decoder) decodeList(a *argument, path string, raw json.RawMessage, into reflect.Value) (reason string) {
 	var items []json.RawMessage
-	if list := unwrap(raw, '['); list[0] == '"' && a.element.jsonType == "string" {
-		items = append(items, raw) // one string stands for a list of one
+	list := unwrap(raw, '[')
+	if list[0] == '"' && a.element.jsonType == "string" {
+		items = append(items, raw) // a single string is a list of one
 	} else if json.Unmarshal(list, &items) != nil || items == nil {
 		return "must be an array"
 	}
-	if outside := a.checkBounds(float64(len(items))); outside != "" {
-		return "must have a length of " + outside
+	if bound := a.checkBounds(float64(len(items))); bound != "" {
+		return "must have a length of " + bound
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 	for i, item := range items {
@@ -144,7 +149,8 @@ func (d *decoder) decodeList(a *argument, path string, raw json.RawMessage, into
 
 func decodeRaw(a *argument, raw json.RawMessage, into reflect.Value) (reason string) {
 	if a.jsonType == "object" && a.name != "" {
-		if raw = unwrap(raw, '{'); raw[0] != '{' {
+		raw = unwrap(raw, '{')
+		if raw[0] != '{' {
 			return "must be an object"
 		}
 	}
@@ -193,11 +199,12 @@ func (d *decoder) decodeScalar(a *argument, raw json.RawMessage, into reflect.Va
 
 func (a *argument) decodeNumber(text string, into reflect.Value) (reason string) {
 	n, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) || !into.CanFloat() && n != math.Trunc(n) {
+	losesFraction := !into.CanFloat() && n != math.Trunc(n)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) || losesFraction {
 		return a.mustBe()
 	}
-	if outside := a.checkBounds(n); outside != "" {
-		return "must be " + outside
+	if bound := a.checkBounds(n); bound != "" {
+		return "must be " + bound
 	}
 	if into.CanFloat() {
 		into.SetFloat(n)
@@ -233,7 +240,7 @@ func (a *argument) mustBe() string {
 	return "must be a " + a.jsonType
 }
 
-// checkBounds returns the bound that n breaks, or "".
+// checkBounds returns the bound that n exceeds, or "".
 func (a *argument) checkBounds(n float64) string {
 	switch {
 	case a.min != nil && n < *a.min:
@@ -244,12 +251,13 @@ func (a *argument) checkBounds(n float64) string {
 	return ""
 }
 
-// explainWithout returns a parser's explanation with the value that it refused
-// taken out, or nothing if that cannot be done.
+// explainWithout returns a parser's error text with the rejected value, which
+// may be a secret, removed. It returns "" if the value cannot be removed.
 func explainWithout(err error, value string) string {
 	const tooShortForASecret = 3
 	message := strings.ReplaceAll(err.Error(), strconv.Quote(value), "the value")
-	if value = strings.TrimSpace(value); len(value) > tooShortForASecret && strings.Contains(message, value) {
+	value = strings.TrimSpace(value)
+	if len(value) > tooShortForASecret && strings.Contains(message, value) {
 		return ""
 	}
 	return ": " + message
@@ -263,7 +271,7 @@ func unquote(raw json.RawMessage) (text string, quoted bool) {
 	if len(raw) > 1 && bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw) {
 		return string(raw[1 : len(raw)-1]), true
 	}
-	_ = json.Unmarshal(raw, &text) // what is not JSON gives no text
+	_ = jsonv1.Unmarshal(raw, &text) // what is not JSON gives no text
 	return text, true
 }
 

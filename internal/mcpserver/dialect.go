@@ -30,8 +30,8 @@ type Dialect struct {
 	// Logging offers the logging capability, which [LogWarning] needs.
 	Logging bool
 
-	// Observe, if set, is told of every tool call once it has ended, refused
-	// and nested ones included.
+	// Observe, if set, is called after every tool call, refused and nested ones
+	// included.
 	Observe func(context.Context, Call)
 }
 
@@ -43,7 +43,7 @@ type ArgumentRules struct {
 	StrictStrings bool
 }
 
-// UnknownArguments says what becomes of an argument that a tool does not take.
+// UnknownArguments says how to treat an argument that a tool does not take.
 type UnknownArguments int
 
 // The ways to treat an unknown argument.
@@ -54,7 +54,7 @@ const (
 	RefuseUnknown
 )
 
-// An Envelope says how a dialect packs results and errors. With the zero value
+// An Envelope says how a dialect encodes results and errors. With the zero value
 // a struct is sent as structured content and again as JSON text, a string as
 // plain text, and an error as its message.
 type Envelope struct {
@@ -69,7 +69,7 @@ type Envelope struct {
 	// JSON, into the string that is the result.
 	Stringify func(value any, compact []byte) string
 
-	// Error, if set, words a failed call. Beside a handler's own errors it is
+	// Error, if set, gives the text of a failed call. Beside a handler's own errors it is
 	// given [*ArgumentError], [*UnknownToolError] and [ErrPanic].
 	Error func(tool string, err error) (text string, meta Meta)
 
@@ -109,18 +109,18 @@ func (d Dialect) Check() error {
 		}
 	}
 	for _, r := range d.Resources.Templates {
-		if _, err := r.published(); err != nil {
+		if _, err := r.template(); err != nil {
 			errs = append(errs, err)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// PolicyTools returns what [policy.New] wants to know of the dialect's tools.
+// PolicyTools returns the dialect's tools as [policy.New] takes them.
 func (d Dialect) PolicyTools() []policy.Tool {
-	facts := make([]policy.Tool, len(d.Tools))
+	tools := make([]policy.Tool, len(d.Tools))
 	for i, t := range d.Tools {
-		facts[i] = t.facts()
+		tools[i] = t.policyTool()
 	}
-	return facts
+	return tools
 }

@@ -37,15 +37,16 @@
 //
 // # Results
 //
-// A handler returns a struct or a string, or with [Envelope.Wrap] anything. The
-// value then belongs to the server, which turns its nil slices and maps into
-// empty ones. A pointer without omitempty is published as nullable, which takes
-// a list of types; use omitempty where schemas must have none. A value that
-// implements [Shaper] has the last word on its result.
+// A handler returns a struct or a string, or with [Envelope.Wrap] anything. Nil
+// slices and maps are encoded as empty ones. A pointer without omitempty is
+// published with the types [T, "null"]; use omitempty for clients that reject
+// such lists. A value that implements [Shaper] can change its result.
+//
+// A handler whose result may be large calls [ReserveResult] first, which keeps
+// memory bounded while clients are slow to read.
 //
 // # Traps
 //
-// Nothing looks at a handler's types before they are needed, to keep the start
-// quick, so a bad declaration shows only on use. Every dialect's tests should
-// call [Dialect.Check].
+// To keep start-up quick, a handler's types are inspected on first use, so a bad
+// declaration shows only then. Every dialect's tests should call [Dialect.Check].
 package mcpserver

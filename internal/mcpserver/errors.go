@@ -7,7 +7,7 @@ import (
 )
 
 // ErrPanic is the failure of a call whose handler panicked. The panic's value
-// goes to the log alone, since it might hold a secret.
+// goes only to the log, since it might hold a secret.
 var ErrPanic = errors.New("internal error in tmux-mcp; its stderr has the details, please report them")
 
 // An UnknownToolError is a call of a tool that does not exist or that the
@@ -15,7 +15,7 @@ var ErrPanic = errors.New("internal error in tmux-mcp; its stderr has the detail
 type UnknownToolError struct{ Name string }
 
 func (e *UnknownToolError) Error() string {
-	return fmt.Sprintf("tool not found: %q; tools/list names the tools on offer", clip(e.Name))
+	return fmt.Sprintf("tool not found: %q; tools/list names the available tools", clip(e.Name))
 }
 
 // An ArgumentError lists what is wrong with a call's arguments. It never holds

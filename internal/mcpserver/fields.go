@@ -1,8 +1,6 @@
 package mcpserver
 
 import (
-	"encoding"
-	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -67,11 +65,6 @@ func deref(t reflect.Type) reflect.Type {
 
 func implements[I any](t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
-}
-
-// encodesItself reports whether a type's JSON is not that of its Go shape.
-func encodesItself(t reflect.Type) bool {
-	return implements[json.Marshaler](t) || implements[encoding.TextMarshaler](t)
 }
 
 // scalarType returns the JSON type of a string, boolean or number, or "".

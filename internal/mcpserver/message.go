@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
@@ -38,8 +40,8 @@ type requestMeta struct {
 // parseMessage reads one line that is not blank.
 func parseMessage(line []byte) (*message, *rpcError) {
 	m := &message{line: line}
-	err := json.Unmarshal(line, m)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+	err := jsonv1.Unmarshal(line, m)
+	if syntax, ok := errors.AsType[*jsonv1.SyntaxError](err); ok {
 		return nil, &rpcError{mcp.PARSE_ERROR, fmt.Sprintf("the message is not valid JSON at byte %d; send one JSON-RPC message on each line", syntax.Offset)}
 	}
 	if line[0] != '{' {
@@ -51,18 +53,19 @@ func parseMessage(line []byte) (*message, *rpcError) {
 
 func (m *message) isRequest() bool { return m.Method != "" && isID(m.ID) }
 
-// isSoundCall reports whether the message is a tool call in which mcp-go would
-// find nothing to refuse.
-func (m *message) isSoundCall() bool {
+// isValidToolCall reports whether the message is a tool call that passes all of
+// mcp-go's checks.
+func (m *message) isValidToolCall() bool {
 	meta := m.Params.Meta
-	knownVersion := meta.Version == "" || mcp.IsValidProtocolVersion(meta.Version) && meta.Capabilities != nil
-	return m.wellTyped && m.JSONRPC == mcp.JSONRPC_VERSION && m.Method == mcp.MethodToolsCall && knownVersion
+	validMeta := mcp.IsValidProtocolVersion(meta.Version) && meta.Capabilities != nil
+	validVersion := meta.Version == "" || validMeta
+	return m.wellTyped && m.isRequest() && m.JSONRPC == mcp.JSONRPC_VERSION && m.Method == mcp.MethodToolsCall && validVersion
 }
 
 // isID reports whether a value is a string or a number, as ids and progress
 // tokens must be.
 func isID(value json.RawMessage) bool {
-	return len(value) > 0 && (value[0] == '"' || value[0] == '-' || '0' <= value[0] && value[0] <= '9')
+	return len(value) > 0 && strings.IndexByte(`"-0123456789`, value[0]) >= 0
 }
 
 // A lineReader reads lines of a bounded size.
@@ -74,15 +77,15 @@ type lineReader struct {
 // A tooLongError is a line past the limit, which was read to its end and dropped.
 type tooLongError struct {
 	size, limit int64
-	id          json.RawMessage // of the request, if that could be told
+	id          json.RawMessage // of the request, if it could be found
 }
 
 func (e *tooLongError) Error() string {
 	return fmt.Sprintf("the message has %d bytes and the limit is %d; send large text in parts, or raise TMUX_MCP_MAX_MESSAGE", e.size, e.limit)
 }
 
-// edge is how much of each end of an oversized line is searched for its id.
-const edge = 4096
+// idSearchBytes is how much of each end of an oversized line is searched for its id.
+const idSearchBytes = 4096
 
 // next returns the next line that is not blank, without the space around it.
 func (l lineReader) next() ([]byte, error) {
@@ -110,9 +113,9 @@ func (l lineReader) read() ([]byte, error) {
 		line = append(line, chunk...)
 		if size > l.limit {
 			if head == nil {
-				head = bytes.Clone(line[:min(len(line), edge)])
+				head = bytes.Clone(line[:min(len(line), idSearchBytes)])
 			}
-			line = bytes.Clone(line[max(0, len(line)-edge):])
+			line = bytes.Clone(line[max(0, len(line)-idSearchBytes):])
 		}
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
@@ -127,21 +130,22 @@ func (l lineReader) read() ([]byte, error) {
 }
 
 // findID looks for a request's id in the two ends of its text, so that the
-// client's call fails at once and does not wait for an answer that never comes.
+// client's call fails at once instead of timing out.
 // SDKs put the id either before the params or last.
 func findID(head, tail []byte) json.RawMessage {
 	if id := leadingID(head); id != nil {
 		return id
 	}
 	if i := bytes.LastIndex(tail, []byte(`"id"`)); i >= 0 {
-		if last := append([]byte{'{'}, tail[i:]...); json.Valid(last) {
+		last := append([]byte{'{'}, tail[i:]...)
+		if json.Valid(last) {
 			return leadingID(last)
 		}
 	}
 	return nil
 }
 
-// leadingID returns the id among the members that the start of an object holds whole.
+// leadingID returns the id among the complete members at the start of an object.
 func leadingID(start []byte) json.RawMessage {
 	dec := json.NewDecoder(bytes.NewReader(start))
 	if token, _ := dec.Token(); token != json.Delim('{') {

@@ -10,7 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 )
 
-// A Prompt yields one user message.
+// A Prompt produces one user message.
 type Prompt struct {
 	Name, Title, Description string
 
@@ -73,9 +73,9 @@ func (s *Server) addPrompts() {
 		for _, a := range args {
 			listed.Arguments = append(listed.Arguments, mcp.PromptArgument{Name: a.Name, Description: a.Description, Required: a.Required})
 		}
-		s.protocol.AddPrompt(listed, func(ctx context.Context, request mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-			arguments, _ := json.Marshal(request.Params.Arguments) // strings always encode
-			text, err := guard(s, p.Name, func() (string, error) { return p.Render(ctx, arguments) })
+		s.protocol.AddPrompt(listed, func(ctx context.Context, get mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+			arguments, _ := json.Marshal(get.Params.Arguments) // strings always encode
+			text, err := recoverPanic(s, p.Name, func() (string, error) { return p.Render(ctx, arguments) })
 			if _, bad := errors.AsType[*ArgumentError](err); bad {
 				return nil, server.NewHandlerError(&rpcError{mcp.INVALID_PARAMS, err.Error()})
 			}

@@ -23,11 +23,11 @@ func (d Dialect) Reference() (string, error) {
 			b.WriteString("\n| Argument | Type | Default | Description |\n|---|---|---|---|\n")
 		}
 		for _, p := range input.Properties {
-			fallback := code(string(p.Default))
+			defaultValue := code(string(p.Default))
 			if slices.Contains(input.Required, p.name) {
-				fallback = "required"
+				defaultValue = "required"
 			}
-			fmt.Fprintf(&b, "| `%s` | %s | %s | %s |\n", p.name, p.typeText(), fallback, cell(p.Description))
+			fmt.Fprintf(&b, "| `%s` | %s | %s | %s |\n", p.name, p.typeText(), defaultValue, cell(p.Description))
 		}
 		if output != nil && len(output.Properties) > 0 {
 			fmt.Fprintf(&b, "\nResult: %s.\n", output.fieldsText())

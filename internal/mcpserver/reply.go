@@ -1,70 +1,90 @@
 package mcpserver
 
 import (
-	"context"
+	"bufio"
+	"bytes"
 	"encoding/json"
-	"maps"
+	"io"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 )
 
-// call answers a tool call without mcp-go, which would parse it again and
-// scan its encoded result several times.
-func (st *stream) call(ctx context.Context, m *message, x *exchange) []byte {
-	meta := m.Params.Meta
-	modern := meta.Version >= mcp.ProtocolVersion20260728
-	x.id, _ = unquote(m.ID)
-	x.logLevel = st.wantedLogLevel(modern, meta.LogLevel)
-	if isID(meta.ProgressToken) {
-		x.progressToken = meta.ProgressToken
-	}
-	result, refusal := st.server.answerCall(ctx, m.Params.Name, m.Params.Arguments)
-	if refusal != nil {
-		return errorReply(m.ID, refusal)
-	}
-	b := make([]byte, 0, 512+len(result.Structured)*9/4)
-	b = append(append(append(b, `{"jsonrpc":"2.0","id":`...), m.ID...), `,"result":{`...)
-	if modern {
-		d := &st.server.dialect
-		b = append(b, `"resultType":"complete",`...)
-		withInfo := Meta{mcp.MetaKeyServerInfo: mcp.Implementation{Name: d.Name, Title: d.Title, Version: d.Version}}
-		maps.Copy(withInfo, result.Meta)
-		result.Meta = withInfo
-	}
-	b, err := result.appendMembers(b)
-	if err != nil {
-		return errorReply(m.ID, &rpcError{mcp.INTERNAL_ERROR, err.Error()})
-	}
-	return append(b, "}}"...)
+// A reply is an encoded JSON-RPC response, with its transport's framing.
+//
+// The response to a tool call holds only contentPlaceholder, and the result is
+// written in its place. mcp-go would copy a result about ten times to encode it.
+type reply struct {
+	message []byte
+	result  *Result
 }
 
-// delegate has mcp-go answer a message, and returns nil if it needs no answer.
-func (st *stream) delegate(ctx context.Context, m *message, x *exchange) []byte {
-	protocol := st.server.protocol
-	ctx = protocol.WithContext(withExchange(ctx, x), quietSession{st.id})
-	reply, err := guard(st.server, string(m.Method), func() ([]byte, error) {
-		if response := protocol.HandleMessage(ctx, m.line); response != nil {
-			return appendJSON(nil, response)
+const contentPlaceholder = `"content":[]`
+
+// size is a lower bound of the encoded size.
+func (r reply) size() int64 {
+	size := len(r.message)
+	if r.result != nil {
+		size += len(r.result.Structured)
+		for _, block := range r.result.Content {
+			size += len(block.Text) + len(block.Data)
 		}
-		return nil, nil
-	})
-	switch {
-	case err != nil:
-		return errorReply(m.ID, &rpcError{mcp.INTERNAL_ERROR, err.Error()})
-	case x.refusal != nil: // mcp-go gives every refusal by a hook the same code
-		return errorReply(m.ID, x.refusal)
 	}
-	return reply
+	return int64(size)
 }
 
-func errorReply(id json.RawMessage, e *rpcError) []byte {
+var bufferedWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
+func (r reply) writeTo(dst io.Writer) error {
+	w := bufferedWriters.Get().(*bufio.Writer)
+	defer bufferedWriters.Put(w)
+	w.Reset(dst)
+	defer w.Reset(nil)
+	before, after, found := bytes.Cut(r.message, []byte(contentPlaceholder))
+	if r.result == nil || !found {
+		w.Write(r.message)
+		return w.Flush()
+	}
+	w.Write(before)
+	r.result.writeMembers(w)
+	w.Write(after)
+	return w.Flush()
+}
+
+// An rpcError is an error of the protocol, as opposed to a failed tool call.
+type rpcError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+var _ server.JSONRPCErrorProvider = (*rpcError)(nil)
+
+func (e *rpcError) Error() string { return e.Message }
+
+func (e *rpcError) JSONRPCError() mcp.JSONRPCError {
+	return mcp.JSONRPCError{JSONRPC: mcp.JSONRPC_VERSION, Error: mcp.NewJSONRPCErrorDetails(e.Code, cleanText(e.Message), nil)}
+}
+
+// errorResponse encodes an error. If the request's id is unknown it has none:
+// unlike plain JSON-RPC, MCP forbids a null id.
+func errorResponse(id json.RawMessage, e *rpcError) []byte {
 	if !isID(id) {
 		id = nil
 	}
-	reply, _ := appendJSON(nil, struct { // it holds only strings and a valid id
+	response, _ := appendJSON(nil, struct { // it holds only strings and a valid id
 		JSONRPC string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
+		ID      json.RawMessage `json:"id,omitempty"`
 		Error   *rpcError       `json:"error"`
 	}{mcp.JSONRPC_VERSION, id, e})
-	return reply
+	return response
+}
+
+// withoutNullID removes the null id from an error that mcp-go encoded.
+func withoutNullID(response []byte) []byte {
+	const start = `{"jsonrpc":"2.0",`
+	if rest, ok := bytes.CutPrefix(response, []byte(start+`"id":null,`)); ok {
+		return append([]byte(start), rest...)
+	}
+	return response
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 )
 
-// ErrNoResource says that a URI names nothing. Alone or wrapped, it gives the
+// ErrNoResource reports that a URI matches no resource. Alone or wrapped, it gives the
 // protocol's own error code for that.
 var ErrNoResource = errors.New("resource not found")
 
@@ -23,8 +23,8 @@ type Resources struct {
 	// Templates are the kinds of resource. The first that matches a URI wins.
 	Templates []Resource
 
-	// Decode percent-decodes the parts of a URI. Without it they are taken as
-	// they stand, so that tmux://pane/%12 is pane %12.
+	// Decode percent-decodes the parts of a URI. Without it they are taken
+	// literally, so that tmux://pane/%12 is pane %12.
 	Decode bool
 
 	// List, if set, gives the whole of resources/list, which otherwise has the
@@ -50,8 +50,8 @@ type Resource struct {
 
 	Name, Title, Description, MIME string
 
-	// Needs are the tools that must all be allowed for the resource to be on
-	// offer. The first is the calling tool in the context of Read and Watch.
+	// Needs are the tools that must all be allowed for the resource to be
+	// available. The first is the calling tool in the context of Read and Watch.
 	Needs []policy.Tool
 
 	Read func(context.Context, Variables) (string, error)
@@ -95,14 +95,15 @@ func (r Resource) match(uri string, decode bool) (Variables, bool) {
 	for i, want := range strings.Split(template, "/") {
 		part := parts[i]
 		name, isVariable := strings.CutPrefix(want, "{")
-		if isVariable && part == "" || !isVariable && part != want {
+		switch {
+		case !isVariable && part == want:
+			continue
+		case !isVariable || part == "":
 			return nil, false
 		}
-		if !isVariable {
-			continue
-		}
-		// A part that does not decode, such as %1, is meant as it stands.
-		if decoded, err := url.PathUnescape(part); decode && err == nil {
+		// A part that does not decode, such as %1, is taken literally.
+		decoded, err := url.PathUnescape(part)
+		if decode && err == nil {
 			part = decoded
 		}
 		variables[strings.TrimSuffix(name, "}")] = part
@@ -110,7 +111,7 @@ func (r Resource) match(uri string, decode bool) (Variables, bool) {
 	return variables, true
 }
 
-func (r Resource) published() (mcp.ResourceTemplate, error) {
+func (r Resource) template() (mcp.ResourceTemplate, error) {
 	var uri mcp.URITemplate
 	if err := uri.UnmarshalJSON(appendString(nil, r.URI)); err != nil {
 		return mcp.ResourceTemplate{}, fmt.Errorf("resource %s: %w", r.URI, err)
@@ -131,7 +132,7 @@ func (s *Server) findResource(uri string) (Resource, Variables, error) {
 			return r, variables, s.check(r.Needs...)
 		}
 	}
-	return Resource{}, nil, fmt.Errorf("%w: %q; resources/templates/list names the kinds on offer", ErrNoResource, clip(uri))
+	return Resource{}, nil, fmt.Errorf("%w: %q; resources/templates/list lists the available kinds", ErrNoResource, clip(uri))
 }
 
 func (s *Server) routeResources(hooks *server.Hooks) {
@@ -140,23 +141,26 @@ func (s *Server) routeResources(hooks *server.Hooks) {
 	}
 	hooks.AddOnRequestInitialization(s.prepareResourceRequest)
 	hooks.AddAfterListResources(func(ctx context.Context, _ any, _ *mcp.ListResourcesRequest, result *mcp.ListResourcesResult) {
-		result.Resources = exchangeOf(ctx).listing
+		result.Resources = requestOf(ctx).listing
 	})
 	hooks.AddAfterListResourceTemplates(func(_ context.Context, _ any, _ *mcp.ListResourceTemplatesRequest, result *mcp.ListResourceTemplatesResult) {
 		result.ResourceTemplates = s.listTemplates()
 	})
-	hooks.AddBeforeReadResource(func(ctx context.Context, _ any, request *mcp.ReadResourceRequest) {
-		exchangeOf(ctx).uri, request.Params.URI = request.Params.URI, router
+	hooks.AddBeforeReadResource(func(ctx context.Context, _ any, read *mcp.ReadResourceRequest) {
+		requestOf(ctx).uri, read.Params.URI = read.Params.URI, router
 	})
 	s.protocol.AddResource(mcp.Resource{URI: router}, func(ctx context.Context, _ mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
-		return s.readResource(ctx, exchangeOf(ctx).uri)
+		req := requestOf(ctx)
+		defer req.handled.Store(true)
+		return s.readResource(ctx, req.uri)
 	})
 }
 
-// prepareResourceRequest does the work of the resource requests that can fail
-// and have no handler in mcp-go, whose other hooks cannot refuse a request.
+// prepareResourceRequest serves list, subscribe and unsubscribe. mcp-go takes no
+// handler for them, and this is its only hook that can fail a request. It gives
+// every such failure the same code, so the real error is left in the request.
 func (s *Server) prepareResourceRequest(ctx context.Context, _, message any) error {
-	var request struct {
+	var m struct {
 		Method mcp.MCPMethod `json:"method"`
 		Params struct {
 			URI  string      `json:"uri"`
@@ -164,28 +168,28 @@ func (s *Server) prepareResourceRequest(ctx context.Context, _, message any) err
 		} `json:"params"`
 	}
 	raw, _ := message.(json.RawMessage)
-	wellFormed := json.Unmarshal(raw, &request) == nil // if not, mcp-go says so
-	if !wellFormed || !strings.HasPrefix(string(request.Method), "resources/") {
+	wellFormed := json.Unmarshal(raw, &m) == nil // if not, mcp-go reports it
+	if !wellFormed || !strings.HasPrefix(string(m.Method), "resources/") {
 		return nil
 	}
-	x := exchangeOf(ctx)
-	legacy := !mcp.IsModernProtocol(request.Params.Meta.Version)
+	req := requestOf(ctx)
+	legacy := !mcp.IsModernProtocol(m.Params.Meta.Version)
 	if legacy {
-		x.client.announceListChanges()
+		req.client.startListWatch()
 	}
 	var err error
 	code := mcp.INTERNAL_ERROR
 	switch {
-	case request.Method == mcp.MethodResourcesList:
-		x.listing, err = guard(s, "resources/list", func() ([]mcp.Resource, error) { return s.listResources(ctx) })
-	case request.Method == mcp.MethodResourcesSubscribe && legacy:
-		code, err = mcp.INVALID_PARAMS, x.client.subscribe(request.Params.URI)
-	case request.Method == mcp.MethodResourcesUnsubscribe && legacy:
-		x.client.unsubscribe(request.Params.URI)
+	case m.Method == mcp.MethodResourcesList:
+		req.listing, err = recoverPanic(s, "resources/list", func() ([]mcp.Resource, error) { return s.listResources(ctx) })
+	case m.Method == mcp.MethodResourcesSubscribe && legacy:
+		code, err = mcp.INVALID_PARAMS, req.client.subscribe(m.Params.URI)
+	case m.Method == mcp.MethodResourcesUnsubscribe && legacy:
+		req.client.unsubscribe(m.Params.URI)
 	}
 	if err != nil {
-		x.refusal = &rpcError{code, cleanText(err.Error())}
-		return x.refusal
+		req.err = &rpcError{code, cleanText(err.Error())}
+		return req.err
 	}
 	return nil
 }
@@ -193,7 +197,7 @@ func (s *Server) prepareResourceRequest(ctx context.Context, _, message any) err
 func (s *Server) listTemplates() []mcp.ResourceTemplate {
 	templates := []mcp.ResourceTemplate{}
 	for _, r := range s.resources {
-		template, err := r.published()
+		template, err := r.template()
 		if err != nil {
 			s.log.Error("cannot list a resource", "error", err)
 			continue
@@ -226,10 +230,10 @@ func (s *Server) readResource(ctx context.Context, uri string) ([]mcp.ResourceCo
 	r, variables, err := s.findResource(uri)
 	var text string
 	if err == nil {
-		text, err = guard(s, r.URI, func() (string, error) { return r.Read(r.context(ctx), variables) })
+		text, err = recoverPanic(s, r.URI, func() (string, error) { return r.Read(r.context(ctx), variables) })
 	}
-	if word := s.dialect.Resources.ReadError; err != nil && word != nil {
-		if message, ok := word(uri, err); ok {
+	if err != nil && s.dialect.Resources.ReadError != nil {
+		if message, ok := s.dialect.Resources.ReadError(uri, err); ok {
 			text, r.MIME, err = message, "text/plain", nil
 		}
 	}

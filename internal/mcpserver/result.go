@@ -1,6 +1,8 @@
 package mcpserver
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -26,14 +28,25 @@ type Content struct {
 }
 
 // MarshalJSON gives the block's form in the protocol.
-func (c Content) MarshalJSON() ([]byte, error) { return c.appendJSON(nil), nil }
+func (c Content) MarshalJSON() ([]byte, error) {
+	var b bytes.Buffer
+	w := bufio.NewWriter(&b)
+	c.write(w)
+	err := w.Flush()
+	return b.Bytes(), err
+}
 
-func (c Content) appendJSON(b []byte) []byte {
+func (c Content) write(w *bufio.Writer) {
 	if c.Type == mcp.ContentTypeText {
-		return append(appendString(append(b, `{"type":"text","text":`...), c.Text), '}')
+		w.WriteString(`{"type":"text","text":`)
+		writeString(w, c.Text)
+	} else {
+		w.WriteString(`{"type":"image","mimeType":`)
+		writeString(w, c.MIME)
+		w.WriteString(`,"data":`)
+		writeString(w, c.Data)
 	}
-	b = appendString(append(b, `{"type":"image","mimeType":`...), c.MIME)
-	return append(appendString(append(b, `,"data":`...), c.Data), '}')
+	w.WriteByte('}')
 }
 
 // Text returns a text block.
@@ -52,9 +65,9 @@ type Shaper interface {
 	Shape(*Result)
 }
 
-// success packs a handler's value.
+// success makes the result of a handler's value.
 func (e Envelope) success(value any, warnings []string) (Result, error) {
-	result, err := e.pack(value, warnings)
+	result, err := e.encode(value, warnings)
 	if err != nil {
 		return Result{}, fmt.Errorf("cannot encode the result: %w", err)
 	}
@@ -64,21 +77,21 @@ func (e Envelope) success(value any, warnings []string) (Result, error) {
 	return result, nil
 }
 
-func (e Envelope) pack(value any, warnings []string) (Result, error) {
+func (e Envelope) encode(value any, warnings []string) (Result, error) {
 	v := reflect.Indirect(reflect.ValueOf(value))
 	if !v.IsValid() {
 		return Result{}, fmt.Errorf("the handler returned a nil %T", value)
 	}
 	if e.Stringify == nil && v.Kind() == reflect.String {
-		return e.packText(v.String(), warnings), nil
+		return e.textResult(v.String(), warnings), nil
 	}
 	value, warnings = mergeWarnings(v, warnings)
-	encoded, err := encodeResult(value)
+	encoded, err := appendJSON(make([]byte, 0, 1024), value)
 	switch {
 	case err != nil:
 		return Result{}, err
 	case e.Stringify != nil:
-		return e.packText(e.Stringify(value, encoded), warnings), nil
+		return e.textResult(e.Stringify(value, encoded), warnings), nil
 	case isRecord(v.Type()):
 		encoded = appendWarnings(encoded, warnings)
 		return Result{Content: []Content{Text(string(encoded))}, Structured: encoded}, nil
@@ -91,7 +104,7 @@ func (e Envelope) pack(value any, warnings []string) (Result, error) {
 	return result, nil
 }
 
-func (e Envelope) packText(text string, warnings []string) Result {
+func (e Envelope) textResult(text string, warnings []string) Result {
 	block := Text(text)
 	var result Result
 	if e.Wrap {
@@ -106,7 +119,7 @@ func (e Envelope) wrap(encoded []byte, warnings []string) Result {
 	return Result{Structured: appendWarnings(wrapped, warnings), Meta: e.WrapMeta}
 }
 
-// failure packs an error. The warnings join its text, because a misspelt
+// failure makes the result of an error. The warnings are added to its text, because a misspelt
 // argument is often the cause.
 func (e Envelope) failure(tool string, err error, warnings []string) Result {
 	text, meta := err.Error(), Meta(nil)
@@ -119,7 +132,7 @@ func (e Envelope) failure(tool string, err error, warnings []string) Result {
 	return Result{Content: []Content{Text(text)}, Meta: meta, IsError: true}
 }
 
-// mergeWarnings moves warnings into a record that has a list of that name.
+// mergeWarnings moves warnings into a struct's own "warnings" field, if it has one.
 func mergeWarnings(v reflect.Value, warnings []string) (value any, left []string) {
 	if len(warnings) == 0 || v.Kind() != reflect.Struct {
 		return v.Interface(), warnings
@@ -162,25 +175,22 @@ func warningText(warnings []string) string {
 	return "warning: " + strings.Join(warnings, "\nwarning: ")
 }
 
-// appendMembers appends the members of the result's JSON object. Writing them
-// by hand saves encoding/json from scanning the structured content again.
-func (r Result) appendMembers(b []byte) ([]byte, error) {
-	b = append(b, `"content":[`...)
+// writeMembers writes the members of the result's JSON object, except _meta. A
+// JSON library would validate and copy the structured content again.
+func (r *Result) writeMembers(w *bufio.Writer) {
+	w.WriteString(`"content":[`)
 	for i, block := range r.Content {
 		if i > 0 {
-			b = append(b, ',')
+			w.WriteByte(',')
 		}
-		b = block.appendJSON(b)
+		block.write(w)
 	}
-	b = append(b, ']')
+	w.WriteByte(']')
 	if r.Structured != nil {
-		b = append(append(b, `,"structuredContent":`...), r.Structured...)
+		w.WriteString(`,"structuredContent":`)
+		w.Write(r.Structured)
 	}
 	if r.IsError {
-		b = append(b, `,"isError":true`...)
+		w.WriteString(`,"isError":true`)
 	}
-	if len(r.Meta) == 0 {
-		return b, nil
-	}
-	return appendJSON(append(b, `,"_meta":`...), r.Meta)
 }

@@ -156,7 +156,7 @@ func TestCheckFindsBadDeclarations(t *testing.T) {
 	withDefaults.Defaults = map[string]string{"absent": "1"}
 	for want, tools := range map[string][]mcpserver.Tool{
 		"declared twice":             {giving("", nil), giving("", nil)},
-		"holds itself":               {giving(tree{}, nil)},
+		"is recursive":               {giving(tree{}, nil)},
 		"needs Envelope.Wrap":        {giving([]int{}, nil)},
 		"made by Typed":              {{Name: "t"}},
 		"no such argument":           {withDefaults},

@@ -9,6 +9,10 @@ import (
 )
 
 // A schema is the part of JSON Schema that every client understands.
+//
+// google/jsonschema-go does not fit: its inference has no hook for our tags or
+// for MarshalText types, and it writes an empty schema as true, which clients
+// that expect an object reject.
 type schema struct {
 	Type        any             `json:"type,omitempty"` // a name; in results also [name, "null"]
 	Description string          `json:"description,omitempty"`
@@ -49,7 +53,7 @@ func (ps properties) MarshalJSON() ([]byte, error) {
 
 // schema returns the input schema of an argument.
 func (a *argument) schema(rules ArgumentRules) *schema {
-	s := &schema{Type: a.jsonType, Description: a.description, Enum: a.enum, Default: a.fallback}
+	s := &schema{Type: a.jsonType, Description: a.description, Enum: a.enum, Default: a.defaultValue}
 	switch a.form {
 	case scalarForm:
 		s.Minimum, s.Maximum = a.min, a.max
@@ -94,16 +98,16 @@ func (d Dialect) outputSchema(t reflect.Type) (*schema, error) {
 	return nil, fmt.Errorf("a result of type %s needs Envelope.Wrap", t)
 }
 
-// isRecord reports whether a result type is a JSON object as it stands.
+// isRecord reports whether a result type is encoded as a JSON object.
 func isRecord(t reflect.Type) bool {
 	kind := deref(t).Kind()
 	return kind == reflect.Struct || kind == reflect.Map
 }
 
-// resultSchema describes what encoding/json makes of a type inside the given ones.
+// resultSchema describes a type's JSON encoding. within lists the enclosing types.
 func resultSchema(t reflect.Type, within []reflect.Type) (*schema, error) {
 	if slices.Contains(within, t) {
-		return nil, fmt.Errorf("type %s holds itself, which a flat schema cannot say", t)
+		return nil, fmt.Errorf("type %s is recursive, which a flat schema cannot describe", t)
 	}
 	within = append(within, t)
 	switch {

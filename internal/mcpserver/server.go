@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +17,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 )
 
-// Options are what the operator, not the dialect, decides.
+// Options are the operator's settings, which apply to any dialect.
 type Options struct {
 	// Policy hides the tools and resources that it denies. Nil allows all.
 	Policy *policy.Policy
@@ -33,6 +34,10 @@ type Options struct {
 	// when the client has gone and its requests have been cancelled.
 	Join func(context.Context, ClientID) (_ context.Context, leave func())
 
+	// TempDir is for the unlinked files that hold replies while clients are slow
+	// to read them: the system's if empty.
+	TempDir string
+
 	Log *slog.Logger
 }
 
@@ -41,24 +46,28 @@ type Server struct {
 	dialect   Dialect
 	options   Options
 	log       *slog.Logger
-	tools     map[string]offeredTool
-	resources []Resource // those on offer
+	tools     map[string]allowedTool
+	resources []Resource // those that the policy allows
 	protocol  *server.MCPServer
+	backlog   backlog
 }
 
-// router is the one tool and the one resource that mcp-go is told of. Its hooks
-// send every call and read there, so that lookup and wording stay with us, and
-// no schema is built before a client asks for the listing.
+// router is the only tool and the only resource registered with mcp-go. Hooks
+// redirect every call and read to it. Registering the real ones would build all
+// schemas at start-up, sort the listing by name, and fix the wording of errors,
+// which each dialect defines.
 const router = "tmux-mcp:router"
 
 // New returns a server for a dialect.
 func New(d Dialect, o Options) *Server {
 	o.MaxMessage = cmp.Or(o.MaxMessage, 16<<20)
 	o.Grace = cmp.Or(o.Grace, 2*time.Second)
-	s := &Server{dialect: d, options: o, log: cmp.Or(o.Log, slog.Default()), tools: make(map[string]offeredTool, len(d.Tools))}
+	s := &Server{dialect: d, options: o, log: cmp.Or(o.Log, slog.Default()), tools: make(map[string]allowedTool, len(d.Tools))}
+	s.backlog.dir, s.backlog.building = o.TempDir, newSemaphore()
 	for i := range d.Tools {
-		if t := &d.Tools[i]; s.check(t.facts()) == nil {
-			s.tools[t.Name] = s.offer(t)
+		t := &d.Tools[i]
+		if s.check(t.policyTool()) == nil {
+			s.tools[t.Name] = s.newAllowedTool(t)
 		}
 	}
 	for _, r := range d.Resources.Templates {
@@ -80,8 +89,8 @@ func New(d Dialect, o Options) *Server {
 	}
 	if d.Logging {
 		options = append(options, server.WithLogging())
-		hooks.AddAfterSetLevel(func(ctx context.Context, _ any, request *mcp.SetLevelRequest, _ *mcp.EmptyResult) {
-			exchangeOf(ctx).client.logLevel.Store(request.Params.Level)
+		hooks.AddAfterSetLevel(func(ctx context.Context, _ any, set *mcp.SetLevelRequest, _ *mcp.EmptyResult) {
+			requestOf(ctx).client.logLevel.Store(set.Params.Level)
 		})
 	}
 	s.protocol = server.NewMCPServer(d.Name, d.Version, options...)
@@ -110,34 +119,41 @@ func (s *Server) routeTools(hooks *server.Hooks) {
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, result *mcp.ListToolsResult) {
 		result.Tools = listing()
 	})
-	hooks.AddBeforeCallTool(func(ctx context.Context, id any, request *mcp.CallToolRequest) {
-		x := exchangeOf(ctx)
-		x.id, x.tool = fmt.Sprint(id), request.Params.Name
-		if meta := request.Params.Meta; meta != nil {
-			x.progressToken = meta.ProgressToken
+	hooks.AddBeforeCallTool(func(ctx context.Context, id any, call *mcp.CallToolRequest) {
+		req := requestOf(ctx)
+		req.id, req.tool = fmt.Sprint(id), call.Params.Name
+		if meta := call.Params.Meta; meta != nil {
+			req.progressToken = meta.ProgressToken
 		}
-		x.logLevel = x.client.wantedLogLevel(server.IsModernRequest(ctx), request.Params.Meta.LogLevel())
-		request.Params.Name = router
+		req.logLevel = req.client.wantedLogLevel(server.IsModernRequest(ctx), call.Params.Meta.LogLevel())
+		call.Params.Name = router
 	})
-	s.protocol.AddTool(
-		mcp.Tool{Name: router, RawInputSchema: json.RawMessage(`{"type":"object"}`)},
-		func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			x := exchangeOf(ctx)
-			ctx, cancel := context.WithCancel(ctx)
-			defer cancel()
-			defer context.AfterFunc(x.client.ctx, cancel)()
-			result, err := s.answerCall(ctx, x.tool, request.Params.RawArguments)
-			if err != nil {
-				return nil, server.NewHandlerError(err)
-			}
-			return result.wire(), nil
-		})
+	s.protocol.AddTool(mcp.Tool{Name: router, RawInputSchema: json.RawMessage(`{"type":"object"}`)}, s.serveTool)
+}
+
+// serveTool leaves the result in the request, and gives mcp-go an empty one to
+// encode. See [reply].
+func (s *Server) serveTool(ctx context.Context, call mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	req := requestOf(ctx)
+	defer req.handled.Store(true)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(req.client.ctx, cancel)()
+	req.result, req.err = s.callForClient(ctx, req.tool, call.Params.RawArguments)
+	if req.err != nil {
+		return nil, server.NewHandlerError(req.err)
+	}
+	empty := &mcp.CallToolResult{}
+	if len(req.result.Meta) > 0 {
+		empty.Meta = &mcp.Meta{AdditionalFields: maps.Clone(req.result.Meta)} // mcp-go adds to it
+	}
+	return empty, nil
 }
 
 func (s *Server) listTools() []mcp.Tool {
 	tools := make([]mcp.Tool, 0, len(s.tools))
 	for _, t := range s.dialect.Tools {
-		if _, offered := s.tools[t.Name]; !offered {
+		if _, allowed := s.tools[t.Name]; !allowed {
 			continue
 		}
 		listed, err := s.dialect.describe(t)

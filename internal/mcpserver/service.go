@@ -13,7 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// A Service says how a server is shared between clients.
+// A Service configures a server that many clients share.
 type Service struct {
 	// MaxClients bounds the connections to a socket, or the sessions of HTTP:
 	// 256 if zero.
@@ -22,18 +22,22 @@ type Service struct {
 	// Drain is how long requests may still take once the service is told to stop.
 	Drain time.Duration
 
-	// Token is the bearer token without which HTTP is not served.
+	// Token is the bearer token. HTTP requires one.
 	Token string
 
 	// Origins are the web origins, beside those on loopback, that may use HTTP.
 	Origins []string
 
-	// LastingClients keeps HTTP to the protocol versions that have sessions.
-	// Without a session each request is a client of its own.
-	LastingClients bool
+	// RequireSessions is for clients whose state is lost when they leave. It limits
+	// HTTP to the protocol versions that have sessions, without which each request
+	// is a client of its own, and delays the eviction of idle sessions.
+	RequireSessions bool
 }
 
-// Serve takes clients from a unix socket, or Streamable HTTP from any other
+// maxProbeLine bounds the lines read from a rejected client, and by a health check.
+const maxProbeLine = 4096
+
+// Serve accepts clients from a unix socket, or Streamable HTTP from any other
 // listener. When the context ends it stops listening, lets the requests in
 // progress finish for up to [Service.Drain], and returns.
 func (s *Server) Serve(ctx context.Context, l net.Listener, service Service) error {
@@ -49,51 +53,52 @@ func (s *Server) serveSocket(ctx context.Context, l net.Listener, service Servic
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
-	seats := make(chan struct{}, service.MaxClients)
+	slots := make(chan struct{}, service.MaxClients)
 	for {
 		conn, err := l.Accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return nil
-		case err != nil: // out of descriptors, which a leaving client cures
+		case err != nil: // out of descriptors, until a client disconnects
 			s.log.Warn("cannot accept a client", "error", err)
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
 		select {
-		case seats <- struct{}{}:
+		case slots <- struct{}{}:
 			clients.Go(func() {
 				defer conn.Close()
-				defer func() { <-seats }()
+				defer func() { <-slots }()
 				if err := s.serveStream(ctx, conn, conn, service.Drain); err != nil {
-					s.log.Info("lost a client", "error", err)
+					s.log.Info("a client's connection failed", "error", err)
 				}
 			})
 		default:
-			clients.Go(func() { s.turnAway(ctx, conn, service.full()) })
+			clients.Go(func() { s.reject(ctx, conn, service.fullMessage()) })
 		}
 	}
 }
 
-func (service Service) full() string {
+func (service Service) fullMessage() string {
 	return fmt.Sprintf("tmux-mcp already serves %d clients; try again later, or raise TMUX_MCP_MAX_CLIENTS", service.MaxClients)
 }
 
-// turnAway answers a connection's first requests with the reason, since clients
-// show that, and a bare hang-up tells them nothing.
-func (s *Server) turnAway(ctx context.Context, conn net.Conn, reason string) {
+// reject answers a connection's first requests with the reason, which clients
+// show to the user. They show nothing useful for a closed connection.
+func (s *Server) reject(ctx context.Context, conn net.Conn, reason string) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	s.log.Warn("turned a client away", "reason", reason)
-	_ = conn.SetDeadline(time.Now().Add(strangerTime))
-	lines := lineReader{bufio.NewReader(conn), edge}
+	s.log.Warn("rejected a client", "reason", reason)
+	_ = conn.SetDeadline(time.Now().Add(unauthenticatedTimeout))
+	lines := lineReader{bufio.NewReader(conn), maxProbeLine}
 	for {
 		line, err := lines.next()
 		if err != nil {
 			return
 		}
-		if m, refusal := parseMessage(line); refusal == nil && m.isRequest() {
-			_, _ = conn.Write(append(errorReply(m.ID, &rpcError{mcp.INTERNAL_ERROR, reason}), '\n'))
+		m, invalid := parseMessage(line)
+		if invalid == nil && m.isRequest() {
+			_, _ = conn.Write(append(errorResponse(m.ID, &rpcError{mcp.INTERNAL_ERROR, reason}), '\n'))
 		}
 	}
 }

@@ -33,7 +33,7 @@ func onEachListener(t *testing.T, test func(t *testing.T, f *fixture, scheme str
 func TestFiftyClientsKeepTheirIdentities(t *testing.T) {
 	onEachListener(t, func(t *testing.T, f *fixture, scheme string) {
 		var present, identities sync.Map
-		f.service.LastingClients = true
+		f.service.RequireSessions = true
 		f.options.Join = func(ctx context.Context, id mcpserver.ClientID) (context.Context, func()) {
 			present.Store(string(id), true)
 			return context.WithValue(ctx, joinedKey{}, id), func() { present.Delete(string(id)) }
@@ -76,6 +76,9 @@ func TestClientLimit(t *testing.T) {
 		f.service.MaxClients = 1
 		address, _ := f.listen(t, scheme)
 		first := e2e.Dial(t, f.transport(t, address), e2e.Protocol(e2e.Legacy))
+		var calls sync.WaitGroup
+		calls.Go(func() { _, _ = first.Do(t.Context(), &mcp.CallToolParams{Name: "wait"}) })
+		await(t, "waiting", &f.waiting, 1)
 		connect := func() error {
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "second"}, nil).
 				Connect(t.Context(), f.transport(t, address), &mcp.ClientSessionOptions{ProtocolVersion: e2e.Legacy})
@@ -88,8 +91,10 @@ func TestClientLimit(t *testing.T) {
 		if err := mcpserver.CheckHealth(t.Context(), address); err != nil {
 			t.Errorf("a full service is healthy, but: %v", err)
 		}
+		close(f.release)
+		calls.Wait()
 		_ = first.Session.Close()
-		testenv.Eventually(t, "the seat to be free", func() bool { return connect() == nil })
+		testenv.Eventually(t, "the slot to be free", func() bool { return connect() == nil })
 	})
 }
 
@@ -121,11 +126,19 @@ func TestDrain(t *testing.T) {
 	}
 }
 
-func post(t *testing.T, address mcpserver.Address, body string, headers ...string) (status int, text string) {
+// A response is an HTTP response that has been read.
+type response struct {
+	status int
+	text   string
+	header http.Header
+}
+
+// send makes an authorized request. Headers are written as "Name: value".
+func send(t *testing.T, method string, address mcpserver.Address, body string, headers ...string) response {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, address.String(), strings.NewReader(body))
+	request, err := http.NewRequestWithContext(t.Context(), method, address.String(), strings.NewReader(body))
 	if err != nil {
-		return 0, err.Error()
+		return response{text: err.Error()}
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Authorization", "Bearer open-sesame")
@@ -133,13 +146,19 @@ func post(t *testing.T, address mcpserver.Address, body string, headers ...strin
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
 	}
-	response, err := direct.Do(request)
+	r, err := direct.Do(request)
 	if err != nil {
-		return 0, err.Error()
+		return response{text: err.Error()}
 	}
-	defer response.Body.Close()
-	data, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(data)
+	defer r.Body.Close()
+	data, _ := io.ReadAll(r.Body)
+	return response{r.StatusCode, string(data), r.Header}
+}
+
+func post(t *testing.T, address mcpserver.Address, body string, headers ...string) (status int, text string) {
+	t.Helper()
+	r := send(t, http.MethodPost, address, body, headers...)
+	return r.status, r.text
 }
 
 const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`

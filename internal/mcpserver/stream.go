@@ -20,8 +20,8 @@ const (
 	// above the limit on pending waits, so those never starve other calls.
 	maxPending = 1024
 
-	// unwind is how long cancelled handlers get to return.
-	unwind = 5 * time.Second
+	// cancelGrace is how long cancelled handlers get to return.
+	cancelGrace = 5 * time.Second
 )
 
 var (
@@ -44,29 +44,30 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) e
 type stream struct {
 	*client
 	lines lineReader
-	turn  chan struct{} // offers the next turn at reading to an idle goroutine
+	turn  chan struct{} // hands the reading to the idle goroutine
 	spare sync.Mutex    // held by that goroutine
 	ended chan error    // why the input or the output ended
 	last  chan struct{} // closed once the latest InOrder call is queued
 
-	writing sync.Mutex
-	out     io.Writer
+	writing     sync.Mutex
+	out         io.Writer
+	unreadLarge semaphore // see [request.unreadLarge]
 
 	mu       sync.Mutex
 	pending  map[string]pendingRequest // by id
 	draining bool
 	handlers sync.WaitGroup
 
-	// unanswered also counts the replies that wait for a client that does not read.
+	// unanswered counts pending requests, and replies that are not yet written.
 	unanswered atomic.Int32
 }
 
 type pendingRequest struct {
-	cancel  context.CancelCauseFunc
-	endless bool // it listens, and so never finishes by itself
+	cancel context.CancelCauseFunc
+	listen bool // subscriptions/listen, which runs until it is cancelled
 }
 
-// serveStream gives requests the time of drain to finish once ctx has ended.
+// serveStream lets requests run for up to drain after ctx has ended.
 func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, drain time.Duration) error {
 	st := &stream{
 		lines:   lineReader{bufio.NewReaderSize(in, 32<<10), s.options.MaxMessage},
@@ -74,6 +75,8 @@ func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, d
 		ended:   make(chan error, 1),
 		out:     out,
 		pending: map[string]pendingRequest{},
+
+		unreadLarge: newSemaphore(),
 	}
 	st.client = s.join(context.WithoutCancel(ctx), st.send)
 	defer st.leave()
@@ -89,7 +92,7 @@ func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, d
 		case errors.Is(err, io.EOF):
 			grace, err = s.options.Grace, nil
 		case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.ECONNRESET):
-			err = nil // the client has quit, as it may
+			err = nil // a client may quit at any time
 		}
 	}
 	st.drain(ctx, grace, drain)
@@ -99,24 +102,24 @@ func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, d
 // drain waits up to grace for the pending requests, but no longer than
 // afterStop once ctx has ended, and then cancels them.
 func (st *stream) drain(ctx context.Context, grace, afterStop time.Duration) {
-	st.stop(func(p pendingRequest) bool { return p.endless })
+	st.stop(func(p pendingRequest) bool { return p.listen })
 	finished := make(chan struct{})
 	go func() {
 		st.handlers.Wait()
 		close(finished)
 	}()
-	patience, giveUp := context.WithTimeout(context.Background(), grace)
-	defer giveUp()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(afterStop, giveUp) })()
+	expired, expire := context.WithTimeout(context.Background(), grace)
+	defer expire()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(afterStop, expire) })()
 	select {
 	case <-finished:
 		return
-	case <-patience.Done():
+	case <-expired.Done():
 	}
 	st.stop(func(pendingRequest) bool { return true })
 	select {
 	case <-finished:
-	case <-time.After(unwind):
+	case <-time.After(cancelGrace):
 	}
 }
 
@@ -132,9 +135,8 @@ func (st *stream) stop(which func(pendingRequest) bool) {
 	}
 }
 
-// work takes turns with other goroutines at reading. The one that has read a
-// request answers it and leaves the reading to the next, so that no request
-// waits for a thread to wake, and none holds up those behind it.
+// work reads one request, hands the reading to another goroutine, and answers the
+// request itself. So no request waits for a thread to wake, or blocks later ones.
 func (st *stream) work() {
 	for {
 		answer := st.nextRequest()
@@ -153,8 +155,8 @@ func (st *stream) work() {
 	}
 }
 
-// awaitTurn keeps a goroutine, and the stack that it has grown, for a later
-// request, unless another is already kept.
+// awaitTurn keeps one idle goroutine, with its grown stack, for a later request.
+// It returns false if the caller should exit.
 func (st *stream) awaitTurn() bool {
 	if !st.spare.TryLock() {
 		return false
@@ -181,10 +183,10 @@ func (st *stream) nextRequest() func() {
 			st.end(err)
 			return nil
 		}
-		m, refusal := parseMessage(line)
+		m, invalid := parseMessage(line)
 		switch {
-		case refusal != nil:
-			st.refuse(nil, refusal)
+		case invalid != nil:
+			st.refuse(nil, invalid)
 		case m.isRequest():
 			if answer := st.admit(m); answer != nil {
 				return answer
@@ -192,48 +194,57 @@ func (st *stream) nextRequest() func() {
 		case m.Method == mcp.MethodNotificationCancelled:
 			st.cancel(m.Params.RequestID)
 		default:
-			st.write(st.delegate(st.ctx, m, &exchange{client: st.client}))
+			st.writeLine(st.server.dispatch(st.ctx, m, &request{client: st.client}))
 		}
 	}
 }
 
 // admit registers a request before the next line is read, which may cancel it.
 func (st *stream) admit(m *message) (answer func()) {
+	id := m.ID
 	ctx, cancel := context.WithCancelCause(st.ctx)
-	if refusal := st.register(m.ID, pendingRequest{cancel, m.Method == mcp.MethodSubscriptionsListen}); refusal != nil {
-		cancel(refusal)
-		st.refuse(m.ID, refusal)
+	if err := st.register(id, pendingRequest{cancel, m.Method == mcp.MethodSubscriptionsListen}); err != nil {
+		cancel(err)
+		st.refuse(id, err)
 		return nil
 	}
-	x := &exchange{client: st.client, notify: st.notify}
+	req := &request{client: st.client, notify: st.notify, unreadLarge: st.unreadLarge}
 	var previous chan struct{}
-	if t, ok := st.server.tools[m.Params.Name]; ok && t.InOrder && m.isSoundCall() {
+	tool, known := st.server.tools[m.Params.Name]
+	if known && tool.InOrder && m.isValidToolCall() {
 		queued := make(chan struct{})
 		previous, st.last = st.last, queued
-		x.queued = sync.OnceFunc(func() { close(queued) })
+		req.queued = sync.OnceFunc(func() { close(queued) })
 	}
 	return func() {
 		defer st.handlers.Done()
 		defer st.unanswered.Add(-1)
+		defer req.doneSending()
 		if previous != nil {
 			<-previous
 		}
-		var reply []byte
-		if m.isSoundCall() {
-			reply = st.call(withExchange(ctx, x), m, x)
-		} else {
-			reply = st.delegate(ctx, m, x)
+		response := st.server.dispatch(ctx, m, req)
+		m = nil // it may be large, and the client slow to read
+		if req.queued != nil {
+			req.queued()
 		}
-		if x.queued != nil {
-			x.queued()
-		}
-		wanted := !errors.Is(context.Cause(ctx), errCancelled)
+		cancelled := errors.Is(context.Cause(ctx), errCancelled)
 		cancel(nil)
-		st.unregister(m.ID)
-		if wanted {
-			st.write(reply)
+		st.unregister(id)
+		if !cancelled && response != nil {
+			st.respond(id, req, response)
 		}
 	}
+}
+
+func (st *stream) respond(id json.RawMessage, req *request, response []byte) {
+	queued, err := st.server.backlog.add(req, append(response, '\n'))
+	if err != nil {
+		st.refuse(id, &rpcError{mcp.INTERNAL_ERROR, err.Error()})
+		return
+	}
+	defer queued.free()
+	st.write(queued.writeTo)
 }
 
 func (st *stream) register(id json.RawMessage, p pendingRequest) *rpcError {
@@ -270,7 +281,7 @@ func (st *stream) cancel(id json.RawMessage) {
 
 func (st *stream) refuse(id json.RawMessage, e *rpcError) {
 	st.server.log.Warn("refused a message", "reason", e.Message)
-	st.write(errorReply(id, e))
+	st.writeLine(errorResponse(id, e))
 }
 
 func (st *stream) send(_ context.Context, n mcp.JSONRPCNotification) {
@@ -279,16 +290,19 @@ func (st *stream) send(_ context.Context, n mcp.JSONRPCNotification) {
 		st.server.log.Error("cannot encode a notification", "method", n.Method, "error", err)
 		return
 	}
-	st.write(line)
+	st.writeLine(line)
 }
 
-func (st *stream) write(line []byte) {
-	if line == nil {
-		return
+func (st *stream) writeLine(line []byte) {
+	if line != nil {
+		st.write(reply{message: append(line, '\n')}.writeTo)
 	}
+}
+
+func (st *stream) write(writeTo func(io.Writer) error) {
 	st.writing.Lock()
 	defer st.writing.Unlock()
-	if _, err := st.out.Write(append(line, '\n')); err != nil {
+	if err := writeTo(st.out); err != nil {
 		st.end(fmt.Errorf("cannot write to the client: %w", err))
 	}
 }

@@ -32,13 +32,13 @@ func TestBadInputIsAnsweredAndSurvived(t *testing.T) {
 		code     int
 		part     string
 	}{
-		{`{"jsonrpc":"2.0",`, "null", -32700, "not valid JSON at byte 17"},
-		{"Content-Length: 40\r", "null", -32700, "each line"},
-		{"\xff\x00", "null", -32700, "not valid JSON"},
-		{`[` + callLine(1, "echo", `{}`) + `]`, "null", -32600, "no batches"},
-		{`{}`, "null", -32600, "version"},
-		{`{"jsonrpc":"2.0","id":{},"method":"ping"}`, "null", -32600, "id"},
-		{`{"jsonrpc":"2.0","id":null,"method":"tools/call"}`, "null", -32600, "id"},
+		{`{"jsonrpc":"2.0",`, "", -32700, "not valid JSON at byte 17"},
+		{"Content-Length: 40\r", "", -32700, "each line"},
+		{"\xff\x00", "", -32700, "not valid JSON"},
+		{`[` + callLine(1, "echo", `{}`) + `]`, "", -32600, "no batches"},
+		{`{}`, "", -32600, "version"},
+		{`{"jsonrpc":"2.0","id":{},"method":"ping"}`, "", -32600, "id"},
+		{`{"jsonrpc":"2.0","id":null,"method":"tools/call"}`, "", -32600, "id"},
 		{`{"jsonrpc":"1.0","id":1,"method":"tools/call","params":{"name":"fail"}}`, "1", -32600, "version"},
 		{`{"jsonrpc":"2.0","id":2,"method":"nope"}`, "2", -32601, "nope"},
 		{`{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":7}}`, "3", -32602, "name"},
@@ -48,7 +48,7 @@ func TestBadInputIsAnsweredAndSurvived(t *testing.T) {
 		{`{"jsonrpc":"2.0","id":7,"method":"resources/subscribe","params":{"uri":"job://one/gone"}}`, "7", -32602, "unknown job"},
 		{callLine(`"first"`, "echo", big), `"first"`, -32600, "the limit is 100000"},
 		{`{"method":"tools/call","params":{"arguments":` + big + `},"jsonrpc":"2.0","id":8}`, "8", -32600, "the limit is 100000"},
-		{`{"method":"tools/call","params":{"arguments":` + big + `}}`, "null", -32600, "the limit is 100000"},
+		{`{"method":"tools/call","params":{"arguments":` + big + `}}`, "", -32600, "the limit is 100000"},
 	} {
 		l.Send(c.line)
 		m := l.Next()

@@ -13,46 +13,46 @@ import (
 // the server watch. It is high because clients seldom unsubscribe.
 const maxSubscriptions = 1 << 16
 
-// A relay tells a client of changes, until its context ends. Changes that come
-// before it is started, or faster than the client reads, are merged, never
-// lost. It has a goroutine only while there is something to send.
-type relay struct {
-	ctx    context.Context
-	client *client
-	news   mcp.JSONRPCNotification
+// A changeNotifier notifies a client of changes, until its context ends. Changes
+// that come before it is started, or faster than the client reads, are merged into
+// one notification. It has a goroutine only while there is something to send.
+type changeNotifier struct {
+	ctx     context.Context
+	client  *client
+	message mcp.JSONRPCNotification
 
-	mu    sync.Mutex
-	stale bool // the client has yet to hear of a change
-	idle  bool // started, and not sending
+	mu      sync.Mutex
+	pending bool // a change has not been sent yet
+	idle    bool // started, and not sending
 }
 
-func (r *relay) changed() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.stale = true
-	if r.idle {
-		r.idle = false
-		r.start()
+func (n *changeNotifier) changed() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.pending = true
+	if n.idle {
+		n.idle = false
+		n.start()
 	}
 }
 
-func (r *relay) start() {
+func (n *changeNotifier) start() {
 	go func() {
-		for r.takeChange() && r.ctx.Err() == nil {
-			r.client.notify(r.ctx, r.news)
+		for n.takeChange() && n.ctx.Err() == nil {
+			n.client.notify(n.ctx, n.message)
 		}
 	}()
 }
 
-func (r *relay) takeChange() (stale bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	stale, r.stale, r.idle = r.stale, false, !r.stale
-	return stale
+func (n *changeNotifier) takeChange() (pending bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	pending, n.pending, n.idle = n.pending, false, !n.pending
+	return pending
 }
 
-// watch returns a relay, not yet started, of a resource's changes.
-func (c *client) watch(ctx context.Context, uri string) (*relay, error) {
+// watch returns a changeNotifier, not yet started, for a resource.
+func (c *client) watch(ctx context.Context, uri string) (*changeNotifier, error) {
 	r, variables, err := c.server.findResource(uri)
 	if r.Watch == nil {
 		return nil, fmt.Errorf("unsupported resource URI for subscribe: %s", clip(uri))
@@ -60,22 +60,22 @@ func (c *client) watch(ctx context.Context, uri string) (*relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	updates := &relay{ctx: ctx, client: c, news: notification(mcp.MethodNotificationResourceUpdated, Meta{"uri": uri})}
-	return guard(c.server, r.URI, func() (*relay, error) { return updates, r.Watch(r.context(ctx), variables, updates.changed) })
+	n := &changeNotifier{ctx: ctx, client: c, message: notification(mcp.MethodNotificationResourceUpdated, Meta{"uri": uri})}
+	return recoverPanic(c.server, r.URI, func() (*changeNotifier, error) { return n, r.Watch(r.context(ctx), variables, n.changed) })
 }
 
 // watchList is watch for the list of resources.
-func (c *client) watchList(ctx context.Context) *relay {
-	updates := &relay{ctx: ctx, client: c, news: notification(mcp.MethodNotificationResourcesListChanged, nil)}
-	c.server.dialect.Resources.WatchList(ctx, updates.changed)
-	return updates
+func (c *client) watchList(ctx context.Context) *changeNotifier {
+	n := &changeNotifier{ctx: ctx, client: c, message: notification(mcp.MethodNotificationResourcesListChanged, nil)}
+	c.server.dialect.Resources.WatchList(ctx, n.changed)
+	return n
 }
 
-// subscribe serves resources/subscribe. Subscribing again starts afresh, and so
-// repeats the news of a completion.
+// subscribe serves resources/subscribe. Subscribing again replaces the
+// subscription, so a finished resource is reported again.
 func (c *client) subscribe(uri string) error {
 	ctx, cancel := context.WithCancel(c.ctx)
-	updates, err := c.watch(ctx, uri)
+	n, err := c.watch(ctx, uri)
 	if err != nil {
 		cancel()
 		return err
@@ -92,7 +92,7 @@ func (c *client) subscribe(uri string) error {
 		c.subscriptions = map[string]context.CancelFunc{}
 	}
 	c.subscriptions[uri] = cancel
-	updates.start()
+	n.start()
 	return nil
 }
 
@@ -105,59 +105,59 @@ func (c *client) unsubscribe(uri string) {
 	}
 }
 
-// announceListChanges starts list_changed notifications. A client gets them
-// only once it has shown an interest in resources.
-func (c *client) announceListChanges() {
+// startListWatch starts list_changed notifications. A client gets them only
+// after its first resource request.
+func (c *client) startListWatch() {
 	if c.server.dialect.Resources.WatchList != nil {
-		c.announcing.Do(func() { c.watchList(c.ctx).start() })
+		c.listWatch.Do(func() { c.watchList(c.ctx).start() })
 	}
 }
 
-// listen serves subscriptions/listen, which since 2026-07-28 stands in for
+// listen serves subscriptions/listen, which since 2026-07-28 replaces
 // resources/subscribe. The acknowledgement names the URIs that are watched. It
 // must come before any update, and mcp-go has no hook after its own, so this
 // sends it and the transports discard that of mcp-go.
-func (s *Server) listen(ctx context.Context, id any, request *mcp.SubscriptionsListenRequest) {
-	c := exchangeOf(ctx).client
+func (s *Server) listen(ctx context.Context, id any, listen *mcp.SubscriptionsListenRequest) {
+	c := requestOf(ctx).client
 	var granted mcp.SubscriptionFilter
-	var relays []*relay
-	wanted := request.Params.Notifications
+	var notifiers []*changeNotifier
+	wanted := listen.Params.Notifications
 	if wanted.ResourcesListChanged && s.dialect.Resources.WatchList != nil {
-		relays, granted.ResourcesListChanged = append(relays, c.watchList(ctx)), true
+		notifiers, granted.ResourcesListChanged = append(notifiers, c.watchList(ctx)), true
 	}
 	uris := slices.Compact(slices.Sorted(slices.Values(wanted.ResourceSubscriptions)))
 	for _, uri := range uris[:min(len(uris), maxSubscriptions)] {
-		updates, err := c.watch(ctx, uri)
+		n, err := c.watch(ctx, uri)
 		if err != nil {
 			s.log.Debug("subscription declined", "error", err)
 			continue
 		}
-		relays = append(relays, updates)
+		notifiers = append(notifiers, n)
 		granted.ResourceSubscriptions = append(granted.ResourceSubscriptions, uri)
 	}
-	request.Params.Notifications = granted
+	listen.Params.Notifications = granted
 
 	tag := Meta{mcp.MetaKeySubscriptionID: id}
 	acknowledgement := notification(mcp.MethodNotificationSubscriptionsAcknowledged, Meta{"notifications": granted})
 	acknowledgement.Params.Meta = tag
 	c.notify(ctx, acknowledgement)
-	for _, r := range relays {
-		r.news.Params.Meta = tag
-		r.start()
+	for _, n := range notifiers {
+		n.message.Params.Meta = tag
+		n.start()
 	}
 }
 
-// A quietSession is a session as mcp-go wants one, whose notifications go
-// nowhere: ours reach the client through [client.notify] and [exchange.notify].
-type quietSession struct{ id ClientID }
+// A nopSession satisfies mcp-go's session interface and discards its
+// notifications. Ours go through [client.notify] and [request.notify].
+type nopSession struct{ id ClientID }
 
-func (quietSession) Initialize()         {}
-func (quietSession) Initialized() bool   { return true }
-func (q quietSession) SessionID() string { return string(q.id) }
+func (nopSession) Initialize()         {}
+func (nopSession) Initialized() bool   { return true }
+func (q nopSession) SessionID() string { return string(q.id) }
 
-func (quietSession) SetLogLevel(mcp.LoggingLevel)  {}
-func (quietSession) GetLogLevel() mcp.LoggingLevel { return mcp.LoggingLevelEmergency }
+func (nopSession) SetLogLevel(mcp.LoggingLevel)  {}
+func (nopSession) GetLogLevel() mcp.LoggingLevel { return mcp.LoggingLevelEmergency }
 
-func (quietSession) NotificationChannel() chan<- mcp.JSONRPCNotification {
+func (nopSession) NotificationChannel() chan<- mcp.JSONRPCNotification {
 	return make(chan mcp.JSONRPCNotification, 1)
 }

@@ -24,7 +24,7 @@ type Tool struct {
 	Meta  Meta
 
 	// Defaults holds, by argument name, the defaults that depend on settings,
-	// spelt as in a default tag.
+	// written as in a default tag.
 	Defaults map[string]string
 
 	// NoOutputSchema leaves the output schema out of the listing.
@@ -67,12 +67,12 @@ func Typed[In, Out any](fn func(context.Context, In) (Out, error)) Handler {
 	}
 }
 
-// facts returns what the policy is asked about.
-func (t Tool) facts() policy.Tool {
-	facts := t.Policy
-	facts.Name = cmp.Or(facts.Name, t.Name)
-	facts.ReadOnly = facts.ReadOnly || t.Hints&ReadOnly != 0
-	return facts
+// policyTool returns Policy with its defaults filled in.
+func (t Tool) policyTool() policy.Tool {
+	p := t.Policy
+	p.Name = cmp.Or(p.Name, t.Name)
+	p.ReadOnly = p.ReadOnly || t.Hints&ReadOnly != 0
+	return p
 }
 
 // describe returns a tool's entry in tools/list.
@@ -95,7 +95,8 @@ func (d Dialect) describe(t Tool) (mcp.Tool, error) {
 	if t.Meta != nil {
 		listed.Meta = &mcp.Meta{AdditionalFields: t.Meta}
 	}
-	if listed.RawInputSchema, err = json.Marshal(input); err != nil {
+	listed.RawInputSchema, err = json.Marshal(input)
+	if err != nil {
 		return mcp.Tool{}, fmt.Errorf("tool %s: %w", t.Name, err)
 	}
 	if d.Terse {
@@ -107,6 +108,7 @@ func (d Dialect) describe(t Tool) (mcp.Tool, error) {
 	return listed, err
 }
 
+// shorten implements [Dialect.Terse].
 func shorten(hints *mcp.ToolAnnotation, output *schema) {
 	for _, hint := range []**bool{&hints.ReadOnlyHint, &hints.IdempotentHint} {
 		if !**hint {

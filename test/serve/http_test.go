@@ -57,7 +57,7 @@ func TestHTTPGuards(t *testing.T) {
 		{"no JSON", bearer, "", "{", http.StatusBadRequest},
 		{"a listed origin", bearer, "https://app.example", initialize, http.StatusOK},
 		{"no origin", bearer, "", initialize, http.StatusOK},
-		{"a client too many", bearer, "", initialize, http.StatusServiceUnavailable},
+		{"a third client, after two idle ones", bearer, "", initialize, http.StatusOK},
 	} {
 		status, body := request(t, http.MethodPost, s.address, c.body, "Authorization", c.authorization, "Origin", c.origin)
 		if status != c.status || strings.Contains(body, token) {

@@ -74,6 +74,9 @@ func (n native) readTool() mcpserver.Tool {
 
 func (n native) read(ctx context.Context, in readIn) (readOut, error) {
 	in.MaxBytes = min(in.MaxBytes, maxRead)
+	if err := mcpserver.ReserveResult(ctx, int64(in.MaxBytes)); err != nil {
+		return readOut{}, err
+	}
 	onScreen := in.CommandID == "" && in.Buffer == "" && in.Cursor.IsZero()
 	switch err := in.check(); {
 	case err != nil:

@@ -48,7 +48,19 @@ type command struct {
 	Warning   string  `json:"warning,omitempty"`
 }
 
-func (d py) commandOf(cmd core.Command) (command, error) {
+func (d py) reserveOutput(ctx context.Context, cmd core.Command) error {
+	out, err := d.core.Output(cmd)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	return mcpserver.ReserveResult(ctx, out.Size())
+}
+
+func (d py) commandOf(ctx context.Context, cmd core.Command) (command, error) {
+	if err := d.reserveOutput(ctx, cmd); err != nil {
+		return command{}, err
+	}
 	tail, err := d.core.OutputTail(cmd, outputLimit)
 	out := command{
 		ID: cmd.ID, Pane: cmp.Or(cmd.Label, cmd.Pane.String()), Command: cmd.Text, ExitCode: *cmp.Or(cmd.ExitCode, new(-1)),
@@ -102,7 +114,7 @@ func (d py) runCommand(ctx context.Context, ref core.Ref, in runCommandIn) (any,
 	}
 	mcpserver.Queued(ctx)
 	if !in.Wait {
-		return d.commandOf(cmd)
+		return d.commandOf(ctx, cmd)
 	}
 	return d.await(ctx, cmd.ID, in.timeoutIn)
 }
@@ -134,7 +146,7 @@ type commandIn struct {
 }
 
 // result is what a tool that was given a command's id returns.
-func (d py) result(id tracking.ID, cmd core.Command, err error) (any, error) {
+func (d py) result(ctx context.Context, id tracking.ID, cmd core.Command, err error) (any, error) {
 	switch {
 	case id == "":
 		return nil, required("command_id")
@@ -143,7 +155,7 @@ func (d py) result(id tracking.ID, cmd core.Command, err error) (any, error) {
 	case err != nil && !errors.Is(err, core.ErrTooManyWaits):
 		return nil, err
 	}
-	out, failure := d.commandOf(cmd)
+	out, failure := d.commandOf(ctx, cmd)
 	if err != nil {
 		out.Warning = err.Error()
 	}
@@ -154,7 +166,7 @@ func (d py) await(ctx context.Context, id tracking.ID, in timeoutIn) (any, error
 	timeout := dialect.Seconds(in.Timeout)
 	defer dialect.Heartbeat(ctx, timeout, "waiting for "+string(id))()
 	cmd, err := d.core.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout})
-	return d.result(id, cmd, err)
+	return d.result(ctx, id, cmd, err)
 }
 
 func (d py) getCommandResult(ctx context.Context, _ core.Ref, in commandIn) (any, error) {
@@ -172,7 +184,7 @@ func (d py) waitCommand(ctx context.Context, _ core.Ref, in waitCommandIn) (any,
 
 func (d py) cancelCommand(ctx context.Context, _ core.Ref, in commandIn) (any, error) {
 	cmd, err := d.core.Cancel(ctx, in.ID, false)
-	return d.result(in.ID, cmd, err)
+	return d.result(ctx, in.ID, cmd, err)
 }
 
 func (d py) listCommands(ctx context.Context, ref core.Ref, in targetIn) (any, error) {
@@ -191,7 +203,7 @@ func (d py) listCommands(ctx context.Context, ref core.Ref, in targetIn) (any, e
 			return nil, err
 		}
 		for _, cmd := range found {
-			out, err := d.commandOf(cmd)
+			out, err := d.commandOf(ctx, cmd)
 			if err != nil {
 				return nil, err
 			}

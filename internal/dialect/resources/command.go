@@ -74,7 +74,7 @@ const socketLabel = "socket "
 func SocketLabel(socket string) string { return socketLabel + socket }
 
 // SnapshotOf adds a command's output to what is known of it.
-func SnapshotOf(c *core.Core, cmd core.Command) (Snapshot, error) {
+func SnapshotOf(ctx context.Context, c *core.Core, cmd core.Command) (Snapshot, error) {
 	s := Snapshot{
 		CommandID: cmd.ID, ResourceURI: CommandURI(cmd.ID), Status: StatusOf(cmd), ExitCode: cmd.ExitCode,
 		Command: cmd.Text, Pane: cmd.Pane, Socket: cmd.Server.Socket(), OutputTruncated: true,
@@ -97,6 +97,9 @@ func SnapshotOf(c *core.Core, cmd core.Command) (Snapshot, error) {
 		return s, err
 	}
 	defer out.Close()
+	if err := mcpserver.ReserveResult(ctx, out.Size()); err != nil {
+		return s, err
+	}
 	excerpt, err := out.Excerpt(maxOutput)
 	s.Output, s.OutputTruncated = new(strings.TrimSpace(excerpt.Text)), excerpt.Truncated || out.Dropped() > 0
 	return s, err
@@ -107,7 +110,7 @@ func (p provider) commandResult(ctx context.Context, v mcpserver.Variables) (Sna
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return SnapshotOf(p.core, cmd)
+	return SnapshotOf(ctx, p.core, cmd)
 }
 
 func (p provider) watchCommand(ctx context.Context, v mcpserver.Variables, changed func()) error {

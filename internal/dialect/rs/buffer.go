@@ -105,6 +105,9 @@ type showIn struct {
 // callers page by adding maxBytes to the offset.
 func (d *rs) showBuffer(ctx context.Context, in showIn) (string, error) {
 	length := int(min(in.MaxBytes, d.core.Settings().MaxBuffer))
+	if err := mcpserver.ReserveResult(ctx, int64(length)); err != nil {
+		return "", err
+	}
 	slice := core.Slice{From: core.OffsetCursor(in.Offset), MaxBytes: length + utf8.UTFMax}
 	page, err := d.core.ReadBuffer(ctx, d.server(in.socketIn), in.Name, slice)
 	if errors.Is(err, core.ErrPastEnd) {

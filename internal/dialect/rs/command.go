@@ -114,7 +114,7 @@ func (d *rs) commandResult(ctx context.Context, in resultIn) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	snapshot, err := resources.SnapshotOf(d.core, cmd)
+	snapshot, err := resources.SnapshotOf(ctx, d.core, cmd)
 	snapshot.WaitTimedOut = in.WaitMS > 0 && !cmd.Status.Final()
 	return result{snapshot}, err
 }

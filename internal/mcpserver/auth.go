@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mark3labs/mcp-go/server"
 )
 
 // ReadToken reads a bearer token from a file, without the space around it.
@@ -27,41 +29,56 @@ func ReadToken(path string) (string, error) {
 		return "", fmt.Errorf("cannot read the token: %w", err)
 	}
 	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
-	unfitForHeader := func(r rune) bool { return r <= ' ' || r > '~' }
-	if token == "" || len(data) > limit || strings.ContainsFunc(token, unfitForHeader) {
+	invalidInHeader := func(r rune) bool { return r <= ' ' || r > '~' }
+	if token == "" || len(data) > limit || strings.ContainsFunc(token, invalidInHeader) {
 		return "", fmt.Errorf("%s must hold a token alone: one word of printable ASCII, such as `openssl rand -hex 32` prints", path)
 	}
 	return token, nil
 }
 
-// strangerTime is how long a request may take to arrive before its token is seen,
-// or when it is only to be turned away.
-const strangerTime = 10 * time.Second
+// unauthenticatedTimeout bounds the reading of a request until its token has
+// been checked, and of one that will be refused.
+const unauthenticatedTimeout = 10 * time.Second
 
-// closingToStrangers ends a connection after one request, unless
-// [httpService.guard] lets that through. Idle ones would crowd clients out.
-func closingToStrangers(next http.Handler) http.Handler {
+// closeUnlessAuthorized closes a connection after one request, unless
+// [httpService.authorize] accepts it. Idle connections would use up the limit.
+func closeUnlessAuthorized(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(strangerTime)) // for a body that never comes
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(unauthenticatedTimeout)) // for a body that never comes
 		next.ServeHTTP(w, r)
 	})
 }
 
-// guard lets a request through if its origin, its token and the number of
-// connections allow.
-func (h *httpService) guard(next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte(h.Token)) // hashes have one length, so comparing leaks none
+// authorize checks a request's origin, its token and the number of connections.
+// It handles CORS itself, since mcp-go's takes only a fixed list of origins and
+// would come after the token check.
+func (h *httpService) authorize(next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(h.Token)) // compare hashes, so that timing does not leak the length
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		refuse := func(status int, reason string) {
 			h.server.log.Info("refused a request", "from", r.RemoteAddr, "reason", reason)
 			http.Error(w, reason, status)
 		}
+		w.Header().Add("Vary", "Origin")
+		origin := r.Header.Get("Origin")
+		if origin != "" {
+			if !h.allowsOrigin(origin) {
+				refuse(http.StatusForbidden, "this Origin is not allowed; add it to TMUX_MCP_ALLOWED_ORIGINS")
+				return
+			}
+			w.Header().Set("Access-Control-Allow-Origin", origin)
+			w.Header().Set("Access-Control-Expose-Headers", server.HeaderKeySessionID+", WWW-Authenticate")
+		}
+		isPreflight := origin != "" && r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
 		switch {
-		case !h.allowsOrigin(r.Header.Get("Origin")):
-			refuse(http.StatusForbidden, "this Origin is not allowed; add it to TMUX_MCP_ALLOWED_ORIGINS")
+		case isPreflight: // a browser sends no token with it
+			w.Header().Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+			w.Header()["Access-Control-Allow-Headers"] = r.Header.Values("Access-Control-Request-Headers")
+			w.Header().Set("Access-Control-Max-Age", "600")
+			w.WriteHeader(http.StatusNoContent)
 		case !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1:
 			w.Header().Set("WWW-Authenticate", `Bearer realm="tmux-mcp"`)
 			refuse(http.StatusUnauthorized, "send the token of TMUX_MCP_TOKEN_FILE as Authorization: Bearer TOKEN")
@@ -75,17 +92,16 @@ func (h *httpService) guard(next http.Handler) http.Handler {
 	})
 }
 
-// allowsOrigin passes programs, which send no origin, pages on loopback, and
-// the listed origins.
+// allowsOrigin accepts the listed origins, and pages on loopback.
 func (h *httpService) allowsOrigin(origin string) bool {
 	listed := func(allowed string) bool { return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin) }
-	if origin == "" || slices.ContainsFunc(h.Origins, listed) {
+	if slices.ContainsFunc(h.Origins, listed) {
 		return true
 	}
 	u, err := url.Parse(origin)
 	if err != nil {
 		return false
 	}
-	ip, err := netip.ParseAddr(u.Hostname())
-	return strings.EqualFold(u.Hostname(), "localhost") || err == nil && ip.IsLoopback()
+	ip, _ := netip.ParseAddr(u.Hostname()) // the zero address is not loopback
+	return strings.EqualFold(u.Hostname(), "localhost") || ip.IsLoopback()
 }
