@@ -1,12 +1,10 @@
 package buffers
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -18,7 +16,7 @@ const (
 	// Literal finds the pattern itself.
 	Literal Mode = "literal"
 	// Regex finds a regular expression in Go's syntax. A match may span lines;
-	// one longer than [MaxRegexMatch] may be cut short or missed.
+	// one longer than [MaxRegexMatch] may be cut short or missed; see [Page.LongMatchPossible].
 	Regex Mode = "regex"
 	// Fuzzy finds, in each line, the first stretch of the pattern's length that
 	// is most like it. It skips lines longer than [MaxFuzzyLine].
@@ -97,20 +95,6 @@ func Compile(q Query) (*Searcher, error) {
 		s.fuzzy = newLikeness(q)
 	}
 	return s, nil
-}
-
-// MatchLine reports whether one line holds a match, even an empty one.
-func (s *Searcher) MatchLine(line string) bool {
-	text := []byte(strings.TrimSuffix(line, "\n"))
-	if s.fuzzy != nil && len(text) <= MaxFuzzyLine {
-		if _, ok := s.fuzzy.scorer().best(text, s.query.Threshold); ok {
-			return true
-		}
-	}
-	if s.lowers {
-		lower(text)
-	}
-	return s.literal != nil && bytes.Contains(text, s.literal) || s.regex != nil && s.regex.plain.Match(text)
 }
 
 // Score says how like the pattern text is, from 0 to 1: twice the length of

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -18,6 +19,9 @@ type regex struct {
 	shifted *regexp.Regexp
 	// needle is set if every match holds it and lies within one line.
 	needle []byte
+	// unbounded says that a match can have any length, and consumes which ASCII bytes it can hold.
+	unbounded bool
+	consumes  [utf8.RuneSelf]bool
 }
 
 func compileRegex(pattern string, q Query) (*regex, error) {
@@ -39,10 +43,19 @@ func compileRegex(pattern string, q Query) (*regex, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; to find the text as it is, use the literal mode", err)
 	}
-	if !anyNode(tree, matchesNewline) {
+	r.unbounded = anyNode(tree, repeatsFreely)
+	for c := range r.consumes {
+		r.consumes[c] = anyNode(tree, func(re *syntax.Regexp) bool { return consumes(re, rune(c)) })
+	}
+	if !r.consumes['\n'] {
 		r.needle = []byte(requiredText(tree))
 	}
 	return r, nil
+}
+
+// maySpan reports whether one match could cover all of a long text.
+func (r *regex) maySpan(text []byte) bool {
+	return r.unbounded && !slices.ContainsFunc(text, func(c byte) bool { return c < utf8.RuneSelf && !r.consumes[c] })
 }
 
 // find returns the first match that starts at from or later.
@@ -88,15 +101,27 @@ func looksBehind(re *syntax.Regexp) bool {
 		re.Op == syntax.OpWordBoundary || re.Op == syntax.OpNoWordBoundary
 }
 
-func matchesNewline(re *syntax.Regexp) bool {
-	if re.Op == syntax.OpCharClass {
+func repeatsFreely(re *syntax.Regexp) bool {
+	return re.Op == syntax.OpStar || re.Op == syntax.OpPlus || re.Max < 0
+}
+
+// consumes reports whether a node itself can match c, in either letter case.
+func consumes(re *syntax.Regexp, c rune) bool {
+	switch re.Op {
+	case syntax.OpAnyChar:
+		return true
+	case syntax.OpAnyCharNotNL:
+		return c != '\n'
+	case syntax.OpLiteral:
+		return slices.ContainsFunc(re.Rune, func(r rune) bool { return unicode.ToLower(r) == unicode.ToLower(c) })
+	case syntax.OpCharClass:
 		for bounds := range slices.Chunk(re.Rune, 2) {
-			if bounds[0] <= '\n' && '\n' <= bounds[1] {
+			if bounds[0] <= c && c <= bounds[1] {
 				return true
 			}
 		}
 	}
-	return re.Op == syntax.OpAnyChar || re.Op == syntax.OpLiteral && slices.Contains(re.Rune, '\n')
+	return false
 }
 
 // requiredText returns the longest text that every match is known to hold.

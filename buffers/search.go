@@ -17,6 +17,9 @@ const blockSize = 256 << 10
 // which gives nothing to show and nowhere to resume.
 var ErrEmptyMatch = errors.New("the pattern has a zero-length match; make it match at least one character")
 
+// LongMatchNote explains [Page.LongMatchPossible] to a user.
+const LongMatchNote = "A match longer than 64 KB would have been cut short or missed; search for its start or its end alone."
+
 // Scan says where to search, and for how long. All offsets are absolute bytes.
 type Scan struct {
 	// Start and End bound the text. No match or snippet reaches outside.
@@ -50,6 +53,9 @@ type Page struct {
 	// SkippedLines and SkippedBytes count what was too long for a fuzzy search.
 	SkippedLines int
 	SkippedBytes int64
+	// LongMatchPossible says that the regex could have a match here that is longer
+	// than [MaxRegexMatch], which would have been cut short or missed.
+	LongMatchPossible bool
 }
 
 // Match is one place where a pattern was found.
@@ -141,6 +147,9 @@ func (p *pass) searchBlock(ctx context.Context, stop int64) (err error) {
 		p.lowered = lower(append(p.lowered[:0], p.block...))
 	}
 	at, limit := int(p.page.Next-p.base), charEnd(p.block, int(stop-p.base))
+	if p.regex != nil && stop+after < p.End && p.regex.maySpan(p.block[limit:]) {
+		p.page.LongMatchPossible = true
+	}
 	for at < limit {
 		match, found := p.findExact(at)
 		if !found || match.start >= limit {

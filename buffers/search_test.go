@@ -232,17 +232,13 @@ func TestGrowingText(t *testing.T) {
 	}
 }
 
-func TestMatchLine(t *testing.T) {
-	for q, want := range map[Query]bool{
-		{Pattern: "ERROR [x]", IgnoreCase: true}:         true,
-		{Pattern: "ERROR"}:                               false,
-		{Pattern: `x\]$|^$`, Mode: Regex}:                true,
-		{Pattern: `^$`, Mode: Regex}:                     false,
-		{Pattern: "Errer", Mode: Fuzzy, Threshold: 0.8}:  true,
-		{Pattern: "Errer", Mode: Fuzzy, Threshold: 0.81}: false,
-	} {
-		if s, _ := Compile(q); s.MatchLine("an Error [x]\n") != want {
-			t.Errorf("%+v: want %v", q, want)
+func TestAPageSaysWhenALongMatchCouldBeMissed(t *testing.T) {
+	text := "BEGIN\n" + strings.Repeat("some words\n", 2*blockSize/10) + "END\n"
+	for pattern, want := range map[string]bool{`(?s)BEGIN.*END`: true, `N[a-z\s]+E`: true, `BEGIN.*END`: false, `BEGIN\s+END`: false, `(?s)BEGIN.END`: false} {
+		s, _ := Compile(Query{Pattern: pattern, Mode: Regex})
+		page, err := s.Search(t.Context(), strings.NewReader(text), Scan{End: int64(len(text))})
+		if err != nil || page.LongMatchPossible != want {
+			t.Errorf("%s: %+v, %v", pattern, page, err)
 		}
 	}
 }

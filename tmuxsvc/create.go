@@ -44,8 +44,9 @@ type WindowSpec struct {
 	// Select makes it the session's current window.
 	Select bool
 	// Side puts it to the Left or the Right of the given pane's window. By
-	// default it takes the first free index.
-	Side Direction
+	// default it takes Index or, if that is nil, the first free one.
+	Side  Direction
+	Index *int
 }
 
 // SplitSpec describes a new pane, or where a moved one goes.
@@ -141,7 +142,7 @@ func (s *Server) NewWindow(ctx context.Context, beside Pane, spec WindowSpec, p 
 	cmd := command{"new-window", "-P", "-F", s.sizedPanes()}
 	switch spec.Side {
 	case "":
-		cmd = append(cmd, "-t", beside.Session.arg()+":")
+		cmd = append(cmd, "-t", indexArg(beside.Session, *cmp.Or(spec.Index, new(-1))))
 	case Right:
 		cmd = append(cmd, "-a", "-t", beside.windowArg())
 	case Left:

@@ -2,6 +2,7 @@ package tmuxsvc
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -52,4 +53,15 @@ func (e *Error) startsWith(prefixes ...string) bool {
 func isRefusal(err error) bool {
 	_, refused := errors.AsType[*Error](err)
 	return refused && !errors.Is(err, ErrDisconnected)
+}
+
+// IsMissing reports whether an error says that a thing, or its whole server, is not there.
+func IsMissing(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoServer) }
+
+// Message words an error as tmux itself would, for callers that match on that.
+func Message(err error) string {
+	if missing, ok := errors.AsType[*TargetError](err); ok {
+		return fmt.Sprintf("can't find %s: %s", missing.Target.Level(), missing.Target)
+	}
+	return strings.TrimPrefix(err.Error(), "tmux: ")
 }

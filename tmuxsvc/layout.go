@@ -100,7 +100,7 @@ func (s *Server) SelectBeside(ctx context.Context, pane Pane, side Direction) er
 type Resize struct {
 	Width, Height int
 	Toward        Direction
-	// Cells is how far the border moves; at least 1.
+	// Cells is how far the border moves. tmux refuses less than 1.
 	Cells int
 }
 
@@ -115,7 +115,7 @@ func (r Resize) command(name, target string) (command, error) {
 		return nil, errors.New("a resize needs a width, a height or a direction")
 	}
 	flag, err := r.Toward.flag()
-	return append(cmd, flag, strconv.Itoa(max(r.Cells, 1))), err
+	return append(cmd, flag, "--", strconv.Itoa(r.Cells)), err
 }
 
 // ResizePane resizes a pane at the cost of its neighbours.
@@ -175,9 +175,14 @@ func isLayout(layout string) bool {
 	return err == nil
 }
 
-// SwapPanes exchanges two panes' places.
-func (s *Server) SwapPanes(ctx context.Context, a, b PaneID) error {
-	return s.run(ctx, command{"swap-pane", "-d", "-s", a.arg(), "-t", b.arg()})
+// SwapPanes exchanges two panes' places. With activate, b becomes its window's
+// active pane, and so does a if that is another window.
+func (s *Server) SwapPanes(ctx context.Context, a, b PaneID, activate bool) error {
+	cmd := command{"swap-pane", "-s", a.arg(), "-t", b.arg()}
+	if !activate {
+		cmd = append(cmd, "-d")
+	}
+	return s.run(ctx, cmd)
 }
 
 // SwapWindows exchanges the places of two panes' windows. The current index stays.
@@ -188,11 +193,15 @@ func (s *Server) SwapWindows(ctx context.Context, a, b Pane) error {
 // MoveWindow moves a pane's window to an index of a session; if that is
 // negative, to the first free one.
 func (s *Server) MoveWindow(ctx context.Context, pane Pane, to SessionID, index int) error {
-	destination := to.arg() + ":"
-	if index >= 0 {
-		destination += strconv.Itoa(index)
+	return s.run(ctx, command{"move-window", "-s", pane.windowArg(), "-t", indexArg(to, index)})
+}
+
+// indexArg names an index of a session or, if that is negative, its first free one.
+func indexArg(session SessionID, index int) string {
+	if index < 0 {
+		return session.arg() + ":"
 	}
-	return s.run(ctx, command{"move-window", "-s", pane.windowArg(), "-t", destination})
+	return session.arg() + ":" + strconv.Itoa(index)
 }
 
 // Join moves a pane to beside another.

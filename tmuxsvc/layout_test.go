@@ -156,7 +156,7 @@ func TestPanes(t *testing.T) {
 	r.ok(r.ToggleZoom(r.ctx, a.ID))
 	same(r, "zoomed", r.view(a).Window.Zoomed, true)
 
-	r.ok(r.SwapPanes(r.ctx, a.ID, b.ID))
+	r.ok(r.SwapPanes(r.ctx, a.ID, b.ID, false))
 	same(r, "the side after a swap", r.view(a).Pane.AtLeft && !r.view(b).Pane.AtLeft, true)
 	r.ok(r.Join(r.ctx, b.ID, a, tmuxsvc.SplitSpec{Side: tmuxsvc.Up, Size: 10}))
 	same(r, "the place after a join", r.view(a).Pane.Top, 11)

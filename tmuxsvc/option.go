@@ -52,7 +52,8 @@ type Option struct {
 	Name string
 	// Index is the item's place, or -1.
 	Index int
-	Value string
+	// Quoted is Value as tmux shows it.
+	Value, Quoted string
 	// Inherited says that the value is set at an outer level.
 	Inherited bool
 }
@@ -69,7 +70,7 @@ func (s *Server) Options(ctx context.Context, pane Pane, scope Scope, name strin
 		return nil, nil // a user option that is not set is no mistake
 	}
 	for i := range options {
-		options[i].Value = unquote(options[i].Value)
+		options[i].Value, options[i].Quoted = unquote(options[i].Value), options[i].Value
 	}
 	return slices.DeleteFunc(options, func(o Option) bool { return strings.HasPrefix(o.Name, ownOptions) }), err
 }

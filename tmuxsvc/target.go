@@ -215,4 +215,12 @@ func (s *Server) resolveStep(ctx context.Context, target Target) (Pane, error) {
 	return s.PaneAt(ctx, pane, step)
 }
 
-func (t Target) notFound() error { return fmt.Errorf("target %q %w", string(t), ErrNotFound) }
+// A TargetError is [ErrNotFound] for a target.
+type TargetError struct{ Target Target }
+
+func (e *TargetError) Error() string {
+	return fmt.Sprintf("target %q %v", string(e.Target), ErrNotFound)
+}
+func (e *TargetError) Unwrap() error { return ErrNotFound }
+
+func (t Target) notFound() error { return &TargetError{t} }

@@ -157,6 +157,11 @@ type Compatible struct {
 	Safety         string        `env:"SAFETY" only:"alias" envDefault:"mutating" takes:"safety" help:"The safety tier"` // Rules.Profile has the outcome
 	WaitCeiling    time.Duration `env:"WAIT_CEILING" only:"alias" envDefault:"30s" takes:"duration" help:"The longest that a call waits"`
 	PromptsAsTools bool          `env:"PROMPTS_AS_TOOLS" only:"alias" envDefault:"0" takes:"switch" help:"Offer the prompts as tools too"`
+
+	WatchPollMS       int64 `env:"WATCH_POLL_MS" only:"file" key:"watch.poll_interval_ms" envDefault:"50" takes:"number" help:"Milliseconds between two looks of wait-for-pane-change"`
+	WatchStableMS     int64 `env:"WATCH_STABLE_MS" only:"file" key:"watch.stable_ms" envDefault:"250" takes:"number" help:"The default of its stableMs"`
+	WatchTimeoutMS    int64 `env:"WATCH_TIMEOUT_MS" only:"file" key:"watch.timeout_default_ms" envDefault:"30000" takes:"number" help:"The default of its timeoutMs"`
+	WatchMaxTimeoutMS int64 `env:"WATCH_MAX_TIMEOUT_MS" only:"file" key:"watch.timeout_max_ms" envDefault:"600000" takes:"number" help:"The largest timeoutMs that it accepts"`
 }
 
 // Sandboxed reports whether sandboxing is on.

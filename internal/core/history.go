@@ -22,7 +22,11 @@ func withoutHistory(env []string) ([]string, error) {
 		case control < 0:
 			merged = append(merged, pair)
 		case pair != noHistory[control]:
-			return nil, fmt.Errorf("environment variable %s conflicts with suppress_persistent_history; leave one of them out", name)
+			required := "an empty string"
+			if strings.HasSuffix(noHistory[control], "=1") {
+				required = "'1'"
+			}
+			return nil, fmt.Errorf("environment variable %s conflicts with suppress_persistent_history=True; omit it or set it to %s", name, required)
 		}
 	}
 	if !slices.Contains(controls, "ignorespace") && !slices.Contains(controls, "ignoreboth") {

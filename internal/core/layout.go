@@ -122,10 +122,10 @@ func (c *Core) Synchronize(ctx context.Context, ref Ref, on bool) (tmuxsvc.Pane,
 	return c.change(ctx, policy.Move, ref, ext, func(p place) error { return p.tmux.Synchronize(ctx, p.pane.Window, on) })
 }
 
-// SwapPanes exchanges two panes' places.
-func (c *Core) SwapPanes(ctx context.Context, ref Ref, with tmuxsvc.Target) (tmuxsvc.Pane, error) {
+// SwapPanes exchanges two panes' places, and may activate them as [tmuxsvc.Server.SwapPanes] says.
+func (c *Core) SwapPanes(ctx context.Context, ref Ref, with tmuxsvc.Target, activate bool) (tmuxsvc.Pane, error) {
 	return c.move(ctx, ref, thePane, with, thePane, func(p place, other tmuxsvc.Pane) error {
-		return p.tmux.SwapPanes(ctx, p.pane.ID, other.ID)
+		return p.tmux.SwapPanes(ctx, p.pane.ID, other.ID, activate)
 	})
 }
 

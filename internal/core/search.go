@@ -33,6 +33,8 @@ type Matches struct {
 	More bool
 	// SkippedLines were too long for a fuzzy search.
 	SkippedLines int
+	// LongMatchPossible is that of [buffers.Page].
+	LongMatchPossible bool
 }
 
 // SearchOutput searches all that is kept of a command's output.
@@ -101,6 +103,7 @@ func (s Search) through(ctx context.Context, sections []tracking.Section, from i
 		}
 		from = section.Offset + page.Next
 		found.SkippedLines += page.SkippedLines
+		found.LongMatchPossible = found.LongMatchPossible || page.LongMatchPossible
 		if found.More = page.More; found.More {
 			break
 		}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/fnv"
@@ -39,18 +40,18 @@ type Update struct {
 // grid, so it suits a pane that is redrawn, and needs no spool.
 func (c *Core) Since(ctx context.Context, ref Ref, mark *Mark) (Update, error) {
 	p, err := c.locate(ctx, policy.Capture, ref, thePane)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Update{}, err
-	case mark != nil && mark.Pane != p.pane.ID:
-		return Update{}, fmt.Errorf("the cursor is for pane %s, not %s", mark.Pane, p.pane.ID)
-	case p.pane.Dead:
-		return Update{}, fmt.Errorf("pane %s died: its program has exited", p.pane.ID)
-	case mark != nil && mark.PID != p.pane.PID:
-		return Update{}, fmt.Errorf("pane %s was respawned since the cursor was made; call again without it", p.pane.ID)
-	case mark == nil:
+	}
+	if mark == nil {
 		g, err := p.grid(ctx, tmuxsvc.CaptureOptions{Start: -markContext})
-		return Update{Rows: g.from(g.HistorySize), Mark: g.mark()}, err
+		return Update{Rows: g.from(g.HistorySize), Mark: g.mark()}, cmp.Or(checkSameProgram(p.pane, p.pane.PID), err)
+	}
+	if mark.Pane != p.pane.ID {
+		return Update{}, fmt.Errorf("cursor pane %s does not match requested pane %s", mark.Pane, p.pane.ID)
+	}
+	if err := checkSameProgram(p.pane, mark.PID); err != nil {
+		return Update{}, err
 	}
 	g, row, err := p.findMark(ctx, *mark)
 	if err != nil || row < 0 {
@@ -64,6 +65,17 @@ func (c *Core) Since(ctx context.Context, ref Ref, mark *Mark) (Update, error) {
 		rows = rows[1:]
 	}
 	return Update{Rows: rows, Mark: g.mark()}, nil
+}
+
+// checkSameProgram fails unless the pane still runs the process that it did.
+func checkSameProgram(pane tmuxsvc.Pane, pid int) error {
+	switch {
+	case pane.Dead:
+		return fmt.Errorf("pane %s died: its program has exited", pane.ID)
+	case pane.PID != pid:
+		return fmt.Errorf("pane %s was respawned (pid %d -> %d); start again, without any cursor", pane.ID, pid, pane.PID)
+	}
+	return nil
 }
 
 // findMark reads no more history than it has to. The row is negative if it is gone.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 // A Definition is all that the program needs to offer a dialect.
@@ -51,5 +52,17 @@ func Heartbeat(ctx context.Context, timeout time.Duration, message string) (stop
 	return func() {
 		close(done)
 		beating.Wait() // no notification may follow the result
+	}
+}
+
+// AwaitProgram gives a new pane a moment to replace the sh that launches its
+// program, so that a description of it names that program.
+func AwaitProgram(ctx context.Context, c *core.Core, ref core.Ref) {
+	const longest = 100 * time.Millisecond
+	for start := time.Now(); time.Since(start) < longest; time.Sleep(2 * time.Millisecond) {
+		pane, err := c.Find(ctx, ref, tmuxsvc.PaneLevel)
+		if err != nil || pane.Command != "sh" {
+			return
+		}
 	}
 }

@@ -41,6 +41,10 @@ type ArgumentRules struct {
 
 	// StrictStrings refuses a number or a boolean for a string.
 	StrictStrings bool
+
+	// PublishNull has the schemas say that an optional argument may be null, which
+	// every dialect accepts. That takes anyOf, which some clients reject.
+	PublishNull bool
 }
 
 // UnknownArguments says how to treat an argument that a tool does not take.

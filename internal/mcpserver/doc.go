@@ -31,7 +31,7 @@
 //	min, max  bounds of a number, or of a slice's length
 //	alias     another name that is accepted but not published
 //	nullable  "true" on a pointer with a default: null then gives nil, not the default
-//	type      the published type, for a type with UnmarshalJSON
+//	type      the published types, comma-separated, for a type that decodes itself
 //
 // A null, or an empty string for anything but free text, counts as absent.
 //

@@ -25,6 +25,7 @@ type schema struct {
 	Items       *schema         `json:"items,omitempty"`
 	Properties  properties      `json:"properties,omitzero"`
 	Required    []string        `json:"required,omitempty"`
+	AnyOf       []*schema       `json:"anyOf,omitempty"`
 	Additional  any             `json:"additionalProperties,omitempty"` // a *schema or false
 }
 
@@ -64,7 +65,7 @@ func (a *argument) schema(rules ArgumentRules) *schema {
 	case structForm:
 		s.Properties = properties{}
 		for _, member := range a.members {
-			s.Properties = append(s.Properties, property{member.name, member.schema(rules)})
+			s.Properties = append(s.Properties, property{member.name, member.unionSchema(rules)})
 			if member.required {
 				s.Required = append(s.Required, member.name)
 			}
@@ -157,4 +158,21 @@ func recordSchema(t reflect.Type, within []reflect.Type) (*schema, error) {
 		s.Properties = append(s.Properties, property{f.name, member})
 	}
 	return s, nil
+}
+
+// unionSchema is the schema of a struct's member, which may have several types.
+func (a *argument) unionSchema(rules ArgumentRules) *schema {
+	first, types := a.schema(rules), splitList(a.jsonType)
+	if rules.PublishNull && !a.required {
+		types = append(types, "null")
+	}
+	if len(types) == 1 {
+		return first
+	}
+	union := &schema{Description: first.Description, Default: first.Default, AnyOf: []*schema{first}}
+	first.Type, first.Description, first.Default = types[0], "", nil
+	for _, other := range types[1:] {
+		union.AnyOf = append(union.AnyOf, &schema{Type: other})
+	}
+	return union
 }

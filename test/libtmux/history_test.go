@@ -121,6 +121,6 @@ func TestTheScopeOfPersistentSuppression(t *testing.T) {
 		r.refuses(tool, in, expected, "environment variable "+name+" conflicts with")
 		e2e.Equal(t, "the value is in the message", strings.Contains(r.Fails(tool, in), "private-value"), false)
 	}
-	r.refuses("create_session", args{"environment": args{"A": 1}}, invalid, "1 validation error")
+	r.refuses("create_session", args{"environment": args{"A": 1}}, expected, "environment keys and values must be strings")
 	e2e.Equal(t, "the panes", r.tmux.Run("list-panes", "-a", "-F", "#{pane_pid}"), panes)
 }

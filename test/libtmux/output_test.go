@@ -111,8 +111,8 @@ func since(t *testing.T, r *rig) {
 	next(args{}, record{"lines": count("f", 1), "lines_missed": true})
 
 	r.refuses("capture_since", args{"cursor": "capture-since-v1:e30"}, expected, "invalid capture_since cursor:")
-	r.refuses("capture_since", args{"cursor": cursor, "pane_id": "%0"}, expected, "the cursor is for pane "+id)
-	r.refuses("capture_since", args{"max_lines": 0}, invalid, "1 validation error")
+	r.refuses("capture_since", args{"cursor": cursor, "pane_id": "%0"}, expected, "cursor pane "+id)
+	r.refuses("capture_since", args{"max_lines": 0}, expected, "max_lines must be positive")
 	r.tmux.Run("respawn-pane", "-k", "-t", id)
 	r.refuses("capture_since", args{"cursor": cursor}, expected, "", "respawned")
 }
@@ -161,7 +161,7 @@ func wait(_ *testing.T, r *rig) {
 	for _, in := range []args{{"patterns": lines{}}, {"patterns": lines{""}}, {"stop": lines{"("}, "regex": true}, {"timeout": -1}} {
 		r.refuses("wait_for_text", in, expected, "")
 	}
-	r.refuses("wait_for_text", args{"interval": 0.001}, invalid, "1 validation error")
+	r.refuses("wait_for_text", args{"interval": 0.001}, expected, "interval must be at least 0.01")
 	waitsFor(r, args{"patterns": lines{"never", "Ready [", "ready"}}, `one\nready [now]\n`, record{
 		"found": true, "outcome": "matched", "matched_index": 1, "matched_lines": lines{"ready [now]"}, "tail": lines{"one", "ready [now]"},
 		"saw_new_output": true, "matched_at_entry": false,
@@ -214,5 +214,19 @@ func TestAWaitNeverMatchesTheEchoOfKeys(t *testing.T) {
 			r.tmux.Run("send-keys", "-t", pane, "C-j") // unlike Enter, it ends a line even if the line editor still has the terminal
 			r.shows(pane, "\n"+word+"\n")
 		}
+	}
+}
+
+func TestAWaitFailsWhenItsPaneIsResetUnderIt(t *testing.T) {
+	t.Parallel()
+	for command, want := range map[string]string{"clear-history": "history shrank below entry baseline", "respawn-pane -k": "was respawned"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			id := r.newPane("seq 100; echo ready; exec cat")
+			got := r.whileWatched(id, args{"patterns": lines{"never"}}, func() { r.tmux.Run(append(strings.Fields(command), "-t", id)...) })
+			e2e.Equal(t, "a failure", got.IsError, true)
+			e2e.Contains(t, got.Text, want)
+		})
 	}
 }

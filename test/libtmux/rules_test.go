@@ -74,7 +74,7 @@ func TestErrors(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	holds(t, "_meta", r.refuses("get_pane_info", args{"pane_id": "%9"}, "PaneNotFound", "Pane not found: %9\nCall list_panes"),
-		record{"expected": true, "suggestion": "Call list_panes to see the ids of the panes."})
+		record{"expected": true, "suggestion": "Call list_panes to discover valid pane ids."})
 	r.refuses("get_pane_info", args{"pane_id": "main"}, "PaneNotFound", "Pane not found: main")
 	r.refuses("kill_pane", args{"pane_id": ""}, "PaneNotFound", "Pane not found:")
 	r.refuses("kill_window", args{"window_id": ""}, noSuchThing, "Object not found:")
@@ -82,7 +82,7 @@ func TestErrors(t *testing.T) {
 		r.refuses("get_window_info", in, noSuchThing, "Object not found:", "list_windows")
 	}
 	r.refuses("get_window_info", args{"window_index": 0}, invalid, "1 validation error", "window_index")
-	r.refuses("send_keys", args{"wait_for_previous": true}, invalid, "2 validation error", "keys is required", "scheduling flag")
+	r.refuses("send_keys", args{"wait_for_previous": true}, invalid, "2 validation error", "keys\n  is required", "scheduling flag")
 	r.gives("get_pane_info", args{"pane_id": nil, "session_name": nil, "socket_name": nil}, record{"pane_id": "%0"})
 }
 
@@ -237,4 +237,29 @@ func TestInASandbox(t *testing.T) {
 	a.OK("kill_server", nil)
 	e2e.Equal(t, "the user's own servers", own.Run("list-windows", "-a", "-F", "#S")+named.Run("list-windows", "-a", "-F", "#S"), "mainmain")
 	start(t, env, "TMUX_MCP_ALLOWED_SOCKETS="+named.Socket).gives("get_session_info", args{"socket_name": "named"}, record{"session_name": "main"})
+}
+
+func TestSchemasTakeWhatTheOriginalsDo(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for tool, in := range map[string]args{
+		"split_window":   {"size": 10, "direction": nil, "environment": `{"A": "b"}`},
+		"create_window":  {"environment": args{"A": "b"}, "window_name": nil},
+		"list_panes":     {"filters": `{"pane_index": "0"}`},
+		"list_sessions":  {"filters": nil, "socket_name": nil},
+		"capture_pane":   {"max_lines": nil, "start": nil},
+		"search_panes":   {"pattern": "x", "limit": nil, "offset": -1},
+		"run_command":    {"command": "true", "pane_id": "%0", "max_lines": nil},
+		"get_pane_info":  {"pane_id": nil},
+		"resize_window":  {"width": nil, "height": 30},
+		"exit_copy_mode": {"session_id": nil},
+	} {
+		r.FitsSchema(tool, in)
+		r.OK(tool, in)
+	}
+	r.refuses("list_panes", args{"filters": "{"}, expected, "Invalid filters JSON")
+	r.refuses("create_session", args{"environment": "[1]"}, expected, "environment must be a JSON object, got list")
+	r.refuses("resize_window", args{"width": 0}, expected, "a width or a height must be")
+	steps := r.get("send_keys_batch", args{"operations": []args{{"keys": "x", "pane_id": "%99"}}}).list("results")
+	holds(t, "a step whose pane was not found", steps[0], record{"success": false, "pane_id": nil})
 }

@@ -59,9 +59,9 @@ func sessions(t *testing.T, r *rig) {
 		record{"session_id": "$1", "session_name": "work", "window_count": 1, "session_attached": "0", "active_pane_id": "%1"}, "session_created")
 	r.has("work:", "#W #{window_width}x#{window_height} #{session_created}", "first 100x30 "+made["session_created"].(string))
 	e2e.Equal(t, "its directory and variable", r.run("%1", "echo $PWD $A"), dir+" b c")
-	r.refuses("create_session", args{"session_name": "work"}, fromTmux, "tmux error:")
+	r.refuses("create_session", args{"session_name": "work"}, "TmuxSessionExists", "Session named work exists")
 	for _, name := range []string{"", "a.b", "a:b"} {
-		r.refuses("create_session", args{"session_name": name}, expected, "")
+		r.refuses("create_session", args{"session_name": name}, "BadSessionName", "Bad session name: ")
 	}
 
 	e2e.Equal(t, "sessions", column(r.list("list_sessions", nil), "session_name"), "main work")
@@ -131,7 +131,7 @@ func panes(t *testing.T, r *rig) {
 	}
 	r.gives("resize_pane", args{"pane_id": "%0", "zoom": false}, record{"pane_width": "50"})
 	r.refuses("resize_pane", args{"zoom": true, "width": 5}, expected, "Cannot combine")
-	r.gives("swap_pane", args{"source_pane_id": "%0", "target_pane_id": "%2"}, record{"pane_id": "%0", "pane_index": "2"})
+	r.gives("swap_pane", args{"source_pane_id": "%0", "target_pane_id": "%2"}, record{"pane_id": "%0", "pane_index": "2", "pane_active": "1"})
 	r.gives("split_window", args{"shell": "true"}, record{"pane_id": "%4"})
 }
 
@@ -210,7 +210,9 @@ func buffers(t *testing.T, r *rig) {
 	r.exactly("show_buffer", args{"buffer_name": name, "max_lines": 2},
 		record{"buffer_name": name, "content": "two\nthree", "content_truncated": true, "content_truncated_lines": 1})
 	r.says("delete_buffer", args{"buffer_name": name}, "Buffer '"+name+"' deleted")
-	r.refuses("show_buffer", args{"buffer_name": name}, fromTmux, "tmux error:")
+	r.refuses("show_buffer", args{"buffer_name": name}, expected, "show-buffer failed for '"+name)
+	ended := r.get("load_buffer", args{"content": "one\n\n"})
+	r.gives("show_buffer", args{"buffer_name": ended["buffer_name"]}, record{"content": "one\n\n", "content_truncated": false})
 
 	big := r.gives("load_buffer", args{"content": strings.Repeat("123456789\n", 150_000)}, record{"logical_name": nil}).text("buffer_name")
 	r.gives("show_buffer", args{"buffer_name": big, "max_lines": nil}, record{"content_truncated": true, "content_truncated_lines": 50_000})
@@ -309,7 +311,7 @@ func batches(t *testing.T, r *rig) {
 		"structured_content": nil, "content": []record{{"type": "text", "text": "[... batch truncated nested content ...]"}},
 	})
 	e2e.Equal(t, "the size fits, with the rest kept", len(encode(big)) > 800_000 && len(encode(big)) < 1_000_000, true)
-	r.refuses("call_readonly_tools_batch", args{"operations": []args{}}, invalid, "1 validation error")
+	r.refuses("call_readonly_tools_batch", args{"operations": []args{}}, expected, "operations must contain at least one")
 }
 
 func TestSelectPaneStepsInAWindowThatIsNotCurrent(t *testing.T) {

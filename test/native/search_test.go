@@ -77,4 +77,5 @@ func TestAScrollbackCursorFollowsItsTextOrSaysThatItIsGone(t *testing.T) {
 	e2e.Equal(t, "the text once the top has gone", e2e.Call[page](a, "read", args{"cursor": cursor, "lines": 1}).Text, "800\n")
 	a.run("seq 6000 9000", 0)
 	a.Fails("read", args{"cursor": cursor}, "no longer")
+	e2e.Contains(t, a.OK("search", args{"pattern": "^800$", "mode": "regex"}).Text, "its oldest lines may be gone")
 }

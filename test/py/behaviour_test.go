@@ -30,12 +30,16 @@ func TestWithNoServer(t *testing.T) {
 func TestEmptyArgumentsAreSoftErrors(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	for tool, argument := range map[string]string{
-		"rename_session": "new_name", "rename_window": "new_name", "switch_client": "session_name", "display_message": "message",
-		"kill_session": "target", "kill_window": "target", "kill_pane": "target", "select_window": "target", "run_command": "command",
-		"get_command_result": "command_id", "wait_command": "command_id", "cancel_command": "command_id",
+	for message, tools := range map[string]string{
+		"new_name cannot be empty": "rename_session rename_window", "session_name cannot be empty": "switch_client",
+		"message text required": "display_message", "command cannot be empty": "run_command",
+		"target session ID or name required": "kill_session", "target window ID required": "kill_window",
+		"target pane ID required": "kill_pane", "target window required": "select_window",
+		"command_id required": "get_command_result wait_command cancel_command",
 	} {
-		r.says(tool, args{"unknown": 1}, `{"error": "`+argument+` is required"}`)
+		for tool := range strings.FieldsSeq(tools) {
+			r.says(tool, args{"unknown": 1}, `{"error": "`+message+`"}`)
+		}
 	}
 	r.has("%0", "#S", "main")
 	e2e.Equal(t, "an unknown tool", r.Fails("run", nil), "Unknown tool: run")
@@ -117,7 +121,7 @@ func TestDeadAndMissingPanes(t *testing.T) {
 	r.tmux.Run("split-window", "true")
 	testenv.Eventually(t, "the pane to die", func() bool { return get[pane](r.agent, "get_pane_info", args{"target": "%1"}).Dead })
 	e2e.Equal(t, "its command", r.soft("run_command", args{"target": "%1", "command": "true"}, "busy").Command, "dead pane")
-	r.soft("run_command", args{"target": "%9", "command": "true"}, "not found")
+	r.soft("run_command", args{"target": "%9", "command": "true"}, "can't find pane: %9")
 
 	r.tmux.Run("split-window")
 	cmd := get[command](r.agent, "run_command", args{"target": "%2", "command": "tmux kill-pane -t %2; sleep 600"})
@@ -201,4 +205,26 @@ func TestTheCommandLogCanBeOffAndFollowsNoLink(t *testing.T) {
 	a.Stop()
 	e2e.Equal(t, "the link's target", r.env.Read("canary"), "")
 	e2e.Equal(t, "warnings", strings.Count(a.Stderr(), "cannot write the command log"), 1)
+}
+
+func TestDetailsThatFollowTheOriginal(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	e2e.Equal(t, "the new half of 40 rows", get[pane](r.agent, "split_pane", nil).Height, 19)
+	r.call("swap_panes", args{"target": "%1", "to_pane": "%0"})
+	r.has("main", "#{pane_id}", "%0")
+	r.call("select_pane", args{"target": "+"})
+	r.has("main", "#{pane_id}", "%1")
+	e2e.Equal(t, "a new window's index", get[window](r.agent, "create_window", args{"target": "main:7"}).Index, 7)
+	r.hard("resize_pane", args{"target": "%0", "direction": "up", "adjustment": 0}, "tmux command failed [1]:", "too small")
+
+	r.tmux.Run("set-option", "-t", "main", "@quoted", `a "b" c`, ";", "set-option", "-t", "main", "@empty", "")
+	options := get[map[string]string](r.agent, "show_options", args{"target": "main"})
+	e2e.Equal(t, "quoted options", options["@quoted"]+options["@empty"], `a \"b\" c''`)
+
+	id := get[command](r.agent, "run_command", args{"target": "%0", "command": "sh -c 'echo par''t; exec cat'", "wait": false}).ID
+	r.shows("%0", "part")
+	r.call("cancel_command", args{"command_id": id})
+	got := get[command](r.agent, "wait_command", args{"command_id": id})
+	e2e.Equal(t, "a cancelled command", []any{got.Status, got.ExitCode, got.Output}, []any{"cancelled", -1, "part"})
 }

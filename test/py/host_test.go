@@ -108,7 +108,7 @@ func TestAllowedHosts(t *testing.T) {
 	refused := h.start(t, env, "--allow-host", "prod-*", "--allow-host", "staging-*")
 	for _, tool := range refused.ToolNames() {
 		if !slices.Contains([]string{"get_command_result", "wait_command", "cancel_command"}, tool) { // a command knows its own host
-			in := args{"target": "x", "new_name": "x", "session_name": "x", "message": "x", "command": "true"}
+			in := args{"target": "x", "new_name": "x", "session_name": "x", "message": "x", "pattern": "x", "command": "true"}
 			refused.on(h.Destination).hard(tool, in, "Host '"+h.Destination+"' is not in the allowed list:", "prod-*, staging-*")
 		}
 	}

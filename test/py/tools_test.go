@@ -144,12 +144,12 @@ func reading(t *testing.T, r *rig) {
 	e2e.Equal(t, "all of it", fmt.Sprint(all.Lines, all.Truncated, strings.Contains(all.Text, long)), "305 false false")
 	e2e.Contains(t, read(args{"join_wrapped": true, "include_colors": true}).Text, long, "\x1b[31mred")
 	missing := get[screen](r.agent, "read_pane", args{"target": "%99"})
-	e2e.Equal(t, "a failed read", missing, screen{Pane: "%99", Error: `tmux command failed [1]: target "%99" not found`})
+	e2e.Equal(t, "a failed read", missing, screen{Pane: "%99", Scrollback: true, Error: "tmux command failed [1]: can't find pane: %99"})
 
 	e2e.Equal(t, "a search", get[search](r.agent, "search_pane", args{"target": id, "pattern": `^\d00$`, "max_results": 2}),
-		search{Pane: id, Total: 2, Searched: 305, Scrollback: true, Matches: []match{{100, "100"}, {200, "200"}}})
+		search{Pane: id, Total: 2, Searched: 305, Scrollback: true, Matches: []match{{100, "100"}, {200, "200"}}, Warning: "3 lines match; raise max_results for the later ones."})
 	e2e.Equal(t, "matches in another case", get[search](r.agent, "search_pane", args{"target": id, "pattern": "RED"}).Matches, []match{})
-	r.says("search_pane", args{"target": id}, "{\n  \"pane_id\": \""+id+"\",\n  \"total_matches\": 0,\n  \"matches\": []\n}")
+	r.says("search_pane", args{"target": id}, `{"pane_id": "`+id+`", "total_matches": 0, "matches": []}`)
 	r.hard("search_pane", args{"target": id, "pattern": "("}, "pattern:")
 
 	r.call("clear_pane", args{"target": id, "clear_history": false})

@@ -22,7 +22,7 @@ func TestWaysToChooseTheDialect(t *testing.T) {
 	named := filepath.Join(env.Dir, "tmux-mcp-rs")
 	link(t, e2e.Binary(t), named)
 	for _, way := range []e2e.Option{e2e.Program(named), e2e.Vars(dialect), e2e.Flags("--dialect", "tmux-mcp-rs")} {
-		e2e.Equal(t, "the number of tools", len(start(t, env, way).ToolNames()), 57)
+		e2e.Equal(t, "the number of tools", len(start(t, env, way).ToolNames()), 58)
 	}
 	if version := env.RunCommand(env.Command(e2e.Program(named), e2e.Flags("--version"))); !strings.HasPrefix(version.Stdout, "tmux-mcp-rs ") {
 		t.Errorf("--version gave %+v", version)
@@ -98,7 +98,7 @@ var (
 		"socket":       "socket-for-path",
 		"list":         "list-sessions find-session list-windows list-panes list-clients list-buffers get-current-session",
 		"execute":      "execute-command get-command-result",
-		"capture":      "capture-pane",
+		"capture":      "capture-pane wait-for-pane-change",
 		"buffer-read":  "list-buffers show-buffer search-buffer subsearch-buffer",
 		"buffer-write": "save-buffer load-buffer delete-buffer set-buffer append-buffer rename-buffer",
 		"create":       "create-session create-window",

@@ -19,10 +19,10 @@ func TestEveryTool(t *testing.T) {
 	t.Parallel()
 	families := map[string]func(*rig){
 		"sockets": sockets, "sessions": sessions, "windows": windows, "panes": panes, "layout": layout, "clients": clients,
-		"capture": capture, "commands": commands, "buffers": pasteBuffers, "search": search, "input": input, "special keys": specialKeys,
+		"capture": capture, "watch": watch, "commands": commands, "buffers": pasteBuffers, "search": search, "input": input, "special keys": specialKeys,
 	}
 	tools := start(t, e2e.NewEnv(t, dialect)).ToolNames()
-	e2e.Equal(t, "the number of tools", len(tools), 57)
+	e2e.Equal(t, "the number of tools", len(tools), 58)
 	e2e.CallsEveryTool(t, tools, families, func(t *testing.T, tour func(*rig)) e2e.Caller {
 		r := newRig(t)
 		tour(r)
@@ -62,6 +62,7 @@ func sessions(r *rig) {
 	r.Fails("kill-session", args{"sessionId": "mai"}, "Error killing session: tmux error: ")
 	r.Fails("kill-session", args{"sessionId": ""}, "failed to deserialize parameters: ", "sessionId")
 	r.Fails("kill-session", nil, "failed to deserialize parameters: ", "sessionId")
+	r.FitsSchema("list-sessions", args{"socket": nil, "unknown": 1})
 	r.call("list-sessions", args{"socket": nil, "unknown": 1})
 	r.call("list-sessions", args{"socket": ""})
 }
@@ -125,7 +126,7 @@ func layout(r *rig) {
 	r.has("%1", "#{pane_at_top}#{pane_at_left}", "10")
 	r.Fails("select-layout", args{"windowId": "@0", "layout": "round"}, "Error selecting layout: ")
 	r.says("swap-pane", args{"sourcePaneId": "%0", "targetPaneId": "%1"}, "Pane %0 swapped with %1")
-	r.has("%1", "#{pane_at_left}", "1")
+	r.has("%1", "#{pane_at_left} #{pane_active}", "1 1")
 	e2e.Equal(r.t, "the broken pane's window", get[window](r.agent, "break-pane", args{"paneId": "%1", "name": "alone"}), window{"@1", "alone", true, "$0"})
 	r.has("%1", "#{window_name}", "alone")
 	r.says("join-pane", args{"sourcePaneId": "%1", "targetPaneId": "%0"}, "Pane %1 joined into %0")

@@ -3,6 +3,8 @@ package libtmux
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +71,7 @@ type operation struct {
 }
 
 type batchIn struct {
-	Operations []operation `json:"operations" required:"true" min:"1" max:"1000"`
+	Operations []operation `json:"operations" required:"true" desc:"1 to 1000"`
 	onErrorIn
 }
 
@@ -111,6 +113,13 @@ func (out *batchOut) add(result callResult) {
 }
 
 func batch(ctx context.Context, tier policy.Profile, in batchIn) (out batchOut, _ error) {
+	const maxOperations = 1000
+	switch {
+	case len(in.Operations) == 0:
+		return out, errors.New("operations must contain at least one tool call")
+	case len(in.Operations) > maxOperations:
+		return out, fmt.Errorf("operations must contain at most %d tool calls", maxOperations)
+	}
 	for i, op := range in.Operations {
 		start := time.Now()
 		var result mcpserver.Result
@@ -145,7 +154,7 @@ func admit(ctx context.Context, tier policy.Profile, name string) error {
 	case slices.Contains(waiting, name):
 		return refuse("Tool '%s' waits, so it cannot be batched; call it directly.", name)
 	case tool.Policy.Profile < tier: // the narrower profiles come later
-		return refuse("Tool '%s' has tier %s, which exceeds batch tier %s.", name, tiers[tool.Policy.Profile], tiers[tier])
+		return refuse("Tool '%s' has tier '%s', which exceeds batch tier %s.", name, tiers[tool.Policy.Profile], tiers[tier])
 	}
 	return nil
 }

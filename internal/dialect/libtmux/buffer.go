@@ -13,6 +13,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
 func (d *libtmux) bufferTools() []mcpserver.Tool {
@@ -34,7 +35,7 @@ type bufferIn struct {
 
 func (in bufferIn) check() error {
 	if !bufferName().MatchString(in.Name) {
-		return refuse("Invalid buffer name: only one that load_buffer returned can be used")
+		return refuse("Invalid buffer name: %s; only one that load_buffer returned can be used", pythonString(clip(in.Name)))
 	}
 	return nil
 }
@@ -61,14 +62,14 @@ func (d *libtmux) loadBuffer(ctx context.Context, in loadBufferIn) (loadBufferOu
 	_, _ = rand.Read(random[:]) // it cannot fail
 	buffer := ownBuffer{d.server(in.SocketName), fmt.Sprintf("libtmux_mcp_%x_%s", random, cmp.Or(in.LogicalName, "buf"))}
 	if !bufferName().MatchString(buffer.name) {
-		return loadBufferOut{}, refuse("Invalid logical buffer name: it takes 1 to 64 letters, digits and _.-")
+		return loadBufferOut{}, refuse("Invalid logical buffer name: %s; it takes 1 to 64 letters, digits and _.-", pythonString(clip(in.LogicalName)))
 	}
 	_, err := d.core.SetBuffer(ctx, buffer.server, buffer.name, in.Content)
 	// A client's own sandbox ends with the client, and its buffers with it.
 	if err == nil && !d.core.Settings().SandboxPerClient {
 		d.buffers.Store(buffer, nil)
 	}
-	return loadBufferOut{buffer.name, orNull(in.LogicalName)}, err
+	return loadBufferOut{buffer.name, orNull(in.LogicalName)}, failedAs("load-buffer failed", err)
 }
 
 type showBufferIn struct {
@@ -86,8 +87,15 @@ func (d *libtmux) showBuffer(ctx context.Context, in showBufferIn) (showBufferOu
 	if err := in.check(); err != nil {
 		return showBufferOut{}, err
 	}
-	tail, err := d.core.BufferTail(ctx, d.server(in.SocketName), in.Name, lastLines(in.MaxLines))
-	return showBufferOut{in.Name, contentOf(tail)}, err
+	server, limit := d.server(in.SocketName), lastLines(in.MaxLines)
+	page, err := d.core.ReadBuffer(ctx, server, in.Name, core.Slice{MaxBytes: limit.Bytes})
+	tail := limit.Keep(page.Text)
+	if page.More {
+		tail, err = d.core.BufferTail(ctx, server, in.Name, limit)
+	} else if !tail.Truncated() {
+		tail.Text = page.Text // with its final newline
+	}
+	return showBufferOut{in.Name, contentOf(tail)}, failedAs("show-buffer failed for '"+in.Name+"'", err)
 }
 
 type deleteBufferIn struct {
@@ -104,7 +112,7 @@ func (d *libtmux) deleteBuffer(ctx context.Context, in deleteBufferIn) (string, 
 	if err == nil {
 		d.buffers.Delete(ownBuffer{server, in.Name})
 	}
-	return fmt.Sprintf("Buffer '%s' deleted", in.Name), err
+	return fmt.Sprintf("Buffer '%s' deleted", in.Name), failedAs("delete-buffer failed for '"+in.Name+"'", err)
 }
 
 func (d *libtmux) deleteOwnBuffers() {
@@ -115,7 +123,7 @@ func (d *libtmux) deleteOwnBuffers() {
 	ctx = policy.WithTool(ctx, needs("load_buffer", policy.BufferWrite, driving))
 	for key := range d.buffers.Range {
 		buffer := key.(ownBuffer)
-		if err := d.core.DeleteBuffer(ctx, buffer.server, buffer.name); err != nil && !isMissing(err) {
+		if err := d.core.DeleteBuffer(ctx, buffer.server, buffer.name); err != nil && !tmuxsvc.IsMissing(err) {
 			slog.Warn("cannot delete a buffer", "name", buffer.name, "error", err)
 		}
 	}

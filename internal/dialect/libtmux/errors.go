@@ -25,19 +25,31 @@ func refuse(format string, args ...any) *failure {
 	return &failure{class: "ExpectedToolError", text: fmt.Sprintf(format, args...)}
 }
 
-func isMissing(err error) bool {
-	return errors.Is(err, tmuxsvc.ErrNotFound) || errors.Is(err, tmuxsvc.ErrNoServer)
-}
-
 func paneNotFound(id string) *failure {
-	return &failure{class: "PaneNotFound", text: fmt.Sprintf("Pane not found: %.200s", id), suggestion: "Call list_panes to see the ids of the panes."}
+	return &failure{class: "PaneNotFound", text: fmt.Sprintf("Pane not found: %.200s", id), suggestion: "Call list_panes to discover valid pane ids."}
 }
 
 func objectNotFound(what string) *failure {
 	return &failure{
-		class: "TmuxObjectDoesNotExist", text: fmt.Sprintf("Object not found: %.200s", what),
-		suggestion: "Call list_sessions, list_windows or list_panes to see what there is; names and ids must be exact.",
+		class: "TmuxObjectDoesNotExist", text: fmt.Sprintf("Object not found: Could not find %.200s", what),
+		suggestion: "Call list_sessions / list_windows / list_panes to discover valid ids.",
 	}
+}
+
+// ownThings names what this program runs in, at each level.
+var ownThings = map[tmuxsvc.Level]string{
+	tmuxsvc.PaneLevel:    "the pane running this MCP server",
+	tmuxsvc.WindowLevel:  "the window containing this MCP server's pane",
+	tmuxsvc.SessionLevel: "the session containing this MCP server's pane",
+	tmuxsvc.ServerLevel:  "the tmux server while this MCP server is running inside it",
+}
+
+// failedAs starts a failure of tmux with the words that a tool has for it.
+func failedAs(words string, err error) error {
+	if core.IsServerFailure(err) {
+		return refuse("%s: %s", words, tmuxsvc.Message(err))
+	}
+	return err
 }
 
 func classify(tool string, err error) *failure {
@@ -48,7 +60,7 @@ func classify(tool string, err error) *failure {
 		return invalidArguments(tool, bad)
 	}
 	_, unknown := errors.AsType[*mcpserver.UnknownToolError](err)
-	_, selfHarm := errors.AsType[*core.SelfHarmError](err)
+	own, isOwn := errors.AsType[*core.SelfHarmError](err)
 	_, busy := errors.AsType[*tracking.BusyError](err)
 	_, fromTmux := errors.AsType[*tmuxsvc.Error](err)
 	switch {
@@ -56,12 +68,12 @@ func classify(tool string, err error) *failure {
 		return &failure{class: "NotFoundError", text: fmt.Sprintf("Unknown tool: '%.80s'", tool), unexpected: true}
 	case errors.Is(err, mcpserver.ErrPanic):
 		return &failure{class: "ToolError", text: "Unexpected error: " + err.Error(), unexpected: true}
-	case selfHarm:
-		return refuse("%s", strings.Replace(err.Error(), "refusing", "Refusing", 1))
+	case isOwn:
+		return refuse("Refusing to %s %s. A person can do it with tmux.", own.Verb, ownThings[own.Level])
 	case busy:
 		return &failure{class: "ExpectedToolError", text: err.Error(), suggestion: "Talk to that program with send_keys, or use another pane."}
-	case fromTmux, isMissing(err), errors.Is(err, tmuxsvc.ErrExists):
-		return &failure{class: "LibTmuxException", text: "tmux error: " + strings.TrimPrefix(err.Error(), "tmux: ")}
+	case fromTmux, tmuxsvc.IsMissing(err), errors.Is(err, tmuxsvc.ErrExists):
+		return &failure{class: "LibTmuxException", text: "tmux error: " + tmuxsvc.Message(err)}
 	}
 	return refuse("%v", err)
 }
@@ -71,7 +83,7 @@ func invalidArguments(tool string, err *mcpserver.ArgumentError) *failure {
 	var unknown []string
 	hint := ""
 	for _, problem := range err.Problems {
-		f.text += fmt.Sprintf("\n%s %s", problem.Path, problem.Reason)
+		f.text += fmt.Sprintf("\n%s\n  %s", problem.Path, problem.Reason)
 		if problem.Unknown {
 			unknown = append(unknown, problem.Path)
 		}

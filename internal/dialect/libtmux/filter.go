@@ -1,6 +1,7 @@
 package libtmux
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"regexp"
@@ -12,7 +13,7 @@ import (
 )
 
 type filtersIn struct {
-	Filters json.RawMessage `json:"filters" desc:"Tests that must all hold, as in {\"pane_current_command__contains\": \"vim\"}. A key is a tmux format variable or a field of the result, alone or with __ and one of exact, contains, startswith, endswith, regex (each also after an i, to ignore case), eq, in, nin"`
+	Filters json.RawMessage `json:"filters" type:"object,string" desc:"Tests that must all hold, as in {\"pane_current_command__contains\": \"vim\"}. A key is a tmux format variable or a field of the result, alone or with __ and one of exact, contains, startswith, endswith, regex (each also after an i, to ignore case), eq, in, nin"`
 }
 
 // A filter holds a test for some fields.
@@ -30,9 +31,30 @@ var comparisons = map[string]func(value, wanted string) bool{
 	"endswith":   strings.HasSuffix,
 }
 
+// parseObject reads an argument that is an object, or a string that holds one.
+// Its errors never show the value, which may be a secret.
+func parseObject(name string, raw json.RawMessage) (members map[string]json.RawMessage, err error) {
+	var text string
+	if json.Unmarshal(raw, &text) == nil {
+		raw = bytes.TrimSpace([]byte(text))
+	}
+	switch {
+	case len(raw) == 0:
+		return nil, nil
+	case !json.Valid(raw):
+		return nil, refuse("Invalid %s JSON: give an object, or a string that holds one", name)
+	case typeOf(raw) != "dict":
+		return nil, refuse("%s must be a JSON object, got %s", name, typeOf(raw))
+	}
+	err = json.Unmarshal(raw, &members)
+	return members, err
+}
+
 func (in filtersIn) parse() (filter, error) {
-	var tests map[string]json.RawMessage
-	_ = json.Unmarshal(in.Filters, &tests) // it is an object, or absent
+	tests, err := parseObject("filters", in.Filters)
+	if err != nil {
+		return nil, err
+	}
 	var f filter
 	for _, key := range slices.Sorted(maps.Keys(tests)) {
 		field, operator := key, "exact"

@@ -1,7 +1,6 @@
 package libtmux
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,7 @@ import (
 func (d *libtmux) inputTools() []mcpserver.Tool {
 	var keys, batch, text, buffer mcpserver.Handler
 	if policy.HasRawInput {
-		keys, batch, text, buffer = at(d, d.sendKeys), mcpserver.Typed(d.sendKeysBatch), at(d, d.pasteText), mcpserver.Typed(d.pasteBuffer)
+		keys, batch, text, buffer = at(d, d.sendKeys), mcpserver.Typed(d.sendKeysBatch), at(d, d.pasteText), at(d, d.pasteBuffer)
 	}
 	return []mcpserver.Tool{
 		driving.tool("send_keys", policy.RawInput, keys,
@@ -67,7 +66,7 @@ type sendKeysBatchIn struct {
 	Operations []struct {
 		keysIn
 		paneNames
-	} `json:"operations" required:"true" min:"1"`
+	} `json:"operations" required:"true"`
 	onErrorIn
 	Timeout *float64 `json:"timeout" desc:"Seconds for the whole batch"`
 	socketIn
@@ -84,22 +83,27 @@ type sendKeysBatchOut struct {
 }
 
 func (d *libtmux) sendKeysBatch(ctx context.Context, in sendKeysBatchIn) (out sendKeysBatchOut, _ error) {
+	if len(in.Operations) == 0 {
+		return out, errors.New("operations must not be empty")
+	}
 	within := ctx
 	if in.Timeout != nil {
 		var cancel context.CancelFunc
-		within, cancel = context.WithTimeoutCause(ctx, dialect.Seconds(*in.Timeout), errors.New("the batch exceeded its timeout"))
+		within, cancel = context.WithTimeoutCause(ctx, dialect.Seconds(*in.Timeout), fmt.Errorf("batch execution exceeded timeout of %ss", pythonFloat(*in.Timeout)))
 		defer cancel()
 	}
 	for i, op := range in.Operations {
 		start, err := time.Now(), context.Cause(within)
 		var target spot
+		pane := op.PaneID // as given, for an operation that is not even tried
 		if err == nil {
 			target, err = d.find(within, paneIn{op.paneNames, in.socketIn}.selector())
+			pane = target.pane.ID.String()
 		}
 		if err == nil {
 			err = d.send(within, target, op.strokes()...)
 		}
-		out.Results = append(out.Results, keysResult{stepOf(i, start, "send_keys", err), orNull(cmp.Or(target.pane.ID.String(), op.PaneID))})
+		out.Results = append(out.Results, keysResult{stepOf(i, start, "send_keys", err), orNull(pane)})
 		if !out.count(i, err, in.onErrorIn) || ctx.Err() != nil {
 			break
 		}
@@ -128,13 +132,7 @@ type pasteBufferIn struct {
 	paneIn
 }
 
-func (d *libtmux) pasteBuffer(ctx context.Context, in pasteBufferIn) (string, error) {
-	if err := in.check(); err != nil {
-		return "", err
-	}
-	target, err := d.find(ctx, in.selector())
-	if err == nil {
-		err = d.send(ctx, target, tmuxsvc.Stroke{Kind: tmuxsvc.PastedBuffer, Text: in.Name, Bracket: in.Bracket})
-	}
+func (d *libtmux) pasteBuffer(ctx context.Context, target spot, in pasteBufferIn) (string, error) {
+	err := d.send(ctx, target, tmuxsvc.Stroke{Kind: tmuxsvc.PastedBuffer, Text: in.Name, Bracket: in.Bracket})
 	return fmt.Sprintf("Buffer '%s' pasted to pane %s", in.Name, target.pane.ID), err
 }

@@ -47,7 +47,7 @@ func (d *libtmux) declare(c *core.Core) mcpserver.Dialect {
 		),
 		Resources: d.resources(),
 		Prompts:   prompts(),
-		Arguments: mcpserver.ArgumentRules{Unknown: mcpserver.RefuseUnknown, StrictStrings: true},
+		Arguments: mcpserver.ArgumentRules{Unknown: mcpserver.RefuseUnknown, StrictStrings: true, PublishNull: true},
 		Envelope: mcpserver.Envelope{
 			Wrap: true, WrapMeta: mcpserver.Meta{"fastmcp": mcpserver.Meta{"wrap_result": true}},
 			Error: wordError, UnknownToolIsResult: true,

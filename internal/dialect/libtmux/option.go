@@ -46,7 +46,7 @@ func (d *libtmux) scope(ctx context.Context, in scopeIn) (core.Ref, tmuxsvc.Scop
 	case in.Scope == tmuxsvc.PaneLevel:
 		s.paneID = in.Target
 	default:
-		return core.Ref{}, scope, errors.New("scope is required when target is given")
+		return core.Ref{}, scope, errors.New("scope is required when target is specified")
 	}
 	target, err := d.find(ctx, s)
 	return target.Ref, scope, err

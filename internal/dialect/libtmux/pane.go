@@ -11,6 +11,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -139,7 +140,7 @@ func (s *splitSize) UnmarshalText(text []byte) (err error) {
 type splitWindowIn struct {
 	activePaneIn
 	Direction string    `json:"direction" enum:"above,below,left,right" desc:"Where the new pane goes; below by default"`
-	Size      splitSize `json:"size" desc:"Cells, or a share as in 30%"`
+	Size      splitSize `json:"size" type:"string,integer" desc:"Cells, or a share as in 30%"`
 	Shell     string    `json:"shell" desc:"A command to run in place of a shell; the pane ends with it"`
 	spawnIn
 }
@@ -156,8 +157,11 @@ func (d *libtmux) splitWindow(ctx context.Context, target spot, in splitWindowIn
 // started is [after] for a pane whose command may already have ended, and the pane with it.
 func (d *libtmux) started(ctx context.Context, server core.Address) func(tmuxsvc.Pane, error) (pane, error) {
 	return func(p tmuxsvc.Pane, failure error) (pane, error) {
+		if failure == nil {
+			dialect.AwaitProgram(ctx, d.core, core.Ref{Server: server, Target: p.ID.Target()})
+		}
 		record, err := after(ctx, server, d.pane)(p, failure)
-		if failure == nil && isMissing(err) {
+		if failure == nil && tmuxsvc.IsMissing(err) {
 			return d.caller(ctx, server).paneOf(tmuxsvc.PaneDetail{Pane: p}), nil
 		}
 		return record, err
@@ -169,11 +173,16 @@ type selectPaneIn struct {
 	Direction tmuxsvc.Direction `json:"direction" enum:"up,down,left,right,last,next,previous" desc:"From the active pane"`
 }
 
+func (in selectPaneIn) check() error {
+	if in.PaneID == "" && in.Direction == "" {
+		return refuse("Provide either pane_id or direction.")
+	}
+	return nil
+}
+
 func (d *libtmux) selectPane(ctx context.Context, target spot, in selectPaneIn) (pane, error) {
 	if in.PaneID != "" {
 		in.Direction = ""
-	} else if in.Direction == "" {
-		return pane{}, refuse("Provide either pane_id or direction.")
 	}
 	if _, err := d.core.SelectPane(ctx, in.ref(target), in.Direction); err != nil {
 		return pane{}, err
@@ -190,7 +199,7 @@ type resizePaneIn struct {
 func (d *libtmux) resizePane(ctx context.Context, target spot, in resizePaneIn) (pane, error) {
 	switch sized := in.sizeIn != (sizeIn{}); {
 	case sized && in.Zoom != nil:
-		return pane{}, refuse("Cannot combine zoom with height or width.")
+		return pane{}, refuse("Cannot combine zoom with height/width")
 	case sized:
 		return after(ctx, target.Server, d.pane)(d.core.ResizePane(ctx, target.Ref, in.resize()))
 	case in.Zoom != nil:
@@ -212,7 +221,8 @@ func (d *libtmux) swapPane(ctx context.Context, source spot, in swapPaneIn) (pan
 	if err != nil {
 		return pane{}, err
 	}
-	return after(ctx, source.Server, d.pane)(d.core.SwapPanes(ctx, source.Ref, other.Target))
+	_, err = d.core.SwapPanes(ctx, other.Ref, source.Target, true) // this order leaves the source active
+	return after(ctx, source.Server, d.pane)(source.pane, err)
 }
 
 type setPaneTitleIn struct {
@@ -273,7 +283,7 @@ func (d *libtmux) pipePane(ctx context.Context, target spot, in pipePaneIn) (str
 		_, err := d.core.StopPipe(ctx, target.Ref)
 		return fmt.Sprint("Piping stopped for pane ", target.pane.ID), err
 	} else if strings.TrimSpace(*in.Path) == "" {
-		return "", errors.New("output_path must be a non-empty path; leave it out to stop piping")
+		return "", errors.New("output_path must be a non-empty path, or None to stop piping")
 	}
 	_, err := d.core.StartPipe(ctx, target.Ref, *in.Path, !in.Append)
 	return fmt.Sprintf("Piping pane %s to %s", target.pane.ID, *in.Path), err

@@ -35,7 +35,7 @@ func lastLines(maxLines *int) core.TailLimit {
 }
 
 type maxLinesIn struct {
-	MaxLines *int `json:"max_lines" default:"500" nullable:"true" min:"0" desc:"Keep only this many lines from the end; null for all"`
+	MaxLines *int `json:"max_lines" default:"500" nullable:"true" desc:"Keep only this many lines from the end; null for all"`
 }
 
 // lines ends the last line of a capture at its last text, and drops the blank ones after it.
@@ -128,8 +128,8 @@ func decodeCursor(cursor string) (*core.Mark, error) {
 type captureSinceIn struct {
 	Cursor string `json:"cursor" desc:"From an earlier result; it names its own pane"`
 	paneIn
-	MaxLines *int `json:"max_lines" default:"500" nullable:"true" min:"1" desc:"Keep only this many lines from the end; null for all"`
-	MaxBytes *int `json:"max_bytes" default:"128000" nullable:"true" min:"1"`
+	MaxLines *int `json:"max_lines" default:"500" nullable:"true" desc:"Keep only this many lines from the end; null for all"`
+	MaxBytes *int `json:"max_bytes" default:"128000" nullable:"true"`
 }
 
 type captureSinceOut struct {
@@ -145,6 +145,12 @@ type captureSinceOut struct {
 
 func (d *libtmux) captureSince(ctx context.Context, in captureSinceIn) (out captureSinceOut, err error) {
 	start := time.Now()
+	switch {
+	case in.MaxLines != nil && *in.MaxLines <= 0:
+		return out, errors.New("max_lines must be positive or None")
+	case in.MaxBytes != nil && *in.MaxBytes <= 0:
+		return out, errors.New("max_bytes must be positive or None")
+	}
 	var mark *core.Mark
 	if in.Cursor != "" {
 		if mark, err = decodeCursor(in.Cursor); err != nil {
@@ -173,5 +179,8 @@ type displayMessageIn struct {
 }
 
 func (d *libtmux) displayMessage(ctx context.Context, target spot, in displayMessageIn) (string, error) {
+	if strings.Contains(in.Format, "#(") { // the policy refuses it too, in other words
+		return "", errors.New("tmux format jobs (#(...)) are not allowed in display_message")
+	}
 	return d.core.Expand(ctx, target.Ref, in.Format)
 }

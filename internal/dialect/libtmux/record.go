@@ -117,7 +117,7 @@ func after[Record any](ctx context.Context, server core.Address, describe func(c
 			return none, err
 		}
 		record, err := describe(ctx, core.Ref{Server: server, Target: p.InSession()})
-		if isMissing(err) { // it has left its session, or that has a new name
+		if tmuxsvc.IsMissing(err) { // it has left its session, or that has a new name
 			return describe(ctx, core.Ref{Server: server, Target: p.ID.Target()})
 		}
 		return record, err

@@ -120,7 +120,7 @@ func (d *libtmux) readWindow(ctx context.Context, v mcpserver.Variables) (tree w
 	if err == nil {
 		tree.Children, err = d.listPanes(ctx, listPanesIn{windowIn: in})
 	}
-	return tree, missingAs("Window not found: "+in.WindowIndex, err)
+	return tree, missingAs("Window not found: index "+in.WindowIndex, err)
 }
 
 func (d *libtmux) findPane(ctx context.Context, v mcpserver.Variables) (spot, error) {

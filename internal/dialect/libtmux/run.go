@@ -28,7 +28,7 @@ type runCommandIn struct {
 	Command string `json:"command" required:"true"`
 	paneIn
 	Timeout         float64 `json:"timeout" default:"30" desc:"Seconds to wait, up to the server's ceiling"`
-	MaxLines        *int    `json:"max_lines" min:"0" desc:"Keep only this many lines from the end"`
+	MaxLines        *int    `json:"max_lines" desc:"Keep only this many lines from the end"`
 	SuppressHistory bool    `json:"suppress_history" desc:"Ask the shell, with a leading space, not to remember it. Must be false for several lines"`
 }
 
@@ -52,7 +52,7 @@ func (d *libtmux) runCommand(ctx context.Context, target spot, in runCommandIn) 
 	case strings.TrimSpace(in.Command) == "":
 		return out, errors.New("command must not be empty")
 	case in.SuppressHistory && strings.ContainsAny(in.Command, "\r\n"):
-		return out, errors.New("command must be a single line when suppress_history is true; pass suppress_history=false for several")
+		return out, errors.New("command must be a single line when suppress_history=True; pass suppress_history=false for several")
 	}
 	cmd, err := d.core.Submit(ctx, target.Ref, core.Request{
 		Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory, Subshell: true}, InMode: core.IgnoreMode,

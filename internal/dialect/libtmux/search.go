@@ -50,9 +50,9 @@ type searchPanesIn struct {
 	patternOptions
 	Start    int  `json:"content_start" desc:"The first row: 0 is the top of the screen, and history is negative"`
 	End      *int `json:"content_end" desc:"The last row"`
-	MaxLines int  `json:"max_matched_lines_per_pane" default:"50" min:"0" desc:"The last ones are kept"`
-	Limit    *int `json:"limit" default:"500" nullable:"true" min:"0" desc:"Panes to return; null for all"`
-	Offset   int  `json:"offset" default:"0" min:"0" desc:"Matching panes to skip"`
+	MaxLines int  `json:"max_matched_lines_per_pane" default:"50" desc:"The last ones are kept"`
+	Limit    *int `json:"limit" default:"500" nullable:"true" desc:"Panes to return; null for all"`
+	Offset   int  `json:"offset" default:"0" desc:"Matching panes to skip"`
 	sessionIn
 }
 
@@ -76,6 +76,7 @@ type searchPanesOut struct {
 
 func (d *libtmux) searchPanes(ctx context.Context, in searchPanesIn) (searchPanesOut, error) {
 	out := searchPanesOut{Offset: in.Offset, Limit: in.Limit}
+	limit := *cmp.Or(in.Limit, new(-1))
 	pattern, err := in.compile(in.Pattern)
 	if err != nil {
 		return out, err
@@ -89,7 +90,7 @@ func (d *libtmux) searchPanes(ctx context.Context, in searchPanesIn) (searchPane
 	caller, room := d.caller(ctx, server), maxResponse
 	for _, p := range slices.CompactFunc(panes, func(a, b tmuxsvc.PaneDetail) bool { return a.ID == b.ID }) {
 		screen, err := d.core.Capture(ctx, core.Ref{Server: server, Target: p.InSession()}, tmuxsvc.CaptureOptions{Start: in.Start, End: in.End, Join: true})
-		if isMissing(err) {
+		if tmuxsvc.IsMissing(err) {
 			continue // it has just ended
 		} else if err != nil {
 			return out, err
@@ -100,7 +101,7 @@ func (d *libtmux) searchPanes(ctx context.Context, in searchPanesIn) (searchPane
 		}
 		switch out.Total++; {
 		case out.Total <= in.Offset:
-		case room <= 0 || in.Limit != nil && len(out.Matches) == *in.Limit:
+		case room <= 0 || len(out.Matches) == limit:
 			out.Truncated, out.LeftOut = true, append(out.LeftOut, p.ID)
 		default:
 			tail := lastLines(&in.MaxLines).Keep(strings.Join(found, "\n") + "\n")

@@ -55,7 +55,7 @@ func (d *libtmux) getServerInfo(ctx context.Context, in socketIn) (server, error
 }
 
 type listServersIn struct {
-	ExtraPaths []string `json:"extra_socket_paths" max:"100" desc:"Sockets outside tmux's own directory to try too"`
+	ExtraPaths []string `json:"extra_socket_paths" desc:"Sockets outside tmux's own directory to try too"`
 }
 
 func (d *libtmux) listServers(ctx context.Context, in listServersIn) ([]server, error) {

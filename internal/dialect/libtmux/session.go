@@ -2,7 +2,9 @@ package libtmux
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -50,20 +52,40 @@ func (d *libtmux) getSessionInfo(ctx context.Context, target spot, _ sessionIn) 
 
 // spawnIn is what the tools that start a process share.
 type spawnIn struct {
-	StartDirectory string            `json:"start_directory"`
-	Environment    map[string]string `json:"environment" desc:"Variables for the new process"`
-	NoHistory      bool              `json:"suppress_persistent_history" default:"false" desc:"Ask bash, zsh and fish to keep no history file"`
+	StartDirectory string          `json:"start_directory"`
+	Environment    json.RawMessage `json:"environment" type:"object,string" desc:"Variables for the new process"`
+	NoHistory      bool            `json:"suppress_persistent_history" default:"false" desc:"Ask bash, zsh and fish to keep no history file"`
 }
 
 func (in spawnIn) start(command string) (core.Start, error) {
 	start := core.Start{Command: command, Dir: in.StartDirectory, NoHistory: in.NoHistory}
-	for _, name := range slices.Sorted(maps.Keys(in.Environment)) {
+	variables, err := parseObject("environment", in.Environment)
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		if typeOf(variables[name]) != "str" {
+			return start, errors.New("environment keys and values must be strings")
+		}
 		if name == "" || strings.Contains(name, "=") {
 			return start, errors.New("the name of an environment variable cannot be empty or hold '='")
 		}
-		start.Env = append(start.Env, name+"="+in.Environment[name])
+		start.Env = append(start.Env, name+"="+operand(variables[name]))
 	}
-	return start, nil
+	return start, err
+}
+
+// checkSessionName gives the original's error for the names that both refuse.
+func checkSessionName(name string) error {
+	var reason string
+	switch {
+	case name == "":
+		reason = "empty"
+	case strings.Contains(name, "."):
+		reason = "contains periods"
+	case strings.Contains(name, ":"):
+		reason = "contains colons"
+	default:
+		return nil
+	}
+	return &failure{class: "BadSessionName", text: fmt.Sprintf("Bad session name: %s (session name: %s)", reason, clip(name))}
 }
 
 type createSessionIn struct {
@@ -78,8 +100,9 @@ type createSessionIn struct {
 func (d *libtmux) createSession(ctx context.Context, in createSessionIn) (session, error) {
 	spec := tmuxsvc.SessionSpec{WindowName: in.WindowName, Width: in.Width, Height: in.Height}
 	if in.SessionName != nil {
-		if spec.Name = *in.SessionName; spec.Name == "" {
-			return session{}, errors.New("session_name cannot be empty; leave it out to let tmux choose")
+		spec.Name = *in.SessionName
+		if err := checkSessionName(spec.Name); err != nil {
+			return session{}, err
 		}
 	}
 	start, err := in.start("")
@@ -88,6 +111,9 @@ func (d *libtmux) createSession(ctx context.Context, in createSessionIn) (sessio
 	}
 	server := d.server(in.SocketName)
 	created, err := after(ctx, server, d.session)(d.core.NewSession(ctx, server, spec, start))
+	if errors.Is(err, tmuxsvc.ErrExists) {
+		err = &failure{class: "TmuxSessionExists", text: fmt.Sprintf("Session named %s exists", spec.Name)}
+	}
 	if err == nil && in.SocketName != "" {
 		d.sockets.Store(in.SocketName, nil)
 	}
@@ -100,16 +126,25 @@ type renameSessionIn struct {
 }
 
 func (d *libtmux) renameSession(ctx context.Context, target spot, in renameSessionIn) (session, error) {
+	if err := checkSessionName(in.NewName); err != nil {
+		return session{}, err
+	}
 	if _, err := d.core.RenameSession(ctx, target.Ref, in.NewName); err != nil {
 		return session{}, err
 	}
 	return d.session(ctx, target.To(target.pane.Session.Target()))
 }
 
-func (d *libtmux) killSession(ctx context.Context, target spot, in sessionIn) (string, error) {
+type killSessionIn struct{ sessionIn }
+
+func (in killSessionIn) check() error {
 	if !in.given() {
-		return "", refuse("Refusing to kill a session that is not named: give session_name or session_id.")
+		return refuse("Refusing to kill without an explicit target. Provide session_name or session_id.")
 	}
+	return nil
+}
+
+func (d *libtmux) killSession(ctx context.Context, target spot, _ killSessionIn) (string, error) {
 	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.SessionLevel)
 	return "Session killed: " + target.pane.SessionName, err
 }

@@ -85,9 +85,15 @@ type spot struct {
 	pane tmuxsvc.Pane
 }
 
-// at makes a handler of a function that is also given the call's target.
+// at makes a handler of a function that is also given the call's target. Arguments
+// with a check method are checked first.
 func at[In interface{ selector() selector }, Out any](d *libtmux, fn func(context.Context, spot, In) (Out, error)) mcpserver.Handler {
 	return mcpserver.Typed(func(ctx context.Context, in In) (none Out, _ error) {
+		if checked, ok := any(in).(interface{ check() error }); ok {
+			if err := checked.check(); err != nil {
+				return none, err
+			}
+		}
 		found, err := d.find(ctx, in.selector())
 		if err != nil {
 			return none, err
@@ -99,7 +105,7 @@ func at[In interface{ selector() selector }, Out any](d *libtmux, fn func(contex
 func (d *libtmux) find(ctx context.Context, s selector) (spot, error) {
 	server := d.server(s.socket)
 	pane, err := d.firstPane(ctx, server, s)
-	if isMissing(err) {
+	if tmuxsvc.IsMissing(err) {
 		return spot{}, s.notFound()
 	}
 	return spot{core.Ref{Server: server, Target: pane.InSession()}, pane}, err
@@ -151,16 +157,17 @@ func (s selector) scope() (_ tmuxsvc.Target, _ tmuxsvc.Level, fits func(tmuxsvc.
 }
 
 func (s selector) notFound() error {
-	session := "session " + cmp.Or(s.SessionID, s.SessionName, "(the first)")
 	switch {
 	case s.paneID != "":
 		return paneNotFound(s.paneID)
 	case s.windowID != "":
-		return objectNotFound("window " + s.windowID)
+		return objectNotFound("window_id=" + s.windowID)
 	case s.windowIndex != "":
-		return objectNotFound("window " + s.windowIndex + " of " + session)
-	case s.given():
-		return objectNotFound(session)
+		return objectNotFound("window_index=" + s.windowIndex + " in session " + cmp.Or(s.SessionID, s.SessionName, "(the first)"))
+	case s.SessionID != "":
+		return objectNotFound("session_id=" + s.SessionID)
+	case s.SessionName != "":
+		return objectNotFound("session_name=" + s.SessionName)
 	}
-	return objectNotFound("the server has no session; create_session makes one")
+	return objectNotFound("session=(any); create_session makes one")
 }

@@ -1,6 +1,7 @@
 package libtmux
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type waitForTextIn struct {
 	patternOptions
 	paneIn
 	Timeout  float64 `json:"timeout" default:"8" desc:"Seconds to wait, up to the server's ceiling"`
-	Interval float64 `json:"interval" default:"0.05" min:"0.01" desc:"Has no effect: output is seen as it comes"`
+	Interval float64 `json:"interval" default:"0.05" desc:"Seconds between checks that the pane and its history are still there; output is seen as it comes"`
 }
 
 type waitForTextOut struct {
@@ -60,13 +61,16 @@ var (
 // patterns returns those of stop, and then the others.
 func (in waitForTextIn) patterns() ([]*regexp.Regexp, error) {
 	if in.Patterns != nil && len(in.Patterns) == 0 {
-		return nil, errors.New("patterns must not be an empty list; leave it out to wait for any output")
+		return nil, errors.New("patterns must be a non-empty list, or null to wait for any output")
+	}
+	if slices.Contains(in.Stop, "") {
+		return nil, errors.New("stop pattern must be a non-empty string")
+	}
+	if slices.Contains(in.Patterns, "") {
+		return nil, errors.New("patterns pattern must be a non-empty string")
 	}
 	var compiled []*regexp.Regexp
 	for _, text := range slices.Concat(in.Stop, in.Patterns) {
-		if text == "" {
-			return nil, errors.New("each pattern must be a non-empty string")
-		}
 		pattern, err := in.compile(text)
 		if err != nil {
 			return nil, err
@@ -86,14 +90,17 @@ func (d *libtmux) waitForText(ctx context.Context, target spot, in waitForTextIn
 	if badTimeout != nil || badPattern != nil {
 		return waitForTextOut{}, errors.Join(badTimeout, badPattern)
 	}
+	if in.Interval < 0.01 {
+		return waitForTextOut{}, errors.New("interval must be at least 0.01 s")
+	}
 	defer dialect.Heartbeat(ctx, timeout, "waiting for pane "+target.pane.ID.String())()
-	seen, err := d.core.AwaitLine(ctx, target.Ref, core.Lookout{Patterns: patterns, Timeout: timeout})
+	seen, err := d.core.AwaitLine(ctx, target.Ref, core.LineWait{Patterns: patterns, Timeout: timeout, CheckEvery: dialect.Seconds(in.Interval)})
 	if err != nil {
 		return waitForTextOut{}, err
 	}
 	latest := core.Tidy(seen.Latest)
 	out := waitForTextOut{
-		Outcome: "timeout", Lines: excerpt.Keep(strings.Join(seen.Lines, "\n")).Split(), Tail: excerpt.Keep(latest).Split(),
+		Outcome: "timeout", Lines: excerpt.Keep(strings.Join(seen.Lines, "\n")).Split(), Tail: excerpt.Keep(cmp.Or(latest, seen.FromCaret)).Split(),
 		SawNewOutput: latest != "", AlternateScreen: seen.AlternateScreen,
 		Pane: target.pane.ID, Elapsed: secondsSince(start), Timeout: timeout.Seconds(),
 	}
@@ -125,7 +132,7 @@ var channelName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 
 func (in channelIn) check() error {
 	if !channelName().MatchString(in.Channel) {
-		return refuse("Invalid channel name: it takes 1 to 128 letters, digits and _.:-")
+		return refuse("Invalid channel name: %s; it takes 1 to 128 letters, digits and _.:-", pythonString(clip(in.Channel)))
 	}
 	return nil
 }
@@ -134,7 +141,8 @@ func (d *libtmux) signalChannel(ctx context.Context, in channelIn) (string, erro
 	if err := in.check(); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Channel '%s' signalled", in.Channel), d.core.Signal(ctx, d.server(in.SocketName), in.Channel)
+	err := d.core.Signal(ctx, d.server(in.SocketName), in.Channel)
+	return fmt.Sprintf("Channel '%s' signalled", in.Channel), failedAs("signal-channel failed for channel '"+in.Channel+"'", err)
 }
 
 type waitForChannelIn struct {
@@ -149,7 +157,12 @@ func (d *libtmux) waitForChannel(ctx context.Context, in waitForChannelIn) (stri
 	}
 	defer dialect.Heartbeat(ctx, timeout, "waiting for channel "+in.Channel)()
 	signalled, err := d.core.AwaitSignal(ctx, d.server(in.SocketName), in.Channel, timeout)
-	if err == nil && !signalled {
+	switch {
+	case errors.Is(err, tmuxsvc.ErrNoServer):
+		err = fmt.Errorf("wait-for failed for channel '%s': the tmux server is no longer running (%s)", in.Channel, tmuxsvc.Message(err))
+	case err != nil:
+		err = failedAs("wait-for failed for channel '"+in.Channel+"'", err)
+	case !signalled:
 		err = fmt.Errorf("wait-for timeout: channel '%s' was not signalled within %ss", in.Channel, pythonFloat(timeout.Seconds()))
 	}
 	return fmt.Sprintf("Channel '%s' was signalled (timeout %ss)", in.Channel, pythonFloat(timeout.Seconds())), err

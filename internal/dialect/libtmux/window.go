@@ -87,12 +87,17 @@ type selectWindowIn struct {
 	Direction tmuxsvc.Direction `json:"direction" enum:"next,previous,last"`
 }
 
+func (in selectWindowIn) check() error {
+	if in.WindowID == "" && in.WindowIndex == "" && in.Direction == "" {
+		return refuse("Provide window_id, window_index, or direction.")
+	}
+	return nil
+}
+
 func (d *libtmux) selectWindow(ctx context.Context, target spot, in selectWindowIn) (window, error) {
 	ref, step := target.currentWindow(), in.Direction
 	if in.WindowID != "" || in.WindowIndex != "" {
 		ref, step = target.Ref, ""
-	} else if step == "" {
-		return window{}, refuse("Provide window_id, window_index or direction.")
 	}
 	if _, err := d.core.SelectWindow(ctx, ref, step); err != nil {
 		return window{}, err
@@ -119,11 +124,19 @@ func (d *libtmux) selectLayout(ctx context.Context, target spot, in selectLayout
 }
 
 type sizeIn struct {
-	Height int `json:"height" min:"1"`
-	Width  int `json:"width" min:"1"`
+	Height *int `json:"height"`
+	Width  *int `json:"width"`
 }
 
-func (in sizeIn) resize() tmuxsvc.Resize { return tmuxsvc.Resize{Width: in.Width, Height: in.Height} }
+func (in sizeIn) resize() tmuxsvc.Resize {
+	side := func(cells *int) int {
+		if cells == nil {
+			return 0
+		}
+		return cmp.Or(*cells, -1) // zero is refused too
+	}
+	return tmuxsvc.Resize{Width: side(in.Width), Height: side(in.Height)}
+}
 
 type resizeWindowIn struct {
 	windowIn

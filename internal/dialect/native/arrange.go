@@ -146,7 +146,7 @@ func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, e
 	case in.Target.Level() == tmuxsvc.WindowLevel && in.To.Level() == tmuxsvc.WindowLevel:
 		return n.core.SwapWindows(ctx, ref, in.To)
 	}
-	return n.core.SwapPanes(ctx, ref, in.To)
+	return n.core.SwapPanes(ctx, ref, in.To, false)
 }
 
 // destination reads "session" or "session:index", where no window need be yet.

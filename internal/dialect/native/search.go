@@ -70,6 +70,8 @@ func (n native) search(ctx context.Context, in searchIn) (out searchOut, err err
 		var screen tmuxsvc.Screen
 		if screen, found, err = n.core.SearchPane(ctx, in.ref(), search); screen.Pane.AlternateScreen {
 			out.Notes = []string{noScrollback}
+		} else if screen.MayHaveDropped() {
+			out.Notes = []string{"The pane's scrollback is full, so its oldest lines may be gone. A command's whole output is searched by its command_id."}
 		}
 	}
 	for _, m := range found.Matches {
@@ -77,6 +79,9 @@ func (n native) search(ctx context.Context, in searchIn) (out searchOut, err err
 	}
 	if out.Truncated = found.More; found.More {
 		out.NextCursor = found.Next
+	}
+	if found.LongMatchPossible {
+		out.Notes = append(out.Notes, buffers.LongMatchNote)
 	}
 	if found.SkippedLines > 0 {
 		out.Notes = append(out.Notes, fmt.Sprintf("%d lines were too long for a fuzzy search.", found.SkippedLines))

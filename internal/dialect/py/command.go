@@ -70,7 +70,9 @@ func (d py) commandOf(ctx context.Context, cmd core.Command) (command, error) {
 	case !cmd.Status.Final():
 		out.Status = "running"
 	case cmd.Status == tracking.Cancelled:
-		out.Status = "cancelled"
+		// The original stops reading at once, so it has no exit code and no echo of the key.
+		out.Status, out.ExitCode = "cancelled", -1
+		out.Output = strings.TrimRight(strings.TrimSuffix(out.Output, "^C"), "\n")
 	case out.ExitCode == 0:
 		out.Status = "completed"
 	default:
@@ -101,7 +103,7 @@ type runCommandIn struct {
 
 func (d py) runCommand(ctx context.Context, ref core.Ref, in runCommandIn) (any, error) {
 	if strings.TrimSpace(in.Command) == "" {
-		return nil, required("command")
+		return nil, soft("command cannot be empty")
 	}
 	var random [6]byte
 	_, _ = rand.Read(random[:]) // it cannot fail
@@ -110,7 +112,7 @@ func (d py) runCommand(ctx context.Context, ref core.Ref, in runCommandIn) (any,
 		SuppressHistory: d.core.Settings().SuppressHistory,
 	}})
 	if err != nil {
-		return nil, d.refusal(ctx, ref, err)
+		return d.refusal(ctx, ref, err)
 	}
 	mcpserver.Queued(ctx)
 	if !in.Wait {
@@ -119,24 +121,37 @@ func (d py) runCommand(ctx context.Context, ref core.Ref, in runCommandIn) (any,
 	return d.await(ctx, cmd.ID, in.timeoutIn)
 }
 
-// refusal makes a soft error of a pane's unfitness for a command.
-func (d py) refusal(ctx context.Context, ref core.Ref, err error) error {
+// notRun is the result of a command that a pane cannot take. Unlike a [softError] it is indented.
+type notRun struct {
+	Message        string `json:"error"`
+	Pane           string `json:"pane_id,omitempty"`
+	Mode           string `json:"pane_mode,omitempty"`
+	CurrentCommand string `json:"current_command,omitempty"`
+}
+
+// refusal turns a failure to submit into a [notRun], unless it is a hard error.
+func (d py) refusal(ctx context.Context, ref core.Ref, err error) (any, error) {
+	busy := func(pane tmuxsvc.PaneID, program string) (any, error) {
+		name := string(cmp.Or(ref.Target, pane.Target()))
+		message := fmt.Sprintf("Target pane '%s' is busy running non-shell process '%s'. Talk to it with send_keys, or use another pane.", name, program)
+		return notRun{Message: message, Pane: name, CurrentCommand: program}, nil
+	}
 	if mode, ok := errors.AsType[*core.ModeError](err); ok {
-		return &softError{Message: d.word(ctx, ref, err), Pane: mode.Pane, Mode: mode.Mode}
+		return notRun{Message: d.word(ctx, ref, err), Pane: mode.Pane.String(), Mode: mode.Mode}, nil
 	}
-	busy, ok := errors.AsType[*tracking.BusyError](err)
-	if _, denied := errors.AsType[*policy.Denial](err); !ok && !denied && !isMissing(err) {
-		if pane, _ := d.core.Find(ctx, ref, tmuxsvc.PaneLevel); pane.Dead {
-			busy, ok = &tracking.BusyError{Pane: pane.ID, Program: "dead pane"}, true
-		}
+	if other, ok := errors.AsType[*tracking.BusyError](err); ok {
+		return busy(other.Pane, other.Program)
 	}
-	if !ok {
-		return d.soften(ctx, ref, err)
+	if _, denied := errors.AsType[*policy.Denial](err); denied {
+		return nil, err
 	}
-	return &softError{
-		Message: fmt.Sprintf("Pane '%s' is busy (%s). Talk to a program with send_keys, or use another pane.", busy.Pane, busy.Program),
-		Pane:    busy.Pane, CurrentCommand: busy.Program,
+	if pane, _ := d.core.Find(ctx, ref, tmuxsvc.PaneLevel); pane.Dead {
+		return busy(pane.ID, "dead pane")
 	}
+	if fromTmux(err) {
+		return notRun{Message: d.word(ctx, ref, err)}, nil
+	}
+	return nil, err
 }
 
 // commandIn takes a host as every tool does, though a command knows its own.
@@ -149,9 +164,9 @@ type commandIn struct {
 func (d py) result(ctx context.Context, id tracking.ID, cmd core.Command, err error) (any, error) {
 	switch {
 	case id == "":
-		return nil, required("command_id")
+		return nil, soft("command_id required")
 	case errors.Is(err, tracking.ErrUnknown):
-		return nil, &softError{Message: fmt.Sprintf("command %.60s not found", id)}
+		return nil, soft(fmt.Sprintf("command %.60s not found", id))
 	case err != nil && !errors.Is(err, core.ErrTooManyWaits):
 		return nil, err
 	}

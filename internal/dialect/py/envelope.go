@@ -59,25 +59,18 @@ func stringify(value any, compact []byte) string {
 
 // A softError is a failure that goes out as an ordinary result.
 type softError struct {
-	Message        string         `json:"error"`
-	Pane           tmuxsvc.PaneID `json:"pane_id,omitzero"`
-	Mode           string         `json:"pane_mode,omitempty"`
-	CurrentCommand string         `json:"current_command,omitempty"`
+	Message string `json:"error"`
 }
 
 func (e softError) Error() string { return e.Message }
 func (softError) oneLine()        {}
 
-func required(argument string) error { return &softError{Message: argument + " is required"} }
+func soft(message string) error { return &softError{message} }
 
 // fromTmux reports whether tmux, and not the policy or the connection, refused.
 func fromTmux(err error) bool {
 	_, refused := errors.AsType[*tmuxsvc.Error](err)
-	return refused || isMissing(err)
-}
-
-func isMissing(err error) bool {
-	return errors.Is(err, tmuxsvc.ErrNotFound) || errors.Is(err, tmuxsvc.ErrNoServer)
+	return refused || tmuxsvc.IsMissing(err)
 }
 
 // soften makes tmux's refusal a soft error, and leaves any other as it is.
@@ -85,7 +78,7 @@ func (d py) soften(ctx context.Context, ref core.Ref, err error) error {
 	if !fromTmux(err) {
 		return err
 	}
-	return &softError{Message: d.word(ctx, ref, err)}
+	return soft(d.word(ctx, ref, err))
 }
 
 // failure turns a handler's error into a soft result or a hard error.
@@ -110,7 +103,7 @@ func (d py) word(ctx context.Context, ref core.Ref, err error) string {
 	case errors.Is(err, tmuxsvc.ErrNoServer):
 		return "tmux server is not running on socket " + d.socketFlags(ctx, ref.Server) + "; create_session starts it"
 	case fromTmux(err):
-		return "tmux command failed [1]: " + strings.TrimPrefix(err.Error(), "tmux: ")
+		return "tmux command failed [1]: " + tmuxsvc.Message(err)
 	}
 	return err.Error()
 }
@@ -119,12 +112,15 @@ func hardError(tool string, err error) (string, mcpserver.Meta) {
 	if _, unknown := errors.AsType[*mcpserver.UnknownToolError](err); unknown {
 		return fmt.Sprintf("Unknown tool: %.80s", tool), nil
 	}
+	if bad, ok := errors.AsType[*mcpserver.ArgumentError](err); ok {
+		err = fmt.Errorf("%d validation error(s) for %s: %w", len(bad.Problems), tool, err)
+	}
 	return fmt.Sprintf("Error executing tool %s: %v", tool, err), nil
 }
 
 // records converts a list. What is missing, be it the whole server, has an empty one.
 func records[T, R any](items []T, err error, convert func(T) R, keep func(T) bool) (any, error) {
-	if err != nil && !isMissing(err) {
+	if err != nil && !tmuxsvc.IsMissing(err) {
 		return nil, err
 	}
 	list := []R{}
@@ -138,7 +134,7 @@ func records[T, R any](items []T, err error, convert func(T) R, keep func(T) boo
 
 // orEmpty gives an empty object for what is missing.
 func orEmpty(record any, err error) (any, error) {
-	if isMissing(err) {
+	if tmuxsvc.IsMissing(err) {
 		return struct{}{}, nil
 	}
 	return record, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -68,7 +69,7 @@ func (d py) sendKeys(ctx context.Context, ref core.Ref, in sendKeysIn) (any, err
 type sendSpecialKeyIn struct {
 	targetIn
 	Key    string `json:"key" default:"Enter" desc:"A character or a name such as Escape, Tab, Up or F5, after any of C-, M- and S-; or Prefix for tmux's prefix key"`
-	Repeat int    `json:"repeat" default:"1" max:"10000"`
+	Repeat int    `json:"repeat" default:"1" desc:"Up to 10000"`
 	modeIn
 	PrefixOverride string `json:"prefix_override" desc:"The key that Prefix stands for, as for a nested tmux"`
 }
@@ -82,14 +83,21 @@ func (d py) sendSpecialKey(ctx context.Context, ref core.Ref, in sendSpecialKeyI
 			}
 		}
 	}
-	repeat := max(in.Repeat, 1)
-	strokes := slices.Repeat([]tmuxsvc.Stroke{{Kind: tmuxsvc.Pressed, Text: key}}, repeat)
+	const maxRepeat = 10_000
+	stroke := tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: key}
+	if err := stroke.Check(); err != nil {
+		return nil, fmt.Errorf("unknown key name: '%.32s' is %w", key, err)
+	}
+	if in.Repeat > maxRepeat {
+		return nil, fmt.Errorf("repeat must be at most %d", maxRepeat)
+	}
+	strokes := slices.Repeat([]tmuxsvc.Stroke{stroke}, max(in.Repeat, 1))
 	_, err = d.core.Send(ctx, ref, core.Input{Strokes: strokes, InMode: in.rule()})
 	return struct {
 		done
 		Key    string `json:"key"`
 		Repeat int    `json:"repeat"`
-	}{did("sent_special", ref), key, repeat}, err
+	}{did("sent_special", ref), key, in.Repeat}, err
 }
 
 func (d py) prefix(ctx context.Context, ref core.Ref) (string, error) {

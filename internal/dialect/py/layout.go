@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -20,7 +21,7 @@ func (d py) layoutTools() []mcpserver.Tool {
 		full.tool("move_pane", policy.Move, handle(d, d.movePane), "Move a pane to beside another, in any window."),
 		full.tool("break_pane", policy.Move, handle(d, d.breakPane), "Move a pane to a new window of its own."),
 		full.tool("set_layout", policy.Move, handle(d, d.setLayout), "Lay out the panes of the target's window."),
-		d.killTool("kill_pane", tmuxsvc.PaneLevel, "End a pane, and its programs. target is required."),
+		d.killTool("kill_pane", tmuxsvc.PaneLevel, "target pane ID required", "End a pane, and its programs. target is required."),
 	}
 }
 
@@ -44,12 +45,16 @@ type splitPaneIn struct {
 
 func (d py) splitPane(ctx context.Context, ref core.Ref, in splitPaneIn) (any, error) {
 	spec := in.spec()
-	spec.Size, spec.Percent = max(in.Size, 0), in.Size > 0
+	if in.Size > 0 && in.Size != 50 { // tmux's own half gives the odd row to the old pane
+		spec.Size, spec.Percent = in.Size, true
+	}
 	pane, err := d.core.Split(ctx, ref, spec, in.start())
 	if err != nil {
 		return nil, err
 	}
-	return d.describePane(ctx, ref.To(pane.ID.Target()))
+	ref = ref.To(pane.ID.Target())
+	dialect.AwaitProgram(ctx, d.core, ref)
+	return d.describePane(ctx, ref)
 }
 
 type sideIn struct {
@@ -105,7 +110,7 @@ type pairOut struct {
 }
 
 func (d py) swapPanes(ctx context.Context, ref core.Ref, in pairIn) (any, error) {
-	_, err := d.core.SwapPanes(ctx, ref, in.ToPane)
+	_, err := d.core.SwapPanes(ctx, ref, in.ToPane, true)
 	return pairOut{did("swapped", ref), in.ToPane}, err
 }
 

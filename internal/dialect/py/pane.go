@@ -81,7 +81,10 @@ func (d py) listPanes(ctx context.Context, ref core.Ref, in listPanesIn) (_ any,
 	})
 }
 
-const noScrollback = "A full-screen program has this pane on the alternate screen, which has no scrollback: "
+const (
+	noScrollback = "A full-screen program has this pane on the alternate screen, which has no scrollback: "
+	historyFull  = "The pane's history is full, so tmux may have dropped its oldest lines."
+)
 
 type readPaneIn struct {
 	targetIn
@@ -118,12 +121,15 @@ func (d py) readPane(ctx context.Context, ref core.Ref, in readPaneIn) (any, err
 	}
 	screen, err := d.core.Capture(ctx, ref, opts)
 	if fromTmux(err) {
-		return readPaneOut{Pane: string(ref.Target), Error: d.word(ctx, ref, err)}, nil
+		return readPaneOut{Pane: string(ref.Target), Scrollback: true, Error: d.word(ctx, ref, err)}, nil
 	}
 	out := readPaneOut{
 		Pane: screen.Pane.ID.String(), HistorySize: screen.HistorySize, Lines: strings.Count(screen.Text, "\n"),
 		Truncated:  !in.FullHistory && in.Lines > 0 && screen.HistorySize > in.Lines,
 		Scrollback: !screen.Pane.AlternateScreen, AlternateOn: screen.Pane.AlternateScreen, Text: screen.Text,
+	}
+	if in.FullHistory && screen.MayHaveDropped() {
+		out.Warning = historyFull
 	}
 	if out.AlternateOn {
 		out.Truncated, out.Warning = opts.AllHistory || opts.Start < 0, noScrollback+"what it showed earlier cannot be read."
@@ -145,31 +151,50 @@ type match struct {
 type searchPaneOut struct {
 	Pane       tmuxsvc.PaneID `json:"pane_id"`
 	Total      int            `json:"total_matches"`
-	Searched   *int           `json:"searched_lines,omitempty"`
-	Scrollback *bool          `json:"scrollback_available,omitempty"`
+	Searched   int            `json:"searched_lines"`
+	Scrollback bool           `json:"scrollback_available"`
 	Matches    []match        `json:"matches"`
 	Warning    string         `json:"warning,omitempty"`
 }
 
+// noSearch is the result for an empty pattern.
+type noSearch struct {
+	Pane    tmuxsvc.Target `json:"pane_id"`
+	Total   int            `json:"total_matches"`
+	Matches []match        `json:"matches"`
+}
+
+func (noSearch) oneLine() {}
+
 func (d py) searchPane(ctx context.Context, ref core.Ref, in searchPaneIn) (any, error) {
+	if in.Pattern == "" {
+		return noSearch{Pane: ref.Target}, nil
+	}
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
 		return nil, fmt.Errorf("pattern: %w", err)
 	}
-	screen, err := d.core.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: in.Pattern != ""})
-	out := searchPaneOut{Pane: screen.Pane.ID}
-	if err != nil || in.Pattern == "" {
-		return out, err
+	screen, err := d.core.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: true})
+	if err != nil {
+		return nil, err
 	}
 	rows := strings.Split(strings.TrimSuffix(screen.Text, "\n"), "\n")
-	for i := 0; i < len(rows) && len(out.Matches) < max(in.MaxResults, 1); i++ {
-		if pattern.MatchString(rows[i]) {
-			out.Matches = append(out.Matches, match{i + 1, rows[i]})
+	out := searchPaneOut{Pane: screen.Pane.ID, Searched: len(rows), Scrollback: !screen.Pane.AlternateScreen}
+	for i, row := range rows {
+		if pattern.MatchString(row) {
+			out.Matches = append(out.Matches, match{i + 1, row})
 		}
 	}
-	out.Total, out.Searched, out.Scrollback = len(out.Matches), new(len(rows)), new(!screen.Pane.AlternateScreen)
-	if screen.Pane.AlternateScreen {
+	found := len(out.Matches)
+	out.Total = min(found, max(in.MaxResults, 1))
+	out.Matches = out.Matches[:out.Total]
+	switch {
+	case found > out.Total:
+		out.Warning = fmt.Sprintf("%d lines match; raise max_results for the later ones.", found)
+	case screen.Pane.AlternateScreen:
 		out.Warning = noScrollback + "of what it has drawn, only the visible screen was searched."
+	case screen.MayHaveDropped():
+		out.Warning = historyFull
 	}
 	return out, nil
 }

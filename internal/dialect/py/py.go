@@ -109,10 +109,10 @@ type done struct {
 
 func did(what string, ref core.Ref) done { return done{status{what}, ref.Target} }
 
-func (d py) killTool(name string, level tmuxsvc.Level, description string) mcpserver.Tool {
+func (d py) killTool(name string, level tmuxsvc.Level, noTarget, description string) mcpserver.Tool {
 	return kill.tool(name, policy.Kill, handle(d, func(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
 		if ref.Target == "" {
-			return nil, required("target")
+			return nil, soft(noTarget)
 		}
 		_, err := d.core.Kill(ctx, ref, level)
 		return did("killed", ref), err

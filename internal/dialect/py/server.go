@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
@@ -72,7 +73,7 @@ type displayMessageIn struct {
 
 func (d py) displayMessage(ctx context.Context, ref core.Ref, in displayMessageIn) (any, error) {
 	if in.Message == "" {
-		return nil, required("message")
+		return nil, soft("message text required")
 	}
 	err := d.core.Announce(ctx, ref, "", in.Message)
 	if errors.Is(err, core.ErrNobodyAttached) {
@@ -101,7 +102,7 @@ func (d py) showOptions(ctx context.Context, ref core.Ref, in showOptionsIn) (an
 		if option.Index >= 0 {
 			option.Name = fmt.Sprintf("%s[%d]", option.Name, option.Index)
 		}
-		values[option.Name] = option.Value
+		values[option.Name] = strings.Trim(option.Quoted, `"`)
 	}
 	return values, d.soften(ctx, ref, err)
 }

@@ -20,7 +20,7 @@ func (d py) sessionTools() []mcpserver.Tool {
 			"Create a detached session, and start tmux if it is not running."),
 		full.tool("rename_session", policy.Rename, handle(d, d.renameSession), "Rename the target's session."),
 		full.tool("switch_client", policy.Move, handle(d, d.switchClient), "Show another session in a person's attached terminal."),
-		d.killTool("kill_session", tmuxsvc.SessionLevel, "End the target's session, and every program in it. target is required."),
+		d.killTool("kill_session", tmuxsvc.SessionLevel, "target session ID or name required", "End the target's session, and every program in it. target is required."),
 	}
 }
 
@@ -94,7 +94,7 @@ type renameIn struct {
 
 func (d py) renameSession(ctx context.Context, ref core.Ref, in renameIn) (any, error) {
 	if in.NewName == "" {
-		return nil, required("new_name")
+		return nil, soft("new_name cannot be empty")
 	}
 	pane, err := d.core.RenameSession(ctx, ref, in.NewName)
 	if err != nil {
@@ -113,7 +113,7 @@ func (in switchClientIn) where() targetIn { return targetIn{in.Session, in.hostI
 
 func (d py) switchClient(ctx context.Context, ref core.Ref, in switchClientIn) (any, error) {
 	if in.Session == "" {
-		return nil, required("session_name")
+		return nil, soft("session_name cannot be empty")
 	}
 	if in.Client == "" {
 		// If this fails, so does the switch, and says why.

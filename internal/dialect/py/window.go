@@ -14,12 +14,12 @@ import (
 func (d py) windowTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		read.tool("list_windows", policy.List, handle(d, d.listWindows), "List the windows of the target's session, or of every session."),
-		standard.tool("create_window", policy.Create, handle(d, d.createWindow), "Create a window in the target's session."),
+		standard.tool("create_window", policy.Create, handle(d, d.createWindow), "Create a window in the target's session; session:index chooses its index."),
 		full.tool("rename_window", policy.Rename, handle(d, d.renameWindow), "Rename the target's window."),
 		standard.tool("select_window", policy.Move, handle(d, d.selectWindow),
 			"Make the target's window the current one of its session. target is required."),
 		full.tool("move_window", policy.Move, handle(d, d.moveWindow), "Move the target's window to another session or index."),
-		d.killTool("kill_window", tmuxsvc.WindowLevel, "End the target's window, and every program in it. target is required."),
+		d.killTool("kill_window", tmuxsvc.WindowLevel, "target window ID required", "End the target's window, and every program in it. target is required."),
 	}
 }
 
@@ -61,7 +61,12 @@ type createWindowIn struct {
 }
 
 func (d py) createWindow(ctx context.Context, ref core.Ref, in createWindowIn) (any, error) {
-	pane, err := d.core.NewWindow(ctx, ref, tmuxsvc.WindowSpec{Name: in.Name, Select: in.Select}, in.start())
+	spec := tmuxsvc.WindowSpec{Name: in.Name, Select: in.Select}
+	session, window, _ := strings.Cut(string(ref.Target), ":")
+	if index, err := strconv.ParseUint(window, 10, 31); err == nil {
+		ref.Target, spec.Index = tmuxsvc.Target(session), new(int(index))
+	}
+	pane, err := d.core.NewWindow(ctx, ref, spec, in.start())
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +76,7 @@ func (d py) createWindow(ctx context.Context, ref core.Ref, in createWindowIn) (
 
 func (d py) renameWindow(ctx context.Context, ref core.Ref, in renameIn) (any, error) {
 	if in.NewName == "" {
-		return nil, required("new_name")
+		return nil, soft("new_name cannot be empty")
 	}
 	_, err := d.core.RenameWindow(ctx, ref, in.NewName)
 	return struct {
@@ -82,7 +87,7 @@ func (d py) renameWindow(ctx context.Context, ref core.Ref, in renameIn) (any, e
 
 func (d py) selectWindow(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
 	if ref.Target == "" {
-		return nil, required("target")
+		return nil, soft("target window required")
 	}
 	_, err := d.core.SelectWindow(ctx, ref, "")
 	return did("selected", ref), err

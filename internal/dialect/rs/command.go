@@ -79,6 +79,7 @@ func (d *rs) submit(ctx context.Context, in executeIn) (core.Command, error) {
 		ID: tracking.ID(uuid.NewString()), Text: in.Command, Label: resources.SocketLabel(in.Socket),
 		SuppressHistory: d.core.Settings().SuppressHistory, Patient: true,
 	}
+	d.noteScreen(ctx, d.pane(in.paneIn))
 	if !in.RawMode && !in.NoEnter {
 		return d.core.Submit(ctx, d.pane(in.paneIn), core.Request{Request: req, InMode: core.IgnoreMode})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
@@ -33,7 +34,7 @@ func word(doing string, err error) string {
 	case is[*tracking.BusyError](err):
 		return fmt.Sprintf("Error %s: invalid argument: %v; talk to that program with rawMode or send-keys, or use another pane", doing, err)
 	case core.IsServerFailure(err):
-		return fmt.Sprintf("Error %s: tmux error: %v", doing, err)
+		return fmt.Sprintf("Error %s: tmux error: %s", doing, tmuxsvc.Message(err))
 	}
 	return fmt.Sprintf("Error %s: invalid argument: %v", doing, err)
 }

@@ -80,6 +80,7 @@ func (d *rs) send(ctx context.Context, in paneIn, input core.Input) error {
 		mcpserver.Queued(ctx)
 	}
 	input.InMode = core.IgnoreMode
+	d.noteScreen(ctx, d.pane(in))
 	_, err := d.core.Send(ctx, d.pane(in), input)
 	return err
 }

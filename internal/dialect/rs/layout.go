@@ -130,7 +130,7 @@ func (d *rs) joinPane(ctx context.Context, in panePairIn) (string, error) {
 }
 
 func (d *rs) swapPane(ctx context.Context, in panePairIn) (string, error) {
-	_, err := d.core.SwapPanes(ctx, d.ref(in.socketIn, in.Source), tmuxsvc.Target(in.Target))
+	_, err := d.core.SwapPanes(ctx, d.ref(in.socketIn, in.Source), tmuxsvc.Target(in.Target), true)
 	return fmt.Sprintf("Pane %s swapped with %s", in.Source, in.Target), err
 }
 

@@ -155,6 +155,7 @@ func (d *rs) capturePane(ctx context.Context, in captureIn) (string, error) {
 	} else if in.End == nil {
 		rows.Start = -in.Lines
 	}
+	d.noteScreen(ctx, d.pane(in.paneIn))
 	screen, err := d.core.Capture(ctx, d.pane(in.paneIn), rows)
 	return cmp.Or(strings.TrimSpace(screen.Text), "No content captured"), err
 }

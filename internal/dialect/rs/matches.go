@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 )
 
 type searchResult struct {
@@ -46,7 +47,8 @@ type search struct {
 	searchResult
 	searcher *buffers.Searcher
 	// room is about how many more bytes of matches the result may hold.
-	room int64
+	room              int64
+	longMatchPossible bool
 }
 
 func newSearch(in queryIn, contextBytes int, room int64) (s *search, err error) {
@@ -101,6 +103,7 @@ func (s *search) scan(ctx context.Context, name string, text io.ReaderAt, scan b
 		s.Matches = append(s.Matches, found)
 		s.room -= fieldBytes + int64(len(m.Snippet))
 	}
+	s.longMatchPossible = s.longMatchPossible || page.LongMatchPossible
 	s.BuffersScanned++
 	s.BytesScanned += page.Scanned
 	s.SkippedLines += page.SkippedLines
@@ -109,8 +112,12 @@ func (s *search) scan(ctx context.Context, name string, text io.ReaderAt, scan b
 	return nil
 }
 
-func (s *search) result() *searchResult {
-	if s.TotalMatches = len(s.Matches); s.TotalMatches > 0 && s.IncludeSimilarity {
+func (s *search) result(ctx context.Context) *searchResult {
+	if s.longMatchPossible {
+		mcpserver.Warn(ctx, buffers.LongMatchNote)
+	}
+	s.TotalMatches = len(s.Matches)
+	if s.TotalMatches > 0 && s.IncludeSimilarity {
 		var best, sum float64
 		for _, m := range s.Matches {
 			best, sum = max(best, *m.Similarity), sum+*m.Similarity

@@ -4,6 +4,7 @@
 package rs
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -23,13 +24,16 @@ func Definition() dialect.Definition {
 }
 
 // rs holds the handlers.
-type rs struct{ core *core.Core }
+type rs struct {
+	core *core.Core
+	seen seenScreens
+}
 
 const instructions = `Terminals in tmux, which a person can attach to.
 Find or create a session, then list its windows and panes, and address them by id.
 Run a command with execute-command. Get its exit code and output from get-command-result with waitMs, or subscribe to its resourceUri.
 Commands on one pane queue in order, so give parallel work its own window or pane.
-Keep the send- tools and capture-pane for prompts, REPLs, editors and pagers.
+Keep the send- tools and capture-pane for prompts, REPLs, editors and pagers; wait-for-pane-change waits for their answer.
 Put large text in a buffer, and explore it with search-buffer, subsearch-buffer and show-buffer.
 For a tmux server of one project's own, pass the result of socket-for-path as socket.`
 
@@ -37,7 +41,7 @@ func (d *rs) declare(c *core.Core) mcpserver.Dialect {
 	d.core = c
 	tools := slices.Concat(
 		d.listTools(), d.lifecycleTools(), d.layoutTools(), d.commandTools(),
-		d.bufferTools(), d.searchTools(), d.inputTools(), d.specialKeyTools(),
+		d.bufferTools(), d.searchTools(), d.inputTools(), d.specialKeyTools(), d.watchTools(),
 	)
 	doing := map[string]string{}
 	for _, t := range tools {
@@ -47,11 +51,11 @@ func (d *rs) declare(c *core.Core) mcpserver.Dialect {
 		Name:         "tmux-mcp-rs",
 		Instructions: instructions,
 		Tools:        resources.Each(tools, tool.declaration),
-		Resources: resources.Declare(c, resources.Tools{
+		Resources: d.notingReads(resources.Declare(c, resources.Tools{
 			Sessions: "list-sessions", Windows: "list-windows", Panes: "list-panes", Clients: "list-clients",
 			Capture: "capture-pane", Results: "get-command-result",
-		}),
-		Arguments: mcpserver.ArgumentRules{Unknown: mcpserver.IgnoreUnknown},
+		})),
+		Arguments: mcpserver.ArgumentRules{Unknown: mcpserver.IgnoreUnknown, PublishNull: true},
 		Envelope:  mcpserver.Envelope{Error: func(name string, err error) (string, mcpserver.Meta) { return word(doing[name], err), nil }},
 	}
 }
@@ -63,7 +67,7 @@ type tool struct {
 	doing       string
 	description string
 	groups      policy.Group
-	// hints leaves out those that follow from groups that only read.
+	// hints is, for a tool that only reads, ReadOnly and Idempotent by default.
 	hints          mcpserver.Hints
 	noOutputSchema bool
 	handler        mcpserver.Handler
@@ -73,7 +77,7 @@ func (t tool) declaration() mcpserver.Tool {
 	profile := policy.ProfileStandard
 	switch {
 	case t.groups&^policy.Reading == 0:
-		profile, t.hints = policy.ProfileRead, mcpserver.ReadOnly|mcpserver.Idempotent
+		profile, t.hints = policy.ProfileRead, cmp.Or(t.hints, mcpserver.ReadOnly|mcpserver.Idempotent)
 	case t.groups == policy.Kill:
 		profile = policy.ProfileFull
 	}

@@ -70,7 +70,7 @@ func (d *rs) searchBuffers(ctx context.Context, in searchIn) (*searchResult, err
 			return nil, err
 		}
 	}
-	return found.result(), nil
+	return found.result(ctx), nil
 }
 
 func (d *rs) chooseBuffers(ctx context.Context, server core.Address, in searchIn) ([]tmuxsvc.Buffer, error) {
@@ -149,5 +149,5 @@ func (d *rs) subsearch(ctx context.Context, in subsearchIn) (*searchResult, erro
 	if err := found.scan(ctx, name, text, scan); err != nil {
 		return nil, err
 	}
-	return found.result(), nil
+	return found.result(ctx), nil
 }

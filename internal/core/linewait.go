@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -13,18 +15,22 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// Lookout is a wait for a new line of a pane's output. What a full-screen program
+// LineWait is a wait for a new line of a pane's output. What a full-screen program
 // draws is not output, and nor is the echo of [Input.Watched].
-type Lookout struct {
+type LineWait struct {
 	// Patterns are each tried on single lines. The first that matches wins.
 	Patterns []*regexp.Regexp
 	Timeout  time.Duration
+	// CheckEvery is how often tmux is asked whether the pane's history was cleared.
+	CheckEvery time.Duration
 }
 
-// Outlook is how a [Lookout] ended.
-type Outlook struct {
+// LineWaitResult is how a [LineWait] ended.
+type LineWaitResult struct {
 	// Stale is what the screen showed that came too early to count.
 	Stale string
+	// FromCaret is the screen at the start, from the caret's row down.
+	FromCaret string
 	// Pattern is the index of the one that matched Lines, or -1.
 	Pattern int
 	Lines   []string
@@ -35,24 +41,39 @@ type Outlook struct {
 }
 
 // AwaitLine waits until a pane prints a line that matches.
-func (c *Core) AwaitLine(ctx context.Context, ref Ref, l Lookout) (Outlook, error) {
+func (c *Core) AwaitLine(ctx context.Context, ref Ref, l LineWait) (LineWaitResult, error) {
 	deadline := time.Now().Add(l.Timeout)
 	either, err := withinLine(l.Patterns)
 	if err != nil {
-		return Outlook{}, err
+		return LineWaitResult{}, err
 	}
 	p, err := c.locate(ctx, policy.Capture, ref, thePane)
 	if err != nil {
-		return Outlook{}, err
+		return LineWaitResult{}, err
 	}
 	release, err := c.holdWait()
 	if err != nil {
-		return Outlook{}, err
+		return LineWaitResult{}, err
 	}
 	defer release()
-	out := Outlook{Pattern: -1, Stale: p.screenText(ctx), AlternateScreen: p.pane.AlternateScreen}
+	out := LineWaitResult{Pattern: -1, Stale: p.screenText(ctx), AlternateScreen: p.pane.AlternateScreen}
+	entry, err := p.grid(ctx, tmuxsvc.CaptureOptions{})
+	if err != nil {
+		return out, err
+	}
+	out.FromCaret = strings.Join(entry.from(entry.HistorySize+entry.CaretY), "\n")
+	watched, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func(p place) { stop(p.awaitClearedHistory(watched, entry.Screen, l.CheckEvery)) }(p)
+
 	for fromNow := !p.echoPending(ctx); ; fromNow = true {
-		seen, err := p.track.Expect(ctx, p.pane, tracking.Expectation{Pattern: either, FromNow: fromNow, Timeout: time.Until(deadline)})
+		seen, err := p.track.Expect(watched, p.pane, tracking.Expectation{Pattern: either, FromNow: fromNow, Timeout: time.Until(deadline)})
+		if !seen.Matched {
+			now, gone := p.tmux.Resolve(ctx, p.pane.ID.Target())
+			if gone == nil {
+				err = cmp.Or(checkSameProgram(now, entry.Pane.PID), context.Cause(watched), err)
+			}
+		}
 		if err != nil {
 			return out, err
 		}
@@ -63,7 +84,7 @@ func (c *Core) AwaitLine(ctx context.Context, ref Ref, l Lookout) (Outlook, erro
 		}
 		out.AlternateScreen = out.AlternateScreen || p.pane.AlternateScreen
 		if seen.Matched && !p.pane.AlternateScreen {
-			out.Pattern, out.Lines = l.judge(seen)
+			out.Pattern, out.Lines = l.findMatch(seen)
 			return out, nil
 		} else if time.Now().After(deadline) {
 			break
@@ -77,14 +98,36 @@ func (c *Core) AwaitLine(ctx context.Context, ref Ref, l Lookout) (Outlook, erro
 	return out, nil
 }
 
+// awaitClearedHistory fails once the pane's history is shorter than at the start,
+// unless a resize or tmux's own limit explains that.
+func (p place) awaitClearedHistory(ctx context.Context, entry tmuxsvc.Screen, every time.Duration) error {
+	for {
+		select {
+		case <-time.After(every):
+		case <-ctx.Done():
+			return nil
+		}
+		now, err := p.tmux.Capture(ctx, p.pane.ID.Target(), tmuxsvc.CaptureOptions{End: new(0)})
+		sameSize := now.Pane.Width == entry.Pane.Width && now.Pane.Height == entry.Pane.Height
+		switch {
+		case err != nil: // the wait itself reports a pane that has gone
+		case sameSize && now.HistorySize < entry.HistorySize && !now.MayHaveDropped():
+			return fmt.Errorf("pane %s history shrank below entry baseline (history_size %d -> %d); wait again",
+				p.pane.ID, entry.HistorySize, now.HistorySize)
+		case !sameSize:
+			entry = now
+		}
+	}
+}
+
 // screenText is empty if the pane has ended, which the wait itself reports.
 func (p place) screenText(ctx context.Context) string {
 	screen, _ := p.tmux.Capture(ctx, p.pane.ID.Target(), tmuxsvc.CaptureOptions{Join: true})
 	return screen.Text
 }
 
-// judge finds which pattern matched, and where.
-func (l Lookout) judge(seen tracking.Sighting) (pattern int, lines []string) {
+// findMatch finds which pattern matched, and where.
+func (l LineWait) findMatch(seen tracking.Sighting) (pattern int, lines []string) {
 	// The text may cut a very long line short, and then only the match itself is certain.
 	for _, text := range []string{seen.Text, seen.Match} {
 		all := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
