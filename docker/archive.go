@@ -18,7 +18,7 @@ import (
 
 // writeArchive writes an OCI layout as a tarball, with the manifest.json that
 // engines with Docker's classic store read. Those keep one architecture under a
-// tag, so they are offered this machine's.
+// tag, so manifest.json lists this machine's.
 func writeArchive(ctx context.Context, w io.Writer, top manifest, images []v1.Image, tags []name.Tag) error {
 	a := archive{tar: tar.NewWriter(w), written: map[string]bool{}}
 	var classic tarball.Descriptor
@@ -27,11 +27,13 @@ func writeArchive(ctx context.Context, w io.Writer, top manifest, images []v1.Im
 		if err != nil {
 			return err
 		}
-		if config, err := img.ConfigFile(); i == 0 || err == nil && config.Architecture == runtime.GOARCH {
+		config, err := img.ConfigFile()
+		isNative := err == nil && config.Architecture == runtime.GOARCH
+		if i == 0 || isNative {
 			classic = listing
 		}
 	}
-	about, err := a.addManifest(top)
+	descriptor, err := a.addManifest(top)
 	if err != nil {
 		return err
 	}
@@ -39,12 +41,12 @@ func writeArchive(ctx context.Context, w io.Writer, top manifest, images []v1.Im
 	for _, tag := range tags {
 		short := strings.TrimSuffix(tag.String(), ":"+tag.TagStr()) + ":" + tag.TagStr()
 		classic.RepoTags = append(classic.RepoTags, short)
-		about.Annotations = map[string]string{
+		descriptor.Annotations = map[string]string{
 			"org.opencontainers.image.ref.name": tag.TagStr(),
-			// containerd spells the default registry without this prefix.
+			// containerd writes the default registry without this prefix.
 			"io.containerd.image.name": strings.Replace(tag.Name(), name.DefaultRegistry, strings.TrimPrefix(name.DefaultRegistry, "index."), 1),
 		}
-		index.Manifests = append(index.Manifests, about)
+		index.Manifests = append(index.Manifests, descriptor)
 	}
 	for _, document := range []struct {
 		name  string
@@ -87,7 +89,7 @@ func (a archive) addText(name string, text []byte) error {
 }
 
 func (a archive) addManifest(m manifest) (v1.Descriptor, error) {
-	about, err := partial.Descriptor(m)
+	descriptor, err := partial.Descriptor(m)
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
@@ -95,7 +97,7 @@ func (a archive) addManifest(m manifest) (v1.Descriptor, error) {
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
-	return v1.Descriptor{MediaType: about.MediaType, Digest: about.Digest, Size: about.Size}, a.addText(blobPath(about.Digest), text)
+	return v1.Descriptor{MediaType: descriptor.MediaType, Digest: descriptor.Digest, Size: descriptor.Size}, a.addText(blobPath(descriptor.Digest), text)
 }
 
 // addImage adds an image's blobs, and returns its entry for manifest.json.
@@ -122,8 +124,8 @@ func (a archive) addImage(ctx context.Context, img v1.Image) (listing tarball.De
 	return listing, err
 }
 
-func (a archive) addLayer(ctx context.Context, img v1.Image, about v1.Descriptor) error {
-	layer, err := img.LayerByDigest(about.Digest)
+func (a archive) addLayer(ctx context.Context, img v1.Image, descriptor v1.Descriptor) error {
+	layer, err := img.LayerByDigest(descriptor.Digest)
 	if err != nil {
 		return err
 	}
@@ -132,5 +134,5 @@ func (a archive) addLayer(ctx context.Context, img v1.Image, about v1.Descriptor
 		return err
 	}
 	defer blob.Close()
-	return a.add(blobPath(about.Digest), about.Size, interruptible{ctx, blob})
+	return a.add(blobPath(descriptor.Digest), descriptor.Size, contextReader{ctx, blob})
 }

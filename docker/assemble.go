@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	blobcache "github.com/google/go-containerregistry/pkg/v1/cache"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -25,8 +25,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 )
 
-// Scratch is the base that is no image: a shell and basic tools are taken from
-// this machine.
+// Scratch is the empty base. A shell and basic tools are copied from this machine.
 const Scratch = "scratch"
 
 // A Recipe says what to assemble and where it goes.
@@ -78,11 +77,11 @@ func Assemble(ctx context.Context, r Recipe) (digest string, err error) {
 		}
 		images = append(images, img)
 	}
-	top, err := bundle(images)
+	top, err := indexOrImage(images)
 	if err != nil {
 		return "", err
 	}
-	if err := r.deliver(ctx, top, images, tags); err != nil {
+	if err := r.publish(ctx, top, images, tags); err != nil {
 		return "", err
 	}
 	hash, err := top.Digest()
@@ -96,7 +95,8 @@ func parseTags(texts []string) ([]name.Tag, error) {
 	tags := make([]name.Tag, len(texts))
 	for i, text := range texts {
 		var err error
-		if tags[i], err = name.NewTag(text); err != nil {
+		tags[i], err = name.NewTag(text)
+		if err != nil {
 			return nil, fmt.Errorf("%q is not a tag such as my-image:1.0: %w", text, err)
 		}
 	}
@@ -139,17 +139,18 @@ func (r Recipe) assembleFor(ctx context.Context, arch, binary, workDir string) (
 	}
 	settings := r.configure(config.Config)
 	c := contents{layer: newLayer(files), arch: arch, scratch: r.Base == Scratch}
-	if err := c.fill(ctx, binary, r.Tmux, searchPath(settings.Env)); err != nil {
+	if err := c.addAll(ctx, binary, r.Tmux, searchPath(settings.Env)); err != nil {
 		return nil, err
 	}
 	if err := c.addDocs(r.Docs); err != nil {
 		return nil, err
 	}
 	layerType := types.OCILayer
-	if kind, _ := base.MediaType(); kind == types.DockerManifestSchema2 {
+	kind, _ := base.MediaType()
+	if kind == types.DockerManifestSchema2 {
 		layerType = types.DockerLayer
 	}
-	layer, err := c.seal(layerType)
+	layer, err := c.build(layerType)
 	if err != nil {
 		return nil, err
 	}
@@ -179,11 +180,7 @@ func (r Recipe) openBase(ctx context.Context, arch, workDir string) (v1.Image, s
 	if err != nil {
 		return nil, "", err
 	}
-	if base.remote && r.Output != nil {
-		// The layers are read again for the tarball, and need not be downloaded again.
-		base.Image = blobcache.Image(base.Image, blobcache.NewFilesystemCache(filepath.Join(workDir, "blobs")))
-	}
-	return base.Image, files, applyLayers(ctx, base, files, r.Progress)
+	return base.Image, files, base.extract(ctx, files, filepath.Join(workDir, "downloads"), r.Progress)
 }
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -204,7 +201,8 @@ func (r Recipe) configure(base v1.Config) v1.Config {
 	maps.Copy(config.Labels, r.Labels)
 
 	dirs := searchPath(base.Env)
-	if ours := path.Dir(appliance.Binary); !slices.Contains(dirs, ours) {
+	ours := path.Dir(appliance.Binary)
+	if !slices.Contains(dirs, ours) {
 		dirs = slices.Insert(dirs, 0, ours)
 	}
 	others := slices.DeleteFunc(slices.Clone(base.Env), func(entry string) bool { return strings.HasPrefix(entry, "PATH=") })
@@ -234,7 +232,7 @@ type manifest interface {
 	remote.Taggable
 }
 
-func bundle(images []v1.Image) (manifest, error) {
+func indexOrImage(images []v1.Image) (manifest, error) {
 	if len(images) == 1 {
 		return images[0], nil
 	}
@@ -249,7 +247,7 @@ func bundle(images []v1.Image) (manifest, error) {
 	return index, nil
 }
 
-func (r Recipe) deliver(ctx context.Context, top manifest, images []v1.Image, tags []name.Tag) error {
+func (r Recipe) publish(ctx context.Context, top manifest, images []v1.Image, tags []name.Tag) error {
 	if r.Output != nil {
 		if err := writeArchive(ctx, r.Output, top, images, tags); err != nil {
 			return fmt.Errorf("write the image: %w", err)
@@ -259,7 +257,8 @@ func (r Recipe) deliver(ctx context.Context, top manifest, images []v1.Image, ta
 		return nil
 	}
 	for _, tag := range tags {
-		if err := remote.Push(tag, top, registryOptions(ctx)...); err != nil {
+		err := remote.Push(tag, top, remote.WithContext(ctx), remote.WithUserAgent(userAgent), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+		if err != nil {
 			return fmt.Errorf("push %s: %w", tag, err)
 		}
 	}

@@ -134,7 +134,7 @@ func TestSeveralArchitecturesArePushedAsOneIndex(t *testing.T) {
 	for _, where := range []string{r.Tags[0], archive} {
 		for i, arch := range []string{runtime.GOARCH, foreignArch()} {
 			dir := t.TempDir()
-			check(applyLayers(t.Context(), must(must(parseSource(where)).open(t.Context(), arch)), dir, nil))
+			check(must(must(parseSource(where)).open(t.Context(), arch)).extract(t.Context(), dir, t.TempDir(), nil))
 			files := tree(dir)
 			if files["usr/bin/tmux.real"] != "tmux for "+arch || files[appliance.Binary[1:]] != string(must(os.ReadFile(r.Binaries[i]))) {
 				t.Errorf("%s has the wrong programs for %s", where, arch)

@@ -19,16 +19,16 @@ type contents struct {
 	scratch bool
 }
 
-func (c contents) fill(ctx context.Context, binary, tmux string, searchPath []string) error {
+func (c contents) addAll(ctx context.Context, binary, tmux string, searchPath []string) error {
 	if c.scratch {
-		if err := c.borrowSystem(ctx, binary); err != nil {
+		if err := c.addHostSystem(ctx, binary); err != nil {
 			return err
 		}
 	} else if err := c.checkBase(binary); err != nil {
 		return err
 	}
-	if !c.baseHas(appliance.TmuxPath) && !c.adoptTmux(searchPath) {
-		if err := c.borrowTmux(ctx, tmux); err != nil {
+	if !c.baseHas(appliance.TmuxPath) && !c.moveBaseTmux(searchPath) {
+		if err := c.addHostTmux(ctx, tmux); err != nil {
 			return err
 		}
 	}
@@ -79,9 +79,9 @@ func (c contents) checkBase(binary string) error {
 	return nil
 }
 
-// adoptTmux takes the base's own tmux off PATH, if it has one. The file stays in
+// moveBaseTmux takes the base's own tmux off PATH, if it has one. The file stays in
 // its directory, from which it may find its libraries.
-func (c contents) adoptTmux(searchPath []string) (found bool) {
+func (c contents) moveBaseTmux(searchPath []string) (found bool) {
 	for _, dir := range searchPath {
 		name := path.Join("/", dir, "tmux")
 		if !c.baseHas(name) {

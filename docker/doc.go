@@ -13,5 +13,6 @@
 // the user's Docker credentials.
 //
 // An image is untrusted input. Unpacking writes nothing outside the cache, and
-// makes no device or setuid file. It does not bound an image's size.
+// makes no device or setuid file. It does not bound an image's size; [Prune] bounds
+// the cache.
 package docker

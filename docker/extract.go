@@ -20,12 +20,45 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// A layer removes a lower layer's file with an entry of its name after this
-// prefix, and all that lower layers have in a directory with the opaque entry.
+// An entry named .wh.NAME deletes NAME from the lower layers. The opaque whiteout
+// deletes all that they have in its directory.
 const (
 	whiteoutPrefix = ".wh."
 	opaqueWhiteout = ".wh..wh..opq"
 )
+
+// extract writes the image's files into dir. A registry's layers are also saved
+// in downloads.
+func (img *image) extract(ctx context.Context, dir, downloads string, progress func(done, total int64)) error {
+	layers, err := img.Layers()
+	if err != nil {
+		return err
+	}
+	diffIDs := img.config.RootFS.DiffIDs
+	if len(layers) != len(diffIDs) {
+		return fmt.Errorf("it has %d layers, but its configuration lists %d", len(layers), len(diffIDs))
+	}
+	if img.downloader != nil {
+		manifest, err := img.Manifest()
+		if err != nil {
+			return err
+		}
+		if err := img.downloader.saveTo(downloads, manifest.Layers, progress); err != nil {
+			return err
+		}
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for i, layer := range layers {
+		if err := applyLayer(ctx, root, layer, diffIDs[i]); err != nil {
+			return fmt.Errorf("layer %d of %d: %w", i+1, len(layers), err)
+		}
+	}
+	return nil
+}
 
 // applyLayer applies a layer's changes to root, and checks its content's digest.
 func applyLayer(ctx context.Context, root *os.Root, layer v1.Layer, want v1.Hash) error {
@@ -35,7 +68,7 @@ func applyLayer(ctx context.Context, root *os.Root, layer v1.Layer, want v1.Hash
 	}
 	defer stream.Close()
 	sum := sha256.New()
-	content := bufio.NewReaderSize(io.TeeReader(interruptible{ctx, stream}, sum), 256<<10)
+	content := bufio.NewReaderSize(io.TeeReader(contextReader{ctx, stream}, sum), 256<<10)
 	x := extraction{root: root, added: map[string]bool{}}
 	for entries := tar.NewReader(content); ; {
 		header, err := entries.Next()
@@ -43,27 +76,28 @@ func applyLayer(ctx context.Context, root *os.Root, layer v1.Layer, want v1.Hash
 			break
 		}
 		if err != nil {
-			return fmt.Errorf("it is damaged or cut short: %w", err)
+			return fmt.Errorf("read it: %w", err)
 		}
 		if err := x.apply(header, entries); err != nil {
 			return fmt.Errorf("%q: %w", header.Name, err)
 		}
 	}
 	if _, err := io.Copy(io.Discard, content); err != nil {
-		return fmt.Errorf("it is damaged or cut short: %w", err)
+		return fmt.Errorf("read it: %w", err)
 	}
-	if got := hex.EncodeToString(sum.Sum(nil)); got != want.Hex {
+	got := hex.EncodeToString(sum.Sum(nil))
+	if got != want.Hex {
 		return fmt.Errorf("it is damaged: its digest is sha256:%s, not %s", got, want)
 	}
 	return nil
 }
 
-type interruptible struct {
+type contextReader struct {
 	ctx    context.Context
 	reader io.Reader
 }
 
-func (r interruptible) Read(p []byte) (int, error) {
+func (r contextReader) Read(p []byte) (int, error) {
 	if err := r.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -71,9 +105,13 @@ func (r interruptible) Read(p []byte) (int, error) {
 }
 
 // An extraction applies the entries of one layer.
+//
+// moby/go-archive has no hook to drop setuid bits and FIFOs, or to keep directories
+// writable for a user who is not root. Its opaque whiteout also deletes files of
+// the same layer whose directory has no entry of its own.
 type extraction struct {
 	root *os.Root
-	// added holds this layer's paths, and their parents, which its whiteouts spare.
+	// added holds this layer's paths, and their parents, which its whiteouts must not delete.
 	added map[string]bool
 }
 
@@ -84,7 +122,7 @@ func (x extraction) apply(header *tar.Header, content io.Reader) error {
 	}
 	dir, base := path.Dir(name), path.Base(name)
 	if base == opaqueWhiteout {
-		x.keep(dir)
+		x.markAdded(dir)
 		return x.removeLowerIn(dir)
 	}
 	if hidden, ok := strings.CutPrefix(base, whiteoutPrefix); ok {
@@ -93,15 +131,16 @@ func (x extraction) apply(header *tar.Header, content io.Reader) error {
 		}
 		return x.removeLower(path.Join(dir, hidden))
 	}
-	if err := x.makeRoom(name, header.Typeflag == tar.TypeDir); err != nil {
+	if err := x.preparePath(name, header.Typeflag == tar.TypeDir); err != nil {
 		return err
 	}
-	x.keep(name)
+	x.markAdded(name)
 	// Everything has one owner, who must be able to read it and to remove it.
 	mode := fs.FileMode(header.Mode).Perm()
 	switch header.Typeflag {
 	case tar.TypeDir:
-		if err := x.root.Mkdir(name, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		err := x.root.Mkdir(name, 0o700)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		return x.root.Chmod(name, mode|0o700|header.FileInfo().Mode()&fs.ModeSticky)
@@ -109,7 +148,7 @@ func (x extraction) apply(header *tar.Header, content io.Reader) error {
 		if err := x.writeFile(name, mode|0o400, content); err != nil {
 			return err
 		}
-		// Python and make go by these times.
+		// Python and make compare these times.
 		return x.root.Chtimes(name, header.ModTime, header.ModTime)
 	case tar.TypeSymlink:
 		return x.root.Symlink(header.Linkname, name)
@@ -123,8 +162,8 @@ func (x extraction) apply(header *tar.Header, content io.Reader) error {
 	return nil // devices and FIFOs are left out
 }
 
-// resolve follows the links among a path's parents as they would lead inside a
-// container. os.Root alone would refuse an absolute one, such as /var/run.
+// resolve resolves the symbolic links among a path's parents, with the image as
+// the root. os.Root alone would refuse an absolute one, such as /var/run.
 func (x extraction) resolve(name string) (string, error) {
 	name = path.Clean(strings.TrimLeft(name, "/"))
 	if !filepath.IsLocal(name) {
@@ -137,21 +176,23 @@ func (x extraction) resolve(name string) (string, error) {
 	return filepath.Rel(x.root.Name(), filepath.Join(parent, path.Base(name)))
 }
 
-func (x extraction) keep(name string) {
+func (x extraction) markAdded(name string) {
 	for ; name != "." && !x.added[name]; name = path.Dir(name) {
 		x.added[name] = true
 	}
 }
 
-// makeRoom makes name's parents and removes what has the name. Only a directory
-// merges with a directory.
-func (x extraction) makeRoom(name string, forDirectory bool) error {
+// preparePath creates name's parents and removes any file of that name. A directory
+// is kept if the new entry is a directory too.
+func (x extraction) preparePath(name string, forDirectory bool) error {
 	info, err := x.root.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return x.root.MkdirAll(path.Dir(name), 0o755)
-	case err != nil || forDirectory && info.IsDir():
+	case err != nil:
 		return err
+	case forDirectory && info.IsDir():
+		return nil
 	}
 	return x.root.RemoveAll(name)
 }
@@ -171,14 +212,16 @@ func (x extraction) removeLower(name string) error {
 	if x.added[name] {
 		return x.removeLowerIn(name)
 	}
-	if err := x.root.RemoveAll(name); !errors.Is(err, syscall.ENOTDIR) {
-		return err
+	err := x.root.RemoveAll(name)
+	if errors.Is(err, syscall.ENOTDIR) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (x extraction) removeLowerIn(dir string) error {
-	if info, err := x.root.Lstat(dir); err != nil || !info.IsDir() {
+	info, err := x.root.Lstat(dir)
+	if err != nil || !info.IsDir() {
 		return nil // there is nothing in it
 	}
 	entries, err := os.ReadDir(filepath.Join(x.root.Name(), dir))

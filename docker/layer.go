@@ -18,7 +18,7 @@ import (
 )
 
 // A layer collects files to put over a base. Paths are absolute, as a container
-// sees them. Errors are kept until [layer.seal].
+// sees them. Errors are kept until [layer.build].
 type layer struct {
 	base    string // the directory with the base's files
 	entries map[string]entry
@@ -34,7 +34,7 @@ type entry struct {
 
 func newLayer(base string) *layer { return &layer{base: base, entries: map[string]entry{}} }
 
-// resolve follows the base's links, and returns a path with none.
+// resolve returns a path with the base's symbolic links resolved.
 func (l *layer) resolve(name string) string {
 	resolved, err := securejoin.SecureJoin(l.base, name)
 	l.err = errors.Join(l.err, err)
@@ -56,8 +56,8 @@ func (l *layer) readBase(name string) []byte {
 	return content
 }
 
-// put adds an entry and the parents that the base lacks. An entry for one that
-// it has would change that one's owner and mode, or replace a link such as /bin.
+// put adds an entry and the parents that the base lacks. An entry for an existing
+// parent would change its owner and mode, or replace a link such as /bin.
 func (l *layer) put(name string, e entry) {
 	dir := l.resolve(path.Dir(name))
 	l.entries[path.Join(dir, path.Base(name))] = e
@@ -87,8 +87,8 @@ func (l *layer) copy(name string, mode int64, source string) {
 	l.file(name, mode, content)
 }
 
-// seal is reproducible: entries are sorted, root's, and have no time.
-func (l *layer) seal(kind types.MediaType) (v1.Layer, error) {
+// build is reproducible: entries are sorted, owned by root, and have no timestamp.
+func (l *layer) build(kind types.MediaType) (v1.Layer, error) {
 	if l.err != nil {
 		return nil, l.err
 	}

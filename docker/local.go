@@ -59,13 +59,14 @@ func openLocal(location string, platform v1.Platform) (v1.Image, v1.Hash, error)
 	return img, id, err
 }
 
-// openRegular does not wait on a FIFO: the image may lie where a sandbox writes.
+// openRegular does not block on a FIFO: the image may be where a sandbox can write.
 func openRegular(name string) (*os.File, error) {
 	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return nil, errors.Join(fmt.Errorf("%s is not a regular file", name), err, file.Close())
 	}
 	return file, nil
@@ -76,7 +77,7 @@ type readCloser struct {
 	io.Closer
 }
 
-// openTarball returns a plain file as it is, so that reading it can skip ahead.
+// openTarball returns a plain file as it is, so that tar can seek in it.
 func openTarball(location string) (io.ReadCloser, error) {
 	file, err := openRegular(location)
 	if err != nil {
@@ -99,7 +100,7 @@ func openMember(location, name string) (io.ReadCloser, error) {
 		case errors.Is(err, io.EOF):
 			return nil, errors.Join(fmt.Errorf("%s: %w", name, fs.ErrNotExist), file.Close())
 		case err != nil:
-			return nil, errors.Join(fmt.Errorf("it is not a tarball, or is cut short: %w", err), file.Close())
+			return nil, errors.Join(fmt.Errorf("it is not a tarball, or is truncated: %w", err), file.Close())
 		case path.Clean(header.Name) == name:
 			return readCloser{members, file}, nil
 		}
@@ -130,7 +131,8 @@ func (l layout) readBlob(digest v1.Hash) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if got, _, _ := v1.SHA256(bytes.NewReader(text)); got != digest {
+	got, _, _ := v1.SHA256(bytes.NewReader(text))
+	if got != digest {
 		return nil, fmt.Errorf("%s is damaged: its digest is %s", blobPath(digest), got)
 	}
 	return text, nil
@@ -139,7 +141,7 @@ func (l layout) readBlob(digest v1.Hash) ([]byte, error) {
 // image follows an index, and the indexes in it, to the platform's image.
 func (l layout) image(document []byte, platform v1.Platform) (v1.Image, v1.Hash, error) {
 	for range maxNesting {
-		chosen, err := choose(document, platform)
+		chosen, err := selectManifest(document, platform)
 		if err != nil {
 			return nil, v1.Hash{}, err
 		}
@@ -162,7 +164,7 @@ func (l layout) image(document []byte, platform v1.Platform) (v1.Image, v1.Hash,
 	return nil, v1.Hash{}, errors.New("its indexes nest too deeply")
 }
 
-func choose(document []byte, platform v1.Platform) (v1.Descriptor, error) {
+func selectManifest(document []byte, platform v1.Platform) (v1.Descriptor, error) {
 	index, err := v1.ParseIndexManifest(bytes.NewReader(document))
 	if err != nil {
 		return v1.Descriptor{}, fmt.Errorf("read its index: %w", err)
@@ -205,11 +207,13 @@ func (i *layoutImage) LayerByDigest(digest v1.Hash) (partial.CompressedLayer, er
 }
 
 type layoutBlob struct {
-	files layout
-	about v1.Descriptor
+	files      layout
+	descriptor v1.Descriptor
 }
 
-func (b layoutBlob) Digest() (v1.Hash, error)            { return b.about.Digest, nil }
-func (b layoutBlob) Size() (int64, error)                { return b.about.Size, nil }
-func (b layoutBlob) MediaType() (types.MediaType, error) { return b.about.MediaType, nil }
-func (b layoutBlob) Compressed() (io.ReadCloser, error)  { return b.files(blobPath(b.about.Digest)) }
+func (b layoutBlob) Digest() (v1.Hash, error)            { return b.descriptor.Digest, nil }
+func (b layoutBlob) Size() (int64, error)                { return b.descriptor.Size, nil }
+func (b layoutBlob) MediaType() (types.MediaType, error) { return b.descriptor.MediaType, nil }
+func (b layoutBlob) Compressed() (io.ReadCloser, error) {
+	return b.files(blobPath(b.descriptor.Digest))
+}

@@ -19,8 +19,8 @@ type source struct {
 	reference name.Reference
 }
 
-// parseSource goes by the spelling alone. If it looked at the disk, a file that
-// an agent left in the workspace could stand in for a registry's image.
+// parseSource decides by the text alone. If it checked the disk, a file that an
+// agent left in the workspace could replace a registry's image.
 func parseSource(text string) (source, error) {
 	if strings.HasPrefix(text, "/") || strings.HasPrefix(text, ".") {
 		return source{path: text}, nil
@@ -44,18 +44,20 @@ type image struct {
 	id v1.Hash
 	// digest is that of the manifest, or id where there is no manifest.
 	digest v1.Hash
-	remote bool
+	// downloader is nil for a local image.
+	downloader *downloader
 }
 
 // open returns the image for Linux on an architecture, as GOARCH names it.
 func (s source) open(ctx context.Context, arch string) (*image, error) {
 	platform := v1.Platform{OS: "linux", Architecture: arch}
-	img := image{remote: s.reference != nil}
+	var img image
 	var err error
-	if !img.remote {
+	if s.reference == nil {
 		img.Image, img.digest, err = openLocal(s.path, platform)
-	} else if img.Image, err = remote.Image(s.reference, append(registryOptions(ctx), remote.WithPlatform(platform))...); err == nil {
-		img.digest, err = img.Digest()
+	} else {
+		img.downloader = &downloader{}
+		img.Image, img.digest, err = openRemote(ctx, s.reference, platform, img.downloader)
 	}
 	if err != nil {
 		return nil, err
@@ -66,12 +68,32 @@ func (s source) open(ctx context.Context, arch string) (*image, error) {
 	if img.config, err = img.ConfigFile(); err != nil {
 		return nil, fmt.Errorf("read its configuration: %w", err)
 	}
-	if has := img.config.Platform(); has != nil && !has.Satisfies(platform) {
-		return nil, fmt.Errorf("it is for %s, not %s", has, &platform)
+	actual := img.config.Platform()
+	if actual != nil && !actual.Satisfies(platform) {
+		return nil, fmt.Errorf("it is for %s, not %s", actual, &platform)
 	}
 	return &img, nil
 }
 
-func registryOptions(ctx context.Context) []remote.Option {
-	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("tmux-mcp")}
+const userAgent = "tmux-mcp"
+
+var errCredentials = errors.New("your Docker credentials cannot be read")
+
+// openRemote falls back to anonymous access if the credentials cannot be read, as
+// when a client starts us with a PATH that lacks the credential helper.
+func openRemote(ctx context.Context, reference name.Reference, platform v1.Platform, d *downloader) (v1.Image, v1.Hash, error) {
+	auth, authErr := authn.Resolve(ctx, authn.DefaultKeychain, reference.Context())
+	if authErr != nil {
+		auth = authn.Anonymous
+	}
+	img, err := remote.Image(reference, remote.WithContext(ctx), remote.WithUserAgent(userAgent),
+		remote.WithAuth(auth), remote.WithPlatform(platform), remote.WithTransport(d))
+	switch {
+	case err != nil && authErr != nil:
+		return nil, v1.Hash{}, fmt.Errorf("%w (%w), and without them: %w", errCredentials, authErr, err)
+	case err != nil:
+		return nil, v1.Hash{}, err
+	}
+	digest, err := img.Digest()
+	return img, digest, err
 }

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -104,7 +105,7 @@ func TestBadSourcesNameTheCause(t *testing.T) {
 		filepath.Join(t.TempDir(), "absent"):    "no such file",
 		t.TempDir():                             "not an OCI layout",
 		fileOf(t, []byte("FROM scratch\n")):     "not a tarball",
-		fileOf(t, whole[:600]):                  "cut short",
+		fileOf(t, whole[:600]):                  "truncated",
 		fileOf(t, tarOf(regular("bin/sh", ""))): "docker save",
 		saved(t, imageFor("s390x", nil)):        "linux/s390x",
 		layoutOf(t, indexOf(imageFor("s390x"))): "no image for linux/",
@@ -163,32 +164,121 @@ func TestProgressRisesToTheTotal(t *testing.T) {
 	}
 }
 
-func TestBrokenDownloadLeavesNothingAndCanBeRetried(t *testing.T) {
-	t.Parallel()
-	blobOf := func(img v1.Image) []byte { return must(io.ReadAll(must(must(img.Layers())[0].Compressed()))) }
-	img := greeting("hello")
-	for kind, body := range map[string][]byte{"cut short": blobOf(img)[:40], "swapped": blobOf(greeting("jello"))} {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			r, cacheDir := startRegistry(t), t.TempDir()
-			reference := r.push("flaky", img)
-			r.on(func(w http.ResponseWriter, request *http.Request) bool {
-				if isLayerRequest(request, img) {
-					_, _ = w.Write(body)
-				}
-				return isLayerRequest(request, img)
-			})
-			_, err := Unpack(t.Context(), reference, cacheDir, nil)
-			wantError(t, err, "layer 1 of 1")
-			for name := range tree(filepath.Join(cacheDir, cacheVersion)) {
-				if !strings.HasSuffix(name, ".lock") {
-					t.Errorf("%s was left", name)
-				}
-			}
-			r.intercept.Store(nil)
-			unpackGreeting(t, reference, cacheDir, "hello")
-		})
+func layerOf(img v1.Image) []byte {
+	return must(io.ReadAll(must(must(img.Layers())[0].Compressed())))
+}
+
+// serveAndCut sends the next 20 bytes of a blob, and then drops the connection.
+func serveAndCut(w http.ResponseWriter, request *http.Request, blob []byte) (start int) {
+	_, err := fmt.Sscanf(request.Header.Get("Range"), "bytes=%d-", &start)
+	w.Header().Set("Content-Length", fmt.Sprint(len(blob)-start))
+	if err == nil {
+		w.WriteHeader(http.StatusPartialContent)
 	}
+	must(w.Write(blob[start:min(start+20, len(blob))]))
+	return start
+}
+
+func TestCutDownloadIsRetriedFromWhereItStopped(t *testing.T) {
+	t.Parallel()
+	img, r := greeting("hello"), startRegistry(t)
+	reference := r.push("flaky", img)
+	var requests atomic.Int32
+	r.on(func(w http.ResponseWriter, request *http.Request) bool {
+		switch {
+		case isLayerRequest(request, img):
+			http.Redirect(w, request, "/storage", http.StatusTemporaryRedirect)
+		case request.URL.Path != "/storage":
+			return false
+		case serveAndCut(w, request, layerOf(img)) != 20*int(requests.Add(1)-1):
+			t.Errorf("request %d has the range %q", requests.Load(), request.Header.Get("Range"))
+		}
+		return true
+	})
+	unpackGreeting(t, reference, t.TempDir(), "hello")
+}
+
+func TestCutDownloadIsKeptForTheNextCall(t *testing.T) {
+	t.Parallel()
+	for _, honoursRanges := range []bool{true, false} {
+		img, r, cacheDir := greeting("hello"), startRegistry(t), t.TempDir()
+		reference := r.push("flaky", img)
+		r.on(func(w http.ResponseWriter, request *http.Request) bool {
+			switch {
+			case !isLayerRequest(request, img):
+				return false
+			case request.Header.Get("Range") != "":
+				w.WriteHeader(http.StatusForbidden) // as when a signed URL has expired
+			default:
+				serveAndCut(w, request, layerOf(img))
+			}
+			return true
+		})
+		_, err := Unpack(t.Context(), reference, cacheDir, nil)
+		wantError(t, err, "the next attempt resumes it")
+
+		r.on(func(_ http.ResponseWriter, request *http.Request) bool {
+			if isLayerRequest(request, img) && !strings.HasPrefix(request.Header.Get("Range"), "bytes=20-") {
+				t.Errorf("the range is %q", request.Header.Get("Range"))
+			}
+			if !honoursRanges {
+				request.Header.Del("Range")
+			}
+			return false
+		})
+		root := unpackGreeting(t, reference, cacheDir, "hello")
+		if _, err := os.Stat(root.Dir + downloadSuffix); err == nil {
+			t.Error("the download was left beside the image")
+		}
+	}
+}
+
+func TestDamagedDownloadIsNotKept(t *testing.T) {
+	t.Parallel()
+	img, r, cacheDir := greeting("hello"), startRegistry(t), t.TempDir()
+	reference := r.push("flaky", img)
+	r.on(func(w http.ResponseWriter, request *http.Request) bool {
+		if isLayerRequest(request, img) {
+			_, _ = w.Write(append(layerOf(greeting("jello")), "padding"...))
+		}
+		return isLayerRequest(request, img)
+	})
+	_, err := Unpack(t.Context(), reference, cacheDir, nil)
+	wantError(t, err, "layer 1 of 1")
+	for name := range tree(filepath.Join(cacheDir, cacheVersion)) {
+		if !strings.HasSuffix(name, lockSuffix) {
+			t.Errorf("%s was left", name)
+		}
+	}
+	r.intercept.Store(nil)
+	unpackGreeting(t, reference, cacheDir, "hello")
+}
+
+func TestPruneRemovesTheLeastRecentlyUsed(t *testing.T) {
+	t.Parallel()
+	cacheDir, sources, dirs := t.TempDir(), map[string]string{}, map[string]string{}
+	for age, name := range []string{"newer", "older", "used again", "in use"} {
+		sources[name] = saved(t, greeting(name+strings.Repeat(".", 100_000)))
+		dirs[name] = must(Unpack(t.Context(), sources[name], cacheDir, nil)).Dir
+		check(os.Chtimes(dirs[name]+lockSuffix, time.Time{}, time.Now().AddDate(0, 0, -1-age)))
+	}
+	must(Unpack(t.Context(), sources["used again"], cacheDir, nil))
+	for _, step := range []struct {
+		limit int64
+		name  string
+	}{{350_000, "older"}, {1, "newer"}} {
+		removed := must(Prune(cacheDir, step.limit, []string{dirs["in use"]}))
+		if len(removed) != 1 || removed[0].Dir != dirs[step.name] {
+			t.Errorf("at %d bytes, removed %+v, want %s", step.limit, removed, step.name)
+		}
+	}
+	for name, dir := range dirs {
+		_, err := os.Stat(filepath.Join(dir, "greeting"))
+		if kept := err == nil; kept == strings.HasSuffix(name, "er") {
+			t.Errorf("%s is kept: %t", name, kept)
+		}
+	}
+	unpackGreeting(t, sources["older"], cacheDir, "older"+strings.Repeat(".", 100_000))
 }
 
 func TestImageCannotTakeAnothersPlaceInTheCache(t *testing.T) {
@@ -262,6 +352,15 @@ func TestDockerCredentialsAreUsed(t *testing.T) {
 	wantError(t, err, "401")
 	login := fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, r.host(), base64.StdEncoding.EncodeToString([]byte("me:canary")))
 	check(os.WriteFile(config, login, 0o600))
+	cacheDir := t.TempDir()
+	unpackGreeting(t, reference, cacheDir, "hello")
+
+	// A credential helper that is not installed fails only a private image that is not cached.
+	check(os.WriteFile(config, []byte(`{"credsStore":"not-installed"}`), 0o600))
+	unpackGreeting(t, reference, cacheDir, "hello")
+	_, err = Unpack(t.Context(), reference, t.TempDir(), nil)
+	wantError(t, err, "docker-credential-not-installed")
+	r.intercept.Store(nil)
 	unpackGreeting(t, reference, t.TempDir(), "hello")
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/docker"
@@ -128,13 +129,13 @@ func replaceFile(path string, write func(*os.File) error) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("--output: %s is not a regular file; - stands for stdout", path)
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o644))
 	if err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(write(file), file.Chmod(0o644), file.Close()); err != nil {
+	defer file.Cleanup() //nolint:errcheck // the error of the write matters more
+	if err := write(file.File); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return file.CloseAtomicallyReplace()
 }

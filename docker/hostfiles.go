@@ -16,24 +16,24 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
 )
 
-// basicTools are what an image on scratch gets, of those that this machine has.
+// basicTools are added to an image on scratch, if this machine has them.
 const basicTools = `sh bash [ awk base64 basename cat chmod chown cmp comm cp cut date dd df diff dirname du echo env
 	expr false find git grep gzip head hostname id kill less ln ls mkdir mkfifo mktemp mv nice nl nohup nproc od paste
 	patch printenv printf ps pwd readlink realpath rm rmdir sed seq setsid sha256sum sleep sort split ssh stat stty tac
 	tail tar tee test timeout touch tr true tty uname uniq wc whoami xargs yes`
 
-// terminals are those of panes, and those that people attach from.
+// terminals are the TERM values of panes, and of the terminals that people attach from.
 const terminals = `ansi dumb linux vt100 vt220 screen screen-256color tmux tmux-256color xterm xterm-256color`
 
 var terminfoDirs = []string{"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}
 
 const certificates = "/etc/ssl/certs/ca-certificates.crt"
 
-func (c contents) canBorrow() bool { return runtime.GOOS == "linux" && c.arch == runtime.GOARCH }
+func (c contents) matchesHost() bool { return runtime.GOOS == "linux" && c.arch == runtime.GOARCH }
 
-// borrowSystem makes a small system out of this machine's programs.
-func (c contents) borrowSystem(ctx context.Context, binary string) error {
-	if !c.canBorrow() {
+// addHostSystem builds a minimal system from this machine's programs.
+func (c contents) addHostSystem(ctx context.Context, binary string) error {
+	if !c.matchesHost() {
 		return fmt.Errorf("this machine has no programs for linux/%s: name a base that has a shell and tmux", c.arch)
 	}
 	deps, err := elfdeps.Of(ctx, binary)
@@ -43,7 +43,7 @@ func (c contents) borrowSystem(ctx context.Context, binary string) error {
 	c.addLibraries(deps)
 	c.symlink("/bin", "usr/bin")
 	c.directory("/root", 0o700)
-	names := map[string]string{} // of each file, since one may be many tools
+	names := map[string]string{} // the first name of each file, since one file may provide several tools
 	for tool := range strings.FieldsSeq(basicTools) {
 		file, deps, err := findProgram(ctx, tool)
 		switch {
@@ -64,7 +64,7 @@ func (c contents) borrowSystem(ctx context.Context, binary string) error {
 	return ctx.Err()
 }
 
-// findProgram fails for a script, since there is no telling what that needs.
+// findProgram fails for a script, whose dependencies are unknown.
 func findProgram(ctx context.Context, name string) (file string, deps elfdeps.Deps, err error) {
 	if file, err = exec.LookPath(name); err != nil {
 		return "", deps, err
@@ -76,7 +76,7 @@ func findProgram(ctx context.Context, name string) (file string, deps elfdeps.De
 	return file, deps, err
 }
 
-// addLibraries puts libraries beside their loader's real file, where it looks unasked.
+// addLibraries puts libraries in the directory of their loader, which searches it by default.
 func (c contents) addLibraries(deps elfdeps.Deps) {
 	if deps.Static() {
 		return
@@ -91,9 +91,9 @@ func (c contents) addLibraries(deps elfdeps.Deps) {
 	}
 }
 
-// borrowTmux adds this machine's tmux, with all that it needs.
-func (c contents) borrowTmux(ctx context.Context, tmux string) error {
-	if !c.canBorrow() {
+// addHostTmux adds this machine's tmux, with all that it needs.
+func (c contents) addHostTmux(ctx context.Context, tmux string) error {
+	if !c.matchesHost() {
 		return fmt.Errorf("the base has no tmux, and this machine has none for linux/%s: name a base that has it", c.arch)
 	}
 	file, deps, err := findProgram(ctx, appliance.RealTmux(tmux))
@@ -104,14 +104,14 @@ func (c contents) borrowTmux(ctx context.Context, tmux string) error {
 		c.copy(appliance.TmuxPath, 0o755, file)
 		c.addLibraries(deps)
 	} else {
-		c.transplantTmux(file, deps)
+		c.addTmuxWithOwnLibc(file, deps)
 	}
-	c.borrowTerminals(append(slices.Clone(terminfoDirs), filepath.Join(file, "../../share/terminfo")))
-	return c.borrowLocale()
+	c.addTerminfo(append(slices.Clone(terminfoDirs), filepath.Join(file, "../../share/terminfo")))
+	return c.addLocale()
 }
 
-// transplantTmux keeps our C library apart from the base's.
-func (c contents) transplantTmux(file string, deps elfdeps.Deps) {
+// addTmuxWithOwnLibc keeps our C library apart from the base's.
+func (c contents) addTmuxWithOwnLibc(file string, deps elfdeps.Deps) {
 	const (
 		libraries = appliance.PrivateDir + "/lib"
 		program   = libraries + "/tmux"
@@ -127,7 +127,7 @@ func (c contents) transplantTmux(file string, deps elfdeps.Deps) {
 		strings.Join(terminfoDirs, ":"), loader, libraries, program))
 }
 
-func (c contents) borrowTerminals(from []string) {
+func (c contents) addTerminfo(from []string) {
 	for terminal := range strings.FieldsSeq(terminals) {
 		in := func(dir string) string { return path.Join(dir, terminal[:1], terminal) }
 		if slices.ContainsFunc(terminfoDirs, func(dir string) bool { return c.baseHas(in(dir)) }) {
@@ -142,10 +142,11 @@ func (c contents) borrowTerminals(from []string) {
 	}
 }
 
-// borrowLocale adds C.UTF-8, without which tmux on glibc refuses to start.
-func (c contents) borrowLocale() error {
+// addLocale adds C.UTF-8, without which tmux on glibc refuses to start.
+func (c contents) addLocale() error {
 	for _, dir := range []string{"/usr/lib/locale/C.utf8", "/usr/lib/locale/C.UTF-8"} {
-		if _, err := os.Stat(dir); err != nil || c.baseHas(dir) {
+		_, err := os.Stat(dir)
+		if err != nil || c.baseHas(dir) {
 			continue
 		}
 		return filepath.WalkDir(dir+"/", func(name string, entry fs.DirEntry, err error) error {
