@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// The kernel ends the write of a killed process, or one to a full disk, between
-// two pages. No line crosses such a boundary, so whatever is left is whole lines.
+// A write that is cut short by a kill or a full disk ends at a page boundary. No
+// line crosses one, so the file always holds whole lines.
 const (
 	pageSize = 4096
 	// minLine is room for an event of one character.
@@ -22,7 +22,7 @@ const (
 	resize = 'r'
 )
 
-// encoder gathers lines to append to a file.
+// encoder buffers lines to append to a file.
 type encoder struct {
 	// offset is where in the file buf belongs.
 	offset int64
@@ -32,10 +32,13 @@ type encoder struct {
 func (e *encoder) room() int { return pageSize - int((e.offset+int64(len(e.buf)))%pageSize) }
 
 // header must come first.
-func (e *encoder) header(size size, start time.Time, title string) {
+func (e *encoder) header(size size, start time.Time, title string, prunable bool) {
 	const maxTitle = 512
-	e.buf = fmt.Appendf(e.buf, `{"version":2,"width":%d,"height":%d,"timestamp":%d,"idle_time_limit":2,"title":"`,
-		size.Width, size.Height, start.Unix())
+	e.buf = fmt.Appendf(e.buf, `{"version":2,"width":%d,"height":%d,"timestamp":%d,"idle_time_limit":2,`, size.Width, size.Height, start.Unix())
+	if prunable {
+		e.buf = append(e.buf, prunableField...)
+	}
+	e.buf = append(e.buf, `"title":"`...)
 	e.buf, _ = appendEscaped(e.buf, []byte(title), maxTitle)
 	e.endLine(`"}`)
 }
@@ -47,10 +50,11 @@ func (e *encoder) output(at time.Duration, text []byte) {
 	}
 }
 
-// whole adds an event that cannot be split. Its text is cut to fit a page.
-func (e *encoder) whole(at time.Duration, kind byte, text string) {
+// unsplit adds an event that cannot be split. Its text is cut to fit a page.
+func (e *encoder) unsplit(at time.Duration, kind byte, text string) {
 	before := len(e.buf)
-	if rest := e.event(at, kind, []byte(text)); len(rest) == 0 {
+	rest := e.event(at, kind, []byte(text))
+	if len(rest) == 0 {
 		return
 	}
 	e.buf = e.buf[:before]
@@ -71,14 +75,15 @@ func (e *encoder) event(at time.Duration, kind byte, text []byte) (rest []byte) 
 }
 
 func (e *encoder) endLine(end string) {
-	if e.buf = append(e.buf, end...); e.room() <= minLine {
+	e.buf = append(e.buf, end...)
+	if e.room() <= minLine {
 		e.fillPage()
 	} else {
 		e.buf = append(e.buf, '\n')
 	}
 }
 
-// fillPage ends the line with the page.
+// fillPage pads the line with spaces to the end of the page.
 func (e *encoder) fillPage() {
 	e.buf = append(append(e.buf, bytes.Repeat([]byte(" "), e.room()-1)...), '\n')
 }

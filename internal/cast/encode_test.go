@@ -40,13 +40,13 @@ func play(t rapid.TB, file []byte) (printed string, markers []string) {
 func TestEveryPageEndsWithALine(t *testing.T) {
 	testenv.Property(t, func(t *rapid.T) {
 		var e encoder
-		e.header(size{80, 24}, time.Now(), rapid.String().Draw(t, "title"))
+		e.header(size{80, 24}, time.Now(), rapid.String().Draw(t, "title"), true)
 		var printed strings.Builder
 		var labels []string
 		for range rapid.IntRange(1, 30).Draw(t, "events") {
 			text := strings.Repeat(rapid.StringN(1, 5, 10).Draw(t, "text"), rapid.IntRange(1, 60).Draw(t, "times"))
 			if rapid.Bool().Draw(t, "marker") {
-				e.whole(1000*time.Hour, marker, text)
+				e.unsplit(1000*time.Hour, marker, text)
 				labels = append(labels, text)
 			} else {
 				e.output(time.Second, []byte(strings.Repeat(text, 9)))
@@ -70,22 +70,22 @@ func TestResumingDropsWhatNoCheckpointCovers(t *testing.T) {
 	if err := position.UnmarshalText([]byte("1lABCDEFGHIJ.7")); err != nil {
 		t.Fatal(err)
 	}
-	record := func(text string) *tape {
+	record := func(text string) *writer {
 		t.Helper()
-		tp, err := openTape(filepath.Join(dir, "checkpoint"), dir, "box ../a b %1", size{80, 24})
+		w, err := openWriter(Options{Dir: dir}, filepath.Join(dir, "checkpoint"), "box ../a b %1", size{80, 24})
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Cleanup(tp.close)
-		tp.print([]byte(text))
-		if err := tp.commit(position); err != nil {
+		t.Cleanup(w.close)
+		w.print([]byte(text))
+		if err := w.commit(position); err != nil {
 			t.Fatal(err)
 		}
-		return tp
+		return w
 	}
-	played := func(tp *tape) string {
+	played := func(w *writer) string {
 		t.Helper()
-		file, err := os.ReadFile(tp.saved.Path)
+		file, err := os.ReadFile(w.saved.Path)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,7 +3,7 @@
 //
 // A recording is a copy of the pane's spool, and so holds what was printed and
 // never what was typed. One process at a time writes it, and keeps a checkpoint
-// in the state directory from which the next carries on, so that neither a
+// in the state directory from which the next resumes, so that neither a
 // crash nor a second process loses or repeats anything. The spool keeps no
 // times: what was printed while nobody recorded plays back at once.
 package cast
@@ -32,18 +32,20 @@ import (
 )
 
 const (
-	// takeoverDelay is how soon a recording is picked up from a process that ended.
+	// takeoverDelay is how often a process checks whether a recording's writer has ended.
 	takeoverDelay = 250 * time.Millisecond
-	// closeLimit bounds the catching up in Close and Finish, which a busy pane could prolong for ever.
-	closeLimit = 3 * time.Second
-	// checkpointLife is how long a pane may be silent and still go on in the same file.
-	checkpointLife = 90 * 24 * time.Hour
+	// flushTimeout bounds Close and Finish, which a busy pane could prolong for ever.
+	flushTimeout = 3 * time.Second
+	// checkpointTTL is how long a silent pane can still resume in the same file.
+	checkpointTTL = 90 * 24 * time.Hour
 )
 
 // Options say where recordings go.
 type Options struct {
 	// Dir receives the recordings, and StateDir their checkpoints.
 	Dir, StateDir string
+	// Limit bounds the bytes in Dir, unless it is zero.
+	Limit int64
 	// Label returns the text of a command's marker.
 	Label func(tracking.ID) string
 }
@@ -54,10 +56,10 @@ type Recorder struct {
 	name   string
 	server *tracking.Server
 
-	// closing ends the waiting for output, and closed the copying of it.
-	closing, closed context.Context
-	finish, abandon context.CancelFunc
-	workers         sync.WaitGroup
+	// When closing ends, workers stop waiting for output. When closed ends, they stop copying it.
+	closing, closed          context.Context
+	stopWaiting, stopCopying context.CancelFunc
+	workers                  sync.WaitGroup
 
 	mu    sync.Mutex
 	panes map[paneKey]*recording
@@ -75,7 +77,7 @@ type paneKey struct {
 	pid int
 }
 
-// Prepare makes the directories, and clears away the checkpoints of panes long gone.
+// Prepare makes the directories, and removes expired checkpoints.
 func Prepare(opts Options) error {
 	err := errors.Join(os.MkdirAll(opts.Dir, 0o755), os.MkdirAll(opts.checkpointDir(), 0o700))
 	if err == nil {
@@ -86,7 +88,8 @@ func Prepare(opts Options) error {
 	}
 	entries, err := os.ReadDir(opts.checkpointDir())
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > checkpointLife {
+		info, err := entry.Info()
+		if err == nil && time.Since(info.ModTime()) > checkpointTTL {
 			_ = os.Remove(filepath.Join(opts.checkpointDir(), entry.Name())) // another process may have
 		}
 	}
@@ -98,13 +101,13 @@ func (o Options) checkpointDir() string { return filepath.Join(o.StateDir, "reco
 // New returns a Recorder for the server of this name. [Prepare] comes first.
 func New(opts Options, name string, server *tracking.Server) *Recorder {
 	r := &Recorder{opts: opts, name: name, server: server, panes: map[paneKey]*recording{}}
-	r.closed, r.abandon = context.WithCancel(context.Background())
-	r.closing, r.finish = context.WithCancel(r.closed)
+	r.closed, r.stopCopying = context.WithCancel(context.Background())
+	r.closing, r.stopWaiting = context.WithCancel(r.closed)
 	return r
 }
 
-// Record sees to it that a pane is recorded from its first byte, and notes its
-// size. For a pane that it knows, it costs a map lookup.
+// Record starts recording a pane from its first byte, and updates its size. For a
+// pane that is being recorded, it costs a map lookup.
 func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
 	key, now := paneKey{pane.ID, pane.PID}, size{pane.Width, pane.Height}
 	r.mu.Lock()
@@ -112,7 +115,8 @@ func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
 	if known := r.panes[key]; known != nil {
 		known.size.Store(&now)
 		return nil
-	} else if r.closing.Err() != nil || pane.Dead {
+	}
+	if r.closing.Err() != nil || pane.Dead {
 		return nil
 	}
 	source, err := r.server.Follow(ctx, pane)
@@ -135,18 +139,18 @@ func (r *Recorder) Record(ctx context.Context, pane tmuxsvc.Pane) error {
 	return nil
 }
 
-// Finish waits a moment for the recordings of all panes but the living to be whole.
-func (r *Recorder) Finish(ctx context.Context, living []tmuxsvc.Pane) {
+// Finish waits briefly for the recordings of the panes not in remaining to complete.
+func (r *Recorder) Finish(ctx context.Context, remaining []tmuxsvc.Pane) {
 	r.mu.Lock()
 	ending := maps.Clone(r.panes)
 	r.mu.Unlock()
 	// A pane that a person respawned has a new process, and its recording goes on.
-	alive := make(map[tmuxsvc.PaneID]bool, len(living))
-	for _, pane := range living {
+	alive := make(map[tmuxsvc.PaneID]bool, len(remaining))
+	for _, pane := range remaining {
 		alive[pane.ID] = true
 	}
 	maps.DeleteFunc(ending, func(key paneKey, _ *recording) bool { return alive[key.id] })
-	ctx, cancel := context.WithTimeout(ctx, closeLimit)
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 	for _, rec := range ending {
 		select {
@@ -160,11 +164,11 @@ func (r *Recorder) Finish(ctx context.Context, living []tmuxsvc.Pane) {
 // the server.
 func (r *Recorder) Close() {
 	r.mu.Lock()
-	r.finish()
+	r.stopWaiting()
 	r.mu.Unlock()
-	defer time.AfterFunc(closeLimit, r.abandon).Stop()
+	defer time.AfterFunc(flushTimeout, r.stopCopying).Stop()
 	r.workers.Wait()
-	r.abandon()
+	r.stopCopying()
 }
 
 // checkpointPath is the same in every process that records a spool to one directory.
@@ -186,26 +190,26 @@ func (r *Recorder) record(pane tmuxsvc.Pane, source *tracking.Follower, latest *
 	if !locked {
 		return err
 	}
-	t, err := openTape(path, r.opts.Dir, fmt.Sprintf("%s %s %s", r.name, pane.SessionName, pane.ID), *latest.Load())
+	w, err := openWriter(r.opts, path, fmt.Sprintf("%s %s %s", r.name, pane.SessionName, pane.ID), *latest.Load())
 	if err != nil {
 		return err
 	}
-	defer t.close()
-	if t.saved.Position != nil {
-		source.Rewind(*t.saved.Position)
+	defer w.close()
+	if w.saved.Position != nil {
+		source.Rewind(*w.saved.Position)
 	}
-	return r.copy(t, source, latest)
+	return r.copy(w, source, latest)
 }
 
 // copy commits only between the source's batches, where it has a position.
-func (r *Recorder) copy(t *tape, source *tracking.Follower, latest *atomic.Pointer[size]) error {
+func (r *Recorder) copy(w *writer, source *tracking.Follower, latest *atomic.Pointer[size]) error {
 	noWait, cancel := context.WithCancel(r.closing)
 	cancel()
 	for r.closed.Err() == nil {
 		before := source.Position()
 		event, err := source.Next(noWait)
 		if err != nil || source.Position() != before {
-			if err := t.commit(before); err != nil {
+			if err := w.commit(before); err != nil {
 				return err
 			}
 		}
@@ -218,20 +222,21 @@ func (r *Recorder) copy(t *tape, source *tracking.Follower, latest *atomic.Point
 		case err != nil:
 			return err
 		}
-		t.resize(*latest.Load())
+		w.resize(*latest.Load())
 		if event.Started != "" {
-			t.mark(r.opts.Label(event.Started))
+			w.mark(r.opts.Label(event.Started))
 		}
-		t.print(event.Data)
+		w.print(event.Data)
 	}
 	return nil
 }
 
-// fileName keeps of a title what is safe in any file system and CI artifact store.
+// fileName reduces a title to characters that are safe in any file system and CI artifact store.
 func fileName(title string) string {
 	const limit = 120
 	name := strings.Join(strings.FieldsFunc(title, func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
+		alphanumeric := unicode.IsLetter(r) || unicode.IsDigit(r)
+		return r > unicode.MaxASCII || !alphanumeric
 	}), "-")
 	return name[max(0, len(name)-limit):]
 }

@@ -6,24 +6,33 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-const checkpointVersion = 1
+const (
+	checkpointVersion = 1
+	extension         = ".cast"
+
+	// A recording is split into parts of Options.Limit/partsPerLimit bytes. Only
+	// the first and the last two are kept, so that one pane that prints without
+	// end cannot displace the other recordings.
+	partsPerLimit = 64
+)
 
 type size struct {
 	Width  int `json:"width"`
 	Height int `json:"height"`
 }
 
-// checkpoint ties a length of a recording to the place in the pane's output
-// that it reaches. What lies past that length was written by a process that
-// did not live to say so, and is written again.
+// checkpoint maps a length of the recording to a position in the pane's output.
+// Anything past that length was written just before a crash, and is written again.
 type checkpoint struct {
 	Version  int                `json:"version"`
 	Path     string             `json:"path"`
@@ -33,10 +42,15 @@ type checkpoint struct {
 	Start    time.Time          `json:"start"`
 	Elapsed  time.Duration      `json:"elapsed"`
 	Size     size               `json:"size"`
+	// Part counts from 0. Dropped is the size of the parts that were deleted.
+	Part    int   `json:"part,omitempty"`
+	Dropped int64 `json:"dropped,omitempty"`
 }
 
-// tape is an open recording. Whoever has one holds the lock on its checkpoint.
-type tape struct {
+// writer is an open recording. Its user must hold the lock on the checkpoint.
+type writer struct {
+	opts                 Options
+	title                string
 	file, checkpointFile *os.File
 	saved                checkpoint
 	lines                encoder
@@ -44,105 +58,156 @@ type tape struct {
 	text                 []byte
 }
 
-// openTape goes on from the checkpoint. It starts a file named after title if
-// there is none yet, or if it has been moved away or cut short.
-func openTape(checkpointPath, dir, title string, initial size) (*tape, error) {
+// openWriter resumes from the checkpoint. It starts a file named after title if
+// there is none yet, or if it has been moved or truncated.
+func openWriter(opts Options, checkpointPath, title string, initial size) (*writer, error) {
 	checkpointFile, err := os.OpenFile(checkpointPath, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	t := &tape{checkpointFile: checkpointFile, filter: termguard.Filter{Answered: true}}
-	if err = t.resume(); t.file == nil && err == nil {
-		err = t.begin(dir, title, initial)
+	w := &writer{opts: opts, title: title, checkpointFile: checkpointFile, filter: termguard.Filter{Answered: true}}
+	err = w.resume()
+	if w.file == nil && err == nil {
+		err = w.create(initial)
 	}
 	if err != nil {
-		t.close()
+		w.close()
 		return nil, err
 	}
-	return t, nil
+	return w, nil
 }
 
-func (t *tape) resume() error {
+func (w *writer) resume() error {
 	// Decode stops after one value, and so ignores the tail of a longer, older one.
-	err := json.NewDecoder(t.checkpointFile).Decode(&t.saved)
+	err := json.NewDecoder(w.checkpointFile).Decode(&w.saved)
 	switch {
-	case t.saved.Version > checkpointVersion:
+	case w.saved.Version > checkpointVersion:
 		return errors.New("a newer tmux-mcp began this recording")
 	case errors.Is(err, io.EOF):
 		return nil
 	case err != nil:
-		return fmt.Errorf("%s is damaged: %w", t.checkpointFile.Name(), err)
+		return fmt.Errorf("%s is damaged: %w", w.checkpointFile.Name(), err)
 	}
-	t.filter.Pending = t.saved.Pending
-	info, err := os.Lstat(t.saved.Path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() < t.saved.Length {
+	w.filter.Pending = w.saved.Pending
+	info, err := os.Lstat(w.saved.Path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() < w.saved.Length {
 		return nil
 	}
-	if t.file, err = os.OpenFile(t.saved.Path, os.O_WRONLY, 0); err != nil {
+	if w.file, err = os.OpenFile(w.saved.Path, os.O_WRONLY, 0); err != nil {
 		return err
 	}
-	t.lines.offset = t.saved.Length
-	return t.file.Truncate(t.saved.Length)
+	tryLock(w.file)
+	w.lines.offset = w.saved.Length
+	return w.file.Truncate(w.saved.Length)
 }
 
-func (t *tape) begin(dir, title string, initial size) (err error) {
-	start := time.Now()
-	stem := filepath.Join(dir, start.UTC().Format("20060102T150405Z")+"-"+fileName(title))
-	for n, path := 2, stem+".cast"; t.file == nil; n, path = n+1, fmt.Sprintf("%s-%d.cast", stem, n) {
-		t.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+// create starts a new recording, under a name that is not taken.
+func (w *writer) create(initial size) (err error) {
+	stem := filepath.Join(w.opts.Dir, time.Now().UTC().Format("20060102T150405Z")+"-"+fileName(w.title))
+	path := stem + extension
+	for n := 2; w.file == nil; n++ {
+		w.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
+		path = fmt.Sprintf("%s-%d%s", stem, n, extension)
 	}
-	t.saved = checkpoint{Version: checkpointVersion, Path: t.file.Name(), Position: t.saved.Position, Start: start, Size: initial}
-	t.lines.header(initial, start, title)
-	return t.save()
+	return w.startFile(checkpoint{Position: w.saved.Position, Size: initial})
+}
+
+// partPath returns the name of another part of the recording. Names sort in order.
+func (w *writer) partPath(part int) string {
+	dir, name := filepath.Split(w.saved.Path)
+	stem, _, _ := strings.Cut(strings.TrimSuffix(name, extension), "_")
+	return fmt.Sprintf("%s%s_%06d%s", dir, stem, part+1, extension)
+}
+
+// nextPart continues in a new file, and deletes the part before the previous one
+// unless that is the first.
+func (w *writer) nextPart() error {
+	next := checkpoint{Position: w.saved.Position, Size: w.saved.Size, Part: w.saved.Part + 1, Dropped: w.saved.Dropped}
+	file, err := os.OpenFile(w.partPath(next.Part), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644) // a crash may have left it
+	if err != nil {
+		return err
+	}
+	_ = w.file.Close()
+	w.file = file
+	if next.Part > 2 {
+		old := w.partPath(next.Part - 2)
+		info, err := os.Lstat(old)
+		if err == nil && os.Remove(old) == nil {
+			next.Dropped += info.Size()
+		}
+	}
+	if w.saved.Dropped == 0 && next.Dropped > 0 {
+		slog.Warn("dropping the middle of a long recording; TMUX_MCP_MAX_RECORDINGS sets the limit", "file", file.Name())
+	}
+	return w.startFile(next)
+}
+
+// startFile writes the header of the file that was just created.
+func (w *writer) startFile(state checkpoint) error {
+	tryLock(w.file)
+	state.Version, state.Path, state.Start = checkpointVersion, w.file.Name(), time.Now()
+	w.saved, w.lines = state, encoder{}
+	w.lines.header(state.Size, state.Start, w.title, w.opts.Limit > 0)
+	if state.Dropped > 0 {
+		w.lines.output(0, fmt.Appendf(nil, "[tmux-mcp dropped %d bytes of this recording after its first file: see TMUX_MCP_MAX_RECORDINGS]\r\n", state.Dropped))
+	}
+	if w.opts.Limit > 0 {
+		prune(w.opts.Dir, w.opts.Limit)
+	}
+	return w.save()
 }
 
 // now never runs backwards, whatever the clock does.
-func (t *tape) now() time.Duration {
-	t.saved.Elapsed = max(t.saved.Elapsed, time.Since(t.saved.Start))
-	return t.saved.Elapsed
+func (w *writer) now() time.Duration {
+	w.saved.Elapsed = max(w.saved.Elapsed, time.Since(w.saved.Start))
+	return w.saved.Elapsed
 }
 
-// print filters, since a recording is played in a terminal.
-func (t *tape) print(data []byte) {
-	t.text = t.filter.Append(t.text[:0], data)
-	t.lines.output(t.now(), t.text)
+// print drops unsafe escape sequences, since a recording is played in a terminal.
+func (w *writer) print(data []byte) {
+	w.text = w.filter.Append(w.text[:0], data)
+	w.lines.output(w.now(), w.text)
 }
 
-func (t *tape) mark(label string) { t.lines.whole(t.now(), marker, label) }
+func (w *writer) mark(label string) { w.lines.unsplit(w.now(), marker, label) }
 
-func (t *tape) resize(to size) {
-	if to != t.saved.Size {
-		t.saved.Size = to
-		t.lines.whole(t.now(), resize, fmt.Sprintf("%dx%d", to.Width, to.Height))
+func (w *writer) resize(to size) {
+	if to != w.saved.Size {
+		w.saved.Size = to
+		w.lines.unsplit(w.now(), resize, fmt.Sprintf("%dx%d", to.Width, to.Height))
 	}
 }
 
-// commit writes what has been gathered, which is the pane's output up to a position.
-func (t *tape) commit(upTo tracking.Position) error {
-	if len(t.lines.buf) == 0 {
+// commit writes the buffered events, which are the pane's output up to a position.
+func (w *writer) commit(upTo tracking.Position) error {
+	if len(w.lines.buf) == 0 {
 		return nil
 	}
-	t.saved.Position = &upTo
-	return t.save()
-}
-
-func (t *tape) save() error {
-	if _, err := t.file.WriteAt(t.lines.buf, t.lines.offset); err != nil {
-		return errors.Join(err, t.file.Truncate(t.lines.offset))
-	}
-	t.lines = encoder{offset: t.lines.offset + int64(len(t.lines.buf)), buf: t.lines.buf[:0]}
-	t.saved.Length, t.saved.Pending = t.lines.offset, t.filter.Pending
-	data, err := json.Marshal(t.saved)
-	if err == nil {
-		_, err = t.checkpointFile.WriteAt(data, 0) // within a page, so all or nothing
+	w.saved.Position = &upTo
+	err := w.save()
+	if err == nil && w.opts.Limit > 0 && w.saved.Length >= w.opts.Limit/partsPerLimit {
+		return w.nextPart()
 	}
 	return err
 }
 
-func (t *tape) close() {
-	_ = t.checkpointFile.Close()
-	_ = t.file.Close()
+func (w *writer) save() error {
+	if _, err := w.file.WriteAt(w.lines.buf, w.lines.offset); err != nil {
+		return errors.Join(err, w.file.Truncate(w.lines.offset))
+	}
+	w.lines = encoder{offset: w.lines.offset + int64(len(w.lines.buf)), buf: w.lines.buf[:0]}
+	w.saved.Length, w.saved.Pending = w.lines.offset, w.filter.Pending
+	data, err := json.Marshal(w.saved)
+	if err == nil {
+		_, err = w.checkpointFile.WriteAt(data, 0) // within a page, so all or nothing
+	}
+	return err
+}
+
+func (w *writer) close() {
+	_ = w.checkpointFile.Close()
+	_ = w.file.Close()
 }

@@ -30,6 +30,9 @@ func (a *app) logCommand() *cobra.Command {
 			if settings.CommandLog == "" {
 				return errors.New("the command log is off; unset TMUX_MCP_COMMAND_LOG, or set it to a path")
 			}
+			if note := cmdlog.DroppedNote(settings.CommandLog); note != "" {
+				fmt.Fprintln(a.Stderr, "tmux-mcp:", note)
+			}
 			out := jsonLines(a.Stdout)
 			show := func(e cmdlog.Entry) error { return out.Encode(e) }
 			if !asJSON {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,7 +31,7 @@ func must(t *testing.T, errs ...error) {
 
 func TestFormat(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "commands.log")
-	log := New(path, func(err error) { t.Error(err) })
+	log := New(path, 0, func(err error) { t.Error(err) })
 	log.Record(Entry{Time: noon, Event: Run, CommandID: "c1", Pane: "%0", Dir: "/a\tb", Command: "x\ny\x1b[2J\u202e"})
 	log.Record(Entry{Time: noon, Event: OK, CommandID: "c1", Pane: "%0", ExitCode: new(0), Elapsed: 234 * time.Millisecond, Command: "é"})
 	log.Record(Entry{Time: noon, Event: Fail, CommandID: "c2", Pane: "%1", Elapsed: time.Minute, Command: "-"})
@@ -74,7 +75,7 @@ func TestRefusesAnythingButItsOwnFile(t *testing.T) {
 		os.Link(canary, dir+"/hard"), syscall.Mkfifo(dir+"/fifo", 0o600))
 	for _, name := range []string{"link", "dangling", "hard", "fifo", ".", "canary/below"} {
 		warnings := 0
-		log := New(dir+"/"+name, func(error) { warnings++ })
+		log := New(dir+"/"+name, 0, func(error) { warnings++ })
 		log.Record(Entry{Event: Run})
 		log.Record(Entry{Event: Run})
 		if warnings != 1 {
@@ -88,7 +89,7 @@ func TestRefusesAnythingButItsOwnFile(t *testing.T) {
 	if err := Read(dir+"/fifo", nil); err == nil {
 		t.Error("read a FIFO")
 	}
-	New("", nil).Record(Entry{Event: Run})
+	New("", 0, nil).Record(Entry{Event: Run})
 }
 
 func TestWritersDoNotInterleave(t *testing.T) {
@@ -96,7 +97,7 @@ func TestWritersDoNotInterleave(t *testing.T) {
 	var writers sync.WaitGroup
 	for _, letter := range []string{"a", "b", "c", "d"} {
 		writers.Go(func() {
-			log := New(path, func(err error) { t.Error(err) })
+			log := New(path, 0, func(err error) { t.Error(err) })
 			for range 50 {
 				log.Record(Entry{Event: Run, CommandID: letter, Command: strings.Repeat(letter, maxField)})
 			}
@@ -112,6 +113,45 @@ func TestWritersDoNotInterleave(t *testing.T) {
 	}))
 	if whole != 200 {
 		t.Errorf("%d whole lines", whole)
+	}
+}
+
+func TestRotation(t *testing.T) {
+	const limit, writers, each = 20_000, 4, 500
+	path := t.TempDir() + "/log"
+	commands := func() (all []string) {
+		must(t, Read(path, func(e Entry) error { all = append(all, e.Command); return nil }))
+		return all
+	}
+	// A log that is already past the limit survives its first rotation whole.
+	must(t, os.WriteFile(path, []byte(strings.Repeat(Entry{Event: Run, Command: "old"}.String()+"\n", 1000)), 0o600))
+	New(path, limit, func(err error) { t.Error(err) }).Record(Entry{Event: Run, Command: "new"})
+	if all := commands(); len(all) != 1001 || DroppedNote(path) != "" {
+		t.Errorf("%d entries, and the note %q", len(all), DroppedNote(path))
+	}
+
+	var running sync.WaitGroup
+	for w := range writers {
+		running.Go(func() {
+			log := New(path, limit, func(err error) { t.Error(err) })
+			for i := range each {
+				log.Record(Entry{Event: Run, Command: fmt.Sprint(w, " ", i)})
+			}
+		})
+	}
+	running.Wait()
+	for i := range each {
+		New(path, limit, nil).Record(Entry{Event: Run, Command: fmt.Sprint(i)})
+	}
+	all := commands()
+	size := len(all) * len(Entry{Event: Run, Command: "100"}.String()+"\n")
+	if size < limit/2 || size > limit+100 || DroppedNote(path) == "" {
+		t.Fatalf("%d bytes are kept, with the note %q", size, DroppedNote(path))
+	}
+	for i, command := range all {
+		if want := fmt.Sprint(each - len(all) + i); command != want {
+			t.Fatalf("entry %d is %s, want %s", i, command, want)
+		}
 	}
 }
 
@@ -132,7 +172,7 @@ func TestFollow(t *testing.T) {
 			t.Fatalf("ended with %v before %q", err, want)
 		}
 	}
-	log := New(path, func(err error) { t.Error(err) })
+	log := New(path, 0, func(err error) { t.Error(err) })
 	line := func(command string) string { return Entry{Time: noon, Event: Run, Command: command}.String() }
 
 	must(t, log.append("damaged\n"+line("first")+"\n"+line("ha")))
@@ -160,7 +200,7 @@ func FuzzParse(f *testing.F) {
 }
 
 func BenchmarkRecord(b *testing.B) {
-	log := New(b.TempDir()+"/log", func(err error) { b.Error(err) })
+	log := New(b.TempDir()+"/log", 0, func(err error) { b.Error(err) })
 	for b.Loop() {
 		log.Record(Entry{Event: Run, CommandID: "c1", Pane: "%0", Dir: "/repo", Command: "go test ./..."})
 	}

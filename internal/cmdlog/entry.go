@@ -6,8 +6,8 @@
 // exit code; the time taken, as in 0.23s; the directory; and the command. A
 // field that is not known is "-".
 //
-// There is no header, so that the file suits grep and cut, and programs of
-// different ages can share it. Instead a line states its own version: one that
+// There is no header, so that the file suits grep and cut, and different
+// releases can share it. Instead a line states its own version: one that
 // starts with the time is version 1, and a later format must start each line
 // with the field "v2", "v3" and so on.
 package cmdlog
@@ -96,7 +96,7 @@ func (e Entry) MarshalJSON() ([]byte, error) {
 
 func field(text string) string { return cmp.Or(printable(text), absent) }
 
-// printable keeps text from forging a field or a line, and from steering the
+// printable keeps text from forging a field or a line, and from controlling the
 // terminal of the person who reads the log.
 func printable(text string) string {
 	if len(text) > maxField {
@@ -121,7 +121,8 @@ func printable(text string) string {
 func Parse(line string) (Entry, error) {
 	f := strings.SplitN(strings.TrimRight(line, "\r\n"), "\t", 8)
 	if version, ok := strings.CutPrefix(f[0], "v"); ok {
-		if n, err := strconv.Atoi(version); err == nil && n > 1 {
+		n, err := strconv.Atoi(version)
+		if err == nil && n > 1 {
 			return Entry{}, ErrNewerFormat
 		}
 	}

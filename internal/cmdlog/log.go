@@ -15,20 +15,22 @@ import (
 // Log appends to a command log, which other processes may be appending to as
 // well. It is safe for concurrent use. A nil Log records nothing.
 type Log struct {
-	path string
-	warn func(error)
-	once sync.Once
-	// torn is set when a write, as to a full disk, left half a line.
+	path  string
+	limit int64
+	warn  func(error)
+	once  sync.Once
+	// torn is set when a failed write left a partial line.
 	torn atomic.Bool
 }
 
 // New returns the log at path, or nil if path is empty. It touches no file
-// yet. The first failure to write, and no later one, is passed to warn.
-func New(path string, warn func(error)) *Log {
+// yet. Unless limit is zero, the log is rotated at half that many bytes, and one
+// previous file is kept. Only the first failure to write is passed to warn.
+func New(path string, limit int64, warn func(error)) *Log {
 	if path == "" {
 		return nil
 	}
-	return &Log{path: path, warn: warn}
+	return &Log{path: path, limit: limit, warn: warn}
 }
 
 // Record appends an entry, dated now if it has no time. It cannot fail, since
@@ -40,7 +42,8 @@ func (l *Log) Record(e Entry) {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	if err := l.append(e.String() + "\n"); err != nil && l.warn != nil {
+	err := l.append(e.String() + "\n")
+	if err != nil && l.warn != nil {
 		l.once.Do(func() { l.warn(fmt.Errorf("commands are not being logged: %w", err)) })
 	}
 }
@@ -51,7 +54,8 @@ func (l *Log) append(line string) error {
 	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
 	f, info, err := open(l.path, flags)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(l.path), 0o700); err == nil {
+		err = os.MkdirAll(filepath.Dir(l.path), 0o700)
+		if err == nil {
 			f, info, err = open(l.path, flags)
 		}
 	}
@@ -61,8 +65,9 @@ func (l *Log) append(line string) error {
 	defer f.Close()
 
 	// In a directory such as /tmp, someone else may have put the file there.
-	if st, ok := info.Sys().(*syscall.Stat_t); ok && (int(st.Uid) != os.Geteuid() || st.Nlink > 1) {
-		return fmt.Errorf("%s belongs to another user or has another name; remove it or choose another path", l.path)
+	st := info.Sys().(*syscall.Stat_t)
+	if int(st.Uid) != os.Geteuid() || st.Nlink > 1 {
+		return fmt.Errorf("%s belongs to another user or has a hard link; remove it or choose another path", l.path)
 	}
 	if info.Mode().Perm() != 0o600 {
 		if err := f.Chmod(0o600); err != nil {
@@ -74,13 +79,17 @@ func (l *Log) append(line string) error {
 		line = "\n" + line
 	}
 	n, err := f.WriteString(line)
-	if err != nil && (n > 0 || wasTorn) {
+	endsMidLine := n > 0 || wasTorn
+	if err != nil && endsMidLine {
 		l.torn.Store(true)
+	}
+	if err == nil && l.limit > 0 && info.Size()+int64(n) >= l.limit/2 {
+		return l.rotate(f, info)
 	}
 	return err
 }
 
-// open opens a regular file, through no link and without blocking on a FIFO.
+// open opens a regular file, without following a symbolic link or blocking on a FIFO.
 func open(path string, flags int) (*os.File, fs.FileInfo, error) {
 	f, err := os.OpenFile(path, flags|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o600)
 	if errors.Is(err, syscall.ELOOP) {

@@ -13,13 +13,13 @@ import (
 const (
 	// maxLine is far more than we ever write.
 	maxLine = 1 << 20
-	// followInterval is how often Follow looks. Polling works on the shared and
+	// followInterval is how often Follow polls. Polling works on the shared and
 	// network volumes where change notification does not.
 	followInterval = 100 * time.Millisecond
 )
 
-// Read calls visit for each entry of the log at path, until visit fails. A log
-// that does not exist yet is empty, and a damaged line is passed over.
+// Read calls visit for each entry of the log at path and its previous file, until
+// visit fails. A log that does not exist yet is empty, and a damaged line is skipped.
 func Read(path string, visit func(Entry) error) error {
 	r := reader{path: path, visit: visit}
 	defer r.close()
@@ -57,6 +57,13 @@ func (r *reader) close() { _ = r.file.Close() }
 
 func (r *reader) catchUp() error {
 	file, info, err := open(r.path, os.O_RDONLY)
+	if r.file == nil {
+		// After opening the current file, so that a rotation meanwhile skips none of its lines.
+		if err := r.readPrevious(info); err != nil {
+			_ = file.Close()
+			return err
+		}
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.drain()
 	} else if err != nil {
@@ -71,6 +78,21 @@ func (r *reader) catchUp() error {
 	if err != nil {
 		return err
 	}
+	return r.drain()
+}
+
+// readPrevious reads the file that was rotated away, unless that is current.
+func (r *reader) readPrevious(current fs.FileInfo) error {
+	file, info, err := open(r.path+previousSuffix, os.O_RDONLY)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if os.SameFile(info, current) {
+		return file.Close()
+	}
+	r.file, r.info = file, info
 	return r.drain()
 }
 

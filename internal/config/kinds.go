@@ -55,6 +55,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 		"count or unlimited": one("N", "a whole number, or unlimited", orZero(wholeNumber(0))),
 		"cpus":               one("N", "a number from 0.01, such as 1.5, or unlimited", orZero(cleanCPUs)),
 		"size":               one("SIZE", "a size such as 512k, 16MB or 2GiB", size(1)),
+		"size or unlimited":  one("SIZE", "a size from 1MB, such as 512m or 2GiB, or unlimited", orZero(size(1<<20))),
 		"memory":             one("SIZE", "a size from 32MB, such as 512m or 2GiB, or unlimited", orZero(size(32<<20))),
 		"duration":           one("TIME", "a time with its unit, such as 30s or 5m", cleanDuration),
 		"duration or never":  one("TIME", "a time with its unit, such as 90m, 12h or 7d, or never", orZero(cleanDuration)),

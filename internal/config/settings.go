@@ -128,15 +128,18 @@ type Security struct {
 
 // Limits holds the bounds past which a call is refused or old data is dropped. Sizes are in bytes.
 type Limits struct {
-	MaxMessage   int64         `env:"MAX_MESSAGE" key:"limits.message" envDefault:"16MB" takes:"size" help:"The largest MCP message"`
-	MaxCommand   int64         `env:"MAX_COMMAND" key:"limits.command" envDefault:"1MB" takes:"size" help:"The longest command"`
-	MaxBuffer    int64         `env:"MAX_BUFFER" key:"limits.buffer" envDefault:"256MB" takes:"size" help:"The largest buffer"`
-	MaxWaits     int           `env:"MAX_WAITS" key:"limits.waits" envDefault:"90" takes:"count" help:"Calls that may wait at once"`
-	MaxSandboxes int           `env:"MAX_SANDBOXES" key:"limits.sandboxes" envDefault:"64" takes:"count" help:"Sandboxes that may run at once"`
-	MaxOutput    int64         `env:"MAX_OUTPUT" key:"limits.output" envDefault:"256MB" takes:"size" help:"Output kept for one command; past it the middle is dropped"`
-	MaxState     int64         `env:"MAX_STATE" key:"limits.state" envDefault:"2GB" takes:"size" help:"Command records and output in the state directory; the oldest finished commands go first"`
-	MaxRecordAge time.Duration `env:"MAX_RECORD_AGE" key:"limits.record_age" envDefault:"7d" takes:"duration or never" help:"How long a finished command is kept"` // zero is for ever
-	MaxRecords   int           `env:"MAX_RECORDS" key:"limits.records" envDefault:"10000" takes:"count or unlimited" help:"Finished commands that are kept"`       // zero is no limit
+	MaxMessage    int64         `env:"MAX_MESSAGE" key:"limits.message" envDefault:"16MB" takes:"size" help:"The largest MCP message"`
+	MaxCommand    int64         `env:"MAX_COMMAND" key:"limits.command" envDefault:"1MB" takes:"size" help:"The longest command"`
+	MaxBuffer     int64         `env:"MAX_BUFFER" key:"limits.buffer" envDefault:"256MB" takes:"size" help:"The largest buffer"`
+	MaxWaits      int           `env:"MAX_WAITS" key:"limits.waits" envDefault:"90" takes:"count" help:"Calls that may wait at once"`
+	MaxSandboxes  int           `env:"MAX_SANDBOXES" key:"limits.sandboxes" envDefault:"64" takes:"count" help:"Sandboxes that may run at once"`
+	MaxOutput     int64         `env:"MAX_OUTPUT" key:"limits.output" envDefault:"256MB" takes:"size" help:"Output kept for one command; past it the middle is dropped"`
+	MaxState      int64         `env:"MAX_STATE" key:"limits.state" envDefault:"2GB" takes:"size" help:"Command records and output in the state directory; the oldest finished commands go first"`
+	MaxLog        int64         `env:"MAX_LOG" key:"limits.log" envDefault:"64MB" takes:"size or unlimited" help:"The command log, while it is in the state directory; the older half is dropped"`
+	MaxRecordings int64         `env:"MAX_RECORDINGS" key:"limits.recordings" envDefault:"1GB" takes:"size or unlimited" help:"Recordings; the oldest files go first, and one pane keeps about a twentieth of this"`
+	MaxImages     int64         `env:"MAX_IMAGES" key:"limits.images" envDefault:"10GB" takes:"size or unlimited" help:"Unpacked images; the least recently used go first, and never one in use"`
+	MaxRecordAge  time.Duration `env:"MAX_RECORD_AGE" key:"limits.record_age" envDefault:"7d" takes:"duration or never" help:"How long a finished command is kept"` // zero is for ever
+	MaxRecords    int           `env:"MAX_RECORDS" key:"limits.records" envDefault:"10000" takes:"count or unlimited" help:"Finished commands that are kept"`       // zero is no limit
 }
 
 // Service holds the settings of "tmux-mcp serve".
@@ -169,6 +172,16 @@ func (s *Settings) Sandboxed() bool { return s.Tier != Off }
 
 // SocketPath gives the path of a socket that the user's own tmux knows by name.
 func (s *Settings) SocketPath(name string) string { return filepath.Join(s.SocketDir, name) }
+
+// LogLimit returns the size at which the command log drops entries, or zero. A log
+// outside the state directory is not rotated: a sandbox hides the file that it
+// found at that path, and could write a new one.
+func (s *Settings) LogLimit() int64 {
+	if !isWithin(s.CommandLog, s.StateDir) {
+		return 0
+	}
+	return s.MaxLog
+}
 
 // SandboxSpec describes the sandbox of that name, or with none the workspace's
 // default one. The caller adds Programs, and Image once it is unpacked.

@@ -70,7 +70,7 @@ func New(settings *config.Settings, conventions Conventions) *Core {
 		conventions: conventions,
 		home:        sandbox.DefaultName(settings.Workspace),
 		waits:       make(chan struct{}, settings.MaxWaits),
-		log: cmdlog.New(settings.CommandLog, func(err error) {
+		log: cmdlog.New(settings.CommandLog, settings.LogLimit(), func(err error) {
 			slog.Warn("cannot write the command log", "error", err)
 		}),
 	}
@@ -106,7 +106,8 @@ func (c *Core) Start(ctx context.Context, p *policy.Policy, stderr io.Writer) (e
 }
 
 // Prepare starts the default sandbox. Whatever the operator asked for by name is
-// proved before it returns. Otherwise clients are answered meanwhile, and failed
+// proved before it returns, unless there is an image, whose download could outlast
+// a client's start-up timeout. Otherwise clients are answered meanwhile, and failed
 // is called if the machine turns out to give no tier at all.
 func (c *Core) Prepare(ctx context.Context, failed func(error)) error {
 	s := c.settings
@@ -118,9 +119,10 @@ func (c *Core) Prepare(ctx context.Context, failed func(error)) error {
 		c.workers.Go(c.Sweep)
 		return err
 	}
-	restricted := s.Tier != sandbox.Auto || s.Network.Isolated || s.Image != "" || s.WorkspaceMode != sandbox.ReadWrite ||
+	restricted := s.Tier != sandbox.Auto || s.Network.Isolated || s.WorkspaceMode != sandbox.ReadWrite ||
 		s.Memory != 0 || s.CPUs != 0 || !s.SandboxSpec("").Limits.PidsOptional
-	if restricted || runtime.GOOS != "linux" {
+	proveFirst := restricted && s.Image == ""
+	if proveFirst || runtime.GOOS != "linux" {
 		return open(ctx)
 	}
 	c.workers.Go(func() {

@@ -11,7 +11,8 @@ import (
 )
 
 func (c *Core) recording() cast.Options {
-	return cast.Options{Dir: c.settings.Record, StateDir: c.settings.StateDir, Label: func(id tracking.ID) string {
+	s := c.settings
+	return cast.Options{Dir: s.Record, StateDir: s.StateDir, Limit: s.MaxRecordings, Label: func(id tracking.ID) string {
 		if cmd, err := c.tracker.Get(id); err == nil {
 			return cmd.Text
 		}
@@ -27,7 +28,7 @@ func (c *Core) prepareRecording() error {
 	return cast.Prepare(c.recording())
 }
 
-// startRecording takes up the recordings that an earlier process left.
+// startRecording also resumes the recordings of an earlier process.
 func (c *Core) startRecording(s *server) {
 	if c.settings.Record != "" {
 		s.recorder = cast.New(c.recording(), s.address.String(), s.track)
@@ -35,7 +36,7 @@ func (c *Core) startRecording(s *server) {
 	}
 }
 
-// stopRecording catches up with every pane, also those that people and programs made.
+// stopRecording records all output so far, also of panes that people and programs made.
 func (s *server) stopRecording() {
 	if s.recorder != nil {
 		s.recordAll()
@@ -43,21 +44,23 @@ func (s *server) stopRecording() {
 	}
 }
 
-// finishRecordings lets whoever has killed panes take their recordings at once.
+// finishRecordings completes the recordings of killed panes, so that the caller can
+// read them at once.
 func (s *server) finishRecordings(ctx context.Context) {
 	if s.recorder == nil {
 		return
 	}
-	if living, err := s.tmux.Panes(ctx); err == nil || isMissing(err) {
-		s.recorder.Finish(ctx, living)
+	alive, err := s.tmux.Panes(ctx)
+	if err == nil || isMissing(err) {
+		s.recorder.Finish(ctx, alive)
 	}
 }
 
-// recordAll records a sandbox's every pane. In someone's own tmux it leaves
-// alone those that we have never used.
+// recordAll records every pane of a sandbox. In a user's own tmux it records only
+// the panes that we have used.
 func (s *server) recordAll() {
-	const patience = 5 * time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	const timeout = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	panes, _ := s.tmux.Panes(ctx) // a server that is not running has none
 	for _, pane := range panes {
@@ -72,7 +75,8 @@ func (s *server) record(ctx context.Context, pane tmuxsvc.Pane) {
 	if s.recorder == nil {
 		return
 	}
-	if err := s.recorder.Record(ctx, pane); err != nil && !isMissing(err) {
+	err := s.recorder.Record(ctx, pane)
+	if err != nil && !isMissing(err) {
 		slog.Warn("cannot record a pane", "server", s.address, "pane", pane.ID, "error", err)
 	}
 }

@@ -65,7 +65,7 @@ func (c *Core) startSandbox(ctx context.Context, a Address, asked Confinement) (
 		return nil, err
 	}
 	if spec.Image.Reference != "" {
-		if spec.Image, err = c.unpack(ctx, spec.Image.Reference); err != nil {
+		if spec.Image, err = c.imageFor(ctx, spec); err != nil {
 			return nil, err
 		}
 	}

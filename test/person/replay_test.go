@@ -175,3 +175,20 @@ func TestNothingIsLostOrRepeatedAcrossCrashes(t *testing.T) {
 		t.Errorf("%d lines, and markers %q", len(numbers), r.texts("m"))
 	}
 }
+
+func TestRunawayPaneKeepsTheEndsOfItsRecording(t *testing.T) {
+	t.Parallel()
+	dir := testenv.ShortDir(t)
+	s := e2e.NewEnv(t, "TMUX_MCP_RECORD="+dir, "TMUX_MCP_MAX_RECORDINGS=1MB").Start()
+	for _, command := range []string{"echo first-$((6*7))", "yes | head -c 600000", "echo last-$((6*7))"} {
+		s.OK("run", e2e.Args{"command": command})
+	}
+	s.Stop()
+	parts := casts(dir)
+	if len(parts) != 3 {
+		t.Fatalf("recordings: %q", parts)
+	}
+	e2e.Contains(t, readCast(t, parts[0]).printed(), "first-42")
+	e2e.Contains(t, readCast(t, parts[1]).printed()+readCast(t, parts[2]).printed(), "last-42", "tmux-mcp dropped")
+	e2e.Contains(t, s.Stderr(), "TMUX_MCP_MAX_RECORDINGS")
+}

@@ -7,9 +7,13 @@ import (
 	"bytes"
 	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -82,4 +86,50 @@ func TestImages(t *testing.T) {
 	s = env.Start()
 	e2e.Equal(t, "in the pulled image", run(t, s, "pulled", `echo $FLAVOUR é`).Output, "pulled é")
 	e2e.Equal(t, "image", e2e.Call[report](s, "show", args{"server": "pulled"}).Image, pulled.String())
+}
+
+func TestImageFromARegistry(t *testing.T) {
+	var stalled sync.RWMutex
+	inner := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		stalled.RLock()
+		defer stalled.RUnlock()
+		inner.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	tag, err := name.NewTag(server.Listener.Addr().String() + "/shell:1")
+	must(t, err)
+	must(t, remote.Write(tag, shellImage(t, "first")))
+	env := newEnv(t, "TMUX_MCP_IMAGE="+tag.String(), "TMUX_MCP_ALLOWED_IMAGES=*", "TMUX_MCP_MAX_IMAGES=1MB")
+
+	stalled.Lock()
+	resume := sync.OnceFunc(stalled.Unlock)
+	defer resume()
+	s := env.Start() // it returns once initialize is answered
+	resume()
+	e2e.Equal(t, "the image", run(t, s, "", "echo $FLAVOUR").Output, "first")
+	s.Stop()
+
+	must(t, remote.Write(tag, shellImage(t, "second")))
+	s = env.Start()
+	e2e.Equal(t, "the image after the tag moved", run(t, s, "", "echo $FLAVOUR").Output, "first")
+
+	// Each new image is past the limit, and removes the old ones that no sandbox uses.
+	images := func() []string {
+		dirs, _ := filepath.Glob(filepath.Join(env.State, "images", "v1", "*", "bin")) // the pattern is valid
+		for _, dir := range dirs {
+			must(t, os.Chtimes(filepath.Dir(dir)+".lock", time.Time{}, time.Now().AddDate(0, 0, -1)))
+		}
+		return dirs
+	}
+	images()
+	s.OK("create", args{"kind": "sandbox", "name": "second"})
+	e2e.Equal(t, "the image of a new sandbox", run(t, s, "second", "echo $FLAVOUR").Output, "second")
+	e2e.Equal(t, "images", len(images()), 2)
+	s.OK("kill", args{"kind": "sandbox", "server": "second"})
+	must(t, remote.Write(tag, shellImage(t, "third")))
+	s.OK("create", args{"kind": "sandbox", "name": "third"})
+	e2e.Equal(t, "images", len(images()), 2)
+	e2e.Contains(t, s.Stderr(), "removed a cached image")
+	e2e.Equal(t, "the first image's files", run(t, s, "", "echo /bin/*").Output, "/bin/sh")
 }
