@@ -48,7 +48,7 @@ type Files interface {
 	Append(ctx context.Context, path string) (io.WriteCloser, error)
 }
 
-// Root is a directory that [Files] may reach.
+// Root is a directory that [Files] may use.
 type Root struct {
 	// Path is the name that callers know the directory by. With Open, it must
 	// be absolute.
@@ -60,7 +60,7 @@ type Root struct {
 	Open func() (*os.Root, error)
 }
 
-// Rules say which files are within reach. The zero value reaches none.
+// Rules say which files are allowed. The zero value allows none.
 type Rules struct {
 	Roots []Root
 	// Dir is where relative paths start. Empty means the first root.
@@ -70,7 +70,7 @@ type Rules struct {
 	// MaxBytes limits a file's size. Zero means [DefaultMaxBytes].
 	MaxBytes int64
 	// RelativeOnly refuses every absolute path, and NoDotDot every path with a
-	// ".." in it, even one that stays within reach.
+	// ".." in it, even one that leads to an allowed file.
 	RelativeOnly, NoDotDot bool
 	// CreateDir makes Dir, private to its owner, when a file is first written.
 	// It does not apply to a sandbox's roots.
@@ -86,9 +86,9 @@ func (r Rules) withDefaults() Rules {
 	return r
 }
 
-// renamed returns the rules with every directory's name mapped: Dir, then the
+// mapDirs returns the rules with rename applied to every directory: Dir, then the
 // roots, then the allowed ones.
-func (r Rules) renamed(rename func(string) string) Rules {
+func (r Rules) mapDirs(rename func(string) string) Rules {
 	r = r.withDefaults()
 	r.Dir = rename(r.Dir)
 	for i := range r.Roots {
@@ -100,7 +100,7 @@ func (r Rules) renamed(rename func(string) string) Rules {
 	return r
 }
 
-// checkName judges a path as it was typed.
+// checkName checks a path as it was given.
 func (r Rules) checkName(name string) error {
 	switch {
 	case name == "" || strings.ContainsRune(name, 0):
@@ -115,8 +115,8 @@ func (r Rules) checkName(name string) error {
 	return nil
 }
 
-// admit judges a path that is free of links, and returns its root.
-func (r Rules) admit(file string, write bool) (Root, error) {
+// checkPath checks a path that has no links in it, and returns its root.
+func (r Rules) checkPath(file string, write bool) (Root, error) {
 	root, ok := r.rootOf(file)
 	inside := func(dir string) bool { return contains(dir, file) }
 	switch {
@@ -141,7 +141,8 @@ func outside(dirs []string) error {
 // rootOf returns the innermost root that holds file.
 func (r Rules) rootOf(file string) (found Root, ok bool) {
 	for _, root := range r.Roots {
-		if contains(root.Path, file) && (len(root.Path) > len(found.Path) || root.Path == found.Path && root.ReadOnly) {
+		wins := len(root.Path) > len(found.Path) || root.Path == found.Path && root.ReadOnly
+		if wins && contains(root.Path, file) {
 			found, ok = root, true
 		}
 	}
@@ -149,7 +150,7 @@ func (r Rules) rootOf(file string) (found Root, ok bool) {
 }
 
 func contains(dir, file string) bool {
-	return dir != "" && (file == dir || strings.HasPrefix(file, strings.TrimSuffix(dir, "/")+"/"))
+	return dir != "" && strings.HasPrefix(file+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
 func (r Rules) tooLarge() error { return fmt.Errorf("%w of %d bytes", ErrTooLarge, r.MaxBytes) }
@@ -166,7 +167,8 @@ func (r Rules) limit(ctx context.Context, w io.Writer) io.Writer {
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		if room -= int64(len(p)); room < 0 {
+		room -= int64(len(p))
+		if room < 0 {
 			return 0, r.tooLarge()
 		}
 		return w.Write(p)
@@ -184,7 +186,7 @@ type writeCloser struct {
 
 func tempName() string { return ".tmux-mcp-" + rand.Text() }
 
-// pathError names the path that the caller gave, and no other.
+// pathError wraps err with the caller's path, and hides the resolved one.
 func pathError(op, name string, err error) error {
 	if err == nil {
 		return nil

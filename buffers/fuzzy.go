@@ -6,30 +6,30 @@ import (
 	"unicode/utf8"
 )
 
-// likeness is a pattern prepared for scoring. Each of its distinct characters
+// fuzzyPattern is a pattern prepared for scoring. Each of its distinct characters
 // is a symbol, numbered from 1; every other character is symbol 0.
-type likeness struct {
+type fuzzyPattern struct {
 	ignoreCase bool
 	length     int // in characters
 	ascii      [utf8.RuneSelf]int32
 	others     map[rune]int32
-	// For each symbol, the set of its places in the pattern, and their number.
-	places [][]uint64
-	counts []int
+	// For each symbol, the set of its positions in the pattern, and their number.
+	positions [][]uint64
+	counts    []int
 }
 
-func newLikeness(q Query) *likeness {
-	l := &likeness{ignoreCase: q.IgnoreCase, length: utf8.RuneCountInString(q.Pattern), others: map[rune]int32{}}
+func newFuzzyPattern(q Query) *fuzzyPattern {
+	l := &fuzzyPattern{ignoreCase: q.IgnoreCase, length: utf8.RuneCountInString(q.Pattern), others: map[rune]int32{}}
 	words := (l.length + 63) / 64
-	l.places, l.counts = [][]uint64{make([]uint64, words)}, []int{0}
+	l.positions, l.counts = [][]uint64{make([]uint64, words)}, []int{0}
 	for i, r := range []rune(q.Pattern) {
 		symbol := l.symbol(r)
 		if symbol == 0 {
-			symbol = int32(len(l.places))
+			symbol = int32(len(l.positions))
 			l.others[l.fold(r)] = symbol
-			l.places, l.counts = append(l.places, make([]uint64, words)), append(l.counts, 0)
+			l.positions, l.counts = append(l.positions, make([]uint64, words)), append(l.counts, 0)
 		}
-		l.places[symbol][i/64] |= 1 << (i % 64)
+		l.positions[symbol][i/64] |= 1 << (i % 64)
 		l.counts[symbol]++
 	}
 	for r := range l.ascii {
@@ -38,25 +38,25 @@ func newLikeness(q Query) *likeness {
 	return l
 }
 
-func (l *likeness) fold(r rune) rune {
+func (l *fuzzyPattern) fold(r rune) rune {
 	if l.ignoreCase {
 		return unicode.ToLower(r)
 	}
 	return r
 }
 
-func (l *likeness) symbol(r rune) int32 { return l.others[l.fold(r)] }
+func (l *fuzzyPattern) symbol(r rune) int32 { return l.others[l.fold(r)] }
 
 // scorer holds the scratch space of one search.
 type scorer struct {
-	*likeness
-	symbols []int32
-	row     []uint64
-	held    []int
+	*fuzzyPattern
+	symbols  []int32
+	row      []uint64
+	inWindow []int
 }
 
-func (l *likeness) scorer() *scorer {
-	return &scorer{likeness: l, row: make([]uint64, len(l.places[0])), held: make([]int, len(l.counts))}
+func (l *fuzzyPattern) scorer() *scorer {
+	return &scorer{fuzzyPattern: l, row: make([]uint64, len(l.positions[0])), inWindow: make([]int, len(l.counts))}
 }
 
 func (s *scorer) load(text []byte) {
@@ -88,9 +88,9 @@ func (s *scorer) common(symbols []int32) (length int) {
 	}
 	for _, symbol := range symbols {
 		var sum, carry uint64
-		for i, places := range s.places[symbol] {
-			sum, carry = bits.Add64(s.row[i], s.row[i]&places, carry)
-			s.row[i] = sum | s.row[i]&^places
+		for i, positions := range s.positions[symbol] {
+			sum, carry = bits.Add64(s.row[i], s.row[i]&positions, carry)
+			s.row[i] = sum | s.row[i]&^positions
 		}
 	}
 	for _, word := range s.row {
@@ -108,15 +108,16 @@ func (s *scorer) best(line []byte, threshold float64) (span, bool) {
 		return span{}, false
 	}
 	// The characters that a window shares with the pattern, in any order, bound
-	// its score and are cheap to track. Few windows get past that.
-	clear(s.held)
+	// its score and are cheap to track. Few windows reach the threshold by that bound.
+	clear(s.inWindow)
 	shared, bestStart := 0, -1
 	need := max(0, int(threshold*float64(s.length+size)/2)-1)
 	for s.ratio(need, size) < threshold {
 		need++
 	}
 	for i, symbol := range s.symbols {
-		if s.held[symbol]++; s.held[symbol] <= s.counts[symbol] {
+		s.inWindow[symbol]++
+		if s.inWindow[symbol] <= s.counts[symbol] {
 			shared++
 		}
 		start := i + 1 - size
@@ -129,7 +130,8 @@ func (s *scorer) best(line []byte, threshold float64) (span, bool) {
 			}
 		}
 		leaving := s.symbols[start]
-		if s.held[leaving]--; s.held[leaving] < s.counts[leaving] {
+		s.inWindow[leaving]--
+		if s.inWindow[leaving] < s.counts[leaving] {
 			shared--
 		}
 	}

@@ -8,14 +8,14 @@ import (
 const (
 	// sampleSize is how much text is counted to find a needle's rarest byte.
 	sampleSize = 2048
-	// minStride is the fewest bytes per false lead at which that still pays.
+	// minStride is the fewest bytes per false positive at which that is still faster.
 	minStride = 32
 )
 
 // index is bytes.Index for long texts. That scans for the needle's first byte,
 // however common it is; this scans for the one that the text has least of.
 func index(text, needle []byte) int {
-	// A match that is near is not worth the counting.
+	// A match near the start is found faster without counting.
 	near := min(len(text), 2*sampleSize+len(needle))
 	if i := bytes.Index(text[:near], needle); i >= 0 || near == len(text) {
 		return i
@@ -31,12 +31,13 @@ func index(text, needle []byte) int {
 		}
 	}
 	at, stride := 0, max(minStride, len(needle)/8)
-	for leads := 0; at > (leads-16)*stride; leads++ {
+	for misses := 0; at > (misses-16)*stride; misses++ {
 		i := bytes.IndexByte(text[at+rare:], needle[rare])
 		if i < 0 {
 			return -1
 		}
-		if at += i; bytes.HasPrefix(text[at:], needle) {
+		at += i
+		if bytes.HasPrefix(text[at:], needle) {
 			return at
 		}
 		at++

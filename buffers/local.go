@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// Local returns the files of this machine that rules reach. It holds even
-// while a hostile process rearranges the directories.
+// Local returns the files of this machine that rules allow. The rules hold
+// even while another process renames directories or swaps in links.
 func Local(rules Rules) Files { return local{rules.withDefaults()} }
 
 type local struct{ rules Rules }
@@ -53,6 +53,8 @@ func (l local) load(ctx context.Context, path string, w io.Writer) error {
 	return l.rules.copy(ctx, w, f)
 }
 
+// save writes a temporary file and renames it. google/renameio works on paths,
+// which would be resolved again outside the open directory.
 func (l local) save(ctx context.Context, path string, r io.Reader) (err error) {
 	e, err := locate(l.rules, path, true)
 	if err != nil {
@@ -62,7 +64,8 @@ func (l local) save(ctx context.Context, path string, r io.Reader) (err error) {
 	mode := fs.FileMode(0o666)
 	if e.info != nil {
 		// A rename would replace even a file that may not be written.
-		if mode = e.info.Mode().Perm(); mode&0o222 == 0 {
+		mode = e.info.Mode().Perm()
+		if mode&0o222 == 0 {
 			return fs.ErrPermission
 		}
 	}
@@ -80,7 +83,7 @@ func (l local) save(ctx context.Context, path string, r io.Reader) (err error) {
 	}()
 	if e.info != nil {
 		if owner, ok := e.info.Sys().(*syscall.Stat_t); ok {
-			_ = f.Chown(int(owner.Uid), int(owner.Gid)) // only root may give a file away
+			_ = f.Chown(int(owner.Uid), int(owner.Gid)) // only root may change the owner
 		}
 		if err := f.Chmod(mode); err != nil {
 			return err
@@ -95,14 +98,14 @@ func (l local) save(ctx context.Context, path string, r io.Reader) (err error) {
 	return e.dir.Rename(temp, e.name)
 }
 
-// entry is a regular file, or the place for one, in a directory held open.
+// entry is the name of a regular file, which may not exist yet, in an open directory.
 type entry struct {
 	dir  *os.Root
 	name string
 	info fs.FileInfo // nil if there is no file yet
 }
 
-// open opens the very file that was examined, or creates it if there was none.
+// open opens the same file that was checked, or creates it if there was none.
 func (e entry) open(flag int) (*os.File, error) {
 	if e.info == nil {
 		return e.dir.OpenFile(e.name, flag|os.O_CREATE|os.O_EXCL, 0o666)

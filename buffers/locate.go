@@ -11,22 +11,22 @@ import (
 	"strings"
 )
 
-// locate finds a local file in two steps. It works out where the path leads
-// and judges that; then it walks there following no link at all, so that a
-// swap between the steps can only make it fail.
+// locate finds a local file in two steps. It resolves the path and checks the
+// result; then it opens that without following links, so that a link swapped in
+// between the steps can only make it fail.
 func locate(rules Rules, name string, write bool) (entry, error) {
 	if err := rules.checkName(name); err != nil {
 		return entry{}, err
 	}
-	v, err := newView(rules, write)
+	v, err := newResolver(rules, write)
 	if err != nil {
 		return entry{}, err
 	}
 	defer v.close()
 
 	file, resolveErr := v.resolve(name)
-	// The refusal comes first, so that no error tells what exists outside.
-	root, err := v.admit(file, write)
+	// A refusal takes precedence, so that no error reveals what exists outside the roots.
+	root, err := v.checkPath(file, write)
 	if err = cmp.Or(err, resolveErr); err != nil {
 		return entry{}, err
 	}
@@ -69,7 +69,7 @@ func openChild(parent *os.Root, name string) (*os.Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	// With the dot, a FIFO in the directory's place fails and does not block.
+	// With "/.", opening a FIFO fails, where it would otherwise block.
 	child, err := parent.OpenRoot(name + "/.")
 	if err != nil {
 		return nil, err
@@ -81,20 +81,20 @@ func openChild(parent *os.Root, name string) (*os.Root, error) {
 	return child, nil
 }
 
-// view is the file system as the owner of the roots sees it, during one call.
-type view struct {
+// resolver resolves paths as the sandbox or this machine sees them, for one call.
+type resolver struct {
 	Rules
-	// sandboxed means that this machine's paths say nothing about the view's.
+	// sandboxed means that paths can be examined only through the roots.
 	sandboxed bool
 	opened    map[string]*os.Root
 }
 
-func newView(rules Rules, write bool) (*view, error) {
-	v := &view{opened: map[string]*os.Root{}}
+func newResolver(rules Rules, write bool) (*resolver, error) {
+	v := &resolver{opened: map[string]*os.Root{}}
 	v.sandboxed = slices.ContainsFunc(rules.Roots, func(r Root) bool { return r.Open != nil })
 	if v.sandboxed {
 		// Links are not resolved here: a sandbox could plant one to widen Allowed.
-		v.Rules = rules.renamed(func(dir string) string {
+		v.Rules = rules.mapDirs(func(dir string) string {
 			if path.IsAbs(dir) {
 				return path.Clean(dir)
 			}
@@ -107,8 +107,8 @@ func newView(rules Rules, write bool) (*view, error) {
 			return nil, err
 		}
 	}
-	v.Rules = rules.renamed(func(dir string) string {
-		dir, _ = filepath.Abs(dir) // empty on failure, which holds nothing
+	v.Rules = rules.mapDirs(func(dir string) string {
+		dir, _ = filepath.Abs(dir) // empty on failure, which allows nothing
 		if resolved, err := filepath.EvalSymlinks(dir); err == nil && dir != "" {
 			return resolved
 		}
@@ -117,15 +117,16 @@ func newView(rules Rules, write bool) (*view, error) {
 	return v, nil
 }
 
-func (v *view) close() {
+func (v *resolver) close() {
 	for _, dir := range v.opened {
 		_ = dir.Close()
 	}
 }
 
 // enter opens root, and returns the path of file within it.
-func (v *view) enter(root Root, file string) (dir *os.Root, rel string, err error) {
-	if dir = v.opened[root.Path]; dir == nil {
+func (v *resolver) enter(root Root, file string) (dir *os.Root, rel string, err error) {
+	dir = v.opened[root.Path]
+	if dir == nil {
 		if root.Open != nil {
 			dir, err = root.Open()
 		} else {
@@ -141,7 +142,7 @@ func (v *view) enter(root Root, file string) (dir *os.Root, rel string, err erro
 
 // resolve returns the absolute path, free of links, that name leads to. With
 // an error, it returns how far it got.
-func (v *view) resolve(name string) (string, error) {
+func (v *resolver) resolve(name string) (string, error) {
 	if !path.IsAbs(name) {
 		name = v.Dir + "/" + name
 	}
@@ -160,11 +161,13 @@ func (v *view) resolve(name string) (string, error) {
 		case target == "":
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return at, errLinkLoop
 		}
 		endsInLink = endsInLink || len(rest) == 0
-		if at = path.Dir(at); path.IsAbs(target) {
+		at = path.Dir(at)
+		if path.IsAbs(target) {
 			at = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)
@@ -173,7 +176,7 @@ func (v *view) resolve(name string) (string, error) {
 }
 
 // readLink returns the target of file, or "" if it is not a link.
-func (v *view) readLink(file string) (string, error) {
+func (v *resolver) readLink(file string) (string, error) {
 	lstat, readlink := os.Lstat, os.Readlink
 	if v.sandboxed {
 		root, ok := v.rootOf(file)

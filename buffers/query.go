@@ -18,8 +18,8 @@ const (
 	// Regex finds a regular expression in Go's syntax. A match may span lines;
 	// one longer than [MaxRegexMatch] may be cut short or missed; see [Page.LongMatchPossible].
 	Regex Mode = "regex"
-	// Fuzzy finds, in each line, the first stretch of the pattern's length that
-	// is most like it. It skips lines longer than [MaxFuzzyLine].
+	// Fuzzy finds, in each line, the first substring of the pattern's length that
+	// is most similar to it. It skips lines longer than [MaxFuzzyLine].
 	Fuzzy Mode = "fuzzy"
 )
 
@@ -30,7 +30,7 @@ const (
 	MaxFuzzyLine  = 4096
 )
 
-// DefaultThreshold is a [Query.Threshold] that forgives one slip in five characters.
+// DefaultThreshold is a [Query.Threshold] that allows one wrong character in five.
 const DefaultThreshold = 0.8
 
 // Query says what to search for.
@@ -41,7 +41,7 @@ type Query struct {
 	IgnoreCase bool
 	// WholeText makes ^ and $ mean the ends of the text, not of each line.
 	WholeText bool
-	// AlsoFuzzy adds the matches of Fuzzy to those of Literal or Regex, but for
+	// AlsoFuzzy adds the matches of Fuzzy to those of Literal or Regex, except
 	// any that starts within one of them.
 	AlsoFuzzy bool
 	// Threshold is the least [Searcher.Score] of a fuzzy match, from 0 to 1.
@@ -57,7 +57,7 @@ type Searcher struct {
 	// lowers means that literal is looked for in a lower-case copy of the text.
 	lowers bool
 	// fuzzy is set if the query has fuzzy matches.
-	fuzzy *likeness
+	fuzzy *fuzzyPattern
 }
 
 // Compile checks a query and prepares it.
@@ -92,13 +92,13 @@ func Compile(q Query) (*Searcher, error) {
 		if len(q.Pattern) > MaxFuzzyLine {
 			return nil, fmt.Errorf("a fuzzy pattern has at most %d bytes; use a shorter one", MaxFuzzyLine)
 		}
-		s.fuzzy = newLikeness(q)
+		s.fuzzy = newFuzzyPattern(q)
 	}
 	return s, nil
 }
 
-// Score says how like the pattern text is, from 0 to 1: twice the length of
+// Score says how similar text is to the pattern, from 0 to 1: twice the length of
 // their longest common subsequence of characters, over the sum of their lengths.
 func (s *Searcher) Score(text string) float64 {
-	return newLikeness(s.query).scorer().score([]byte(text))
+	return newFuzzyPattern(s.query).scorer().score([]byte(text))
 }

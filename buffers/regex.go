@@ -69,7 +69,7 @@ func (r *regex) find(text []byte, from int) (span, bool) {
 			return span{}, false
 		}
 		start := from + bytes.LastIndexByte(text[from:from+i], '\n') + 1
-		// The newline stays, so that the line's end does not pass for the text's.
+		// Keep the newline, or \z would match at the end of the line.
 		from = min(lineEnd(text, from+i)+1, len(text))
 		if match, ok := r.run(text[:from], start); ok {
 			return match, true

@@ -18,7 +18,7 @@ import (
 //go:embed remote.sh
 var remoteScript string
 
-// Remote returns the files that rules reach in the place where starter starts
+// Remote returns the files that rules allow on the machine where starter starts
 // processes, which needs only a POSIX shell and its tools. Relative roots start
 // where those processes do: over ssh, at home.
 //
@@ -60,8 +60,8 @@ func (r remote) Append(ctx context.Context, path string) (io.WriteCloser, error)
 	return writeCloser{r.rules.limit(context.WithoutCancel(ctx), s.proc.Stdin), s}, nil
 }
 
-// session is one run of the script.
-type session struct {
+// scriptRun is one run of the script.
+type scriptRun struct {
 	rules Rules
 	op    string
 	token string
@@ -72,7 +72,7 @@ type session struct {
 }
 
 // begin runs the script up to the point where the file's bytes flow.
-func (r remote) begin(ctx context.Context, op, name string) (*session, error) {
+func (r remote) begin(ctx context.Context, op, name string) (*scriptRun, error) {
 	if err := r.rules.checkName(name); err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (r remote) begin(ctx context.Context, op, name string) (*session, error) {
 		"sh", "-c", remoteScript, "sh", op, name,
 		strconv.FormatInt(r.rules.MaxBytes, 10), token, strconv.FormatBool(write && r.rules.CreateDir),
 	}
-	r.rules.renamed(func(dir string) string {
+	r.rules.mapDirs(func(dir string) string {
 		argv = append(argv, dir)
 		return dir
 	})
@@ -89,7 +89,7 @@ func (r remote) begin(ctx context.Context, op, name string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{
+	s := &scriptRun{
 		rules: r.rules, op: op, token: token, proc: proc,
 		out: bufio.NewReaderSize(proc, 64<<10), detach: context.AfterFunc(ctx, proc.Kill),
 	}
@@ -99,8 +99,8 @@ func (r remote) begin(ctx context.Context, op, name string) (*session, error) {
 	return s, nil
 }
 
-// negotiate applies the rules to the places that the script reports.
-func (s *session) negotiate(write bool) (err error) {
+// negotiate applies the rules to the paths that the script reports.
+func (s *scriptRun) negotiate(write bool) (err error) {
 	field := func(string) string {
 		text, readErr := s.out.ReadSlice(0)
 		if err = cmp.Or(err, readErr); err != nil {
@@ -109,12 +109,12 @@ func (s *session) negotiate(write bool) (err error) {
 		return string(text[:len(text)-1])
 	}
 	field("") // whatever the login shell's start-up files printed
-	resolved := s.rules.renamed(field)
+	resolved := s.rules.mapDirs(field)
 	file := field("")
 	if err != nil {
 		return err
 	}
-	if _, err := resolved.admit(path.Clean(file), write); err != nil {
+	if _, err := resolved.checkPath(path.Clean(file), write); err != nil {
 		return err
 	}
 	if _, err := io.WriteString(s.proc.Stdin, "\n"); err != nil {
@@ -124,14 +124,14 @@ func (s *session) negotiate(write bool) (err error) {
 	return err
 }
 
-func (s *session) Close() error { return s.end(context.Background(), nil) }
+func (s *scriptRun) Close() error { return s.end(context.Background(), nil) }
 
 // end waits for the script, and returns the first cause of failure.
-func (s *session) end(ctx context.Context, err error) error {
+func (s *scriptRun) end(ctx context.Context, err error) error {
 	defer s.detach()
 	scriptQuit := errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE)
 	_ = s.proc.Stdin.Close()
-	// A save ends by itself, and must live to remove its temporary file.
+	// A save is not killed: it exits by itself, after removing its temporary file.
 	if err != nil && !scriptQuit && s.op != "save" {
 		s.proc.Kill()
 	}
@@ -145,7 +145,7 @@ func (s *session) end(ctx context.Context, err error) error {
 	return cmp.Or(ctx.Err(), err, exit)
 }
 
-func (s *session) explain(err error) error {
+func (s *scriptRun) explain(err error) error {
 	if exit, ok := errors.AsType[*spawn.ExitError](err); ok {
 		switch exit.Code {
 		case 65:

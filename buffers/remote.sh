@@ -1,8 +1,8 @@
 # Usage: OPERATION PATH LIMIT TOKEN CREATE DIR [ROOT-OR-ALLOWED-DIR...]
 #
 # Prints where each directory and then PATH really are, and waits for a line
-# that says to go ahead. By then it stands in the file's directory, so a swap
-# further up no longer matters. Fields end in NUL; remote.go names the statuses.
+# that says to go ahead. By then its working directory is the file's, so a
+# link swapped in above that has no effect. Fields end in NUL; remote.go names the statuses.
 op=$1 file=$2 limit=$3 token=$4 create=$5
 shift 5
 CDPATH= LC_ALL=C
@@ -15,7 +15,7 @@ enter() {
 	esac 2>/dev/null
 }
 
-# Checks that descriptor 3 is the file that was judged.
+# Checks that descriptor 3 is the file that was checked.
 verify() {
 	if [ -L "/proc/$$/fd/3" ]; then
 		[ -f "/proc/$$/fd/3" ] && [ "$(readlink "/proc/$$/fd/3" && echo .)" = "$(printf '%s\n.' "$real")" ]

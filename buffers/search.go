@@ -86,7 +86,7 @@ func (s *Searcher) Search(ctx context.Context, text io.ReaderAt, scan Scan) (Pag
 		return Page{}, fmt.Errorf("offset %d is outside the text, which runs from %d to %d", scan.From, scan.Start, scan.End)
 	}
 	scan.Context = int(max(0, min(int64(scan.Context), scan.End)))
-	p := pass{Searcher: s, Scan: scan, source: text, page: Page{Next: scan.From}, lastEnd: scan.From}
+	p := scanner{Searcher: s, Scan: scan, source: text, page: Page{Next: scan.From}, lastEnd: scan.From}
 	if s.fuzzy != nil {
 		p.scorer = s.fuzzy.scorer()
 	}
@@ -109,8 +109,8 @@ func (s *Searcher) Search(ctx context.Context, text io.ReaderAt, scan Scan) (Pag
 	return p.page, nil
 }
 
-// pass is the state of one search.
-type pass struct {
+// scanner is the state of one search.
+type scanner struct {
 	*Searcher
 	Scan
 	source io.ReaderAt
@@ -124,7 +124,7 @@ type pass struct {
 	base           int64
 }
 
-// margins returns how much text on each side decides a match.
+// margins returns how much text a block needs on each side for its matches to be right.
 func (s *Searcher) margins() (before, after int64) {
 	before, after = utf8.UTFMax, int64(len(s.literal))
 	if s.regex != nil {
@@ -137,7 +137,7 @@ func (s *Searcher) margins() (before, after int64) {
 }
 
 // searchBlock collects the matches that start from page.Next up to stop.
-func (p *pass) searchBlock(ctx context.Context, stop int64) (err error) {
+func (p *scanner) searchBlock(ctx context.Context, stop int64) (err error) {
 	before, after := p.margins()
 	p.base = max(p.Start, p.page.Next-before)
 	if p.block, err = readRange(p.source, p.block, p.base, min(p.End, stop+after)); err != nil {
@@ -169,7 +169,7 @@ func (p *pass) searchBlock(ctx context.Context, stop int64) (err error) {
 	return nil
 }
 
-func (p *pass) findExact(from int) (span, bool) {
+func (p *scanner) findExact(from int) (span, bool) {
 	text := p.block
 	switch {
 	case p.regex != nil:
@@ -185,7 +185,7 @@ func (p *pass) findExact(from int) (span, bool) {
 
 // addFuzzy collects the fuzzy matches that start from from up to to. It scores
 // whole lines, so that the result does not depend on where a page starts.
-func (p *pass) addFuzzy(ctx context.Context, from, to int) error {
+func (p *scanner) addFuzzy(ctx context.Context, from, to int) error {
 	if p.fuzzy == nil {
 		return nil
 	}
@@ -210,7 +210,7 @@ func (p *pass) addFuzzy(ctx context.Context, from, to int) error {
 }
 
 // add records a match or, if the page is full, ends the page before it.
-func (p *pass) add(at span, fuzzy bool) (err error) {
+func (p *scanner) add(at span, fuzzy bool) (err error) {
 	m := Match{Offset: p.base + int64(at.start), Length: at.end - at.start, Fuzzy: fuzzy}
 	if m.Length == 0 {
 		return ErrEmptyMatch
@@ -227,7 +227,7 @@ func (p *pass) add(at span, fuzzy bool) (err error) {
 	return err
 }
 
-func (p *pass) snippet(m Match) (snippet string, offset int64, err error) {
+func (p *scanner) snippet(m Match) (snippet string, offset int64, err error) {
 	reach := int64(p.Context) + utf8.UTFMax
 	from, to := max(p.Start, m.Offset-reach), min(p.End, m.Offset+int64(m.Length)+reach)
 	var text []byte
@@ -247,7 +247,7 @@ func (p *pass) snippet(m Match) (snippet string, offset int64, err error) {
 
 // unfinished returns the earliest offset at which more text could complete a
 // match: for all but a literal, the start of the last line.
-func (p *pass) unfinished() int64 {
+func (p *scanner) unfinished() int64 {
 	start := bytes.LastIndexByte(p.block, '\n') + 1
 	if p.literal != nil && p.fuzzy == nil {
 		start = max(0, len(p.block)-len(p.literal)+1)

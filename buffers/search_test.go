@@ -32,10 +32,12 @@ func searchAll(t failer, q Query, text string, scan Scan) (matches []Match) {
 	}
 	for {
 		page, err := s.Search(context.Background(), strings.NewReader(text), scan)
-		if err != nil || page.More && page.Next <= scan.From {
+		stuck := page.More && page.Next <= scan.From
+		if err != nil || stuck {
 			t.Fatalf("Search from %d: %+v, %v", scan.From, page, err)
 		}
-		if matches, scan.From = append(matches, page.Matches...), page.Next; !page.More {
+		matches, scan.From = append(matches, page.Matches...), page.Next
+		if !page.More {
 			return matches
 		}
 	}
@@ -94,7 +96,8 @@ func slowScore(a, b []rune) float64 {
 	for _, x := range a {
 		above := slices.Clone(row)
 		for j, y := range b {
-			if row[j+1] = max(row[j], above[j+1]); x == y {
+			row[j+1] = max(row[j], above[j+1])
+			if x == y {
 				row[j+1] = above[j] + 1
 			}
 		}

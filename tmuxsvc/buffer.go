@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// smallBuffer is the most that travels over the connection, where it would hold
-// up other calls. More goes through a client of its own.
+// smallBuffer is the largest buffer sent over the connection, where it blocks
+// other calls. A larger one goes through a client of its own.
 const smallBuffer = 64 << 10
 
 var errEmptyBuffer = errors.New("tmux cannot hold an empty buffer; give some content, or delete the buffer")
@@ -85,7 +85,7 @@ func (s *Server) ReadBuffer(ctx context.Context, name string, w io.Writer) error
 	if err != nil {
 		return err
 	}
-	// tmux 3.0 would run the text into the guard that follows it.
+	// tmux 3.0 prints no newline between the text and its %end line.
 	if version, _ := s.Version(ctx); b.Size <= smallBuffer && version.atLeast(3, 1) {
 		texts, err := s.query(ctx, command{"show-buffer", "-b", b.Name})
 		if err != nil {
@@ -137,7 +137,7 @@ func (s *Server) AppendBuffer(ctx context.Context, name, text string) (Buffer, e
 	}
 }
 
-// fill loads a scratch buffer and runs then, which must use it up.
+// fill loads r into a scratch buffer and runs then, which must delete or rename it.
 func (s *Server) fill(ctx context.Context, scratch string, r io.Reader, then ...command) error {
 	head, err := io.ReadAll(io.LimitReader(r, smallBuffer+1))
 	switch {

@@ -17,12 +17,12 @@ import (
 const (
 	// maxReply bounds one answer, since a sandboxed server is not trusted.
 	maxReply = 128 << 20
-	// replyLimit is how long a silent server is given before we hang up on it.
-	replyLimit = 30 * time.Second
+	// replyTimeout is how long tmux may take to answer before the connection is closed.
+	replyTimeout = 30 * time.Second
 
 	nonceSize = 13
 
-	// The last field of a guard says where its command came from.
+	// The last field of a %begin line says where its command came from.
 	fromArgv  = '0'
 	fromStdin = '1'
 )
@@ -30,18 +30,18 @@ const (
 // errNotSent marks a batch that tmux never saw, which is safe to send again.
 var errNotSent = fmt.Errorf("%w before the command was sent", ErrDisconnected)
 
-// errSilent marks a batch that tmux never answered. It is not sent again: that
+// errNoAnswer marks a batch that tmux never answered. It is not sent again: that
 // would multiply the wait, and the batch may be what stalled the server.
-var errSilent = fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, replyLimit)
+var errNoAnswer = fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, replyTimeout)
 
 // conn is one control-mode client. Batches are pipelined: each is followed by a
 // command that prints a nonce of its own, which ends its answer.
 type conn struct {
 	proc    *spawn.Piped
 	version Version
-	// run tells this run of the server from others on the same socket.
-	run string
-	// output receives %output lines. It is nil unless the connection is a tap.
+	// instance is the server's pid and start time, which tell it from a later one on the same socket.
+	instance string
+	// output receives %output lines. It is nil except for [Server.Tap].
 	output func(line []byte)
 
 	writing sync.Mutex
@@ -68,12 +68,12 @@ type answer struct {
 
 // startClient starts a client that runs cmds, which must leave it attached, and
 // returns what they printed.
-func (l *link) startClient(ctx context.Context, cmds []command, output func([]byte)) (*conn, []string, error) {
-	greeting := newPending()
-	c := &conn{output: output, waiting: []pending{greeting}, done: make(chan struct{})}
+func (l *shared) startClient(ctx context.Context, cmds []command, output func([]byte)) (*conn, []string, error) {
+	handshake := newPending()
+	c := &conn{output: output, waiting: []pending{handshake}, done: make(chan struct{})}
 	argv := appendArgv(append(l.cfg.clientArgv(), "-C"), cmds)
 	// Lines on stdin can overtake the arguments, so none is sent until these are answered.
-	argv = append(argv, ";", "display-message", "-p", "#{pid}.#{start_time} #{version}", ";", "display-message", "-p", greeting.nonce)
+	argv = append(argv, ";", "display-message", "-p", "#{pid}.#{start_time} #{version}", ";", "display-message", "-p", handshake.nonce)
 	defer l.lock.forConnect(ctx)()
 	proc, err := spawn.Open(ctx, l.cfg.Starter, spawn.Command{Argv: argv})
 	if err != nil {
@@ -82,7 +82,7 @@ func (l *link) startClient(ctx context.Context, cmds []command, output func([]by
 	c.proc = proc
 	go c.read()
 
-	raw, err := c.await(ctx, greeting.reply)
+	raw, err := c.await(ctx, handshake.reply)
 	texts, refusal := outputs(parseBlocks(raw, bytes.Count(raw, []byte("%begin ")), fromArgv))
 	switch {
 	case refusal != nil:
@@ -90,17 +90,17 @@ func (l *link) startClient(ctx context.Context, cmds []command, output func([]by
 	case serverLeft(raw):
 		err = ErrNoServer
 	case err == nil && len(texts) <= len(cmds):
-		err = fmt.Errorf("%w: tmux's greeting was cut short", ErrDisconnected)
+		err = fmt.Errorf("%w: tmux's first answer was cut short", ErrDisconnected)
 	case err == nil:
 		var version string
-		c.run, version, _ = strings.Cut(texts[len(texts)-1], " ")
+		c.instance, version, _ = strings.Cut(texts[len(texts)-1], " ")
 		c.version, err = parseVersion(version)
 	}
 	if err != nil {
 		c.close()
 		return nil, nil, err
 	}
-	c.version.restore(cmds, texts[:len(cmds)])
+	c.version.unescapeDollars(cmds, texts[:len(cmds)])
 	return c, texts[:len(cmds)], nil
 }
 
@@ -122,7 +122,7 @@ func (c *conn) do(ctx context.Context, cmds ...command) ([]string, error) {
 		}
 	}
 	texts, refusal := outputs(blocks)
-	c.version.restore(cmds, texts)
+	c.version.unescapeDollars(cmds, texts)
 	switch {
 	case refusal != nil:
 		return texts, refusal
@@ -147,7 +147,7 @@ func (c *conn) send(line []byte, p pending) error {
 	if ended {
 		return errNotSent
 	}
-	_ = c.proc.Stdin.SetWriteDeadline(time.Now().Add(replyLimit))
+	_ = c.proc.Stdin.SetWriteDeadline(time.Now().Add(replyTimeout))
 	if n, err := c.proc.Stdin.Write(line); err != nil {
 		c.close()
 		if n == 0 {
@@ -158,20 +158,20 @@ func (c *conn) send(line []byte, p pending) error {
 }
 
 func (c *conn) await(ctx context.Context, reply chan answer) ([]byte, error) {
-	silence := time.NewTimer(replyLimit)
-	defer silence.Stop()
+	timeout := time.NewTimer(replyTimeout)
+	defer timeout.Stop()
 	select {
 	case a := <-reply:
 		return a.raw, a.err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
-	case <-silence.C:
+	case <-timeout.C:
 		c.close()
-		return nil, errSilent
+		return nil, errNoAnswer
 	}
 }
 
-// read hands each answer to its caller. It never blocks on one.
+// read passes each answer to its caller, and never blocks on a caller.
 func (c *conn) read() {
 	lines := bufio.NewScanner(c.proc)
 	lines.Buffer(make([]byte, 16<<10), maxReply)
@@ -180,16 +180,18 @@ func (c *conn) read() {
 	begun, detached := false, false
 	for lines.Scan() && len(raw) < maxReply {
 		line := lines.Bytes()
+		inAnswer := begun || bytes.HasPrefix(line, []byte("%begin ")) && c.expecting()
 		switch {
 		case len(line) == nonceSize+1 && c.deliver(line[:nonceSize], raw):
 			raw, begun = nil, false
-		case begun || bytes.HasPrefix(line, []byte("%begin ")) && c.expecting():
+		case inAnswer:
 			raw, begun = append(raw, line...), true
 		case c.output != nil && bytes.HasPrefix(line, []byte("%output ")):
 			c.output(line)
 		case bytes.HasPrefix(line, []byte("%exit")):
-			if detached = string(line) == "%exit\n"; !detached {
-				raw = append(raw, line...) // it says why
+			detached = string(line) == "%exit\n"
+			if !detached {
+				raw = append(raw, line...) // the line gives the reason
 			}
 			_ = c.proc.Stdin.Close()
 		case line[0] != '%' && c.expecting():
@@ -231,7 +233,7 @@ func (c *conn) deliver(word, raw []byte) bool {
 	return true
 }
 
-// end fails everyone still waiting. A client that was detached in good order
+// end fails the pending batches. A client that was detached cleanly
 // has printed all that it ran, so the batches without an answer never started.
 func (c *conn) end(partial []byte, exit error, detached bool) {
 	err := ErrDisconnected

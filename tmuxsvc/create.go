@@ -113,7 +113,8 @@ func (s *Server) NewSession(ctx context.Context, spec SessionSpec, p Process) (P
 func (s *Server) firstProcess(ctx context.Context, p Process, sessionEnv []string) (Process, error) {
 	// Left to itself, tmux would use the directory of the session that we are attached to.
 	p.Dir = cmp.Or(p.Dir, ".")
-	if p.Env = slices.Concat(sessionEnv, p.Env); len(p.Env) == 0 {
+	p.Env = slices.Concat(sessionEnv, p.Env)
+	if len(p.Env) == 0 {
 		return p, nil
 	}
 	version, err := s.Version(ctx)
@@ -123,7 +124,7 @@ func (s *Server) firstProcess(ctx context.Context, p Process, sessionEnv []strin
 	if err != nil || version.atLeast(3, 2) {
 		return p, err
 	}
-	// new-session has no -e yet.
+	// Before 3.2, new-session has no -e.
 	switch len(p.Argv) {
 	case 0:
 		p.Argv = []string{"sh", "-c", `exec "$SHELL" -l`}
@@ -146,7 +147,7 @@ func (s *Server) NewWindow(ctx context.Context, beside Pane, spec WindowSpec, p 
 	case Right:
 		cmd = append(cmd, "-a", "-t", beside.windowArg())
 	case Left:
-		if err := s.need(ctx, 3, 2, "put a window before another"); err != nil {
+		if err := s.requireVersion(ctx, 3, 2, "put a window before another"); err != nil {
 			return Pane{}, err
 		}
 		cmd = append(cmd, "-b", "-t", beside.windowArg())
@@ -190,12 +191,17 @@ func (s *Server) finishWindow(ctx context.Context, pane Pane, name string, size 
 	if len(cmds) == 0 {
 		return pane, nil
 	}
-	err := s.run(ctx, cmds...)
-	now, gone := s.Resolve(ctx, Target(pane.arg()))
-	if errors.Is(gone, ErrNotFound) || errors.Is(gone, ErrNoServer) {
-		return pane, nil // its program has ended already
+	return s.reread(ctx, pane, s.run(ctx, cmds...))
+}
+
+// reread returns a new pane as it is now. If its program has already ended, it
+// returns the pane as it was, and drops the failure that this may have caused.
+func (s *Server) reread(ctx context.Context, pane Pane, failure error) (Pane, error) {
+	now, err := s.Resolve(ctx, Target(pane.arg()))
+	if IsMissing(err) {
+		return pane, nil
 	}
-	return now, cmp.Or(err, gone)
+	return now, cmp.Or(failure, err)
 }
 
 // Split creates a pane beside another.
@@ -238,7 +244,7 @@ func (spec SplitSpec) flags(beside Pane) ([]string, error) {
 	return []string{flags, "-l", strconv.Itoa(cells)}, nil
 }
 
-// Respawn starts a pane's program afresh. Without kill the old one must have ended.
+// Respawn restarts a pane's program. Without kill the old one must have ended.
 func (s *Server) Respawn(ctx context.Context, pane Pane, kill bool, p Process) (Pane, error) {
 	cmd := command{"respawn-pane", "-t", pane.ID.arg()}
 	if kill {
@@ -247,15 +253,7 @@ func (s *Server) Respawn(ctx context.Context, pane Pane, kill bool, p Process) (
 	if _, err := s.spawn(ctx, cmd, p); err != nil {
 		return Pane{}, err
 	}
-	return s.finishRespawn(ctx, pane)
-}
-
-func (s *Server) finishRespawn(ctx context.Context, pane Pane) (Pane, error) {
-	now, err := s.Resolve(ctx, Target(pane.arg()))
-	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoServer) {
-		return pane, nil // its program has ended already
-	}
-	return now, err
+	return s.reread(ctx, pane, nil)
 }
 
 // spawn runs a command that starts a process, and returns what it printed.
@@ -289,8 +287,8 @@ func (s *Server) appendProcess(ctx context.Context, b *batch, cmd command, p Pro
 	return append(append(cmd, "--"), p.Argv...), nil
 }
 
-// directory makes dir absolute, and proves that it can be entered: tmux would
-// start the pane somewhere else and say nothing.
+// directory makes dir absolute, and checks that it can be entered: tmux would
+// silently start the pane elsewhere.
 func (s *Server) directory(ctx context.Context, dir string) (string, error) {
 	const enter = `case $1 in "~" | "~/"*) set -- "$HOME${1#?}" ;; /*) ;; *) set -- "./$1" ;; esac; cd "$1" && pwd`
 	if home := dir == "~" || strings.HasPrefix(dir, "~/"); !home && !path.IsAbs(dir) {
@@ -335,8 +333,8 @@ func sizeArgs(width, height int) (args []string) {
 	return args
 }
 
-// need refuses what the running tmux is too old for.
-func (s *Server) need(ctx context.Context, major, minor int, what string) error {
+// requireVersion fails if the running tmux is older than a feature.
+func (s *Server) requireVersion(ctx context.Context, major, minor int, what string) error {
 	version, err := s.Version(ctx)
 	if err == nil && !version.atLeast(major, minor) {
 		return fmt.Errorf("tmux %s cannot %s: that takes tmux %d.%d", version, what, major, minor)

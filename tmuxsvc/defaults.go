@@ -3,8 +3,8 @@ package tmuxsvc
 import "fmt"
 
 // Defaults returns a [Config.ConfigFile] for a server that nobody else has set up.
-// It has to be a file, because a pane keeps the history limit that it was born with.
-// Keys can come through a relay in one piece, so their speed must not make them a paste.
+// It has to be a file, because a pane keeps the history limit from when it was created.
+// Paste detection is off, because a relay can deliver typed keys all at once.
 func Defaults(historyLimit int) string {
 	return fmt.Sprintf(`set-option -g history-limit %d
 set-option -g default-terminal screen-256color

@@ -30,8 +30,8 @@ func (s *Server) Deliver(ctx context.Context, pane PaneID, input string, files .
 }
 
 // DeliverTagged is Deliver for a pane that must still have a tag, made of letters
-// and digits. A server that has restarted gives the same ids to other panes, and
-// to the caller this one is then dead.
+// and digits. It fails with [ErrPaneDead] otherwise, as when a restarted server has
+// given the id to another pane.
 func (s *Server) DeliverTagged(ctx context.Context, pane PaneID, tag, input string, files ...File) error {
 	if strings.ContainsFunc(tag, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		return fmt.Errorf("the tag %q is not made of letters and digits", tag)
@@ -50,8 +50,9 @@ func (s *Server) deliverUnless(ctx context.Context, gone string, pane PaneID, in
 
 func (s *Server) deliver(ctx context.Context, gone, scratch string, pane PaneID, input string, files []File) error {
 	cmds := writeCommands(scratch, files)
-	// A failed write is reported, but does not stop its batch.
-	if len(files) > 0 && (input == "" || slices.ContainsFunc(files, func(f File) bool { return !f.Unchecked })) {
+	// A failed write does not stop its batch, so checked files go in a batch of their own.
+	writeFirst := input == "" || slices.ContainsFunc(files, func(f File) bool { return !f.Unchecked })
+	if writeFirst && len(files) > 0 {
 		if err := s.run(ctx, cmds...); err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ func (s *Server) deliver(ctx context.Context, gone, scratch string, pane PaneID,
 		return err
 	}
 	if !version.atLeast(3, 2) {
-		// Copy-mode holds up the pane's input and output.
+		// Copy-mode blocks the pane's input and output.
 		if err := s.ExitMode(ctx, pane); err != nil {
 			return err
 		}
@@ -87,7 +88,7 @@ func (s *Server) dropScratch(ctx context.Context, scratch string) {
 	_ = s.run(context.WithoutCancel(ctx), dropBuffer(scratch)...)
 }
 
-// deadPane is no tmux command, so running it fails a batch.
+// deadPane is an unknown tmux command, run to abort a batch.
 const deadPane = "pane-has-exited"
 
 const isDead = "#{pane_dead}"
@@ -97,14 +98,15 @@ const isDead = "#{pane_dead}"
 func pasteCommands(version Version, gone string, pane PaneID, buffer string, flags ...string) []command {
 	paste := append(command{"paste-buffer", "-b", buffer, "-t", pane.arg()}, flags...)
 	if version.atLeast(3, 7) {
-		paste = append(paste, "-S") // or it would spell out control characters
+		paste = append(paste, "-S") // or tmux would escape control characters
 	}
 	return []command{{"if-shell", "-F", "-t", pane.arg(), gone, deadPane}, paste}
 }
 
 func explainPaste(pane PaneID, err error) error {
 	refusal, ok := errors.AsType[*Error](err)
-	if ok && (strings.HasSuffix(refusal.Message, deadPane) || strings.HasSuffix(refusal.Message, "pane has exited")) {
+	isDead := ok && (strings.HasSuffix(refusal.Message, deadPane) || strings.HasSuffix(refusal.Message, "pane has exited"))
+	if isDead {
 		return fmt.Errorf("pane %s: %w", pane, ErrPaneDead)
 	}
 	return err

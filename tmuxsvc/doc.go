@@ -9,7 +9,7 @@
 // client has to be attached to a session, so a server with none has no
 // connection, and calls fail with [ErrNoServer] until one creates a session.
 //
-// Traps for whoever adds a command here: one that blocks (wait-for, run-shell)
+// When adding a command, note that one that blocks (wait-for, run-shell)
 // stalls every caller; display-message answers for some other pane when its
 // target is missing; and names, titles and directories are expanded as formats,
 // so users' text must reach them through an option.

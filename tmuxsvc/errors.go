@@ -34,8 +34,8 @@ func (e *Error) Is(target error) bool {
 	case ErrExists:
 		return e.startsWith("duplicate session", "already set")
 	case ErrNoServer:
-		return e.startsWith("no server running", "no sessions", "no current ", "server exited", "lost server") ||
-			e.startsWith("error connecting to") && strings.Contains(e.Message, "No such file")
+		noSocket := e.startsWith("error connecting to") && strings.Contains(e.Message, "No such file")
+		return noSocket || e.startsWith("no server running", "no sessions", "no current ", "server exited", "lost server")
 	}
 	return false
 }
@@ -58,7 +58,7 @@ func isRefusal(err error) bool {
 // IsMissing reports whether an error says that a thing, or its whole server, is not there.
 func IsMissing(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoServer) }
 
-// Message words an error as tmux itself would, for callers that match on that.
+// Message returns tmux's own text for an error, for callers that match on it.
 func Message(err error) string {
 	if missing, ok := errors.AsType[*TargetError](err); ok {
 		return fmt.Sprintf("can't find %s: %s", missing.Target.Level(), missing.Target)

@@ -53,7 +53,7 @@ func parseID[K kind](s string) (ID[K], error) {
 
 func (id ID[K]) String() string { return id.text }
 
-// IsZero reports whether id names nothing.
+// IsZero reports whether id is the zero value.
 func (id ID[K]) IsZero() bool { return id.text == "" }
 
 // Number is the id without its sigil; later objects have higher numbers.

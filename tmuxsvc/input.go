@@ -73,9 +73,9 @@ func IsKey(name string) bool {
 	return isAmong(key, functionKeys) || isAmong(key, otherKeys)
 }
 
-// sendable spells a key so that tmux sends it. For a combination that a terminal
+// sendable returns the name under which tmux can send a key. For a combination that a terminal
 // has no bytes for, such as C-Enter, tmux would send nothing or type its name.
-func sendable(name string) (spelling string, ok bool) {
+func sendable(name string) (tmuxName string, ok bool) {
 	modifiers, key := cutModifiers(name)
 	control, shift := strings.Contains(modifiers, "C"), strings.Contains(modifiers, "S")
 	lower := strings.ToLower(key)
@@ -130,7 +130,8 @@ func (s *Server) Send(ctx context.Context, pane PaneID, strokes ...Stroke) error
 		switch stroke.Kind {
 		case Typed:
 			for piece := range slices.Chunk([]byte(stroke.Text), typedPiece) {
-				if cmds = append(cmds, typeCommand(pane, piece)); len(cmds) >= typedPieces {
+				cmds = append(cmds, typeCommand(pane, piece))
+				if len(cmds) >= typedPieces {
 					if err := flush(); err != nil {
 						return err
 					}
@@ -140,7 +141,8 @@ func (s *Server) Send(ctx context.Context, pane PaneID, strokes ...Stroke) error
 			key, _ := sendable(stroke.Text)
 			cmds = append(cmds, command{"send-keys", "-t", pane.arg(), "--", key})
 		case Pasted, PastedBuffer:
-			if err = flush(); err == nil && (stroke.Text != "" || stroke.Kind == PastedBuffer) {
+			isEmpty := stroke.Kind == Pasted && stroke.Text == ""
+			if err = flush(); err == nil && !isEmpty {
 				err = s.paste(ctx, pane, stroke)
 			}
 		}
@@ -154,11 +156,11 @@ func (s *Server) Send(ctx context.Context, pane PaneID, strokes ...Stroke) error
 const (
 	// typedPiece bytes make one command: tmux's parser allows only so many arguments.
 	typedPiece = 512
-	// typedPieces commands make one batch, so that other calls get their turn.
+	// typedPieces commands make one batch, so that other calls are not blocked for long.
 	typedPieces = 64
 )
 
-// typeCommand spells in hex whatever is not plain ASCII, which tmux would drop or rewrite.
+// typeCommand hex-encodes whatever is not plain ASCII, which tmux would drop or rewrite.
 func typeCommand(pane PaneID, piece []byte) command {
 	if !slices.ContainsFunc(piece, func(c byte) bool { return c < ' ' || c > '~' }) {
 		return command{"send-keys", "-l", "-t", pane.arg(), "--", string(piece)}
@@ -189,7 +191,7 @@ func (s *Server) paste(ctx context.Context, pane PaneID, stroke Stroke) error {
 
 // DeclinePrompts must come before keys for a pane that is in a mode. Such a key
 // may open a prompt, as for a search, and since 3.3 tmux then stalls the
-// connection until someone answers. A client that has a prompt is given no other.
+// connection until someone answers. This opens one first, since a client can have only one.
 func (s *Server) DeclinePrompts(ctx context.Context) error {
 	if version, err := s.Version(ctx); err != nil || !version.atLeast(3, 3) {
 		return err

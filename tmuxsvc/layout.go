@@ -118,7 +118,7 @@ func (r Resize) command(name, target string) (command, error) {
 	return append(cmd, flag, "--", strconv.Itoa(r.Cells)), err
 }
 
-// ResizePane resizes a pane at the cost of its neighbours.
+// ResizePane resizes a pane, and so its neighbours.
 func (s *Server) ResizePane(ctx context.Context, id PaneID, r Resize) error {
 	cmd, err := r.command("resize-pane", id.arg())
 	if err != nil {
@@ -268,13 +268,13 @@ func (s *Server) KillSession(ctx context.Context, id SessionID) error {
 func (s *Server) kill(ctx context.Context, cmd command) error {
 	err := s.run(ctx, cmd)
 	if errors.Is(err, ErrDisconnected) {
-		if err = s.run(ctx, cmd); errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoServer) || errors.Is(err, errRestarted) {
+		if err = s.run(ctx, cmd); IsMissing(err) || errors.Is(err, errRestarted) {
 			return nil
 		}
 	}
 	if c := s.conn.Load(); err == nil && !c.version.atLeast(3, 2) {
-		// An old client that is leaving may still run a command and lose the answer.
-		// Let that be one that can be repeated.
+		// Before 3.2, a client that is exiting may run one more command and lose the
+		// answer. This makes it a command that is safe to repeat.
 		_, _ = s.query(ctx, command{"has-session"})
 	}
 	return err

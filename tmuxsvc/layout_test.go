@@ -225,7 +225,7 @@ func TestStepsStayInTheirWindowAndSession(t *testing.T) {
 	r.split(home, tmuxsvc.Down)
 	a := r.window(home, "other") // not the current one, which tmux 3.3a would count from
 	b := r.split(a, tmuxsvc.Down)
-	c := r.split(b, tmuxsvc.Down)
+	c := r.split(b, tmuxsvc.Right)
 	last := r.window(home, "last")
 	for target, want := range map[tmuxsvc.Target]string{"main:!": "no last window", "@1.!": "no last pane", "@9.+": "not found", "main:+2": "not found"} {
 		_, err := r.Resolve(r.ctx, target)

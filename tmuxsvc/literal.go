@@ -10,7 +10,7 @@ import (
 // ownOptions starts the names of the user options that this package sets.
 const ownOptions = "@tmux-mcp-"
 
-// batch carries users' text into arguments that tmux expands as formats. No
+// batch passes users' text to arguments that tmux expands as formats. No
 // escaping works in every release, but an option's value is never expanded again.
 type batch struct{ before, after []command }
 
@@ -25,7 +25,7 @@ func (b *batch) literal(text string) string {
 	return "#{" + option + "}"
 }
 
-// around returns the whole batch for cmd.
+// around returns cmd between the commands that set and unset its options.
 func (b *batch) around(cmd command) []command {
 	return slices.Concat(b.before, []command{cmd}, b.after)
 }

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// maxName keeps a name well within what one tmux command can carry.
+// maxName is well within the size limit of a tmux command.
 const maxName = 1024
 
 // nameEscape matches what tmux stores in a name for a backslash, a dollar and a

@@ -20,7 +20,7 @@ func (s *Server) oneOff(ctx context.Context, stdin io.Reader, stdout io.Writer, 
 	return err
 }
 
-// Signal wakes those who wait on a channel or, if none does, the next who will.
+// Signal wakes a channel's waiters or, if it has none, the next one.
 func (s *Server) Signal(ctx context.Context, channel string) error {
 	return s.oneOff(ctx, nil, nil, command{"wait-for", "-S", "--", channel})
 }

@@ -59,7 +59,7 @@ type Option struct {
 }
 
 // Options lists the options set in a scope, or only the one that is named.
-// With inherited, it includes those in force there but set further out.
+// With inherited, it includes those that the scope inherits.
 func (s *Server) Options(ctx context.Context, pane Pane, scope Scope, name string, inherited bool) ([]Option, error) {
 	cmd := scope.command("show-options", pane)
 	if inherited {
@@ -67,7 +67,7 @@ func (s *Server) Options(ctx context.Context, pane Pane, scope Scope, name strin
 	}
 	options, err := s.show(ctx, cmd, name)
 	if refusal, ok := errors.AsType[*Error](err); ok && strings.HasPrefix(name, "@") && refusal.startsWith("invalid option", "unknown option") {
-		return nil, nil // a user option that is not set is no mistake
+		return nil, nil // an unset user option is not an error
 	}
 	for i := range options {
 		options[i].Value, options[i].Quoted = unquote(options[i].Value), options[i].Value
@@ -129,7 +129,9 @@ func parseOptions(text string) []Option {
 
 // unquote undoes the quoting that tmux gives a value that it shows.
 func unquote(value string) string {
-	if n := len(value); n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
+	n := len(value)
+	isQuoted := n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'')
+	if isQuoted {
 		value = value[1 : n-1]
 	}
 	var out strings.Builder

@@ -6,15 +6,14 @@ import (
 	"sync/atomic"
 )
 
-// errRestarted refuses a command that was meant for an earlier run of the server.
 var errRestarted = fmt.Errorf("%w: the server has restarted, and its ids name other things now", ErrDisconnected)
 
-// Pinned returns a view of s that keeps to the run of the server which first
-// answers it. A restarted server gives the same ids to other panes, so the steps
-// of one operation belong on such a view.
-func (s *Server) Pinned() *Server { return &Server{s.link, new(pin)} }
+// Pinned returns a Server that shares the connection of s, but fails once tmux has
+// restarted after its first answer. A restarted server reuses pane ids, so the
+// steps of one operation must go through one pinned Server.
+func (s *Server) Pinned() *Server { return &Server{s.shared, new(pin)} }
 
-// connectPinned refuses a connection to any run but the one that s keeps to.
+// connectPinned is connect, but fails if s is pinned to another instance of tmux.
 func (s *Server) connectPinned(ctx context.Context) (*conn, error) {
 	c, err := s.connect(ctx)
 	if err == nil && !s.pin.allows(c) {
@@ -23,19 +22,19 @@ func (s *Server) connectPinned(ctx context.Context) (*conn, error) {
 	return c, err
 }
 
-// pin holds the [conn.run] that a view keeps to. A nil pin keeps to none.
-type pin struct{ run atomic.Pointer[string] }
+// pin holds the [conn.instance] of a pinned Server. A nil pin allows any.
+type pin struct{ instance atomic.Pointer[string] }
 
 func (p *pin) allows(c *conn) bool {
 	if p == nil {
 		return true
 	}
-	run := p.run.Load()
-	return run == nil || *run == c.run
+	instance := p.instance.Load()
+	return instance == nil || *instance == c.instance
 }
 
 func (p *pin) set(c *conn) {
-	if p != nil && p.run.Load() == nil {
-		p.run.CompareAndSwap(nil, new(c.run))
+	if p != nil && p.instance.Load() == nil {
+		p.instance.CompareAndSwap(nil, new(c.instance))
 	}
 }

@@ -8,12 +8,11 @@ import (
 	"strings"
 )
 
-func (s *Server) tagOption() string { return "@tmux-mcp-" + s.cfg.Owner }
+func (s *Server) tagOption() string { return ownOptions + s.cfg.Owner }
 
 // Tag leaves a label on a pane, which [Pane.Tag] then reports.
 func (s *Server) Tag(ctx context.Context, pane PaneID, tag string) error {
-	_, err := s.do(ctx, s.tagCommand(pane, tag))
-	return err
+	return s.run(ctx, s.tagCommand(pane, tag))
 }
 
 func (s *Server) tagCommand(pane PaneID, tag string) command {
@@ -25,13 +24,12 @@ func (s *Server) tagCommand(pane PaneID, tag string) command {
 // closes any other.
 func (s *Server) Pipe(ctx context.Context, pane PaneID, tag, shellCommand string) error {
 	// pipe-pane expands its command as a format, and with strftime.
-	const carrier = "@tmux-mcp-pipe"
-	_, err := s.do(ctx,
-		command{"set-option", "-p", "-t", pane.arg(), carrier, shellCommand},
-		command{"pipe-pane", "-t", pane.arg(), "#{" + carrier + "}"},
-		command{"set-option", "-pu", "-t", pane.arg(), carrier},
+	const option = ownOptions + "pipe"
+	return s.run(ctx,
+		command{"set-option", "-p", "-t", pane.arg(), option, shellCommand},
+		command{"pipe-pane", "-t", pane.arg(), "#{" + option + "}"},
+		command{"set-option", "-pu", "-t", pane.arg(), option},
 		s.tagCommand(pane, tag))
-	return err
 }
 
 // Print has text appear on a pane's terminal as if its program had printed it. It

@@ -43,7 +43,7 @@ type Window struct {
 	Variables     Variables
 }
 
-// PaneDetail is a [Pane] with all that is seldom needed.
+// PaneDetail is a [Pane] with the fields that are seldom needed.
 type PaneDetail struct {
 	Pane
 	TTY string
@@ -51,18 +51,16 @@ type PaneDetail struct {
 	Left, Top, Right, Bottom         int
 	AtLeft, AtTop, AtRight, AtBottom bool
 	HistorySize, HistoryLimit        int
-	// Zoomed says that some pane of the window is.
+	// Zoomed says that some pane of the window is zoomed.
 	Zoomed       bool
 	Synchronized bool
 	// Mode and ScrollPosition are set while [Pane.InMode] is.
 	Mode           string
 	ScrollPosition int
-	// DeadStatus is the exit status of a [Pane.Dead] pane.
-	DeadStatus int
-	Variables  Variables
+	Variables      Variables
 }
 
-// View is a pane, its window and its session at one moment.
+// View describes a pane, its window and its session at one moment.
 type View struct {
 	Pane    PaneDetail
 	Window  Window
@@ -116,7 +114,6 @@ func (s *Server) detailFormat() format[PaneDetail] {
 		boolField("pane_synchronized", func(p *PaneDetail) *bool { return &p.Synchronized }),
 		textField("pane_mode", func(p *PaneDetail) *string { return &p.Mode }),
 		intField("scroll_position", func(p *PaneDetail) *int { return &p.ScrollPosition }),
-		intField("pane_dead_status", func(p *PaneDetail) *int { return &p.DeadStatus }),
 	)...)
 }
 
@@ -159,12 +156,12 @@ func (s *Server) sessionsAndClients(ctx context.Context, variables []string) ([]
 	}
 	sessions, err := f.parse(texts[1])
 	for i := range sessions {
-		sessions[i].countPeople(clients)
+		sessions[i].countClients(clients)
 	}
 	return sessions, clients, err
 }
 
-func (s *Session) countPeople(clients []Client) {
+func (s *Session) countClients(clients []Client) {
 	for _, c := range clients {
 		if c.Session == s.ID && !c.control {
 			s.Clients++
@@ -184,7 +181,7 @@ func (s *Server) Windows(ctx context.Context, variables ...string) ([]Window, er
 	return list(ctx, s, f, "list-windows", "-a")
 }
 
-// PaneDetails is [Server.Panes] in full.
+// PaneDetails is [Server.Panes] with every field.
 func (s *Server) PaneDetails(ctx context.Context, variables ...string) ([]PaneDetail, error) {
 	f, err := s.detailFormat().with(variables, func(p *PaneDetail) *Variables { return &p.Variables })
 	if err != nil {
@@ -193,7 +190,7 @@ func (s *Server) PaneDetails(ctx context.Context, variables ...string) ([]PaneDe
 	return list(ctx, s, f, "list-panes", "-a")
 }
 
-// Describe reads all about a pane that has been resolved before. If the pane
+// Describe returns the full records for a resolved pane. If the pane
 // has since left its session, it is found in its new one.
 func (s *Server) Describe(ctx context.Context, pane Pane) (View, error) {
 	details, windows, sessions := s.detailFormat(), windowFormat(), sessionFormat()
@@ -223,12 +220,12 @@ func (s *Server) Describe(ctx context.Context, pane Pane) (View, error) {
 		return View{}, err
 	}
 	clients, err := clientFormat().parse(texts[4])
-	v.Session.countPeople(clients)
+	v.Session.countClients(clients)
 	return v, err
 }
 
 // Current is the session that tmux would pick for a command with no target:
-// the one last used. Attaching counts as use, so control clients are discounted.
+// the one last used. Attaching counts as use, so that of a control client is ignored.
 func (s *Server) Current(ctx context.Context) (Session, error) {
 	sessions, clients, err := s.sessionsAndClients(ctx, nil)
 	if err != nil {

@@ -6,18 +6,18 @@ import (
 	"strings"
 )
 
-// block is what one command printed between tmux's guard lines.
+// block is what one command printed between its %begin line and its %end or %error line, which tmux calls guards.
 type block struct {
 	text   string
 	failed bool
-	// late is a line that followed the block. That is where a command reports a
-	// failure which comes after it has started, and its batch goes on.
+	// late is a line that followed the block. An asynchronous command such as
+	// save-buffer reports its failure there, without stopping the batch.
 	late string
 }
 
 // parseBlocks finds the answers to n commands in raw, which is everything that
-// tmux wrote up to our closing nonce. It skips notifications, and blocks whose
-// flag differs from ours, which hooks printed.
+// tmux wrote up to our closing nonce. It skips notifications, and the blocks of
+// hooks, whose flag differs from ours.
 //
 // tmux does not escape what a command prints, so a pane can imitate a guard.
 // The real closing guard is the last one, which is why a command that prints a

@@ -29,8 +29,8 @@ type Config struct {
 	// Owner tells our pane tags from those of another installation that drives
 	// the same server. It holds only letters and digits.
 	Owner string
-	// LockFile, if set, is shared by all our processes that use the server. They
-	// take turns at connecting to it, which tmux does not always survive otherwise.
+	// LockFile, if set, is shared by all our processes that use the server. It keeps
+	// them from changing the server while one connects, which can crash tmux.
 	LockFile string
 }
 
@@ -49,12 +49,12 @@ func (c *Config) clientArgv() []string {
 
 // Server is a tmux server. It is safe for concurrent use.
 type Server struct {
-	*link
+	*shared
 	pin *pin
 }
 
-// link is what a Server shares with its pinned views.
-type link struct {
+// shared is the state that a Server shares with its pinned copies.
+type shared struct {
 	cfg                   Config
 	panes                 format[Pane]
 	screens, briefScreens format[Screen]
@@ -67,7 +67,7 @@ type link struct {
 
 // New returns a Server without contacting it.
 func New(cfg Config) *Server {
-	s := &Server{link: &link{cfg: cfg, lock: connectLock{path: cfg.LockFile}, dialing: make(chan struct{}, 1)}}
+	s := &Server{shared: &shared{cfg: cfg, lock: connectLock{path: cfg.LockFile}, dialing: make(chan struct{}, 1)}}
 	s.panes = paneFormat(s.tagOption())
 	s.screens = screenFormat(s.panes)
 	s.briefScreens = s.screens.without("pane_title", "pane_current_command", "pane_current_path", "history_limit")
@@ -78,12 +78,12 @@ func New(cfg Config) *Server {
 func (s *Server) Close() {
 	s.closed.Store(true)
 	if c := s.conn.Load(); c != nil {
-		defer s.lock.forChange(context.Background())() // a client's leaving is announced too
+		defer s.lock.forChange(context.Background())() // a detach is a change too
 		c.close()
 	}
 }
 
-// Version is the running server's release.
+// Version returns the running server's version.
 func (s *Server) Version(ctx context.Context) (Version, error) {
 	c, err := s.connect(ctx)
 	if err != nil {
@@ -117,7 +117,7 @@ func (s *Server) attempt(ctx context.Context, retryOn error, lock *connectLock, 
 		if err == nil {
 			s.pin.set(c)
 		}
-		if try == attempts || !errors.Is(err, retryOn) || errors.Is(err, errSilent) {
+		if try == attempts || !errors.Is(err, retryOn) || errors.Is(err, errNoAnswer) {
 			return texts, err
 		}
 	}
@@ -147,7 +147,7 @@ func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, erro
 	start := append(slices.Clone(cmds), command{"attach-session", "-E"})
 	c, texts, err := s.dial(ctx, start)
 	if errors.Is(err, ErrNoServer) {
-		// We met a server that was still on its way out.
+		// The previous server was still exiting.
 		c, texts, err = s.dial(ctx, start)
 	}
 	if err != nil {
@@ -204,7 +204,8 @@ func (s *Server) connect(ctx context.Context) (*conn, error) {
 
 // keep makes c the connection, unless Close came while it was being made.
 func (s *Server) keep(c *conn) {
-	if s.conn.Store(c); s.closed.Load() {
+	s.conn.Store(c)
+	if s.closed.Load() {
 		c.close()
 	}
 }
@@ -219,13 +220,13 @@ func attachCommand(session string) command {
 	return command{"if-shell", "-F", "1", attach}
 }
 
-// dial connects, and makes the client as unobtrusive as it can be.
+// dial connects a client that receives no pane output and does not affect windows' sizes.
 func (s *Server) dial(ctx context.Context, cmds []command) (*conn, []string, error) {
 	if s.closed.Load() {
 		return nil, nil, errors.New("the tmux connection is closed")
 	}
 	// In the same batch as the attach: once any output is queued for the client,
-	// no-output strands it there, and every answer behind it.
+	// no-output leaves it unsent, and blocks every answer behind it.
 	quiet := command{"refresh-client", "-F", "no-output,ignore-size"}
 	c, texts, err := s.startClient(ctx, append(slices.Clip(cmds), quiet), nil)
 	if errors.Is(err, ErrNoServer) {
@@ -234,39 +235,39 @@ func (s *Server) dial(ctx context.Context, cmds []command) (*conn, []string, err
 		return nil, nil, err
 	}
 	if c.version.atLeast(3, 1) {
-		standAside(ctx, c)
+		leaveLatestSession(ctx, c)
 	}
 	return c, texts[:len(cmds)], nil
 }
 
-// standAside moves the client off the session that it was given. A bare
-// `tmux attach` picks the latest unattached session, and so did we. tmux 3.0
-// picks the latest of all, so there a move would do harm.
-func standAside(ctx context.Context, c *conn) {
-	type seat struct {
+// leaveLatestSession switches the client to the least recently used session. It attached to
+// the latest unattached one, which a person's bare `tmux attach` would now skip.
+// tmux 3.0 picks the latest of all sessions, so there the client must stay.
+func leaveLatestSession(ctx context.Context, c *conn) {
+	type candidate struct {
 		id       SessionID
 		clients  int
 		activity int
 	}
-	seats := newFormat(
-		idField("session_id", func(s *seat) *SessionID { return &s.id }),
-		intField("session_attached", func(s *seat) *int { return &s.clients }),
-		intField("session_activity", func(s *seat) *int { return &s.activity }),
+	candidates := newFormat(
+		idField("session_id", func(s *candidate) *SessionID { return &s.id }),
+		intField("session_attached", func(s *candidate) *int { return &s.clients }),
+		intField("session_activity", func(s *candidate) *int { return &s.activity }),
 	)
-	texts, err := c.do(ctx, command{"display-message", "-p", seats.text}, command{"list-sessions", "-F", seats.text})
+	texts, err := c.do(ctx, command{"display-message", "-p", candidates.text}, command{"list-sessions", "-F", candidates.text})
 	if err != nil {
 		return
 	}
-	all, err := seats.parse(texts[0] + texts[1])
+	all, err := candidates.parse(texts[0] + texts[1])
 	if err != nil || len(all) < 3 {
 		return
 	}
 	ours := all[0]
-	others := slices.DeleteFunc(all, func(s seat) bool { return s.id == ours.id })
+	others := slices.DeleteFunc(all, func(s candidate) bool { return s.id == ours.id })
 	if ours.clients > 1 || len(others) == 0 {
 		return
 	}
-	best := slices.MinFunc(others, func(a, b seat) int {
+	best := slices.MinFunc(others, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.clients, a.clients), cmp.Compare(a.activity, b.activity))
 	})
 	_, _ = c.do(ctx, command{"switch-client", "-E", "-t", best.id.arg()})

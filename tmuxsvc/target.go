@@ -74,17 +74,17 @@ func (t Target) guess() string {
 	return "=" + session + ":" + window
 }
 
-// closeness ranks the ways that a target can name a pane, as tmux does: an id
+// matchRank ranks the ways that a target can name a pane, as tmux does: an id
 // or an index wins over a name that happens to look like one.
-type closeness int
+type matchRank int
 
 const (
-	noMatch closeness = iota
+	noMatch matchRank = iota
 	byName
 	byNumber
 )
 
-func (t Target) match(p Pane) closeness {
+func (t Target) match(p Pane) matchRank {
 	text := string(t)
 	if text == p.ID.text || namesPane(text, p.Window.text, p) {
 		return byNumber
@@ -173,7 +173,7 @@ func inspect[T any](ctx context.Context, s *Server, target Target, f format[T], 
 }
 
 // search is the slow way to resolve a target: for steps, and for names that
-// tmux's own syntax cannot spell.
+// tmux's own syntax cannot express.
 func (s *Server) search(ctx context.Context, target Target) (Pane, error) {
 	panes, err := s.Panes(ctx)
 	if err != nil {

@@ -1,6 +1,7 @@
 package tmuxsvc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -18,14 +19,14 @@ type Version struct {
 func (v Version) String() string { return v.text }
 
 func (v Version) atLeast(major, minor int) bool {
-	return v.major > major || v.major == major && v.minor >= minor
+	return cmp.Or(cmp.Compare(v.major, major), cmp.Compare(v.minor, minor)) >= 0
 }
 
 // escapedDollar is what tmux 3.4 prints for the start of a "$name".
 var escapedDollar = regexp.MustCompile(`\\(\$[A-Za-z_{])`)
 
-// restore undoes, in place, what this release does to the texts that cmds print.
-func (v Version) restore(cmds []command, texts []string) {
+// unescapeDollars removes, in place, the backslash that tmux 3.4 prints before a "$".
+func (v Version) unescapeDollars(cmds []command, texts []string) {
 	if v.major != 3 || v.minor != 4 {
 		return
 	}

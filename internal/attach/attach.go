@@ -3,12 +3,12 @@
 //
 // A tmux client obeys its server, and hands it the descriptor of its terminal.
 // So the client runs where the server does, inside the sandbox, on a pty made
-// for it, and this process relays between that and the real terminal. Standing
-// between them, the relay filters what is drawn, enforces read-only, and sees
+// for it, and this process relays between that and the real terminal. The
+// relay filters the output, enforces read-only mode, and intercepts
 // the one key that takes a pane or hands it back. It stores no keystroke.
 //
-// The relay also keeps the status lines up to date, so that they cost the
-// agent's calls nothing, and nothing at all while nobody watches.
+// The relay also updates the status lines, so that the agent's calls do not have
+// to, and nothing is updated while nobody watches.
 package attach
 
 import (
@@ -26,21 +26,21 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// ErrNoTerminal refuses to attach what is not a terminal.
+// ErrNoTerminal is returned when stdin or stdout is not a terminal.
 var ErrNoTerminal = errors.New("attaching needs a terminal on stdin and stdout: use `docker exec -it`, `kubectl exec -it` or `ssh -t`")
 
 // Server is what a person attaches to. It has at least one session.
 type Server struct {
 	Tmux    *tmuxsvc.Server
 	Starter spawn.Starter
-	Holds   *hold.Board
+	Holds   *hold.Store
 	// Session is the one to show, unless the agent is asking for a person in another.
 	Session tmuxsvc.SessionID
-	// Sandbox is nil for someone's own tmux, whose looks are left alone.
+	// Sandbox is nil for the user's own tmux, whose status lines are not changed.
 	Sandbox *Sandbox
 }
 
-// Sandbox is what the status lines tell of.
+// Sandbox is what the status lines show.
 type Sandbox struct {
 	Name, Tier string
 	Commands   Commands
@@ -54,7 +54,7 @@ type Commands interface {
 	Current(ctx context.Context, cmd tracking.Command) (tracking.Command, error)
 }
 
-// Person is the person's side.
+// Person holds the person's standard streams.
 type Person struct {
 	In       io.Reader
 	Out, Err io.Writer
@@ -63,7 +63,7 @@ type Person struct {
 }
 
 // Run runs a tmux client for the person until it ends, or ctx does. If the
-// client fails, it has said why, and the error is a [*spawn.ExitError].
+// client fails, it has printed the reason, and the error is a [*spawn.ExitError].
 func Run(ctx context.Context, srv Server, person Person, inv tmuxsvc.Invocation) error {
 	in, out := terminal(person.In), terminal(person.Out)
 	if in != nil && out != nil {
@@ -94,17 +94,18 @@ func runOnTerminal(ctx context.Context, srv Server, person Person, inv tmuxsvc.I
 		return err
 	}
 	defer stop()
-	s := &seat{Server: srv, readOnly: inv.ReadOnly}
+	s := &attachment{Server: srv, readOnly: inv.ReadOnly}
 	if srv.Sandbox != nil {
 		s.status = &status{tmux: srv.Tmux, sandbox: srv.Sandbox}
 	}
-	// Before the client starts, or its size would reach the agent's panes.
+	// This pins the windows' sizes, so it must come before the client starts.
 	now, err := s.refresh(ctx)
 	if err != nil {
 		return err
 	}
 	if pane, asked := now.firstRequest(); asked && inv.Attach && !inv.Targeted {
-		if srv.Session = pane.Session; !inv.ReadOnly {
+		srv.Session = pane.Session
+		if !inv.ReadOnly {
 			if err := s.focus(ctx, now, pane); err != nil {
 				return err
 			}
@@ -121,50 +122,50 @@ func runOnTerminal(ctx context.Context, srv Server, person Person, inv tmuxsvc.I
 		return err
 	}
 	s.relay = r
-	s.attend(ctx, changed)
+	s.serve(ctx, changed)
 	err = r.close()
-	if s.seen || inv.Attach { // they may have left before the first look
+	if s.seen || inv.Attach { // the client may have detached before the first refresh
 		s.leave(context.WithoutCancel(ctx), person.Err)
 	}
 	return err
 }
 
-// scene is a server at one moment.
-type scene struct {
+// snapshot is a server's state at one moment.
+type snapshot struct {
 	panes   []tmuxsvc.Pane
 	viewers []tmuxsvc.Viewer
 	// holds are those on panes that exist.
 	holds hold.Holds
 }
 
-func (s *Server) look(ctx context.Context) (scene, error) {
+func (s *Server) readSnapshot(ctx context.Context) (snapshot, error) {
 	holds, err := s.Holds.Read()
 	if err != nil {
-		return scene{}, err
+		return snapshot{}, err
 	}
-	var now scene
+	var now snapshot
 	if now.panes, err = s.Tmux.Panes(ctx); err != nil {
-		return scene{}, err
+		return snapshot{}, err
 	}
 	if now.viewers, err = s.Tmux.Viewers(ctx); err != nil {
-		return scene{}, err
+		return snapshot{}, err
 	}
 	now.holds, err = s.Holds.Prune(holds, now.panes)
 	return now, err
 }
 
-func (sc scene) pane(match func(tmuxsvc.Pane) bool) (tmuxsvc.Pane, bool) {
-	if i := slices.IndexFunc(sc.panes, match); i >= 0 {
-		return sc.panes[i], true
+func (snap snapshot) pane(match func(tmuxsvc.Pane) bool) (tmuxsvc.Pane, bool) {
+	if i := slices.IndexFunc(snap.panes, match); i >= 0 {
+		return snap.panes[i], true
 	}
 	return tmuxsvc.Pane{}, false
 }
 
 // firstRequest returns the pane in which the agent has been waiting longest.
-func (sc scene) firstRequest() (tmuxsvc.Pane, bool) {
-	for _, h := range sc.holds {
+func (snap snapshot) firstRequest() (tmuxsvc.Pane, bool) {
+	for _, h := range snap.holds {
 		if h.Message != "" {
-			return sc.pane(h.Covers)
+			return snap.pane(h.Covers)
 		}
 	}
 	return tmuxsvc.Pane{}, false

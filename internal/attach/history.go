@@ -10,13 +10,13 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// maxLookBack bounds the records that one update reads.
-const maxLookBack = 512
+// maxRecordsRead bounds the records that one update reads.
+const maxRecordsRead = 512
 
 // history follows the commands of one tmux server. While no command comes, an
 // update reads one record, and those of the commands that have not ended.
 type history struct {
-	// since is when the server started: an earlier one had the same pane ids.
+	// since is when the server started. Older commands ran in other panes with the same ids.
 	since  time.Time
 	newest tracking.ID
 	open   []tracking.Command
@@ -50,7 +50,7 @@ func (h *history) update(ctx context.Context, tmux *tmuxsvc.Server, commands Com
 			h.last[cmd.Pane] = cmd
 		}
 	}
-	// One that a later command has outlived is untracked, and would never end.
+	// An open command that started before one that has ended is untracked, and never ends.
 	h.open = slices.DeleteFunc(open, func(cmd tracking.Command) bool {
 		return !cmd.Started.IsZero() && cmd.Started.Before(h.last[cmd.Pane].Started)
 	})
@@ -65,10 +65,11 @@ func (h *history) unseen(commands Commands) ([]tracking.Command, error) {
 			return nil, err
 		}
 		known := slices.IndexFunc(recent, func(cmd tracking.Command) bool { return cmd.ID == h.newest })
-		if known < 0 && len(recent) == limit && limit < maxLookBack {
+		if known < 0 && len(recent) == limit && limit < maxRecordsRead {
 			continue
 		}
-		if h.newest = recent[0].ID; known >= 0 {
+		h.newest = recent[0].ID
+		if known >= 0 {
 			recent = recent[:known]
 		}
 		return recent, nil

@@ -11,8 +11,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// turnKeyName is how hints name the key that takes a pane or hands it back.
-const turnKeyName = "Ctrl-]"
+// holdKeyName is how hints name the key that takes a pane or hands it back.
+const holdKeyName = "Ctrl-]"
 
 const (
 	tmuxPrefix = "\x02"
@@ -20,15 +20,16 @@ const (
 	pasteEnd   = "\x1b[201~"
 )
 
-// An intent is what a piece of input means to the relay.
-type intent int
+// A keyKind is what a piece of input means to the relay.
+type keyKind int
 
 const (
 	// other input is for tmux: the mouse, its own keys, the terminal's reports.
-	other intent = iota
+	other keyKind = iota
 	// typing is input that would reach the program in a pane.
 	typing
-	turn
+	// toggleHold takes a pane or hands it back.
+	toggleHold
 	// The rest count only when read-only; otherwise they too are for tmux.
 	detach
 	nextSession
@@ -38,18 +39,18 @@ const (
 	pageDown
 )
 
-// browses reports whether the intent changes only what the person is shown.
-func (i intent) browses() bool { return i >= nextSession }
+// browses reports whether the key changes only what the person is shown.
+func (i keyKind) browses() bool { return i >= nextSession }
 
-// bindings are the sequences that the relay knows, by how they start.
+// bindings are the prefixes of the sequences that the relay handles.
 var bindings = []struct {
 	sequence string
-	intent   intent
+	keyKind  keyKind
 }{
-	{"\x1d", turn},
-	{"\x1b[27;5;93~", turn}, // the same with extended keys
-	{"\x1b[93;5u", turn},
-	{"\x1b[24~", turn}, // F12, for keyboards on which ] takes AltGr
+	{"\x1d", toggleHold},
+	{"\x1b[27;5;93~", toggleHold}, // the same with extended keys
+	{"\x1b[93;5u", toggleHold},
+	{"\x1b[24~", toggleHold}, // F12, for keyboards on which ] takes AltGr
 	{"\x1b[<64;", wheelUp},
 	{"\x1b[<65;", wheelDown},
 	{"\x1b[5~", pageUp},
@@ -69,7 +70,7 @@ type keyboard struct {
 // openSequence matches the start of a key, or of a terminal's report, at the end of input.
 var openSequence = regexp.MustCompile(`\x1b(\[[ -?]*|(P>|\]\d)[ -~]*\x1b?)?$`)
 
-// unfinished returns where the character or sequence starts that input ends amid.
+// unfinished returns the start of an incomplete character or sequence at the end of input.
 func unfinished(input []byte) int {
 	const longest = 128
 	from := max(0, len(input)-longest)
@@ -84,14 +85,14 @@ func unfinished(input []byte) int {
 	return len(input)
 }
 
-// read cuts what one read returned into pieces, less what it holds back for the next.
-func (k *keyboard) read(input []byte) iter.Seq2[intent, []byte] {
-	return func(yield func(intent, []byte) bool) {
+// read splits the bytes of one read by kind, and holds back an incomplete key.
+func (k *keyboard) read(input []byte) iter.Seq2[keyKind, []byte] {
+	return func(yield func(keyKind, []byte) bool) {
 		input := slices.Concat(k.held, input)
 		end := unfinished(input)
 		k.held = input[end:]
-		for meaning, piece := range k.pieces(input[:end]) {
-			if !yield(meaning, piece) {
+		for kind, piece := range k.pieces(input[:end]) {
+			if !yield(kind, piece) {
 				return
 			}
 		}
@@ -101,21 +102,21 @@ func (k *keyboard) read(input []byte) iter.Seq2[intent, []byte] {
 	}
 }
 
-// undecided reports whether what is held back may be all there is, as Alt-[ is.
+// undecided reports whether the held bytes could also be a whole key, such as Alt-[.
 func (k *keyboard) undecided() bool { return !k.pasting && bytes.HasPrefix(k.held, []byte("\x1b")) }
 
-// flush gives up waiting for the rest.
-func (k *keyboard) flush() iter.Seq2[intent, []byte] {
+// flush returns the held bytes without waiting for more.
+func (k *keyboard) flush() iter.Seq2[keyKind, []byte] {
 	input := k.held
 	k.held = nil
 	return k.pieces(input)
 }
 
-func (k *keyboard) pieces(input []byte) iter.Seq2[intent, []byte] {
-	return func(yield func(intent, []byte) bool) {
+func (k *keyboard) pieces(input []byte) iter.Seq2[keyKind, []byte] {
+	return func(yield func(keyKind, []byte) bool) {
 		for len(input) > 0 {
-			meaning, n := k.next(input)
-			if !yield(meaning, input[:n]) {
+			kind, n := k.next(input)
+			if !yield(kind, input[:n]) {
 				return
 			}
 			input = input[n:]
@@ -123,10 +124,10 @@ func (k *keyboard) pieces(input []byte) iter.Seq2[intent, []byte] {
 	}
 }
 
-func (k *keyboard) next(input []byte) (intent, int) {
-	if meaning, n := k.bound(input); n > 0 {
+func (k *keyboard) next(input []byte) (keyKind, int) {
+	if kind, n := k.bound(input); n > 0 {
 		k.recent = k.recent[:0]
-		return meaning, n
+		return kind, n
 	}
 	afterPrefix := !k.pasting && bytes.HasSuffix(k.recent, []byte(tmuxPrefix))
 	pasted, n := k.pasting, 0
@@ -150,7 +151,7 @@ func (k *keyboard) next(input []byte) (intent, int) {
 	return typing, n
 }
 
-func (k *keyboard) bound(input []byte) (intent, int) {
+func (k *keyboard) bound(input []byte) (keyKind, int) {
 	if k.pasting {
 		return other, 0
 	}
@@ -159,10 +160,10 @@ func (k *keyboard) bound(input []byte) (intent, int) {
 			continue
 		}
 		n := len(b.sequence)
-		if b.intent == wheelUp || b.intent == wheelDown {
-			n += bytes.IndexByte(input[n:], 'M') + 1 // the pointer's place
+		if b.keyKind == wheelUp || b.keyKind == wheelDown {
+			n += bytes.IndexByte(input[n:], 'M') + 1 // the mouse position
 		}
-		return b.intent, n
+		return b.keyKind, n
 	}
 	return other, 0
 }
@@ -171,7 +172,8 @@ func (k *keyboard) note(c byte) {
 	if len(k.recent) == len(pasteStart) {
 		k.recent = k.recent[:copy(k.recent, k.recent[1:])]
 	}
-	switch k.recent = append(k.recent, c); string(k.recent) {
+	k.recent = append(k.recent, c)
+	switch string(k.recent) {
 	case pasteStart:
 		k.pasting = true
 	case pasteEnd:

@@ -34,7 +34,7 @@ func runOnPipes(ctx context.Context, starter spawn.Starter, argv []string, perso
 		_, _ = io.Copy(writers[0], person.In)
 		_ = writers[0].Close()
 	}()
-	stdout, stderr := drain.New(readers[1], drainLimit), drain.New(readers[2], drainLimit)
+	stdout, stderr := drain.New(readers[1], drainTimeout), drain.New(readers[2], drainTimeout)
 	var output sync.WaitGroup
 	output.Go(func() { copyOutput(person.Out, stdout) })
 	output.Go(func() { copyOutput(person.Err, stderr) })
@@ -54,5 +54,5 @@ func copyOutput(to io.Writer, pipe io.ReadCloser) {
 		defer func() { _ = guarded.Restore() }()
 		to = guarded
 	}
-	_, _ = io.Copy(to, pipe) // the client finds out if its reader has gone
+	_, _ = io.Copy(to, pipe) // on failure the pipe closes, and the client gets EPIPE
 }

@@ -28,17 +28,16 @@ const (
 	// clientTerm is known to every terminfo database, unlike the person's own
 	// TERM, and understood by every terminal.
 	clientTerm = "TERM=xterm-256color"
-	// announcePID starts the client so that we can tell it from the server's others.
-	// It waits to hear that we have the pid: tmux flushes the pty as it attaches,
-	// and a busy kernel may not have passed the pid on by then. The exchange and
-	// its echo lie within a control string, which is never shown.
+	// announcePID prints the client's pid, by which we find it in tmux's list, and
+	// waits for our newline: tmux flushes the pty as it attaches, which could discard
+	// the pid. The exchange is inside an APC string, which terminals do not show.
 	announcePID = `printf '\033_%s\n' $$; read -r _; printf '\033\\'; exec "$@"`
 	pidPrefix   = "\x1b_"
-	// writeLimit keeps a client that has stopped reading from stopping us.
-	writeLimit = 5 * time.Second
-	// drainLimit ends the output of a client that has ended. End-of-file may never
+	// writeTimeout bounds a write to a client that has stopped reading.
+	writeTimeout = 5 * time.Second
+	// drainTimeout bounds reading after the client has exited. End-of-file may never
 	// come, as the server has the descriptor too.
-	drainLimit = 200 * time.Millisecond
+	drainTimeout = 200 * time.Millisecond
 )
 
 // screen is the person's terminal.
@@ -60,8 +59,8 @@ type relay struct {
 	// drew signals that the person's screen has changed.
 	drew chan struct{}
 
-	// ended is closed when the client has ended, with exit; drawn after that,
-	// when its last output has been shown.
+	// ended is closed when the client has exited and exit is set. drawn is closed
+	// later, when its last output has been shown.
 	ended, drawn chan struct{}
 	exit         error
 }
@@ -90,7 +89,7 @@ func startRelay(ctx context.Context, starter spawn.Starter, argv []string, scr s
 		r.release()
 		return nil, fmt.Errorf("start tmux: %w", err)
 	}
-	output := drain.New(master, drainLimit)
+	output := drain.New(master, drainTimeout)
 	go func() {
 		r.exit = r.client.Wait()
 		output.ProcessEnded()
@@ -125,14 +124,15 @@ func (r *relay) copySize() {
 	}
 }
 
-// draw shows the client's output, less what could do more than draw.
+// draw copies the client's output to the terminal, filtered by termguard.
 func (r *relay) draw(output io.Reader) {
 	defer close(r.drawn)
 	from := bufio.NewReaderSize(output, 32<<10)
-	show := func(data []byte) { _, _ = r.guarded.Write(data) } // if the terminal has gone, so has its input
+	show := func(data []byte) { _, _ = r.guarded.Write(data) } // a closed terminal is noticed on its input
 	for r.pid.Load() == 0 {
 		line, err := from.ReadSlice('\n')
-		if show(line); err != nil {
+		show(line)
+		if err != nil {
 			return
 		}
 		_, announced, _ := strings.Cut(string(line), pidPrefix)
@@ -141,10 +141,11 @@ func (r *relay) draw(output io.Reader) {
 		}
 	}
 	r.send([]byte("\n"))
-	go r.listen() // only now, so that no key is taken for that answer
+	go r.listen() // only now, so that announcePID reads our newline and not a key
 	for buf := make([]byte, 32<<10); ; {
 		n, err := from.Read(buf)
-		if show(buf[:n]); err != nil {
+		show(buf[:n])
+		if err != nil {
 			return
 		}
 		select {
@@ -171,7 +172,7 @@ func (r *relay) listen() {
 
 // send passes input on to the client.
 func (r *relay) send(input []byte) {
-	_ = r.master.SetWriteDeadline(time.Now().Add(writeLimit))
+	_ = r.master.SetWriteDeadline(time.Now().Add(writeTimeout))
 	_, _ = r.master.Write(input) // a client that has ended is noticed elsewhere
 }
 

@@ -14,24 +14,24 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// status keeps a sandbox's status lines up to date. Several relays may be at
-// it: each shows only what follows from the shared state, so they agree.
+// status keeps a sandbox's status lines up to date. Several relays may run
+// at once; they agree, because each derives the lines from shared state.
 type status struct {
 	tmux    *tmuxsvc.Server
 	sandbox *Sandbox
 	history history
 
-	dressed    bool
-	noticeRows int
-	shown      map[tmuxsvc.PaneID]tmuxsvc.Banner
+	linesEnabled bool
+	noticeRows   int
+	shown        map[tmuxsvc.PaneID]tmuxsvc.Banner
 }
 
-// show tells tmux of what has changed, and of nothing else: it redraws every
+// show sets only the options that have changed, because tmux redraws every
 // client for each option that is set.
-func (s *status) show(ctx context.Context, now scene) (err error) {
+func (s *status) show(ctx context.Context, now snapshot) (err error) {
 	defer func() {
 		if err != nil {
-			s.shown, s.dressed = nil, false // some of it may have been done
+			s.shown, s.linesEnabled = nil, false // some options may have been set
 		}
 	}()
 	if err := s.tmux.PinSizes(ctx); err != nil && !errors.Is(err, tmuxsvc.ErrNotFound) {
@@ -53,11 +53,12 @@ func (s *status) show(ctx context.Context, now scene) (err error) {
 		}
 		shown[pane.ID], rows = banner, max(rows, len(banner.Notice))
 	}
-	if s.shown = shown; !s.dressed || rows != s.noticeRows {
-		if err := s.tmux.Dress(ctx, rows); err != nil {
+	s.shown = shown
+	if !s.linesEnabled || rows != s.noticeRows {
+		if err := s.tmux.EnableStatusLines(ctx, rows); err != nil {
 			return err
 		}
-		s.dressed, s.noticeRows = true, rows
+		s.linesEnabled, s.noticeRows = true, rows
 	}
 	return nil
 }
@@ -65,24 +66,24 @@ func (s *status) show(ctx context.Context, now scene) (err error) {
 // line builds a status line.
 type line []tmuxsvc.Span
 
-func (l line) add(tone tmuxsvc.Tone, format string, args ...any) line {
-	return append(l, tmuxsvc.Span{Tone: tone, Text: fmt.Sprintf(format, args...)})
+func (l line) add(style tmuxsvc.Style, format string, args ...any) line {
+	return append(l, tmuxsvc.Span{Style: style, Text: fmt.Sprintf(format, args...)})
 }
 
 func (l line) hint(key, action string) line {
 	return l.add(tmuxsvc.Strong, "  %s", key).add(tmuxsvc.Faint, " %s", action)
 }
 
-func (s *status) banner(now scene, pane tmuxsvc.Pane) tmuxsvc.Banner {
+func (s *status) banner(now snapshot, pane tmuxsvc.Pane) tmuxsvc.Banner {
 	var keys line
 	_, held := now.holds.On(pane)
 	switch asking, asked := now.firstRequest(); {
 	case held:
-		keys = keys.add(tmuxsvc.Alert, " YOUR TURN ").hint(turnKeyName, "hand back")
+		keys = keys.add(tmuxsvc.Alert, " YOUR TURN ").hint(holdKeyName, "hand back")
 	case asked:
-		keys = keys.add(tmuxsvc.Label, " AGENT'S TURN ").hint(turnKeyName, "go to "+asking.ID.String())
+		keys = keys.add(tmuxsvc.Label, " AGENT'S TURN ").hint(holdKeyName, "go to "+asking.ID.String())
 	default:
-		keys = keys.add(tmuxsvc.Label, " AGENT'S TURN ").hint(turnKeyName, "take over")
+		keys = keys.add(tmuxsvc.Label, " AGENT'S TURN ").hint(holdKeyName, "take over")
 	}
 	keys = keys.hint("Ctrl-b d", "detach")
 	watching := line{}.add(tmuxsvc.Label, " READ-ONLY ").hint("Ctrl-b d", "detach").hint("wheel", "scroll")
@@ -98,7 +99,7 @@ func (s *status) banner(now scene, pane tmuxsvc.Pane) tmuxsvc.Banner {
 	}
 }
 
-// state ends with the command, which is what a narrow window can best cut short.
+// state ends with the command, so that a narrow window truncates that first.
 func (s *status) state(pane tmuxsvc.Pane) line {
 	const separator = " │ "
 	l := line{}.add(tmuxsvc.Strong, " %s", shorten(s.sandbox.Name, 24)).add(tmuxsvc.Plain, " %s", s.sandbox.Tier).
@@ -122,8 +123,8 @@ func (s *status) state(pane tmuxsvc.Pane) line {
 	return l
 }
 
-// request is what the agent asks of whoever looks at a pane, if anything.
-func request(now scene, pane tmuxsvc.Pane) string {
+// request returns the agent's request to show in a pane, if there is one.
+func request(now snapshot, pane tmuxsvc.Pane) string {
 	if h, _ := now.holds.On(pane); h.Message != "" {
 		return "The agent asks: " + oneLine(h.Message)
 	}
@@ -134,24 +135,24 @@ func request(now scene, pane tmuxsvc.Pane) string {
 	return ""
 }
 
-// summary stands in for the status lines on someone's own tmux.
-func summary(now scene, pane tmuxsvc.Pane, readOnly bool) string {
-	keys := turnKeyName + " takes the pane."
+// summary is the message that replaces the status lines on the user's own tmux.
+func summary(now snapshot, pane tmuxsvc.Pane, readOnly bool) string {
+	keys := holdKeyName + " takes the pane."
 	if _, held := now.holds.On(pane); readOnly {
 		keys = "Read-only: Ctrl-b d detaches."
 	} else if held {
-		keys = "Your turn: " + turnKeyName + " hands the pane back."
+		keys = "Your turn: " + holdKeyName + " hands the pane back."
 	}
 	return strings.TrimSpace(keys + " " + request(now, pane))
 }
 
 // narrowest is the width that everyone attached can see.
-func (sc scene) narrowest() int {
-	if len(sc.viewers) == 0 {
+func (snap snapshot) narrowest() int {
+	if len(snap.viewers) == 0 {
 		return 80
 	}
-	width := sc.viewers[0].Width
-	for _, v := range sc.viewers {
+	width := snap.viewers[0].Width
+	for _, v := range snap.viewers {
 		width = min(width, v.Width)
 	}
 	return width
@@ -175,7 +176,7 @@ func shorten(text string, width int) string {
 	return ansi.Truncate(oneLine(text[:min(len(text), enough)]), width, "…")
 }
 
-// oneLine makes the agent's text fit to show: no line breaks, and no controls.
+// oneLine replaces line breaks and control characters by spaces.
 func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, ""), func(r rune) bool {
 		return r == ' ' || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)

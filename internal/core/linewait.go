@@ -132,7 +132,8 @@ func (l LineWait) findMatch(seen tracking.Sighting) (pattern int, lines []string
 	for _, text := range []string{seen.Text, seen.Match} {
 		all := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 		for i, pattern := range l.Patterns {
-			if lines = slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !pattern.MatchString(line) }); len(lines) > 0 {
+			lines = slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !pattern.MatchString(line) })
+			if len(lines) > 0 {
 				return i, lines
 			}
 		}

@@ -56,7 +56,8 @@ func (c *Core) StartPipe(ctx context.Context, ref Ref, file string, truncate boo
 			defer close(started.done)
 			defer stop()
 			defer follower.Close()
-			if started.err = errors.Join(p.copyOutput(life, out, follower, owner), out.Close()); started.err != nil {
+			started.err = errors.Join(p.copyOutput(life, out, follower, owner), out.Close())
+			if started.err != nil {
 				slog.Warn("a pane is no longer piped", "pane", p.pane.ID, "file", file, "error", started.err)
 			}
 		})

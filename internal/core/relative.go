@@ -13,7 +13,8 @@ import (
 func (c *Core) complete(ctx context.Context, s *server, target tmuxsvc.Target, level tmuxsvc.Level) tmuxsvc.Target {
 	text := string(target)
 	bare := text != "" && !strings.Contains(text, ":") && !strings.ContainsAny(text[:1], "%@$")
-	if !c.conventions.RelativeTargets || !strings.HasPrefix(text, ":") && (!bare || level == tmuxsvc.SessionLevel) {
+	omitsSession := strings.HasPrefix(text, ":") || bare && level != tmuxsvc.SessionLevel
+	if !c.conventions.RelativeTargets || !omitsSession {
 		return target
 	}
 	exists := func(t tmuxsvc.Target) bool {

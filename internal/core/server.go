@@ -33,7 +33,7 @@ type server struct {
 	remote *ssh.Client
 	// shell is that of new panes. Empty leaves the choice to the server's machine.
 	shell string
-	holds *hold.Board
+	holds *hold.Store
 	// recorder is nil unless panes are recorded.
 	recorder *cast.Recorder
 

@@ -6,6 +6,8 @@ package dialect
 
 import (
 	"context"
+	"encoding/json"
+	"strings"
 	"sync"
 	"time"
 
@@ -65,4 +67,14 @@ func AwaitProgram(ctx context.Context, c *core.Core, ref core.Ref) {
 			return
 		}
 	}
+}
+
+// IndentedJSON encodes a value with an indent of two spaces, and no newline at the end.
+func IndentedJSON(value any) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n"), err
 }

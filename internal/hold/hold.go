@@ -1,5 +1,5 @@
-// Package hold keeps whose turn it is in a pane: the agent's, unless a [Hold]
-// says that it is a person's.
+// Package hold records which panes are reserved for a person. The agent may not
+// change a pane that has a [Hold].
 //
 // Holds are files in the state directory, so every process sees the same ones
 // and no sandbox can write them. A server with none has no file, which makes the
@@ -17,15 +17,15 @@ import (
 // ErrTaken refuses to withdraw a request that a person has answered.
 var ErrTaken = errors.New("a person has taken the pane, and only they can hand it back")
 
-// Hold is a person's turn in one pane.
+// Hold reserves one pane for a person.
 type Hold struct {
 	Pane tmuxsvc.PaneID `json:"pane"`
 	// PID is the pane's first process. A new tmux server gives out the same pane
 	// ids again, and this tells its panes from the old one's.
 	PID int `json:"pid"`
-	// Message is what the agent asked for. It is empty for a pane taken unasked.
+	// Message is what the agent asked for. It is empty if the person took the pane without a request.
 	Message string `json:"message,omitempty"`
-	// Taken is false for as long as the agent has asked and nobody has come.
+	// Taken is false until a person answers the agent's request.
 	Taken bool      `json:"taken,omitempty"`
 	Since time.Time `json:"since"`
 }
@@ -62,22 +62,22 @@ func (hs Holds) with(pane tmuxsvc.Pane, change func(*Hold)) Holds {
 	return hs
 }
 
-// without also drops what an earlier pane of the same id left behind.
+// without removes the hold on a pane, and any on an earlier pane with its id.
 func (hs Holds) without(pane tmuxsvc.Pane) Holds {
 	return slices.DeleteFunc(hs, func(h Hold) bool { return h.Pane == pane.ID })
 }
 
-// Ask sets a pane aside for a person, with a message for them. Asking again
+// Ask reserves a pane for a person, with a message for them. Asking again
 // replaces the message.
-func (b *Board) Ask(pane tmuxsvc.Pane, message string) error {
-	return b.update(func(hs Holds) (Holds, error) {
+func (s *Store) Ask(pane tmuxsvc.Pane, message string) error {
+	return s.update(func(hs Holds) (Holds, error) {
 		return hs.with(pane, func(h *Hold) { h.Message = message }), nil
 	})
 }
 
-// Withdraw undoes [Board.Ask], or fails with [ErrTaken].
-func (b *Board) Withdraw(pane tmuxsvc.Pane) error {
-	return b.update(func(hs Holds) (Holds, error) {
+// Withdraw undoes [Store.Ask], or fails with [ErrTaken].
+func (s *Store) Withdraw(pane tmuxsvc.Pane) error {
+	return s.update(func(hs Holds) (Holds, error) {
 		if h, _ := hs.On(pane); h.Taken {
 			return nil, ErrTaken
 		}
@@ -86,26 +86,26 @@ func (b *Board) Withdraw(pane tmuxsvc.Pane) error {
 }
 
 // Take gives a pane to the person. Only the relay calls it.
-func (b *Board) Take(pane tmuxsvc.Pane) error {
-	return b.update(func(hs Holds) (Holds, error) {
+func (s *Store) Take(pane tmuxsvc.Pane) error {
+	return s.update(func(hs Holds) (Holds, error) {
 		return hs.with(pane, func(h *Hold) { h.Taken = true }), nil
 	})
 }
 
 // Return gives a pane back to the agent. Only the relay calls it.
-func (b *Board) Return(pane tmuxsvc.Pane) error {
-	return b.update(func(hs Holds) (Holds, error) { return hs.without(pane), nil })
+func (s *Store) Return(pane tmuxsvc.Pane) error {
+	return s.update(func(hs Holds) (Holds, error) { return hs.without(pane), nil })
 }
 
-// Prune drops those of holds that are on none of the server's panes, and returns
-// the rest. The panes must have been listed after the holds were read.
-func (b *Board) Prune(holds Holds, panes []tmuxsvc.Pane) (Holds, error) {
+// Prune deletes the holds whose panes are gone, and returns the rest.
+// The panes must have been listed after the holds were read.
+func (s *Store) Prune(holds Holds, panes []tmuxsvc.Pane) (Holds, error) {
 	live := holds.Among(panes)
 	if len(live) == len(holds) {
 		return live, nil
 	}
 	has := func(hs Holds, h Hold) bool { return hs.index(tmuxsvc.Pane{ID: h.Pane, PID: h.PID}) >= 0 }
-	return live, b.update(func(now Holds) (Holds, error) {
+	return live, s.update(func(now Holds) (Holds, error) {
 		return slices.DeleteFunc(now, func(h Hold) bool { return has(holds, h) && !has(live, h) }), nil
 	})
 }

@@ -28,7 +28,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func holdOn(t *testing.T, b *Board, p tmuxsvc.Pane) (Hold, bool) {
+func holdOn(t *testing.T, b *Store, p tmuxsvc.Pane) (Hold, bool) {
 	t.Helper()
 	holds, err := b.Read()
 	must(t, err)
@@ -57,35 +57,35 @@ func TestOnlyAnUnansweredRequestCanBeWithdrawn(t *testing.T) {
 
 	must(t, relay.Return(p))
 	if _, err := os.Stat(agent.path); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("a board with no holds keeps its file: %v", err)
+		t.Errorf("a store with no holds keeps its file: %v", err)
 	}
 }
 
 func TestAHoldIsOnOnePaneOnly(t *testing.T) {
 	dir, p := t.TempDir(), pane(0, 10)
-	board := Open(dir, "box", started)
-	must(t, board.Take(p))
+	store := Open(dir, "box", started)
+	must(t, store.Take(p))
 	for name, c := range map[string]struct {
-		board *Board
+		store *Store
 		pane  tmuxsvc.Pane
 	}{
-		"another pane":          {board, pane(1, 10)},
-		"a new tmux server's":   {board, pane(0, 11)},
+		"another pane":          {store, pane(1, 10)},
+		"a new tmux server's":   {store, pane(0, 11)},
 		"a restarted sandbox's": {Open(dir, "box", started.Add(time.Millisecond)), p},
 		"another server's":      {Open(dir, "other", started), p},
 	} {
-		if _, held := holdOn(t, c.board, c.pane); held {
+		if _, held := holdOn(t, c.store, c.pane); held {
 			t.Errorf("%s is held too", name)
 		}
 	}
 
-	stale, err := board.Read()
+	stale, err := store.Read()
 	must(t, err)
-	must(t, board.Take(pane(0, 11)))
-	must(t, board.Take(pane(1, 12)))
-	_, err = board.Prune(append(stale, Hold{Pane: pane(1, 12).ID, PID: 12}), nil)
+	must(t, store.Take(pane(0, 11)))
+	must(t, store.Take(pane(1, 12)))
+	_, err = store.Prune(append(stale, Hold{Pane: pane(1, 12).ID, PID: 12}), nil)
 	must(t, err)
-	if holds, _ := board.Read(); len(holds) != 1 || !holds[0].Covers(pane(0, 11)) {
+	if holds, _ := store.Read(); len(holds) != 1 || !holds[0].Covers(pane(0, 11)) {
 		t.Errorf("holds = %+v", holds)
 	}
 }
@@ -135,21 +135,21 @@ func TestAwaitWakesEveryWaiter(t *testing.T) {
 	}
 }
 
-func TestAnUnreadableBoardIsAnError(t *testing.T) {
-	board := Open(t.TempDir(), "box", started)
-	must(t, board.Take(pane(0, 10)))
+func TestAnUnreadableStoreIsAnError(t *testing.T) {
+	store := Open(t.TempDir(), "box", started)
+	must(t, store.Take(pane(0, 10)))
 	for content, want := range map[string]string{`{"version":2,"holds":{}}`: "newer", `{"vers`: "damaged"} {
-		must(t, os.WriteFile(board.path, []byte(content), 0o600))
-		if _, err := board.Read(); err == nil || !strings.Contains(err.Error(), want) {
+		must(t, os.WriteFile(store.path, []byte(content), 0o600))
+		if _, err := store.Read(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Read of %s = %v", content, err)
 		}
 	}
 }
 
 func BenchmarkReadWithNoHolds(b *testing.B) {
-	board := Open(b.TempDir(), "box", started)
+	store := Open(b.TempDir(), "box", started)
 	for b.Loop() {
-		_, _ = board.Read()
+		_, _ = store.Read()
 	}
 }
 

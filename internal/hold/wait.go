@@ -11,22 +11,22 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// watch is shared by all who wait on a board, and lasts only while they do: a
-// user may have few inotify instances.
+// watch is shared by a store's waiters, and closed with the last: Linux allows
+// 128 inotify instances per user.
 type watch struct {
 	notifier *fsnotify.Watcher
 	waiters  map[chan struct{}]struct{}
 }
 
 // Await blocks until nobody holds the pane, or ctx ends.
-func (b *Board) Await(ctx context.Context, pane tmuxsvc.Pane) error {
-	changed, stop, err := b.Changes()
+func (s *Store) Await(ctx context.Context, pane tmuxsvc.Pane) error {
+	changed, stop, err := s.Changes()
 	if err != nil {
 		return err
 	}
 	defer stop()
 	for {
-		holds, err := b.Read()
+		holds, err := s.Read()
 		if _, held := holds.On(pane); !held {
 			return err
 		}
@@ -40,28 +40,29 @@ func (b *Board) Await(ctx context.Context, pane tmuxsvc.Pane) error {
 
 // Changes signals whenever any process may have changed the holds, until stop
 // is called.
-func (b *Board) Changes() (changed <-chan struct{}, stop func(), err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.watch == nil {
-		if b.watch, err = b.startWatch(); err != nil {
-			return nil, nil, fmt.Errorf("watch %s: %w", b.path, err)
+func (s *Store) Changes() (changed <-chan struct{}, stop func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.watch == nil {
+		if s.watch, err = s.startWatch(); err != nil {
+			return nil, nil, fmt.Errorf("watch %s: %w", s.path, err)
 		}
 	}
-	w, signal := b.watch, make(chan struct{}, 1)
+	w, signal := s.watch, make(chan struct{}, 1)
 	w.waiters[signal] = struct{}{}
 	return signal, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if delete(w.waiters, signal); len(w.waiters) == 0 {
-			b.watch = nil
-			go w.notifier.Close() // the kernel takes milliseconds over it
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(w.waiters, signal)
+		if len(w.waiters) == 0 {
+			s.watch = nil
+			go w.notifier.Close() // closing takes milliseconds
 		}
 	}, nil
 }
 
-func (b *Board) startWatch() (*watch, error) {
-	dir := filepath.Dir(b.path)
+func (s *Store) startWatch() (*watch, error) {
+	dir := filepath.Dir(s.path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -74,28 +75,28 @@ func (b *Board) startWatch() (*watch, error) {
 		return nil, err
 	}
 	w := &watch{notifier, map[chan struct{}]struct{}{}}
-	go b.relayEvents(w)
+	go s.relayEvents(w)
 	return w, nil
 }
 
-func (b *Board) relayEvents(w *watch) {
+func (s *Store) relayEvents(w *watch) {
 	for {
 		select {
 		case event, open := <-w.notifier.Events:
 			if !open {
 				return
-			} else if event.Name != b.path {
+			} else if event.Name != s.path {
 				continue
 			}
 		case <-w.notifier.Errors: // events were lost, and one may have been ours
 		}
-		b.mu.Lock()
+		s.mu.Lock()
 		for signal := range w.waiters {
 			select {
 			case signal <- struct{}{}:
 			default:
 			}
 		}
-		b.mu.Unlock()
+		s.mu.Unlock()
 	}
 }

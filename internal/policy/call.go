@@ -50,8 +50,8 @@ type call struct {
 	atTerminal bool
 
 	seen []int // where the programs found so far start in args
-	// openEnded says that xargs or the like adds arguments that the filter cannot see.
-	openEnded bool
+	// hasHiddenArgs says that xargs or the like adds arguments that the filter cannot see.
+	hasHiddenArgs bool
 	// placeholder is what xargs replaces with its input.
 	placeholder string
 }
@@ -63,11 +63,13 @@ func (c *call) program(at int) error {
 	if at >= len(c.args) || slices.Contains(c.seen, at) {
 		return nil
 	}
-	if c.seen = append(c.seen, at); len(c.seen) > maxPrograms {
+	c.seen = append(c.seen, at)
+	if len(c.seen) > maxPrograms {
 		return reject("so many wrapped commands in one statement")
 	}
 	first, rest := c.args[at], c.args[at+1:]
-	if first.dynamic || first.text == "{}" || c.placeholder != "" && strings.Contains(first.text, c.placeholder) {
+	fromInput := first.text == "{}" || c.placeholder != "" && strings.Contains(first.text, c.placeholder)
+	if first.dynamic || fromInput {
 		return reject("a command whose name comes from an expansion or a glob")
 	}
 	if at > 0 && strings.ContainsAny(first.text, shellSyntax) {
@@ -79,7 +81,7 @@ func (c *call) program(at int) error {
 	// zsh turns =name into the program's path.
 	name := path.Base(strings.TrimPrefix(first.text, "="))
 	tail := join(rest)
-	if c.openEnded && tail == "" {
+	if c.hasHiddenArgs && tail == "" {
 		tail = " "
 	}
 	if err := c.filter.checkDenied(c.written, first.text+tail, name+tail); err != nil {
@@ -109,8 +111,8 @@ func (c *call) wrapper(name string, at, operands int) error {
 	if name == "command" && at+1 < len(c.args) && strings.EqualFold(c.args[at+1].text, "-v") {
 		return nil // Only looks the name up.
 	}
-	hadOpenEnd := c.openEnded
-	c.openEnded = c.openEnded || name == "xargs" || name == "parallel"
+	hadHiddenArgs := c.hasHiddenArgs
+	c.hasHiddenArgs = c.hasHiddenArgs || name == "xargs" || name == "parallel"
 	afterOption := false
 	for i := at + 1; i < len(c.args); i++ {
 		if name == "xargs" && strings.HasPrefix(c.args[i].text, "-I") {
@@ -119,18 +121,19 @@ func (c *call) wrapper(name string, at, operands int) error {
 		}
 		arg := c.args[i]
 		variable, _, isAssignment := strings.Cut(arg.text, "=")
+		setsVariable := isAssignment && variable != "" && (name == "env" || name == "sudo" || !strings.ContainsAny(arg.text, shellSyntax))
 		var err error
 		switch {
 		case strings.HasPrefix(arg.text, "-"):
 			afterOption = arg.text != "--" && !isAssignment
 			err = c.wrapperOption(name, arg)
-		case isAssignment && variable != "" && (name == "env" || name == "sudo" || !strings.ContainsAny(arg.text, shellSyntax)):
+		case setsVariable:
 			afterOption = false
 			err = checkAssigned(variable)
 		case afterOption || operands == anyOperands:
 			afterOption = false
 			err = c.program(i)
-			hadOpenEnd = false
+			hadHiddenArgs = false
 		case operands > 0:
 			operands--
 			// The word before may have been an operand and not an option's value.
@@ -144,15 +147,16 @@ func (c *call) wrapper(name string, at, operands int) error {
 			return err
 		}
 	}
-	if hadOpenEnd {
+	if hadHiddenArgs {
 		return reject(name + " with a command that comes from its input")
 	}
 	return c.shellOnInput(name, at)
 }
 
-// takePlaceholder reads the -I of xargs, and returns the place of its last word.
+// takePlaceholder reads the -I of xargs, and returns the index of its last word.
 func (c *call) takePlaceholder(at int) int {
-	if c.placeholder = c.args[at].text[len("-I"):]; c.placeholder == "" && at+1 < len(c.args) {
+	c.placeholder = c.args[at].text[len("-I"):]
+	if c.placeholder == "" && at+1 < len(c.args) {
 		at++
 		c.placeholder = c.args[at].text
 	}
@@ -172,12 +176,14 @@ func (c *call) shellOnInput(name string, at int) error {
 func (c *call) wrapperOption(wrapper string, option argument) error {
 	long, value, hasValue := strings.Cut(option.text, "=")
 	isLong := strings.HasPrefix(long, "--")
+	splitsString := strings.HasPrefix(long, "--s") || !isLong && strings.Contains(long, "S")
+	mayHoldCommand := strings.Contains(long, "command") || strings.Contains(value, " ")
 	switch {
 	case option.dynamic && wrapper != "xargs":
 		return reject("an option of " + wrapper + " that comes from an expansion")
-	case wrapper == "env" && (strings.HasPrefix(long, "--s") || !isLong && strings.Contains(long, "S")):
+	case wrapper == "env" && splitsString:
 		return reject("env -S, which splits a string into a command")
-	case isLong && hasValue && (strings.Contains(long, "command") || strings.Contains(value, " ")):
+	case isLong && hasValue && mayHoldCommand:
 		return c.nested(value)
 	case strings.ContainsAny(option.text, " \t\n"):
 		return reject("text that is attached to an option of " + wrapper)
@@ -245,7 +251,7 @@ func checkAssignedAll(args []argument) error {
 }
 
 func withoutOptions(args []argument) []argument {
-	for len(args) > 0 && !args[0].dynamic && (args[0].text == "--" || len(args[0].text) == 2 && args[0].text[0] == '-') {
+	for len(args) > 0 && !args[0].dynamic && len(args[0].text) == 2 && args[0].text[0] == '-' {
 		args = args[1:]
 	}
 	return args
@@ -263,7 +269,7 @@ func (c *call) code(builtin string, args []argument) error {
 }
 
 // nested analyses an argument that a wrapper may give to a shell. An allowlist
-// has judged the wrapper and its arguments together, as written.
+// has already checked the wrapper and its arguments together, as written.
 func (c *call) nested(text string) error {
 	if c.filter.Mode != Denylist {
 		return nil
@@ -271,7 +277,7 @@ func (c *call) nested(text string) error {
 	return refusal(analysis{filter: c.filter, nesting: c.nesting + 1}.text(text))
 }
 
-// shell lets a shell run a script, or read the terminal.
+// shell allows a shell only if it runs a script file or reads the terminal.
 func (c *call) shell(args []argument) error {
 	readsInput := false
 	for len(args) > 0 && !args[0].dynamic && strings.IndexAny(args[0].text, "-+") == 0 {
@@ -303,7 +309,9 @@ func (c *call) script(args []argument, readsInput bool) error {
 		file := "/" + path.Clean(args[0].text)
 		readsInput = readsInput || file == "/-" || strings.HasSuffix(file, "/stdin") || strings.Contains(file, "/fd/")
 	}
-	if (readsInput || len(args) == 0) && (!c.atTerminal || c.openEnded) {
+	readsInput = readsInput || len(args) == 0
+	inputIsFiltered := c.atTerminal && !c.hasHiddenArgs
+	if readsInput && !inputIsFiltered {
 		return reject("a shell that reads its commands from a pipe or a redirection")
 	}
 	return nil

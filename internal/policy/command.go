@@ -2,10 +2,10 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // FilterMode says how a [CommandFilter] uses its patterns.
@@ -41,7 +41,7 @@ func (p *Policy) CheckCommand(text string) error {
 }
 
 // CheckBuffer screens text that is stored in a buffer. Text that is not shell
-// passes a denylist here; [Policy.Type] judges it when it is pasted.
+// passes a denylist here; [Policy.Type] checks it when it is pasted.
 func (p *Policy) CheckBuffer(text string) error {
 	if !p.FiltersCommands() {
 		return nil
@@ -87,7 +87,7 @@ func (f CommandFilter) checkDenied(statement string, forms ...string) error {
 	return nil
 }
 
-// unparsedError marks text that cannot be read as shell, which more typing may yet mend.
+// unparsedError marks text that cannot be read as shell, though more input may complete it.
 type unparsedError struct{ why string }
 
 func (e unparsedError) Error() string { return e.why }
@@ -107,14 +107,10 @@ func reject(what string) error {
 	return deny(DeniedCommand, "", "command filter rejects %s", what)
 }
 
-// shorten keeps a huge statement from filling the message.
+// shorten truncates a statement for a message.
 func shorten(text string) string {
-	end := 200
-	if len(text) <= end {
-		return text
+	if head := fmt.Sprintf("%.200s", text); len(head) < len(text) {
+		return head + "..."
 	}
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "..."
+	return text
 }

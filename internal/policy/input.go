@@ -112,19 +112,20 @@ func controlEffect(c byte) effect {
 // interrupts or respawns the pane.
 type Line struct {
 	text string
-	// lost says that editing keys have made the line's contents unknown.
-	lost bool
+	// unknown says that editing keys have made the line's contents unknown.
+	unknown bool
 	// afterPaste says that pasted lines may still be in the editor, above this one.
 	afterPaste bool
 }
 
 // UnknownLine is a line that may hold anything, as after input that was cut short.
-func UnknownLine() Line { return Line{lost: true} }
+func UnknownLine() Line { return Line{unknown: true} }
 
 // CheckRun screens a pane for a command that has passed [Policy.CheckCommand]. It
 // would be joined to whatever is on the pane's line, so that must be empty.
 func (p *Policy) CheckRun(line Line) error {
-	if p.FiltersCommands() && (line.lost || line.text != "") {
+	holdsInput := line.unknown || line.text != ""
+	if p.FiltersCommands() && holdsInput {
 		return reject("a command while the pane's line holds earlier input; send C-c to clear it")
 	}
 	return nil
@@ -137,7 +138,7 @@ func (p *Policy) Type(line Line, strokes ...Stroke) (Line, error) {
 	if !p.FiltersCommands() {
 		return Line{}, nil
 	}
-	e := editor{line: []byte(line.text), lost: line.lost, afterPaste: line.afterPaste}
+	e := editor{line: []byte(line.text), unknown: line.unknown, afterPaste: line.afterPaste}
 	if err := e.feed(strokes); err != nil {
 		return line, err
 	}
@@ -154,14 +155,14 @@ func (p *Policy) Type(line Line, strokes ...Stroke) (Line, error) {
 			}
 		}
 	}
-	return Line{text: string(e.line), lost: e.lost, afterPaste: e.afterPaste}, nil
+	return Line{text: string(e.line), unknown: e.unknown, afterPaste: e.afterPaste}, nil
 }
 
-// editor follows a line editor through one call's input.
+// editor models a shell's line editor for one call's input.
 type editor struct {
-	scripts          []string // entered text that a later C-c cut off from what follows
-	entered, line    []byte
-	lost, afterPaste bool
+	scripts             []string // what was entered before each C-c
+	entered, line       []byte
+	unknown, afterPaste bool
 }
 
 func (e *editor) feed(strokes []Stroke) error {
@@ -184,15 +185,15 @@ func (e *editor) feed(strokes []Stroke) error {
 	return nil
 }
 
-func errLostLine() error {
+func errUnknownLine() error {
 	return reject("input on a line that completion, history or caret keys have changed; send C-c and type the whole command")
 }
 
 func (e *editor) receive(c byte, pasted bool) error {
 	switch {
 	case c >= ' ' && c != 0x7f, pasted && c == '\t':
-		if e.lost {
-			return errLostLine()
+		if e.unknown {
+			return errUnknownLine()
 		}
 		e.line = append(e.line, c)
 		return nil
@@ -210,8 +211,8 @@ func (e *editor) press(key effect) error {
 	case unknownEffect:
 		return reject("a key whose effect on the line it cannot follow")
 	case submits:
-		if e.lost {
-			return errLostLine()
+		if e.unknown {
+			return errUnknownLine()
 		}
 		e.entered = append(append(e.entered, e.line...), '\n')
 		e.line, e.afterPaste = e.line[:0], false
@@ -219,20 +220,22 @@ func (e *editor) press(key effect) error {
 		*e = editor{scripts: append(e.scripts, string(e.entered))}
 	case endsInput:
 		// Without a line editor, the shell runs what is on the line.
-		if e.lost || !empty {
+		if e.unknown || !empty {
 			return reject("C-d on a line that is not empty; send Enter or C-c first")
 		}
 	case erasesCharacter:
-		// Editors differ on how much of a composed character goes.
-		e.lost = e.lost || empty && e.afterPaste || !empty && e.line[len(e.line)-1] >= utf8.RuneSelf
+		// Editors differ on how much of a composed character they erase.
+		erasesUnicode := !empty && e.line[len(e.line)-1] >= utf8.RuneSelf
+		erasesPaste := empty && e.afterPaste
+		e.unknown = e.unknown || erasesPaste || erasesUnicode
 		e.line = e.line[:max(len(e.line)-1, 0)]
 	case erasesLine:
-		e.lost = e.lost || e.afterPaste
+		e.unknown = e.unknown || e.afterPaste
 		e.line = e.line[:0]
 	case signals:
-		e.lost = e.lost || !empty
+		e.unknown = e.unknown || !empty
 	case edits:
-		e.lost = true
+		e.unknown = true
 	case redraws:
 	}
 	return nil
@@ -240,7 +243,7 @@ func (e *editor) press(key effect) error {
 
 // check requires entered text to be complete, since the filter cannot know
 // whether a shell or some other program reads an unfinished statement. The
-// open line is refused early if it already reads as something denied.
+// unfinished line is refused early if it already parses as a denied command.
 func (e *editor) check(screen analysis) error {
 	for _, script := range append(e.scripts, string(e.entered)) {
 		if script == "" {

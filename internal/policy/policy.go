@@ -11,7 +11,7 @@
 //	p.CheckChange(targets...)        // or CheckReach, to read; on resolved identities
 //	p.CheckCommand(text)             // or Type, CheckFormat, CheckOption, CheckEnv
 //
-// Every refusal is a [*Denial]. Policy is a guard rail, not a boundary: a
+// Every refusal is a [*Denial]. Policy is not a security boundary: a
 // program that an allowed command starts can do whatever its user can.
 package policy
 
@@ -20,8 +20,8 @@ import "fmt"
 // Rules is the operator's policy. The zero value allows everything. In the
 // Allowed lists nil means "not set", and an empty list allows nothing.
 type Rules struct {
-	// Off lifts what the [security] table can set: Closed, Tools, Commands, and
-	// the allowed sockets, sessions and panes. It never opens a way out of a sandbox.
+	// Off disables what the [security] table can set: Closed, Tools, Commands, and
+	// the allowed sockets, sessions and panes. It never allows leaving a sandbox.
 	Off bool
 
 	Closed   Group // what the allow_* gates switch off
@@ -45,11 +45,11 @@ type Rules struct {
 	Commands CommandFilter
 }
 
-// Policy answers for one set of Rules. It is safe for concurrent use.
+// Policy applies one set of Rules. It is safe for concurrent use.
 type Policy struct {
 	rules Rules
 
-	// restricted says that some rule is in force, which a tmux command could get round.
+	// restricted says that some rule is in force, which a tmux command could bypass.
 	restricted bool
 	// guardsCommands says that not every shell command may be run.
 	guardsCommands bool
@@ -96,7 +96,7 @@ const (
 	DeniedEnv
 )
 
-// Denial is a refusal. Its fields let a dialect word it in its own way.
+// Denial is a refusal. Its fields let a dialect write its own message.
 type Denial struct {
 	Reason Reason
 	// Subject is what was refused: a tool, socket, host, statement, or the name

@@ -42,10 +42,11 @@ func globs(patterns ...string) []Glob {
 func expect(t *testing.T, what string, err error, want string) {
 	t.Helper()
 	_, isDenial := errors.AsType[*Denial](err)
+	isWanted := isDenial && strings.HasPrefix(err.Error(), "policy denied: ") && strings.Contains(err.Error(), want)
 	switch {
 	case want == "" && err != nil:
 		t.Errorf("%q: %v; want it allowed", what, err)
-	case want != "" && (!isDenial || !strings.HasPrefix(err.Error(), "policy denied: ") || !strings.Contains(err.Error(), want)):
+	case want != "" && !isWanted:
 		t.Errorf("%q: got %v; want a denial with %q", what, err, want)
 	}
 }
@@ -212,8 +213,8 @@ func TestOptionsAndEnvironment(t *testing.T) {
 	open, filtered := with(Rules{}), filtering(Denylist, "^touch")
 	protecting, noRun := with(Rules{Protected: globs("prod")}), with(Rules{Tools: denying("@execute")})
 	for _, name := range []string{"default-command", "default-comm", "lock-command", "after-new-window", "pane-died[0]", "command-alias[9]"} {
-		expect(t, name, filtered.CheckOption(name, "x"), "get round")
-		expect(t, name, noRun.CheckOption(name, "x"), "get round")
+		expect(t, name, filtered.CheckOption(name, "x"), "bypass")
+		expect(t, name, noRun.CheckOption(name, "x"), "bypass")
 		if notBuilt == 0 {
 			expect(t, name, open.CheckOption(name, "x"), "")
 		}
@@ -221,7 +222,7 @@ func TestOptionsAndEnvironment(t *testing.T) {
 	for _, name := range []string{"status", "history-limit", "window-size", "mouse", "automatic-rename", "@mine"} {
 		expect(t, name, filtered.CheckOption(name, "on"), "")
 	}
-	expect(t, "hook", protecting.CheckOption("session-created", "kill-server"), "get round")
+	expect(t, "hook", protecting.CheckOption("session-created", "kill-server"), "bypass")
 	expect(t, "shell", protecting.CheckOption("default-shell", "/bin/zsh"), "")
 	expect(t, "format", open.CheckOption("status-left", "#(id)"), "#(")
 	expect(t, "format as name", open.CheckOption("#{l:editor}", "x"), "format")

@@ -46,19 +46,21 @@ func (p *Policy) CheckServer(server Server) error {
 		return nil
 	}
 	return deny(DeniedSocket, server.Socket, "socket '%s' is not in allowed sockets list%s",
-		server.Socket, p.wayOut("TMUX_MCP_ALLOWED_SOCKETS"))
+		server.Socket, p.sandboxHint("TMUX_MCP_ALLOWED_SOCKETS"))
 }
 
-// samePath does not resolve "..", which a symlink before it could send anywhere.
+// samePath does not resolve "..", whose meaning depends on symlinks before it.
 func samePath(allowed, given string) bool {
 	if allowed == "" {
 		return false
 	}
-	return allowed == given ||
-		!slices.Contains(strings.Split(given, "/"), "..") && path.Clean(allowed) == path.Clean(given)
+	sameCleaned := !hasDotDot(given) && path.Clean(allowed) == path.Clean(given)
+	return allowed == given || sameCleaned
 }
 
-func (p *Policy) wayOut(setting string) string {
+func hasDotDot(file string) bool { return slices.Contains(strings.Split(file, "/"), "..") }
+
+func (p *Policy) sandboxHint(setting string) string {
 	if !p.rules.Sandboxed {
 		return ""
 	}
@@ -80,10 +82,11 @@ func (p *Policy) checkHost(destination string) error {
 		return nil
 	}
 	denial := deny(DeniedHost, destination, "host '%s' is not in allowed hosts list%s",
-		destination, p.wayOut("TMUX_MCP_ALLOWED_HOSTS"))
+		destination, p.sandboxHint("TMUX_MCP_ALLOWED_HOSTS"))
 	for _, glob := range p.rules.AllowedHosts {
 		// prod-* must not let prod-1@elsewhere through.
-		if glob.matchFold(destination) && (strings.Contains(glob.text, "@") || glob.matchFold(host.withPort)) {
+		coversHost := strings.Contains(glob.text, "@") || glob.matchFold(host.withPort)
+		if glob.matchFold(destination) && coversHost {
 			return nil
 		}
 		denial.Patterns = append(denial.Patterns, glob.text)
@@ -145,9 +148,9 @@ func (p *Policy) CheckHostChange(destination string) error {
 // CheckImage says whether a call may name an image as a sandbox's root.
 func (p *Policy) CheckImage(image string) error {
 	// An image may be a path, where /images/* must not reach /images/../home.
-	climbs := slices.Contains(strings.Split(image, "/"), "..")
 	for _, glob := range p.rules.AllowedImages {
-		if image == glob.text || !climbs && glob.match(image) {
+		matches := !hasDotDot(image) && glob.match(image)
+		if image == glob.text || matches {
 			return nil
 		}
 	}

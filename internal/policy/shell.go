@@ -47,7 +47,10 @@ func (a analysis) text(source string) error {
 	return a.walk(file)
 }
 
-func isEditingControl(r rune) bool { return r < ' ' && r != '\n' && r != '\t' || r == 0x7f }
+func isEditingControl(r rune) bool {
+	isControl := r < ' ' || r == 0x7f
+	return isControl && r != '\n' && r != '\t'
+}
 
 // shallowReader fails once its caller has recursed too far. The parser has no
 // such bound, and a megabyte of "(" would take a gigabyte of stack.
@@ -87,7 +90,7 @@ func (a analysis) walk(file *syntax.File) error {
 	return err
 }
 
-// construct refuses the syntax through which a shell runs text that the tree does not show.
+// construct refuses syntax that can make a shell run commands which the parser does not see.
 func (a analysis) construct(node syntax.Node) error {
 	switch node := node.(type) {
 	case *syntax.SglQuoted:
@@ -103,7 +106,8 @@ func (a analysis) construct(node syntax.Node) error {
 		if node.Exp != nil && node.Exp.Op == syntax.OtherParamOps && node.Exp.Word != nil && node.Exp.Word.Lit() == "P" {
 			return reject("${name@P}, which runs the commands in a value")
 		}
-		if node.Exp != nil && node.Param != nil && (node.Exp.Op == syntax.AssignUnset || node.Exp.Op == syntax.AssignUnsetOrNull) {
+		assigns := node.Exp != nil && (node.Exp.Op == syntax.AssignUnset || node.Exp.Op == syntax.AssignUnsetOrNull)
+		if assigns && node.Param != nil {
 			return checkAssigned(node.Param.Value)
 		}
 	case *syntax.Assign:
@@ -141,7 +145,8 @@ func endsInEscape(text string) bool {
 
 func (a analysis) expandsHistory(lit *syntax.Lit) bool {
 	start, end := a.span(lit)
-	if start < end && a.source[start] == '^' && (start == 0 || a.source[start-1] == '\n') {
+	startsLine := start == 0 || a.source[start-1] == '\n'
+	if start < end && startsLine && a.source[start] == '^' {
 		return true
 	}
 	for i := start; i < end && i+1 < len(a.source); i++ {
@@ -163,7 +168,7 @@ func (a analysis) span(node syntax.Node) (start, end int) {
 
 // statement tests one statement; the walk reaches those inside it. alone says
 // that it stands at the top level, where nothing can be piped into it.
-func (a analysis) statement(stmt *syntax.Stmt, alone bool) error {
+func (a analysis) statement(stmt *syntax.Stmt, topLevel bool) error {
 	var parts []syntax.Node
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.CallExpr:
@@ -189,7 +194,7 @@ func (a analysis) statement(stmt *syntax.Stmt, alone bool) error {
 	words := commandWords(stmt.Cmd)
 	written, nameAt := a.written(parts, words)
 	if len(words) > 0 {
-		call := call{analysis: a, written: strings.TrimSpace(written), atTerminal: alone && len(stmt.Redirs) == 0}
+		call := call{analysis: a, written: strings.TrimSpace(written), atTerminal: topLevel && len(stmt.Redirs) == 0}
 		for _, word := range words {
 			call.args = append(call.args, a.argument(word))
 		}
@@ -212,7 +217,7 @@ func commandWords(cmd syntax.Command) []*syntax.Word {
 	return nil
 }
 
-// declaration covers the names that export and its kin take in quotes or from an expansion.
+// declaration covers the names that export, declare and the like take in quotes or from an expansion.
 func (a analysis) declaration(decl *syntax.DeclClause) error {
 	for _, assign := range decl.Args {
 		if assign.Name != nil || assign.Value == nil {
@@ -311,10 +316,12 @@ func unquote(b *strings.Builder, parts []syntax.WordPart, quoted bool) (dynamic 
 func unescape(b *strings.Builder, text string, quoted bool) (expands bool) {
 	for i := 0; i < len(text); i++ {
 		c := text[i]
+		escapes := c == '\\' && i+1 < len(text) && (!quoted || strings.IndexByte("$`\"\\\n", text[i+1]) >= 0)
 		switch {
-		case c == '\\' && i+1 < len(text) && (!quoted || strings.IndexByte("$`\"\\\n", text[i+1]) >= 0):
+		case escapes:
 			i++
-			if c = text[i]; c == '\n' {
+			c = text[i]
+			if c == '\n' {
 				continue
 			}
 		case !quoted && strings.IndexByte("*?[{", c) >= 0:

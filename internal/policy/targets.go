@@ -15,7 +15,7 @@ type Target struct {
 	PaneIndex              int
 }
 
-// names gives every name that the target answers to.
+// names returns every name and id of the target.
 func (t Target) names() []string {
 	names := []string{t.SessionName, t.SessionID}
 	if t.WindowID != "" {
@@ -64,8 +64,8 @@ func (p *Policy) CheckChange(targets ...Target) error {
 	return p.CheckUnprotected(targets...)
 }
 
-// CheckUnprotected refuses if any target is protected. On its own it serves for
-// identities that an operation need not reach but would alter: the panes of a
+// CheckUnprotected refuses if any target is protected. Use it alone for
+// targets that an operation alters indirectly, and that need not be allowed: the panes of a
 // renamed session or window, or a linked window's names in its other sessions.
 func (p *Policy) CheckUnprotected(targets ...Target) error {
 	if len(p.rules.Protected) == 0 {
@@ -109,7 +109,7 @@ func (p *Policy) CheckWindowName(session, name string) error {
 }
 
 // CheckSplit refuses a split while only listed panes are allowed, since the new
-// pane could not be one of them.
+// pane would not be listed.
 func (p *Policy) CheckSplit() error {
 	if p.rules.AllowedPanes != nil {
 		return deny(DeniedPane, "", "a split would make a pane that is not in allowed panes list")
@@ -118,7 +118,7 @@ func (p *Policy) CheckSplit() error {
 }
 
 // CheckNewPane refuses, while only listed panes are allowed, to run anything in a
-// pane that is yet to be made.
+// pane that does not exist yet.
 func (p *Policy) CheckNewPane() error {
 	if p.rules.AllowedPanes != nil {
 		return deny(DeniedPane, "", "this would run in a new pane, which is not in allowed panes list; name a listed pane")

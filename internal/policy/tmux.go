@@ -18,7 +18,7 @@ var padsWidely = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 // loops finds the modifiers that go through other sessions, windows, panes or clients.
 var loops = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)#\{(?:.*;)?[SWPLN].*:`) })
 
-// readsPane finds the modifier and the variables that tell of a pane's text.
+// readsPane finds the modifier and the variables that reveal a pane's text.
 var readsPane = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)#\{(?:.*;)?C.*:|cursor_character|copy_cursor_`)
 })
@@ -26,6 +26,8 @@ var readsPane = sync.OnceValue(func() *regexp.Regexp {
 // CheckFormat refuses a tmux format that could run a command, under any rules,
 // or that reads what the rules in force hide.
 func (p *Policy) CheckFormat(format string) error {
+	limitsTargets := p.rules.AllowedSessions != nil || p.rules.AllowedPanes != nil
+	readsBuffer := strings.Contains(format, "buffer_sample") || strings.Contains(format, "buffer_full")
 	switch {
 	case strings.Contains(format, "#("):
 		return deny(DeniedFormat, "#(", "a format may not contain #(...), which runs a command")
@@ -37,12 +39,12 @@ func (p *Policy) CheckFormat(format string) error {
 			"could hold #(...) and run a command; use #{name} for the value itself")
 	case padsWidely().MatchString(format):
 		return deny(DeniedFormat, "#{p", "a format may pad to at most 9999 columns")
-	case (p.rules.AllowedSessions != nil || p.rules.AllowedPanes != nil) && loops().MatchString(format):
+	case limitsTargets && loops().MatchString(format):
 		return deny(DeniedFormat, "#{S:", "a format may not use the S, W, P, L or N modifier, "+
 			"which reaches beyond the allowed sessions and panes; ask about one target at a time")
 	case p.ruleAgainst(Tool{}, Capture) != "" && readsPane().MatchString(format):
 		return deny(DeniedFormat, "#{C:", "this format does the work of %s, which is not allowed", Capture)
-	case p.ruleAgainst(Tool{}, BufferRead) != "" && (strings.Contains(format, "buffer_sample") || strings.Contains(format, "buffer_full")):
+	case p.ruleAgainst(Tool{}, BufferRead) != "" && readsBuffer:
 		return deny(DeniedFormat, "buffer_sample", "this format does the work of @buffer-read, which is not allowed")
 	}
 	return nil
@@ -67,7 +69,7 @@ var tmuxOptions = []string{
 	"window-resized", "window-unlinked",
 }
 
-// operationOptions do the work of another group's operation.
+// operationOptions have the effect of an operation in another group.
 var operationOptions = []struct {
 	name  string
 	group Group
@@ -78,7 +80,7 @@ var operationOptions = []struct {
 	{"automatic-rename-format", Rename},
 }
 
-// CheckOption refuses to set a tmux option or hook that would get round the rules in force.
+// CheckOption refuses to set a tmux option or hook that would bypass the rules.
 func (p *Policy) CheckOption(name, value string) error {
 	if strings.Contains(name, "#") {
 		return deny(DeniedOption, name, "option name %q contains '#', which tmux would expand as a format", name)
@@ -93,14 +95,16 @@ func (p *Policy) CheckOption(name, value string) error {
 	given, _, _ := strings.Cut(name, "[")
 	couldMean := func(option string) bool { return strings.HasPrefix(option, given) }
 	isHook := strings.HasPrefix(given, "after-") || slices.ContainsFunc(tmuxOptions, couldMean)
-	if p.restricted && isHook || p.guardsCommands && slices.ContainsFunc(shellOptions, couldMean) {
-		return deny(DeniedOption, name, "option '%s' can make tmux run a command, which would get round the policy in force", name)
+	bypassesRules := p.restricted && isHook || p.guardsCommands && slices.ContainsFunc(shellOptions, couldMean)
+	if bypassesRules {
+		return deny(DeniedOption, name, "option '%s' can make tmux run a command, which would bypass the policy", name)
 	}
 	for _, option := range operationOptions {
 		if !couldMean(option.name) {
 			continue
 		}
-		if p.ruleAgainst(Tool{}, option.group) != "" || option.group == Kill && p.rules.Profile != ProfileFull {
+		outsideProfile := option.group == Kill && p.rules.Profile != ProfileFull
+		if p.ruleAgainst(Tool{}, option.group) != "" || outsideProfile {
 			return deny(DeniedOption, name, "option '%s' does the work of %s, which is not allowed", name, option.group)
 		}
 	}
@@ -110,15 +114,16 @@ func (p *Policy) CheckOption(name, value string) error {
 // CheckEnv refuses a variable, for a new pane or in tmux's environment, that
 // would run a command or load code while commands are restricted.
 func (p *Policy) CheckEnv(name string) error {
-	if p.guardsCommands && (runsCode(name) || slices.Contains(locatesCode, name)) {
+	bypassesRules := p.guardsCommands && (runsCode(name) || slices.Contains(locatesCode, name))
+	if bypassesRules {
 		return deny(DeniedEnv, name,
-			"variable '%s' can run a command or load code, which would get round the policy in force", name)
+			"variable '%s' can run a command or load code, which would bypass the policy", name)
 	}
 	return nil
 }
 
 // locatesCode lists the variables that say where a new shell finds its programs
-// and start-up files. Commands set them too often to be refused for it.
+// and start-up files. The command filter allows them, since ordinary commands set them.
 var locatesCode = []string{"PATH", "HOME", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_DATA_HOME", "XDG_DATA_DIRS"}
 
 var codeVariables = sync.OnceValue(func() *regexp.Regexp {

@@ -110,14 +110,15 @@ func (p *Policy) ruleAgainstTool(tool Tool) string {
 	}
 	rule := ""
 	for left := tool.purpose(); left != 0; left &= left - 1 {
-		if rule = p.ruleAgainst(tool, left&-left); rule == "" {
+		rule = p.ruleAgainst(tool, left&-left)
+		if rule == "" {
 			break
 		}
 	}
 	return rule
 }
 
-// ruleAgainst names the rule that keeps tool from some group in op, if one does.
+// ruleAgainst names the rule that denies tool some group in op, or is empty.
 func (p *Policy) ruleAgainst(tool Tool, op Group) string {
 	filter := p.rules.Tools
 	switch {
@@ -177,7 +178,7 @@ type ToolFilter struct {
 }
 
 // NewToolFilter makes a filter that allows only items, or denies them. place
-// says where the operator wrote it, for messages.
+// names the setting that it came from, for messages.
 func NewToolFilter(allow bool, items []string, place string) (ToolFilter, error) {
 	filter := ToolFilter{allow: allow, place: place}
 	for _, item := range items {

@@ -46,7 +46,8 @@ func TestBuildTagsDropTheirTools(t *testing.T) {
 				kept := narrow.ToolNames()
 				dropped := slices.DeleteFunc(w.Start().ToolNames(), func(tool string) bool { return slices.Contains(kept, tool) })
 				want := slices.Sorted(strings.FieldsSeq(build.dropped[dialect]))
-				if slices.Sort(dropped); !slices.Equal(dropped, want) {
+				slices.Sort(dropped)
+				if !slices.Equal(dropped, want) {
 					t.Errorf("%s drops %q, want %q", dialect, dropped, want)
 				}
 				if text, failed := w.try(t, narrow, typeLine.calls[dialect], 1); failed != (build.tag == "norawinput") {

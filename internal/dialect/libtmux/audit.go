@@ -26,12 +26,12 @@ func audit(ctx context.Context, call mcpserver.Call) {
 		outcome = "error error_type=" + classify(call.Tool, call.Err).class
 	}
 	slog.Info(fmt.Sprintf("tool=%s outcome=%s duration_ms=%.2f client_id=%s request_id=%s args=%s",
-		word(call.Tool), outcome, call.Duration.Seconds()*1000, cmp.Or(string(mcpserver.ClientOf(ctx)), "None"), word(call.RequestID),
+		logField(call.Tool), outcome, call.Duration.Seconds()*1000, cmp.Or(string(mcpserver.ClientOf(ctx)), "None"), logField(call.RequestID),
 		summarize(call.Arguments)), "logger", "libtmux_mcp.audit")
 }
 
-// word keeps a client's text from passing for more fields.
-func word(text string) string {
+// logField replaces spaces and '=', so that a client's text cannot forge log fields.
+func logField(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r <= ' ' || r == '=' {
 			return '_'
@@ -115,7 +115,7 @@ func digest(value json.RawMessage) string {
 	return fmt.Sprintf("{'len': %d, 'sha256_prefix': '%x'}", utf8.RuneCountInString(text), sum[:6])
 }
 
-// maxNesting bounds the brackets of a value that is worth showing, since each level is parsed again.
+// maxNesting bounds the depth of a logged value, since each level is parsed again.
 const maxNesting = 16
 
 func tooDeep(value json.RawMessage) bool {

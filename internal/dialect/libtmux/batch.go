@@ -30,7 +30,7 @@ type onErrorIn struct {
 	OnError string `json:"on_error" enum:"stop,continue" default:"stop"`
 }
 
-// step is how one operation of a batch went.
+// step is the outcome of one operation of a batch.
 type step struct {
 	Index   int     `json:"index"`
 	Success bool    `json:"success"`
@@ -41,25 +41,26 @@ type step struct {
 func stepOf(index int, start time.Time, tool string, err error) step {
 	s := step{Index: index, Success: err == nil, Elapsed: secondsSince(start)}
 	if err != nil {
-		text, _ := wordError(tool, err)
+		text, _ := formatError(tool, err)
 		s.Error = &text
 	}
 	return s
 }
 
-type tally struct {
+type batchCounts struct {
 	Succeeded int  `json:"succeeded"`
 	Failed    int  `json:"failed"`
 	StoppedAt *int `json:"stopped_at"`
 }
 
 // count adds an operation's outcome, and reports whether the batch goes on.
-func (t *tally) count(index int, err error, in onErrorIn) bool {
+func (t *batchCounts) count(index int, err error, in onErrorIn) bool {
 	if err == nil {
 		t.Succeeded++
 		return true
 	}
-	if t.Failed++; in.OnError == "stop" {
+	t.Failed++
+	if in.OnError == "stop" {
 		t.StoppedAt = &index
 	}
 	return t.StoppedAt == nil
@@ -90,11 +91,11 @@ func (r callResult) size() int {
 
 type batchOut struct {
 	Results []callResult `json:"results"`
-	tally
+	batchCounts
 	Truncated      bool `json:"response_truncated"`
 	TruncatedBytes int  `json:"response_truncated_bytes"`
 
-	// size is that of the results, of which the first few may have been emptied.
+	// size is the encoded size of the results, and emptied how many have been truncated.
 	size, emptied int
 }
 
@@ -123,7 +124,7 @@ func batch(ctx context.Context, tier policy.Profile, in batchIn) (out batchOut, 
 	for i, op := range in.Operations {
 		start := time.Now()
 		var result mcpserver.Result
-		err := admit(ctx, tier, op.Tool)
+		err := checkBatchable(ctx, tier, op.Tool)
 		if err == nil {
 			result, err = mcpserver.CallTool(ctx, op.Tool, op.Arguments)
 		}
@@ -134,24 +135,25 @@ func batch(ctx context.Context, tier policy.Profile, in batchIn) (out batchOut, 
 		if result.Meta != nil {
 			entry.Meta = &result.Meta
 		}
-		if out.add(entry); !out.count(i, err, in.onErrorIn) || ctx.Err() != nil {
+		out.add(entry)
+		if !out.count(i, err, in.onErrorIn) || ctx.Err() != nil {
 			break
 		}
 	}
 	return out, context.Cause(ctx)
 }
 
-// waiting holds the tools that could make a batch last a thousand times the wait ceiling.
-var waiting = []string{"run_command", "wait_for_text", "wait_for_channel"}
+// waitingTools holds the tools that could make a batch last a thousand times the wait ceiling.
+var waitingTools = []string{"run_command", "wait_for_text", "wait_for_channel"}
 
-func admit(ctx context.Context, tier policy.Profile, name string) error {
+func checkBatchable(ctx context.Context, tier policy.Profile, name string) error {
 	tool, offered := mcpserver.LookupTool(ctx, name)
 	switch {
 	case !offered:
-		return nil // calling it fails as it should, and leaves an audit record
+		return nil // the call then fails as an unknown tool, and is audited
 	case strings.HasSuffix(name, "_tools_batch"):
 		return refuse("Batch tools cannot call batch tools recursively.")
-	case slices.Contains(waiting, name):
+	case slices.Contains(waitingTools, name):
 		return refuse("Tool '%s' waits, so it cannot be batched; call it directly.", name)
 	case tool.Policy.Profile < tier: // the narrower profiles come later
 		return refuse("Tool '%s' has tier '%s', which exceeds batch tier %s.", name, tiers[tool.Policy.Profile], tiers[tier])

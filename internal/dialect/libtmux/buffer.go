@@ -18,7 +18,7 @@ import (
 
 func (d *libtmux) bufferTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
-		driving.tool("load_buffer", policy.BufferWrite, mcpserver.Typed(d.loadBuffer),
+		typing.tool("load_buffer", policy.BufferWrite, mcpserver.Typed(d.loadBuffer),
 			"Store text in a new paste buffer, for paste_buffer. It lasts until delete_buffer, or until this program ends."),
 		readonly.tool("show_buffer", policy.BufferRead, mcpserver.Typed(d.showBuffer), "Read a buffer from load_buffer."),
 		mutating.tool("delete_buffer", policy.BufferWrite, mcpserver.Typed(d.deleteBuffer), "Delete a buffer from load_buffer."),
@@ -40,7 +40,7 @@ func (in bufferIn) check() error {
 	return nil
 }
 
-// ownBuffer is one that this process made.
+// ownBuffer is a buffer that this process created.
 type ownBuffer struct {
 	server core.Address
 	name   string
@@ -69,7 +69,7 @@ func (d *libtmux) loadBuffer(ctx context.Context, in loadBufferIn) (loadBufferOu
 	if err == nil && !d.core.Settings().SandboxPerClient {
 		d.buffers.Store(buffer, nil)
 	}
-	return loadBufferOut{buffer.name, orNull(in.LogicalName)}, failedAs("load-buffer failed", err)
+	return loadBufferOut{buffer.name, orNull(in.LogicalName)}, prefixTmuxError("load-buffer failed", err)
 }
 
 type showBufferIn struct {
@@ -95,7 +95,7 @@ func (d *libtmux) showBuffer(ctx context.Context, in showBufferIn) (showBufferOu
 	} else if !tail.Truncated() {
 		tail.Text = page.Text // with its final newline
 	}
-	return showBufferOut{in.Name, contentOf(tail)}, failedAs("show-buffer failed for '"+in.Name+"'", err)
+	return showBufferOut{in.Name, contentOf(tail)}, prefixTmuxError("show-buffer failed for '"+in.Name+"'", err)
 }
 
 type deleteBufferIn struct {
@@ -112,15 +112,15 @@ func (d *libtmux) deleteBuffer(ctx context.Context, in deleteBufferIn) (string, 
 	if err == nil {
 		d.buffers.Delete(ownBuffer{server, in.Name})
 	}
-	return fmt.Sprintf("Buffer '%s' deleted", in.Name), failedAs("delete-buffer failed for '"+in.Name+"'", err)
+	return fmt.Sprintf("Buffer '%s' deleted", in.Name), prefixTmuxError("delete-buffer failed for '"+in.Name+"'", err)
 }
 
 func (d *libtmux) deleteOwnBuffers() {
-	const patience = 5 * time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	const timeout = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	// This is the end of load_buffer's work, and allowed as that was.
-	ctx = policy.WithTool(ctx, needs("load_buffer", policy.BufferWrite, driving))
+	// The cleanup is allowed wherever load_buffer is.
+	ctx = policy.WithTool(ctx, policyTool("load_buffer", policy.BufferWrite, typing))
 	for key := range d.buffers.Range {
 		buffer := key.(ownBuffer)
 		if err := d.core.DeleteBuffer(ctx, buffer.server, buffer.name); err != nil && !tmuxsvc.IsMissing(err) {

@@ -13,47 +13,47 @@ import (
 
 var errTimeoutNotPositive = errors.New("timeout must be positive")
 
-// A failure is an error as clients know it: by the name of a Python class, and by its first words.
-type failure struct {
+// A toolError is an error with the Python class name and the text that clients match on.
+type toolError struct {
 	class, text, suggestion string
 	unexpected              bool
 }
 
-func (f *failure) Error() string { return f.text }
+func (f *toolError) Error() string { return f.text }
 
-func refuse(format string, args ...any) *failure {
-	return &failure{class: "ExpectedToolError", text: fmt.Sprintf(format, args...)}
+func refuse(format string, args ...any) *toolError {
+	return &toolError{class: "ExpectedToolError", text: fmt.Sprintf(format, args...)}
 }
 
-func paneNotFound(id string) *failure {
-	return &failure{class: "PaneNotFound", text: fmt.Sprintf("Pane not found: %.200s", id), suggestion: "Call list_panes to discover valid pane ids."}
+func paneNotFound(id string) *toolError {
+	return &toolError{class: "PaneNotFound", text: fmt.Sprintf("Pane not found: %.200s", id), suggestion: "Call list_panes to discover valid pane ids."}
 }
 
-func objectNotFound(what string) *failure {
-	return &failure{
+func objectNotFound(what string) *toolError {
+	return &toolError{
 		class: "TmuxObjectDoesNotExist", text: fmt.Sprintf("Object not found: Could not find %.200s", what),
 		suggestion: "Call list_sessions / list_windows / list_panes to discover valid ids.",
 	}
 }
 
-// ownThings names what this program runs in, at each level.
-var ownThings = map[tmuxsvc.Level]string{
+// ownPaneDescriptions names what this program runs in, at each level.
+var ownPaneDescriptions = map[tmuxsvc.Level]string{
 	tmuxsvc.PaneLevel:    "the pane running this MCP server",
 	tmuxsvc.WindowLevel:  "the window containing this MCP server's pane",
 	tmuxsvc.SessionLevel: "the session containing this MCP server's pane",
 	tmuxsvc.ServerLevel:  "the tmux server while this MCP server is running inside it",
 }
 
-// failedAs starts a failure of tmux with the words that a tool has for it.
-func failedAs(words string, err error) error {
+// prefixTmuxError prefixes an error from tmux, and returns any other as it is.
+func prefixTmuxError(words string, err error) error {
 	if core.IsServerFailure(err) {
 		return refuse("%s: %s", words, tmuxsvc.Message(err))
 	}
 	return err
 }
 
-func classify(tool string, err error) *failure {
-	if known, ok := errors.AsType[*failure](err); ok {
+func classify(tool string, err error) *toolError {
+	if known, ok := errors.AsType[*toolError](err); ok {
 		return known
 	}
 	if bad, ok := errors.AsType[*mcpserver.ArgumentError](err); ok {
@@ -65,21 +65,21 @@ func classify(tool string, err error) *failure {
 	_, fromTmux := errors.AsType[*tmuxsvc.Error](err)
 	switch {
 	case unknown:
-		return &failure{class: "NotFoundError", text: fmt.Sprintf("Unknown tool: '%.80s'", tool), unexpected: true}
+		return &toolError{class: "NotFoundError", text: fmt.Sprintf("Unknown tool: '%.80s'", tool), unexpected: true}
 	case errors.Is(err, mcpserver.ErrPanic):
-		return &failure{class: "ToolError", text: "Unexpected error: " + err.Error(), unexpected: true}
+		return &toolError{class: "ToolError", text: "Unexpected error: " + err.Error(), unexpected: true}
 	case isOwn:
-		return refuse("Refusing to %s %s. A person can do it with tmux.", own.Verb, ownThings[own.Level])
+		return refuse("Refusing to %s %s. A person can do it with tmux.", own.Verb, ownPaneDescriptions[own.Level])
 	case busy:
-		return &failure{class: "ExpectedToolError", text: err.Error(), suggestion: "Talk to that program with send_keys, or use another pane."}
+		return &toolError{class: "ExpectedToolError", text: err.Error(), suggestion: "Talk to that program with send_keys, or use another pane."}
 	case fromTmux, tmuxsvc.IsMissing(err), errors.Is(err, tmuxsvc.ErrExists):
-		return &failure{class: "LibTmuxException", text: "tmux error: " + tmuxsvc.Message(err)}
+		return &toolError{class: "LibTmuxException", text: "tmux error: " + tmuxsvc.Message(err)}
 	}
 	return refuse("%v", err)
 }
 
-func invalidArguments(tool string, err *mcpserver.ArgumentError) *failure {
-	f := &failure{class: "ValidationError", text: fmt.Sprintf("%d validation error(s) for call[%s]", len(err.Problems), tool)}
+func invalidArguments(tool string, err *mcpserver.ArgumentError) *toolError {
+	f := &toolError{class: "ValidationError", text: fmt.Sprintf("%d validation error(s) for call[%s]", len(err.Problems), tool)}
 	var unknown []string
 	hint := ""
 	for _, problem := range err.Problems {
@@ -97,7 +97,7 @@ func invalidArguments(tool string, err *mcpserver.ArgumentError) *failure {
 	return f
 }
 
-func wordError(tool string, err error) (string, mcpserver.Meta) {
+func formatError(tool string, err error) (string, mcpserver.Meta) {
 	f := classify(tool, err)
 	meta := mcpserver.Meta{"error_type": f.class, "expected": !f.unexpected}
 	if f.suggestion == "" {

@@ -16,7 +16,7 @@ type filtersIn struct {
 	Filters json.RawMessage `json:"filters" type:"object,string" desc:"Tests that must all hold, as in {\"pane_current_command__contains\": \"vim\"}. A key is a tmux format variable or a field of the result, alone or with __ and one of exact, contains, startswith, endswith, regex (each also after an i, to ignore case), eq, in, nin"`
 }
 
-// A filter holds a test for some fields.
+// A filter is a list of conditions that must all hold.
 type filter []condition
 
 type condition struct {
@@ -70,7 +70,8 @@ func (in filtersIn) parse() (filter, error) {
 			return nil, err
 		}
 		var members []json.RawMessage
-		if (operator == "in" || operator == "nin") && json.Unmarshal(tests[key], &members) == nil {
+		testsMembership := operator == "in" || operator == "nin"
+		if testsMembership && json.Unmarshal(tests[key], &members) == nil {
 			holds = func(value string) bool {
 				return slices.ContainsFunc(members, func(member json.RawMessage) bool { return operand(member) == value }) == (operator == "in")
 			}
@@ -80,7 +81,7 @@ func (in filtersIn) parse() (filter, error) {
 	return f, nil
 }
 
-// operand spells a JSON value as tmux would.
+// operand formats a JSON value as tmux would.
 func operand(raw json.RawMessage) string {
 	var text string
 	var on bool

@@ -16,18 +16,18 @@ import (
 func (d *libtmux) inputTools() []mcpserver.Tool {
 	var keys, batch, text, buffer mcpserver.Handler
 	if policy.HasRawInput {
-		keys, batch, text, buffer = at(d, d.sendKeys), mcpserver.Typed(d.sendKeysBatch), at(d, d.pasteText), at(d, d.pasteBuffer)
+		keys, batch, text, buffer = withTarget(d, d.sendKeys), mcpserver.Typed(d.sendKeysBatch), withTarget(d, d.pasteText), withTarget(d, d.pasteBuffer)
 	}
 	return []mcpserver.Tool{
-		driving.tool("send_keys", policy.RawInput, keys,
+		typing.tool("send_keys", policy.RawInput, keys,
 			"Type text into a pane, or press one key. For REPLs, editors and control keys; use run_command for shell commands."),
-		driving.tool("send_keys_batch", policy.RawInput, batch, "Do several send_keys in order, to one pane or many."),
-		driving.tool("paste_text", policy.Interactive, text, "Paste text of any number of lines into a pane, with no Enter after it."),
-		driving.tool("paste_buffer", policy.Interactive, buffer, "Paste a buffer from load_buffer into a pane. The buffer stays."),
+		typing.tool("send_keys_batch", policy.RawInput, batch, "Do several send_keys in order, to one pane or many."),
+		typing.tool("paste_text", policy.Interactive, text, "Paste text of any number of lines into a pane, with no Enter after it."),
+		typing.tool("paste_buffer", policy.Interactive, buffer, "Paste a buffer from load_buffer into a pane. The buffer stays."),
 	}
 }
 
-func (d *libtmux) send(ctx context.Context, target spot, strokes ...tmuxsvc.Stroke) error {
+func (d *libtmux) send(ctx context.Context, target resolved, strokes ...tmuxsvc.Stroke) error {
 	_, err := d.core.Send(ctx, target.Ref, core.Input{Strokes: strokes, InMode: core.IgnoreMode, Watched: true})
 	return err
 }
@@ -58,7 +58,7 @@ type sendKeysIn struct {
 	paneIn
 }
 
-func (d *libtmux) sendKeys(ctx context.Context, target spot, in sendKeysIn) (string, error) {
+func (d *libtmux) sendKeys(ctx context.Context, target resolved, in sendKeysIn) (string, error) {
 	return fmt.Sprint("Keys sent to pane ", target.pane.ID), d.send(ctx, target, in.strokes()...)
 }
 
@@ -79,7 +79,7 @@ type keysResult struct {
 
 type sendKeysBatchOut struct {
 	Results []keysResult `json:"results"`
-	tally
+	batchCounts
 }
 
 func (d *libtmux) sendKeysBatch(ctx context.Context, in sendKeysBatchIn) (out sendKeysBatchOut, _ error) {
@@ -94,7 +94,7 @@ func (d *libtmux) sendKeysBatch(ctx context.Context, in sendKeysBatchIn) (out se
 	}
 	for i, op := range in.Operations {
 		start, err := time.Now(), context.Cause(within)
-		var target spot
+		var target resolved
 		pane := op.PaneID // as given, for an operation that is not even tried
 		if err == nil {
 			target, err = d.find(within, paneIn{op.paneNames, in.socketIn}.selector())
@@ -121,7 +121,7 @@ type pasteTextIn struct {
 	paneIn
 }
 
-func (d *libtmux) pasteText(ctx context.Context, target spot, in pasteTextIn) (string, error) {
+func (d *libtmux) pasteText(ctx context.Context, target resolved, in pasteTextIn) (string, error) {
 	err := d.send(ctx, target, tmuxsvc.Stroke{Kind: tmuxsvc.Pasted, Text: in.Text, Bracket: in.Bracket})
 	return fmt.Sprint("Text pasted to pane ", target.pane.ID), err
 }
@@ -132,7 +132,7 @@ type pasteBufferIn struct {
 	paneIn
 }
 
-func (d *libtmux) pasteBuffer(ctx context.Context, target spot, in pasteBufferIn) (string, error) {
+func (d *libtmux) pasteBuffer(ctx context.Context, target resolved, in pasteBufferIn) (string, error) {
 	err := d.send(ctx, target, tmuxsvc.Stroke{Kind: tmuxsvc.PastedBuffer, Text: in.Name, Bracket: in.Bracket})
 	return fmt.Sprintf("Buffer '%s' pasted to pane %s", in.Name, target.pane.ID), err
 }

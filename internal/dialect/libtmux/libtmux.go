@@ -20,7 +20,7 @@ import (
 func Definition() dialect.Definition {
 	d := new(libtmux)
 	return dialect.Definition{
-		Conventions: core.Conventions{UnconfinedFiles: anywhere},
+		Conventions: core.Conventions{UnconfinedFiles: allowAnyPath},
 		Declare:     d.declare,
 		Close:       d.deleteOwnBuffers,
 	}
@@ -32,7 +32,7 @@ type libtmux struct {
 	// buffers holds an ownBuffer for each that load_buffer made.
 	buffers sync.Map
 	// sockets holds the names under which sessions were created. A sandbox that
-	// stands in for a socket cannot be found by looking in tmux's directory.
+	// replaces a socket cannot be found by looking in tmux's directory.
 	sockets sync.Map
 }
 
@@ -50,7 +50,7 @@ func (d *libtmux) declare(c *core.Core) mcpserver.Dialect {
 		Arguments: mcpserver.ArgumentRules{Unknown: mcpserver.RefuseUnknown, StrictStrings: true, PublishNull: true},
 		Envelope: mcpserver.Envelope{
 			Wrap: true, WrapMeta: mcpserver.Meta{"fastmcp": mcpserver.Meta{"wrap_result": true}},
-			Error: wordError, UnknownToolIsResult: true,
+			Error: formatError, UnknownToolIsResult: true,
 		},
 		Logging: true,
 		Observe: audit,
@@ -94,7 +94,7 @@ var (
 	readonly    = class{policy.ProfileRead, mcpserver.ReadOnly | mcpserver.Idempotent}
 	mutating    = class{policy.ProfileStandard, mcpserver.Idempotent}
 	creating    = class{tier: policy.ProfileStandard}
-	driving     = class{policy.ProfileStandard, mcpserver.OpenWorld}
+	typing      = class{policy.ProfileStandard, mcpserver.OpenWorld}
 	resetting   = class{policy.ProfileStandard, mcpserver.Destructive}
 	destructive = class{policy.ProfileFull, mcpserver.Destructive}
 )
@@ -102,7 +102,7 @@ var (
 func (c class) tool(name string, groups policy.Group, handler mcpserver.Handler, description string) mcpserver.Tool {
 	return mcpserver.Tool{
 		Name: name, Title: title(name), Description: description, Handler: handler,
-		Policy: policy.Tool{Groups: groups, Profile: c.tier}, Hints: c.hints, InOrder: c == driving,
+		Policy: policy.Tool{Groups: groups, Profile: c.tier}, Hints: c.hints, InOrder: c == typing,
 	}
 }
 
@@ -116,8 +116,8 @@ func alwaysLoaded(tool mcpserver.Tool) mcpserver.Tool {
 	return tool
 }
 
-// capped checks a wait's timeout, and holds it to the operator's ceiling.
-func (d *libtmux) capped(seconds float64) (time.Duration, error) {
+// cappedTimeout checks a wait's timeout, and limits it to the configured ceiling.
+func (d *libtmux) cappedTimeout(seconds float64) (time.Duration, error) {
 	if seconds <= 0 {
 		return 0, errTimeoutNotPositive
 	}

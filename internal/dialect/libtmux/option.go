@@ -62,7 +62,7 @@ type showOptionOut struct {
 	Value  any    `json:"value" desc:"An integer, a boolean, a string, null, or for an array an object by index"`
 }
 
-func typed(value string) any {
+func typedValue(value string) any {
 	if n, err := strconv.ParseUint(value, 10, 53); err == nil && strconv.FormatUint(n, 10) == value {
 		return n
 	} else if value == "on" || value == "off" {
@@ -82,7 +82,8 @@ func (d *libtmux) showOption(ctx context.Context, in optionIn) (showOptionOut, e
 	options, err := d.core.Options(ctx, ref, scope, in.Option, false)
 	items := map[int]any{}
 	for _, option := range options {
-		if out.Value = typed(option.Value); option.Index >= 0 {
+		out.Value = typedValue(option.Value)
+		if option.Index >= 0 {
 			items[option.Index] = out.Value
 			out.Value = items
 		}

@@ -21,27 +21,27 @@ func (d *libtmux) paneTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		alwaysLoaded(readonly.tool("list_panes", policy.List, mcpserver.Typed(d.listPanes),
 			"List the panes of a window, a session or the whole server. For what they show, use search_panes.")),
-		readonly.tool("get_pane_info", policy.List, at(d, d.getPaneInfo), "Describe a pane: its program, directory, size and place."),
-		readonly.tool("find_pane_by_position", policy.List, at(d, d.findPaneByPosition), "Find the pane in a corner of a window."),
-		creating.tool("split_window", policy.Split, at(d, d.splitWindow),
+		readonly.tool("get_pane_info", policy.List, withTarget(d, d.getPaneInfo), "Describe a pane: its program, directory, size and place."),
+		readonly.tool("find_pane_by_position", policy.List, withTarget(d, d.findPaneByPosition), "Find the pane in a corner of a window."),
+		creating.tool("split_window", policy.Split, withTarget(d, d.splitWindow),
 			"Split a pane, by default its window's active one, and return the new pane. The focus stays."),
-		mutating.tool("select_pane", policy.Move, at(d, d.selectPane), "Make a pane its window's active one, by id or direction."),
-		mutating.tool("resize_pane", policy.Move, at(d, d.resizePane), "Resize a pane, or set whether it fills its window."),
-		creating.tool("swap_pane", policy.Move, at(d, d.swapPane), "Exchange the places of two panes, and return the source."),
-		mutating.tool("set_pane_title", policy.Rename, at(d, d.setPaneTitle), "Set a pane's title."),
-		resetting.tool("respawn_pane", policy.Reset, at(d, d.respawnPane), "Start a pane afresh, under the same id."),
-		destructive.tool("kill_pane", policy.Kill, at(d, d.killPane), "End a pane, and its programs."),
-		resetting.tool("clear_pane", policy.Reset, at(d, d.clearPane), "Blank a pane's screen, and drop its scrollback."),
-		creating.tool("enter_copy_mode", policy.Move, at(d, d.enterCopyMode), "Put a pane in copy-mode."),
-		mutating.tool("exit_copy_mode", policy.Move, at(d, d.exitCopyMode), "Take a pane out of copy-mode, if it is in it."),
-		driving.tool("pipe_pane", policy.BufferWrite, at(d, d.pipePane),
+		mutating.tool("select_pane", policy.Move, withTarget(d, d.selectPane), "Make a pane its window's active one, by id or direction."),
+		mutating.tool("resize_pane", policy.Move, withTarget(d, d.resizePane), "Resize a pane, or set whether it fills its window."),
+		creating.tool("swap_pane", policy.Move, withTarget(d, d.swapPane), "Exchange the places of two panes, and return the source."),
+		mutating.tool("set_pane_title", policy.Rename, withTarget(d, d.setPaneTitle), "Set a pane's title."),
+		resetting.tool("respawn_pane", policy.Reset, withTarget(d, d.respawnPane), "Restart a pane, under the same id."),
+		destructive.tool("kill_pane", policy.Kill, withTarget(d, d.killPane), "End a pane, and its programs."),
+		resetting.tool("clear_pane", policy.Reset, withTarget(d, d.clearPane), "Blank a pane's screen, and drop its scrollback."),
+		creating.tool("enter_copy_mode", policy.Move, withTarget(d, d.enterCopyMode), "Put a pane in copy-mode."),
+		mutating.tool("exit_copy_mode", policy.Move, withTarget(d, d.exitCopyMode), "Take a pane out of copy-mode, if it is in it."),
+		typing.tool("pipe_pane", policy.BufferWrite, withTarget(d, d.pipePane),
 			"Copy all that a pane prints from now on to a file, escape sequences included. Without output_path, stop."),
 	}
 }
 
 // panesIn lists the panes of the innermost window or session that s names, or else every pane.
 func (d *libtmux) panesIn(ctx context.Context, s selector, variables ...string) (_ []tmuxsvc.PaneDetail, err error) {
-	var within spot
+	var within resolved
 	oneWindow := s.windowID != "" || s.windowIndex != ""
 	if !oneWindow {
 		s.level = tmuxsvc.SessionLevel
@@ -53,7 +53,9 @@ func (d *libtmux) panesIn(ctx context.Context, s selector, variables ...string) 
 	}
 	all, err := core.OrNone(d.core.PaneDetails(ctx, d.server(s.socket), variables...))
 	return slices.DeleteFunc(all, func(p tmuxsvc.PaneDetail) bool {
-		return within.Target != "" && p.Session != within.pane.Session || oneWindow && p.Window != within.pane.Window
+		otherSession := within.Target != "" && p.Session != within.pane.Session
+		otherWindow := oneWindow && p.Window != within.pane.Window
+		return otherSession || otherWindow
 	}), err
 }
 
@@ -77,7 +79,7 @@ func (d *libtmux) listPanes(ctx context.Context, in listPanesIn) ([]pane, error)
 	return panes, err
 }
 
-func (d *libtmux) getPaneInfo(ctx context.Context, target spot, _ paneIn) (pane, error) {
+func (d *libtmux) getPaneInfo(ctx context.Context, target resolved, _ paneIn) (pane, error) {
 	return d.pane(ctx, target.Ref)
 }
 
@@ -86,7 +88,7 @@ type cornerIn struct {
 	windowIn
 }
 
-func (d *libtmux) findPaneByPosition(ctx context.Context, target spot, in cornerIn) (pane, error) {
+func (d *libtmux) findPaneByPosition(ctx context.Context, target resolved, in cornerIn) (pane, error) {
 	panes, err := d.panesIn(ctx, selector{level: tmuxsvc.WindowLevel, socket: in.SocketName, windowID: target.pane.Window.String()})
 	vertical, horizontal, _ := strings.Cut(in.Corner, "-")
 	panes = slices.DeleteFunc(panes, func(p tmuxsvc.PaneDetail) bool {
@@ -112,15 +114,15 @@ func (in activePaneIn) selector() selector {
 	return s
 }
 
-func (in activePaneIn) ref(target spot) core.Ref {
+func (in activePaneIn) ref(target resolved) core.Ref {
 	if in.PaneID != "" {
 		return target.Ref
 	}
 	return target.activePane()
 }
 
-// activePane refers to whichever pane is now active in the spot's window.
-func (s spot) activePane() core.Ref { return s.To(s.pane.Window.Target()) }
+// activePane refers to whichever pane is now active in the target's window.
+func (s resolved) activePane() core.Ref { return s.To(s.pane.Window.Target()) }
 
 // splitSize is a number of cells, or a percentage.
 type splitSize struct {
@@ -145,22 +147,22 @@ type splitWindowIn struct {
 	spawnIn
 }
 
-func (d *libtmux) splitWindow(ctx context.Context, target spot, in splitWindowIn) (pane, error) {
+func (d *libtmux) splitWindow(ctx context.Context, target resolved, in splitWindowIn) (pane, error) {
 	start, err := in.start(in.Shell)
 	if err != nil {
 		return pane{}, err
 	}
 	spec := tmuxsvc.SplitSpec{Side: sides[in.Direction], Size: in.Size.amount, Percent: in.Size.percent}
-	return d.started(ctx, target.Server)(d.core.Split(ctx, in.ref(target), spec, start))
+	return d.describeStarted(ctx, target.Server)(d.core.Split(ctx, in.ref(target), spec, start))
 }
 
-// started is [after] for a pane whose command may already have ended, and the pane with it.
-func (d *libtmux) started(ctx context.Context, server core.Address) func(tmuxsvc.Pane, error) (pane, error) {
+// describeStarted is [describeAfter] for a pane whose command may already have ended, and the pane with it.
+func (d *libtmux) describeStarted(ctx context.Context, server core.Address) func(tmuxsvc.Pane, error) (pane, error) {
 	return func(p tmuxsvc.Pane, failure error) (pane, error) {
 		if failure == nil {
 			dialect.AwaitProgram(ctx, d.core, core.Ref{Server: server, Target: p.ID.Target()})
 		}
-		record, err := after(ctx, server, d.pane)(p, failure)
+		record, err := describeAfter(ctx, server, d.pane)(p, failure)
 		if failure == nil && tmuxsvc.IsMissing(err) {
 			return d.caller(ctx, server).paneOf(tmuxsvc.PaneDetail{Pane: p}), nil
 		}
@@ -180,7 +182,7 @@ func (in selectPaneIn) check() error {
 	return nil
 }
 
-func (d *libtmux) selectPane(ctx context.Context, target spot, in selectPaneIn) (pane, error) {
+func (d *libtmux) selectPane(ctx context.Context, target resolved, in selectPaneIn) (pane, error) {
 	if in.PaneID != "" {
 		in.Direction = ""
 	}
@@ -196,14 +198,14 @@ type resizePaneIn struct {
 	Zoom *bool `json:"zoom" desc:"Whether it fills its window; not with a size"`
 }
 
-func (d *libtmux) resizePane(ctx context.Context, target spot, in resizePaneIn) (pane, error) {
+func (d *libtmux) resizePane(ctx context.Context, target resolved, in resizePaneIn) (pane, error) {
 	switch sized := in.sizeIn != (sizeIn{}); {
 	case sized && in.Zoom != nil:
 		return pane{}, refuse("Cannot combine zoom with height/width")
 	case sized:
-		return after(ctx, target.Server, d.pane)(d.core.ResizePane(ctx, target.Ref, in.resize()))
+		return describeAfter(ctx, target.Server, d.pane)(d.core.ResizePane(ctx, target.Ref, in.resize()))
 	case in.Zoom != nil:
-		return after(ctx, target.Server, d.pane)(d.core.Zoom(ctx, target.Ref, in.Zoom))
+		return describeAfter(ctx, target.Server, d.pane)(d.core.Zoom(ctx, target.Ref, in.Zoom))
 	}
 	return d.pane(ctx, target.Ref)
 }
@@ -216,13 +218,13 @@ type swapPaneIn struct {
 
 func (in swapPaneIn) selector() selector { return paneIDIn{in.Source, in.socketIn}.selector() }
 
-func (d *libtmux) swapPane(ctx context.Context, source spot, in swapPaneIn) (pane, error) {
+func (d *libtmux) swapPane(ctx context.Context, source resolved, in swapPaneIn) (pane, error) {
 	other, err := d.find(ctx, paneIDIn{in.Target, in.socketIn}.selector())
 	if err != nil {
 		return pane{}, err
 	}
 	_, err = d.core.SwapPanes(ctx, other.Ref, source.Target, true) // this order leaves the source active
-	return after(ctx, source.Server, d.pane)(source.pane, err)
+	return describeAfter(ctx, source.Server, d.pane)(source.pane, err)
 }
 
 type setPaneTitleIn struct {
@@ -230,8 +232,8 @@ type setPaneTitleIn struct {
 	paneIn
 }
 
-func (d *libtmux) setPaneTitle(ctx context.Context, target spot, in setPaneTitleIn) (pane, error) {
-	return after(ctx, target.Server, d.pane)(d.core.SetTitle(ctx, target.Ref, in.Title))
+func (d *libtmux) setPaneTitle(ctx context.Context, target resolved, in setPaneTitleIn) (pane, error) {
+	return describeAfter(ctx, target.Server, d.pane)(d.core.SetTitle(ctx, target.Ref, in.Title))
 }
 
 type respawnPaneIn struct {
@@ -241,20 +243,20 @@ type respawnPaneIn struct {
 	spawnIn
 }
 
-func (d *libtmux) respawnPane(ctx context.Context, target spot, in respawnPaneIn) (pane, error) {
+func (d *libtmux) respawnPane(ctx context.Context, target resolved, in respawnPaneIn) (pane, error) {
 	start, err := in.start(in.Shell)
 	if err != nil {
 		return pane{}, err
 	}
-	return d.started(ctx, target.Server)(d.core.Respawn(ctx, target.Ref, in.Kill, start))
+	return d.describeStarted(ctx, target.Server)(d.core.Respawn(ctx, target.Ref, in.Kill, start))
 }
 
-func (d *libtmux) killPane(ctx context.Context, target spot, in paneIDIn) (string, error) {
+func (d *libtmux) killPane(ctx context.Context, target resolved, in paneIDIn) (string, error) {
 	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.PaneLevel)
 	return "Pane killed: " + in.PaneID, err
 }
 
-func (d *libtmux) clearPane(ctx context.Context, target spot, _ paneIn) (string, error) {
+func (d *libtmux) clearPane(ctx context.Context, target resolved, _ paneIn) (string, error) {
 	_, err := d.core.Clear(ctx, target.Ref, true)
 	return fmt.Sprint("Pane cleared: ", target.pane.ID), err
 }
@@ -264,12 +266,12 @@ type enterCopyModeIn struct {
 	ScrollUp int `json:"scroll_up" desc:"Rows to scroll back"`
 }
 
-func (d *libtmux) enterCopyMode(ctx context.Context, target spot, in enterCopyModeIn) (pane, error) {
-	return after(ctx, target.Server, d.pane)(d.core.EnterCopyMode(ctx, target.Ref, in.ScrollUp))
+func (d *libtmux) enterCopyMode(ctx context.Context, target resolved, in enterCopyModeIn) (pane, error) {
+	return describeAfter(ctx, target.Server, d.pane)(d.core.EnterCopyMode(ctx, target.Ref, in.ScrollUp))
 }
 
-func (d *libtmux) exitCopyMode(ctx context.Context, target spot, _ paneIn) (pane, error) {
-	return after(ctx, target.Server, d.pane)(d.core.ExitMode(ctx, target.Ref))
+func (d *libtmux) exitCopyMode(ctx context.Context, target resolved, _ paneIn) (pane, error) {
+	return describeAfter(ctx, target.Server, d.pane)(d.core.ExitMode(ctx, target.Ref))
 }
 
 type pipePaneIn struct {
@@ -278,7 +280,7 @@ type pipePaneIn struct {
 	Append bool    `json:"append" default:"true" desc:"Keep what the file holds"`
 }
 
-func (d *libtmux) pipePane(ctx context.Context, target spot, in pipePaneIn) (string, error) {
+func (d *libtmux) pipePane(ctx context.Context, target resolved, in pipePaneIn) (string, error) {
 	if in.Path == nil {
 		_, err := d.core.StopPipe(ctx, target.Ref)
 		return fmt.Sprint("Piping stopped for pane ", target.pane.ID), err
@@ -289,8 +291,8 @@ func (d *libtmux) pipePane(ctx context.Context, target spot, in pipePaneIn) (str
 	return fmt.Sprintf("Piping pane %s to %s", target.pane.ID, *in.Path), err
 }
 
-// anywhere lets pipe_pane write wherever its user can, as the original does.
-func anywhere(rules buffers.Rules, _ bool) buffers.Rules {
+// allowAnyPath lets pipe_pane write wherever its user can, as the original does.
+func allowAnyPath(rules buffers.Rules, _ bool) buffers.Rules {
 	rules.Dir = rules.Roots[0].Path
 	rules.Roots = append(rules.Roots, buffers.Root{Path: "/"})
 	return rules

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 )
 
@@ -108,7 +109,7 @@ func listPrompts(context.Context, struct{}) (string, error) {
 		}
 		list = append(list, entry{p.Name, p.Description, arguments})
 	}
-	return indented(list)
+	return dialect.IndentedJSON(list)
 }
 
 type getPromptIn struct {
@@ -129,7 +130,7 @@ func getPrompt(ctx context.Context, in getPromptIn) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return indented(map[string][]message{"messages": {{"user", text}}})
+		return dialect.IndentedJSON(map[string][]message{"messages": {{"user", text}}})
 	}
 	return "", refuse("Unknown prompt: '%.80s'; list_prompts names them", in.Name)
 }

@@ -18,12 +18,12 @@ import (
 
 func (d *libtmux) readTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
-		readonly.tool("capture_pane", policy.Capture, at(d, d.capturePane), "Read a pane's screen, or a range of its rows, as text."),
-		alwaysLoaded(readonly.tool("snapshot_pane", policy.Capture, at(d, d.snapshotPane),
+		readonly.tool("capture_pane", policy.Capture, withTarget(d, d.capturePane), "Read a pane's screen, or a range of its rows, as text."),
+		alwaysLoaded(readonly.tool("snapshot_pane", policy.Capture, withTarget(d, d.snapshotPane),
 			"Read a pane's screen with its state: the cursor, the program, copy-mode and size.")),
 		readonly.tool("capture_since", policy.Capture, mcpserver.Typed(d.captureSince),
 			"Read a pane's screen and get a cursor; given that cursor, read only the rows that are new or changed."),
-		readonly.tool("display_message", policy.Inspect, at(d, d.displayMessage), "Expand a tmux format for a pane, and return the text. Nothing is shown."),
+		readonly.tool("display_message", policy.Inspect, withTarget(d, d.displayMessage), "Expand a tmux format for a pane, and return the text. Nothing is shown."),
 	}
 }
 
@@ -38,7 +38,7 @@ type maxLinesIn struct {
 	MaxLines *int `json:"max_lines" default:"500" nullable:"true" desc:"Keep only this many lines from the end; null for all"`
 }
 
-// lines ends the last line of a capture at its last text, and drops the blank ones after it.
+// lines returns a capture without its trailing spaces and blank lines.
 func lines(screen tmuxsvc.Screen) string { return strings.TrimRight(screen.Text, " \n") }
 
 type capturePaneIn struct {
@@ -48,7 +48,7 @@ type capturePaneIn struct {
 	maxLinesIn
 }
 
-func (d *libtmux) capturePane(ctx context.Context, target spot, in capturePaneIn) (string, error) {
+func (d *libtmux) capturePane(ctx context.Context, target resolved, in capturePaneIn) (string, error) {
 	screen, err := d.core.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{Start: in.Start, End: in.End})
 	tail := lastLines(in.MaxLines).Keep(lines(screen))
 	if tail.Truncated() {
@@ -73,7 +73,7 @@ func contentOf(tail core.Tail) content {
 }
 
 type snapshot struct {
-	paneFacts
+	paneFields
 	content
 	CursorX        int     `json:"cursor_x"`
 	CursorY        int     `json:"cursor_y"`
@@ -89,7 +89,7 @@ type snapshot struct {
 	Title          *string `json:"title"`
 }
 
-func (d *libtmux) snapshotPane(ctx context.Context, target spot, in snapshotPaneIn) (snapshot, error) {
+func (d *libtmux) snapshotPane(ctx context.Context, target resolved, in snapshotPaneIn) (snapshot, error) {
 	screen, err := d.core.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{})
 	if err != nil {
 		return snapshot{}, err
@@ -97,7 +97,7 @@ func (d *libtmux) snapshotPane(ctx context.Context, target spot, in snapshotPane
 	view, err := d.core.Describe(ctx, target.Ref, tmuxsvc.PaneLevel)
 	p := view.Pane
 	out := snapshot{
-		paneFacts: d.caller(ctx, target.Server).factsOf(p), content: contentOf(lastLines(in.MaxLines).Keep(lines(screen))),
+		paneFields: d.caller(ctx, target.Server).fieldsOf(p), content: contentOf(lastLines(in.MaxLines).Keep(lines(screen))),
 		CursorX: screen.CaretX, CursorY: screen.CaretY, Width: p.Width, Height: p.Height, PID: fmt.Sprint(p.PID), Dead: p.Dead,
 		AlternateOn: screen.Pane.AlternateScreen, InMode: p.InMode, Mode: orNull(p.Mode), HistorySize: screen.HistorySize, Title: orNull(p.Title),
 	}
@@ -178,7 +178,7 @@ type displayMessageIn struct {
 	paneIn
 }
 
-func (d *libtmux) displayMessage(ctx context.Context, target spot, in displayMessageIn) (string, error) {
+func (d *libtmux) displayMessage(ctx context.Context, target resolved, in displayMessageIn) (string, error) {
 	if strings.Contains(in.Format, "#(") { // the policy refuses it too, in other words
 		return "", errors.New("tmux format jobs (#(...)) are not allowed in display_message")
 	}

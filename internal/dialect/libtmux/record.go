@@ -44,8 +44,8 @@ func windowOf(w tmuxsvc.Window) window {
 	}
 }
 
-// paneFacts is what every record of a pane has.
-type paneFacts struct {
+// paneFields holds the fields that every record of a pane has.
+type paneFields struct {
 	ID       tmuxsvc.PaneID `json:"pane_id"`
 	Left     int            `json:"pane_left"`
 	Top      int            `json:"pane_top"`
@@ -72,19 +72,19 @@ func (d *libtmux) caller(ctx context.Context, server core.Address) caller {
 	return caller{!around.IsZero(), d.core.CallerPane(ctx, server)}
 }
 
-func (c caller) factsOf(p tmuxsvc.PaneDetail) paneFacts {
-	facts := paneFacts{
+func (c caller) fieldsOf(p tmuxsvc.PaneDetail) paneFields {
+	fields := paneFields{
 		ID: p.ID, Left: p.Left, Top: p.Top, Right: p.Right, Bottom: p.Bottom,
 		AtLeft: p.AtLeft, AtRight: p.AtRight, AtTop: p.AtTop, AtBottom: p.AtBottom, TTY: p.TTY, Command: p.Command, Path: p.Cwd,
 	}
 	if c.inTmux {
-		facts.IsCaller = new(p.ID == c.pane)
+		fields.IsCaller = new(p.ID == c.pane)
 	}
-	return facts
+	return fields
 }
 
 type pane struct {
-	paneFacts
+	paneFields
 	Index   string            `json:"pane_index"`
 	Width   string            `json:"pane_width"`
 	Height  string            `json:"pane_height"`
@@ -97,7 +97,7 @@ type pane struct {
 
 func (c caller) paneOf(p tmuxsvc.PaneDetail) pane {
 	return pane{
-		paneFacts: c.factsOf(p), Index: strconv.Itoa(p.Index), Width: strconv.Itoa(p.Width), Height: strconv.Itoa(p.Height),
+		paneFields: c.fieldsOf(p), Index: strconv.Itoa(p.Index), Width: strconv.Itoa(p.Width), Height: strconv.Itoa(p.Height),
 		PID: strconv.Itoa(p.PID), Title: p.Title, Active: flag(p.Active), Window: p.Window, Session: p.Session,
 	}
 }
@@ -109,9 +109,9 @@ func flag(set bool) string {
 	return "0"
 }
 
-// after returns a function that takes the outcome of an operation on a pane, and
-// reads the record that is the tool's result.
-func after[Record any](ctx context.Context, server core.Address, describe func(context.Context, core.Ref) (Record, error)) func(tmuxsvc.Pane, error) (Record, error) {
+// describeAfter returns a function that takes an operation's results and, if it
+// succeeded, describes its pane, window or session as it is now.
+func describeAfter[Record any](ctx context.Context, server core.Address, describe func(context.Context, core.Ref) (Record, error)) func(tmuxsvc.Pane, error) (Record, error) {
 	return func(p tmuxsvc.Pane, err error) (none Record, _ error) {
 		if err != nil {
 			return none, err

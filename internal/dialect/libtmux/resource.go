@@ -2,17 +2,17 @@ package libtmux
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// needs describes a tool to the policy, for work that is done in its name.
-func needs(name string, groups policy.Group, c class) policy.Tool {
+// policyTool returns a tool's policy entry, for work that is allowed whenever that tool is.
+func policyTool(name string, groups policy.Group, c class) policy.Tool {
 	return policy.Tool{Name: name, Groups: groups, ReadOnly: c == readonly, Profile: c.tier}
 }
 
@@ -23,7 +23,7 @@ func (d *libtmux) resources() mcpserver.Resources {
 	)
 	content := mcpserver.Resource{
 		URI: pane + "/content{?socket_name}", Name: "get_pane_content", Title: title("pane_content"), Description: "A pane's screen.",
-		MIME: "text/plain", Needs: []policy.Tool{needs("capture_pane", policy.Capture, readonly)}, Read: d.readScreen,
+		MIME: "text/plain", Needs: []policy.Tool{policyTool("capture_pane", policy.Capture, readonly)}, Read: d.readScreen,
 	}
 	return mcpserver.Resources{Decode: true, Templates: []mcpserver.Resource{
 		listing("tmux://sessions", "get_sessions", "Every session.", d.readSessions, "list_sessions"),
@@ -35,7 +35,7 @@ func (d *libtmux) resources() mcpserver.Resources {
 	}}
 }
 
-// listing declares a resource of JSON, which is on offer while the tools that give the same data are.
+// listing declares a resource of JSON, which is allowed while the tools that give the same data are.
 func listing[T any](uri, name, description string, read func(context.Context, mcpserver.Variables) (T, error), tools ...string) mcpserver.Resource {
 	r := mcpserver.Resource{
 		URI: uri + "{?socket_name}", Name: name, Title: title(strings.TrimPrefix(name, "get_")), Description: description, MIME: "application/json",
@@ -44,35 +44,26 @@ func listing[T any](uri, name, description string, read func(context.Context, mc
 			if err != nil {
 				return "", err
 			}
-			return indented(value)
+			return dialect.IndentedJSON(value)
 		},
 	}
 	for _, tool := range tools {
-		r.Needs = append(r.Needs, needs(tool, policy.List, readonly))
+		r.Needs = append(r.Needs, policyTool(tool, policy.List, readonly))
 	}
 	return r
-}
-
-func indented(value any) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(value)
-	return strings.TrimSuffix(text.String(), "\n"), err
 }
 
 func namedSession(v mcpserver.Variables) sessionIn {
 	return sessionIn{sessionNames{SessionName: v["session_name"]}, socketIn{v["socket_name"]}}
 }
 
-func (d *libtmux) findSession(ctx context.Context, v mcpserver.Variables) (spot, error) {
+func (d *libtmux) findSession(ctx context.Context, v mcpserver.Variables) (resolved, error) {
 	target, err := d.find(ctx, namedSession(v).selector())
 	return target, missingAs("Session not found: "+v["session_name"], err)
 }
 
 func missingAs(text string, err error) error {
-	if _, missing := errors.AsType[*failure](err); missing {
+	if _, missing := errors.AsType[*toolError](err); missing {
 		return errors.New(text)
 	}
 	return err
@@ -123,7 +114,7 @@ func (d *libtmux) readWindow(ctx context.Context, v mcpserver.Variables) (tree w
 	return tree, missingAs("Window not found: index "+in.WindowIndex, err)
 }
 
-func (d *libtmux) findPane(ctx context.Context, v mcpserver.Variables) (spot, error) {
+func (d *libtmux) findPane(ctx context.Context, v mcpserver.Variables) (resolved, error) {
 	return d.find(ctx, paneIDIn{v["pane_id"], socketIn{v["socket_name"]}}.selector())
 }
 

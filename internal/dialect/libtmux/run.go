@@ -17,7 +17,7 @@ import (
 )
 
 func (d *libtmux) runTools() []mcpserver.Tool {
-	run := driving.tool("run_command", policy.Execute, at(d, d.runCommand),
+	run := typing.tool("run_command", policy.Execute, withTarget(d, d.runCommand),
 		"Run a command in a pane, and get its exit status and output. It runs in a subshell, so cd and export do not last. "+
 			"After the timeout it goes on running.")
 	run.Defaults = map[string]string{"suppress_history": strconv.FormatBool(d.core.Settings().SuppressHistory)}
@@ -43,9 +43,9 @@ type runCommandOut struct {
 	Timeout        float64        `json:"effective_timeout"`
 }
 
-func (d *libtmux) runCommand(ctx context.Context, target spot, in runCommandIn) (out runCommandOut, _ error) {
+func (d *libtmux) runCommand(ctx context.Context, target resolved, in runCommandIn) (out runCommandOut, _ error) {
 	start := time.Now()
-	timeout, err := d.capped(in.Timeout)
+	timeout, err := d.cappedTimeout(in.Timeout)
 	switch {
 	case err != nil:
 		return out, err

@@ -57,7 +57,7 @@ type searchPanesIn struct {
 }
 
 type match struct {
-	paneFacts
+	paneFields
 	Window      tmuxsvc.WindowID  `json:"window_id"`
 	WindowName  string            `json:"window_name"`
 	Session     tmuxsvc.SessionID `json:"session_id"`
@@ -99,13 +99,14 @@ func (d *libtmux) searchPanes(ctx context.Context, in searchPanesIn) (searchPane
 		if len(found) == 0 {
 			continue
 		}
-		switch out.Total++; {
+		out.Total++
+		switch {
 		case out.Total <= in.Offset:
 		case room <= 0 || len(out.Matches) == limit:
 			out.Truncated, out.LeftOut = true, append(out.LeftOut, p.ID)
 		default:
 			tail := lastLines(&in.MaxLines).Keep(strings.Join(found, "\n") + "\n")
-			out.Matches = append(out.Matches, match{caller.factsOf(p), p.Window, p.WindowName, p.Session, p.SessionName, tail.Split()})
+			out.Matches = append(out.Matches, match{caller.fieldsOf(p), p.Window, p.WindowName, p.Session, p.SessionName, tail.Split()})
 			out.Truncated, room = out.Truncated || tail.Truncated(), room-len(tail.Text)
 		}
 	}

@@ -18,11 +18,11 @@ import (
 func (d *libtmux) sessionTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		readonly.tool("list_sessions", policy.List, mcpserver.Typed(d.listSessions), "List the sessions."),
-		readonly.tool("get_session_info", policy.List, at(d, d.getSessionInfo), "Describe a session."),
+		readonly.tool("get_session_info", policy.List, withTarget(d, d.getSessionInfo), "Describe a session."),
 		creating.tool("create_session", policy.Create, mcpserver.Typed(d.createSession),
 			"Create a detached session, and start tmux if it is not running. Its environment also reaches its later panes."),
-		mutating.tool("rename_session", policy.Rename, at(d, d.renameSession), "Rename a session."),
-		destructive.tool("kill_session", policy.Kill, at(d, d.killSession), "End a session, and every program in it. It must be named."),
+		mutating.tool("rename_session", policy.Rename, withTarget(d, d.renameSession), "Rename a session."),
+		destructive.tool("kill_session", policy.Kill, withTarget(d, d.killSession), "End a session, and every program in it. It must be named."),
 	}
 }
 
@@ -46,7 +46,7 @@ func (d *libtmux) listSessions(ctx context.Context, in listSessionsIn) ([]sessio
 	return sessions, err
 }
 
-func (d *libtmux) getSessionInfo(ctx context.Context, target spot, _ sessionIn) (session, error) {
+func (d *libtmux) getSessionInfo(ctx context.Context, target resolved, _ sessionIn) (session, error) {
 	return d.session(ctx, target.Ref)
 }
 
@@ -85,7 +85,7 @@ func checkSessionName(name string) error {
 	default:
 		return nil
 	}
-	return &failure{class: "BadSessionName", text: fmt.Sprintf("Bad session name: %s (session name: %s)", reason, clip(name))}
+	return &toolError{class: "BadSessionName", text: fmt.Sprintf("Bad session name: %s (session name: %s)", reason, clip(name))}
 }
 
 type createSessionIn struct {
@@ -110,9 +110,9 @@ func (d *libtmux) createSession(ctx context.Context, in createSessionIn) (sessio
 		return session{}, err
 	}
 	server := d.server(in.SocketName)
-	created, err := after(ctx, server, d.session)(d.core.NewSession(ctx, server, spec, start))
+	created, err := describeAfter(ctx, server, d.session)(d.core.NewSession(ctx, server, spec, start))
 	if errors.Is(err, tmuxsvc.ErrExists) {
-		err = &failure{class: "TmuxSessionExists", text: fmt.Sprintf("Session named %s exists", spec.Name)}
+		err = &toolError{class: "TmuxSessionExists", text: fmt.Sprintf("Session named %s exists", spec.Name)}
 	}
 	if err == nil && in.SocketName != "" {
 		d.sockets.Store(in.SocketName, nil)
@@ -125,7 +125,7 @@ type renameSessionIn struct {
 	sessionIn
 }
 
-func (d *libtmux) renameSession(ctx context.Context, target spot, in renameSessionIn) (session, error) {
+func (d *libtmux) renameSession(ctx context.Context, target resolved, in renameSessionIn) (session, error) {
 	if err := checkSessionName(in.NewName); err != nil {
 		return session{}, err
 	}
@@ -144,7 +144,7 @@ func (in killSessionIn) check() error {
 	return nil
 }
 
-func (d *libtmux) killSession(ctx context.Context, target spot, _ killSessionIn) (string, error) {
+func (d *libtmux) killSession(ctx context.Context, target resolved, _ killSessionIn) (string, error) {
 	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.SessionLevel)
 	return "Session killed: " + target.pane.SessionName, err
 }

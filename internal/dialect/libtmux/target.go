@@ -46,10 +46,10 @@ type (
 	}
 )
 
-// A selector is all that a call can say of its target. The innermost id wins,
-// and whatever is left open is the first one listed.
+// A selector holds a call's target arguments. The innermost id wins, and an
+// unspecified session, window or pane is the first one listed.
 type selector struct {
-	// level is what is wanted.
+	// level is what the tool acts on.
 	level                         tmuxsvc.Level
 	socket                        string
 	paneID, windowID, windowIndex string
@@ -70,7 +70,7 @@ func (in paneIn) selector() selector {
 	return selector{level: tmuxsvc.PaneLevel, socket: in.SocketName, paneID: in.PaneID, windowID: in.WindowID, sessionNames: in.sessionNames}
 }
 
-// An empty id that is required must not come to mean the first one.
+// An empty required id becomes an invalid one, or it would select the first pane.
 func (in paneIDIn) selector() selector {
 	return selector{level: tmuxsvc.PaneLevel, socket: in.SocketName, paneID: cmp.Or(in.PaneID, `""`)}
 }
@@ -79,15 +79,15 @@ func (n sessionNames) given() bool { return n != sessionNames{} }
 
 func (d *libtmux) server(socketName string) core.Address { return d.core.SocketAddress("", socketName) }
 
-// A spot is a selector's outcome. For a window or a session, pane is any of its panes.
-type spot struct {
+// A resolved is a resolved selector. For a window or a session, pane is any of its panes.
+type resolved struct {
 	core.Ref
 	pane tmuxsvc.Pane
 }
 
-// at makes a handler of a function that is also given the call's target. Arguments
+// withTarget makes a handler of a function that is also given the call's target. Arguments
 // with a check method are checked first.
-func at[In interface{ selector() selector }, Out any](d *libtmux, fn func(context.Context, spot, In) (Out, error)) mcpserver.Handler {
+func withTarget[In interface{ selector() selector }, Out any](d *libtmux, fn func(context.Context, resolved, In) (Out, error)) mcpserver.Handler {
 	return mcpserver.Typed(func(ctx context.Context, in In) (none Out, _ error) {
 		if checked, ok := any(in).(interface{ check() error }); ok {
 			if err := checked.check(); err != nil {
@@ -102,13 +102,13 @@ func at[In interface{ selector() selector }, Out any](d *libtmux, fn func(contex
 	})
 }
 
-func (d *libtmux) find(ctx context.Context, s selector) (spot, error) {
+func (d *libtmux) find(ctx context.Context, s selector) (resolved, error) {
 	server := d.server(s.socket)
 	pane, err := d.firstPane(ctx, server, s)
 	if tmuxsvc.IsMissing(err) {
-		return spot{}, s.notFound()
+		return resolved{}, s.notFound()
 	}
-	return spot{core.Ref{Server: server, Target: pane.InSession()}, pane}, err
+	return resolved{core.Ref{Server: server, Target: pane.InSession()}, pane}, err
 }
 
 func (d *libtmux) firstPane(ctx context.Context, server core.Address, s selector) (tmuxsvc.Pane, error) {
@@ -137,8 +137,8 @@ func (d *libtmux) firstPane(ctx context.Context, server core.Address, s selector
 	return tmuxsvc.Pane{}, tmuxsvc.ErrNotFound
 }
 
-// scope gives the innermost thing that s names. The core reads a target in several
-// ways, so fits says whether a pane that it found is really in that thing.
+// scope returns the innermost target that s names. The core accepts names and ids
+// alike, so fits checks that a pane matches the argument that was given.
 func (s selector) scope() (_ tmuxsvc.Target, _ tmuxsvc.Level, fits func(tmuxsvc.Pane) bool) {
 	atIndex := func(p tmuxsvc.Pane) bool {
 		return s.windowIndex == "" || strconv.Itoa(p.WindowIndex) == strings.TrimSpace(s.windowIndex)

@@ -21,12 +21,12 @@ import (
 
 func (d *libtmux) waitTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
-		readonly.tool("wait_for_text", policy.Capture, at(d, d.waitForText),
+		readonly.tool("wait_for_text", policy.Capture, withTarget(d, d.waitForText),
 			"Wait for a pane to print a new line that matches. What is already there does not count. For a command of your own, use run_command."),
 		mutating.tool("wait_for_channel", policy.Signal, mcpserver.Typed(d.waitForChannel),
 			"Wait until a tmux channel is signalled, as by 'tmux wait-for -S NAME' in a pane. A timeout is an error."),
 		mutating.tool("signal_channel", policy.Signal, mcpserver.Typed(d.signalChannel),
-			"Wake those who wait on a tmux channel or, if none does, the next who will."),
+			"Wake a tmux channel's waiters or, if it has none, the next one."),
 	}
 }
 
@@ -83,9 +83,9 @@ func (in waitForTextIn) patterns() ([]*regexp.Regexp, error) {
 	return compiled, nil
 }
 
-func (d *libtmux) waitForText(ctx context.Context, target spot, in waitForTextIn) (waitForTextOut, error) {
+func (d *libtmux) waitForText(ctx context.Context, target resolved, in waitForTextIn) (waitForTextOut, error) {
 	start := time.Now()
-	timeout, badTimeout := d.capped(in.Timeout)
+	timeout, badTimeout := d.cappedTimeout(in.Timeout)
 	patterns, badPattern := in.patterns()
 	if badTimeout != nil || badPattern != nil {
 		return waitForTextOut{}, errors.Join(badTimeout, badPattern)
@@ -142,7 +142,7 @@ func (d *libtmux) signalChannel(ctx context.Context, in channelIn) (string, erro
 		return "", err
 	}
 	err := d.core.Signal(ctx, d.server(in.SocketName), in.Channel)
-	return fmt.Sprintf("Channel '%s' signalled", in.Channel), failedAs("signal-channel failed for channel '"+in.Channel+"'", err)
+	return fmt.Sprintf("Channel '%s' signalled", in.Channel), prefixTmuxError("signal-channel failed for channel '"+in.Channel+"'", err)
 }
 
 type waitForChannelIn struct {
@@ -151,7 +151,7 @@ type waitForChannelIn struct {
 }
 
 func (d *libtmux) waitForChannel(ctx context.Context, in waitForChannelIn) (string, error) {
-	timeout, err := d.capped(in.Timeout)
+	timeout, err := d.cappedTimeout(in.Timeout)
 	if err = errors.Join(in.check(), err); err != nil {
 		return "", err
 	}
@@ -161,7 +161,7 @@ func (d *libtmux) waitForChannel(ctx context.Context, in waitForChannelIn) (stri
 	case errors.Is(err, tmuxsvc.ErrNoServer):
 		err = fmt.Errorf("wait-for failed for channel '%s': the tmux server is no longer running (%s)", in.Channel, tmuxsvc.Message(err))
 	case err != nil:
-		err = failedAs("wait-for failed for channel '"+in.Channel+"'", err)
+		err = prefixTmuxError("wait-for failed for channel '"+in.Channel+"'", err)
 	case !signalled:
 		err = fmt.Errorf("wait-for timeout: channel '%s' was not signalled within %ss", in.Channel, pythonFloat(timeout.Seconds()))
 	}

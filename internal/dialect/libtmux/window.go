@@ -17,14 +17,14 @@ func (d *libtmux) windowTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		alwaysLoaded(readonly.tool("list_windows", policy.List, mcpserver.Typed(d.listWindows),
 			"List the windows of a session, or of the whole server. For what they show, use search_panes.")),
-		readonly.tool("get_window_info", policy.List, at(d, d.getWindowInfo), "Describe a window."),
-		creating.tool("create_window", policy.Create, at(d, d.createWindow), "Create a window in a session."),
-		mutating.tool("select_window", policy.Move, at(d, d.selectWindow), "Make a window its session's current one, by id, index or direction."),
-		mutating.tool("rename_window", policy.Rename, at(d, d.renameWindow), "Rename a window."),
-		mutating.tool("select_layout", policy.Move, at(d, d.selectLayout), "Lay out a window's panes."),
-		mutating.tool("resize_window", policy.Move, at(d, d.resizeWindow), "Resize a window, which then keeps that size whoever attaches."),
-		mutating.tool("move_window", policy.Move, at(d, d.moveWindow), "Move a window to another index or session."),
-		destructive.tool("kill_window", policy.Kill, at(d, d.killWindow), "End a window, and every program in it."),
+		readonly.tool("get_window_info", policy.List, withTarget(d, d.getWindowInfo), "Describe a window."),
+		creating.tool("create_window", policy.Create, withTarget(d, d.createWindow), "Create a window in a session."),
+		mutating.tool("select_window", policy.Move, withTarget(d, d.selectWindow), "Make a window its session's current one, by id, index or direction."),
+		mutating.tool("rename_window", policy.Rename, withTarget(d, d.renameWindow), "Rename a window."),
+		mutating.tool("select_layout", policy.Move, withTarget(d, d.selectLayout), "Lay out a window's panes."),
+		mutating.tool("resize_window", policy.Move, withTarget(d, d.resizeWindow), "Resize a window, which then keeps that size whoever attaches."),
+		mutating.tool("move_window", policy.Move, withTarget(d, d.moveWindow), "Move a window to another index or session."),
+		destructive.tool("kill_window", policy.Kill, withTarget(d, d.killWindow), "End a window, and every program in it."),
 	}
 }
 
@@ -41,7 +41,7 @@ type listWindowsIn struct {
 
 func (d *libtmux) listWindows(ctx context.Context, in listWindowsIn) ([]window, error) {
 	f, err := in.parse()
-	var within spot
+	var within resolved
 	if err == nil && in.given() {
 		within, err = d.find(ctx, in.selector())
 	}
@@ -51,19 +51,20 @@ func (d *libtmux) listWindows(ctx context.Context, in listWindowsIn) ([]window, 
 	all, err := core.OrNone(d.core.Windows(ctx, d.server(in.SocketName), f.variables()...))
 	windows := []window{}
 	for _, w := range all {
-		if record := windowOf(w); (!in.given() || w.Session == within.pane.Session) && f.accepts(record, w.Variables) {
+		inSession := !in.given() || w.Session == within.pane.Session
+		if record := windowOf(w); inSession && f.accepts(record, w.Variables) {
 			windows = append(windows, record)
 		}
 	}
 	return windows, err
 }
 
-func (d *libtmux) getWindowInfo(ctx context.Context, target spot, _ windowIn) (window, error) {
+func (d *libtmux) getWindowInfo(ctx context.Context, target resolved, _ windowIn) (window, error) {
 	return d.window(ctx, target.Ref)
 }
 
-// currentWindow refers to whichever window is now current in the spot's session.
-func (s spot) currentWindow() core.Ref { return s.To(s.pane.Session.Target()) }
+// currentWindow refers to whichever window is now current in the target's session.
+func (s resolved) currentWindow() core.Ref { return s.To(s.pane.Session.Target()) }
 
 type createWindowIn struct {
 	sessionIn
@@ -73,13 +74,13 @@ type createWindowIn struct {
 	spawnIn
 }
 
-func (d *libtmux) createWindow(ctx context.Context, target spot, in createWindowIn) (window, error) {
+func (d *libtmux) createWindow(ctx context.Context, target resolved, in createWindowIn) (window, error) {
 	start, err := in.start("")
 	if err != nil {
 		return window{}, err
 	}
 	spec := tmuxsvc.WindowSpec{Name: in.WindowName, Select: in.Attach, Side: sides[in.Direction]}
-	return after(ctx, target.Server, d.window)(d.core.NewWindow(ctx, target.currentWindow(), spec, start))
+	return describeAfter(ctx, target.Server, d.window)(d.core.NewWindow(ctx, target.currentWindow(), spec, start))
 }
 
 type selectWindowIn struct {
@@ -94,7 +95,7 @@ func (in selectWindowIn) check() error {
 	return nil
 }
 
-func (d *libtmux) selectWindow(ctx context.Context, target spot, in selectWindowIn) (window, error) {
+func (d *libtmux) selectWindow(ctx context.Context, target resolved, in selectWindowIn) (window, error) {
 	ref, step := target.currentWindow(), in.Direction
 	if in.WindowID != "" || in.WindowIndex != "" {
 		ref, step = target.Ref, ""
@@ -110,8 +111,8 @@ type renameWindowIn struct {
 	windowIn
 }
 
-func (d *libtmux) renameWindow(ctx context.Context, target spot, in renameWindowIn) (window, error) {
-	return after(ctx, target.Server, d.window)(d.core.RenameWindow(ctx, target.Ref, in.NewName))
+func (d *libtmux) renameWindow(ctx context.Context, target resolved, in renameWindowIn) (window, error) {
+	return describeAfter(ctx, target.Server, d.window)(d.core.RenameWindow(ctx, target.Ref, in.NewName))
 }
 
 type selectLayoutIn struct {
@@ -119,8 +120,8 @@ type selectLayoutIn struct {
 	windowIn
 }
 
-func (d *libtmux) selectLayout(ctx context.Context, target spot, in selectLayoutIn) (window, error) {
-	return after(ctx, target.Server, d.window)(d.core.SetLayout(ctx, target.Ref, in.Layout))
+func (d *libtmux) selectLayout(ctx context.Context, target resolved, in selectLayoutIn) (window, error) {
+	return describeAfter(ctx, target.Server, d.window)(d.core.SetLayout(ctx, target.Ref, in.Layout))
 }
 
 type sizeIn struct {
@@ -143,11 +144,11 @@ type resizeWindowIn struct {
 	sizeIn
 }
 
-func (d *libtmux) resizeWindow(ctx context.Context, target spot, in resizeWindowIn) (window, error) {
+func (d *libtmux) resizeWindow(ctx context.Context, target resolved, in resizeWindowIn) (window, error) {
 	if in.sizeIn == (sizeIn{}) {
 		return d.window(ctx, target.Ref)
 	}
-	return after(ctx, target.Server, d.window)(d.core.ResizeWindow(ctx, target.Ref, in.resize()))
+	return describeAfter(ctx, target.Server, d.window)(d.core.ResizeWindow(ctx, target.Ref, in.resize()))
 }
 
 type moveWindowIn struct {
@@ -156,13 +157,13 @@ type moveWindowIn struct {
 	Session tmuxsvc.Target `json:"destination_session" desc:"A name or an id; empty for the window's own"`
 }
 
-func (d *libtmux) moveWindow(ctx context.Context, target spot, in moveWindowIn) (window, error) {
+func (d *libtmux) moveWindow(ctx context.Context, target resolved, in moveWindowIn) (window, error) {
 	index, err := strconv.Atoi(cmp.Or(strings.TrimSpace(in.Index), "-1"))
 	if err != nil {
 		return window{}, errors.New("destination_index must be a whole number, or empty")
 	}
 	to := cmp.Or(in.Session, target.pane.Session.Target())
-	return after(ctx, target.Server, d.window)(d.core.MoveWindow(ctx, target.Ref, to, index))
+	return describeAfter(ctx, target.Server, d.window)(d.core.MoveWindow(ctx, target.Ref, to, index))
 }
 
 type killWindowIn struct {
@@ -174,7 +175,7 @@ func (in killWindowIn) selector() selector {
 	return selector{level: tmuxsvc.WindowLevel, socket: in.SocketName, windowID: cmp.Or(in.WindowID, `""`)}
 }
 
-func (d *libtmux) killWindow(ctx context.Context, target spot, in killWindowIn) (string, error) {
+func (d *libtmux) killWindow(ctx context.Context, target resolved, in killWindowIn) (string, error) {
 	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.WindowLevel)
 	return "Window killed: " + in.WindowID, err
 }

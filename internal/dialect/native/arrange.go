@@ -26,7 +26,8 @@ var directions = map[string]tmuxsvc.Direction{
 }
 
 func (d *direction) UnmarshalText(text []byte) error {
-	if d.Direction = directions[strings.ToLower(strings.TrimSpace(string(text)))]; d.Direction == "" {
+	d.Direction = directions[strings.ToLower(strings.TrimSpace(string(text)))]
+	if d.Direction == "" {
 		return errors.New("must be left, right, up or down; or, to focus, next, previous or last")
 	}
 	return nil
@@ -136,10 +137,11 @@ func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, e
 	}
 	session, index := destination(in.To)
 	intoWindow := in.Target.Level() == tmuxsvc.PaneLevel && in.To.Level() == tmuxsvc.WindowLevel && index < 0
+	besidePane := in.To.Level() == tmuxsvc.PaneLevel || intoWindow
 	switch {
 	case in.To == "":
 		return tmuxsvc.Pane{}, fmt.Errorf("%s needs to, the other target", in.Action)
-	case in.Action == "join", in.Action == "move" && (in.To.Level() == tmuxsvc.PaneLevel || intoWindow):
+	case in.Action == "join", in.Action == "move" && besidePane:
 		return n.core.JoinPane(ctx, ref, in.To, in.split())
 	case in.Action == "move":
 		return n.core.MoveWindow(ctx, ref, session, index)
@@ -149,7 +151,7 @@ func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, e
 	return n.core.SwapPanes(ctx, ref, in.To, false)
 }
 
-// destination reads "session" or "session:index", where no window need be yet.
+// destination reads "session" or "session:index", where the index may be unused.
 func destination(to tmuxsvc.Target) (session tmuxsvc.Target, index int) {
 	name, number, _ := strings.Cut(string(to), ":")
 	if index, err := strconv.Atoi(number); err == nil {
@@ -158,8 +160,8 @@ func destination(to tmuxsvc.Target) (session tmuxsvc.Target, index int) {
 	return to, -1
 }
 
-// focus shows the target. With a step it goes on from there: among windows if
-// the target is no pane and the step no side, and otherwise among panes.
+// focus selects the target, or the pane or window in a direction from it. Next,
+// previous and last move among windows unless the target names a pane.
 func (n native) focus(ctx context.Context, ref core.Ref, step tmuxsvc.Direction) (pane tmuxsvc.Pane, err error) {
 	if step.InOrder() && ref.Target.Level() != tmuxsvc.PaneLevel {
 		pane, err = n.core.SelectWindow(ctx, ref, step)
@@ -184,7 +186,8 @@ func (n native) resize(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, error) 
 		return tmuxsvc.Pane{}, err
 	}
 	movesBorder := in.Target == "" && in.Width == 0 && in.Height == 0
-	if (in.Target.Level() == tmuxsvc.PaneLevel || movesBorder) && view.Window.Panes > 1 {
+	meansPane := in.Target.Level() == tmuxsvc.PaneLevel || movesBorder
+	if meansPane && view.Window.Panes > 1 {
 		return n.core.ResizePane(ctx, in.ref(), size)
 	}
 	return n.core.ResizeWindow(ctx, in.ref(), size)

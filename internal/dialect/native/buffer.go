@@ -40,8 +40,9 @@ func (n native) bufferTool() mcpserver.Tool {
 
 func (n native) buffer(ctx context.Context, in bufferIn) (_ bufferOut, err error) {
 	sized := func(size int64, err error) (bufferOut, error) { return bufferOut{in.Name, &size}, err }
+	needsPath := in.Action == "load" || in.Action == "save"
 	switch {
-	case in.Path == "" && (in.Action == "load" || in.Action == "save"):
+	case needsPath && in.Path == "":
 		return bufferOut{}, fmt.Errorf("%s needs path", in.Action)
 	case in.Action == "paste" && in.Text != "" && in.Name != "":
 		return bufferOut{}, errors.New("paste takes a buffer's name or text, but not both")
@@ -79,7 +80,7 @@ func (n native) paste(ctx context.Context, ref core.Ref, kind tmuxsvc.StrokeKind
 }
 
 // unnamedBuffer chooses as tmux would: a new buffer to fill, and otherwise the
-// newest. That may be a person's, so it is never renamed or deleted on a guess.
+// newest. That may be a person's, so rename and delete need a name.
 func (n native) unnamedBuffer(ctx context.Context, in bufferIn) (string, error) {
 	fresh := "buffer-" + strings.ToLower(rand.Text()[:6])
 	switch in.Action {

@@ -70,7 +70,7 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 }
 
 func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {
-	switch in.Hex { // some take it for a flag, like paste
+	switch in.Hex { // some models pass it as a flag, like paste
 	case "true":
 		in.Hex, in.Text = in.Text, ""
 	case "false":
@@ -113,7 +113,7 @@ func parseHex(text string) (raw []byte, err error) {
 	return raw, nil
 }
 
-// keycaps turns the names on a keyboard into those of a [tmuxsvc.Stroke].
+// keycaps translates the names printed on keyboards into tmux's.
 var keycaps = strings.NewReplacer(
 	"ctrl-", "C-", "ctrl+", "C-", "alt-", "M-", "alt+", "M-", "shift-", "S-", "shift+", "S-",
 	"return", "Enter", "escape", "Escape", "esc", "Escape", "backspace", "BSpace", "arrow", "",

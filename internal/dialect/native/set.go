@@ -33,7 +33,7 @@ func (n native) setTool() mcpserver.Tool {
 
 var flagValues = map[string]string{"true": "on", "false": "off"}
 
-// setOption takes a boolean for a flag. Only tmux's refusal tells a flag from an option that holds text.
+// setOption retries "true" and "false" as "on" and "off". Only tmux's refusal shows that an option is a flag.
 func (n native) setOption(ctx context.Context, in setIn) error {
 	err := n.core.SetOption(ctx, in.ref(), in.scope(), in.Name, in.Value)
 	if _, refused := errors.AsType[*tmuxsvc.Error](err); refused && in.Value != nil && flagValues[*in.Value] != "" {

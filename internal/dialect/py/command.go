@@ -137,7 +137,7 @@ func (d py) refusal(ctx context.Context, ref core.Ref, err error) (any, error) {
 		return notRun{Message: message, Pane: name, CurrentCommand: program}, nil
 	}
 	if mode, ok := errors.AsType[*core.ModeError](err); ok {
-		return notRun{Message: d.word(ctx, ref, err), Pane: mode.Pane.String(), Mode: mode.Mode}, nil
+		return notRun{Message: d.errorText(ctx, ref, err), Pane: mode.Pane.String(), Mode: mode.Mode}, nil
 	}
 	if other, ok := errors.AsType[*tracking.BusyError](err); ok {
 		return busy(other.Pane, other.Program)
@@ -149,12 +149,12 @@ func (d py) refusal(ctx context.Context, ref core.Ref, err error) (any, error) {
 		return busy(pane.ID, "dead pane")
 	}
 	if fromTmux(err) {
-		return notRun{Message: d.word(ctx, ref, err)}, nil
+		return notRun{Message: d.errorText(ctx, ref, err)}, nil
 	}
 	return nil, err
 }
 
-// commandIn takes a host as every tool does, though a command knows its own.
+// commandIn takes a host as every tool does, but the command's record decides.
 type commandIn struct {
 	ID tracking.ID `json:"command_id" desc:"From run_command. Required"`
 	hostIn

@@ -16,7 +16,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// status begins a result that is written on one line.
+// status is the first field of a result that is encoded on one line.
 type status struct {
 	Status string `json:"status"`
 }
@@ -43,6 +43,7 @@ func stringify(value any, compact []byte) string {
 			continue
 		}
 		b.WriteByte(byte(r))
+		isSeparator := r == ',' || r == ':'
 		switch {
 		case escaped:
 			escaped = false
@@ -50,14 +51,14 @@ func stringify(value any, compact []byte) string {
 			escaped = true
 		case r == '"':
 			inString = !inString
-		case oneLine && !inString && (r == ',' || r == ':'):
+		case oneLine && !inString && isSeparator:
 			b.WriteByte(' ')
 		}
 	}
 	return b.String()
 }
 
-// A softError is a failure that goes out as an ordinary result.
+// A softError is a failure that is returned as a successful result with an "error" field.
 type softError struct {
 	Message string `json:"error"`
 }
@@ -73,12 +74,12 @@ func fromTmux(err error) bool {
 	return refused || tmuxsvc.IsMissing(err)
 }
 
-// soften makes tmux's refusal a soft error, and leaves any other as it is.
-func (d py) soften(ctx context.Context, ref core.Ref, err error) error {
+// softIfFromTmux makes tmux's refusal a soft error, and leaves any other as it is.
+func (d py) softIfFromTmux(ctx context.Context, ref core.Ref, err error) error {
 	if !fromTmux(err) {
 		return err
 	}
-	return soft(d.word(ctx, ref, err))
+	return soft(d.errorText(ctx, ref, err))
 }
 
 // failure turns a handler's error into a soft result or a hard error.
@@ -86,11 +87,11 @@ func (d py) failure(ctx context.Context, ref core.Ref, err error) (any, error) {
 	if soft, ok := errors.AsType[*softError](err); ok {
 		return soft, nil
 	}
-	return nil, errors.New(d.word(ctx, ref, err))
+	return nil, errors.New(d.errorText(ctx, ref, err))
 }
 
-// word begins a message as the original's does, since prompts look for those words.
-func (d py) word(ctx context.Context, ref core.Ref, err error) string {
+// errorText returns an error's message. It begins as the original's does, since callers match on that.
+func (d py) errorText(ctx context.Context, ref core.Ref, err error) string {
 	denial, denied := errors.AsType[*policy.Denial](err)
 	mode, inMode := errors.AsType[*core.ModeError](err)
 	switch {
@@ -118,7 +119,7 @@ func hardError(tool string, err error) (string, mcpserver.Meta) {
 	return fmt.Sprintf("Error executing tool %s: %v", tool, err), nil
 }
 
-// records converts a list. What is missing, be it the whole server, has an empty one.
+// records converts a list. A missing target or server gives an empty one.
 func records[T, R any](items []T, err error, convert func(T) R, keep func(T) bool) (any, error) {
 	if err != nil && !tmuxsvc.IsMissing(err) {
 		return nil, err
@@ -132,7 +133,7 @@ func records[T, R any](items []T, err error, convert func(T) R, keep func(T) boo
 	return list, nil
 }
 
-// orEmpty gives an empty object for what is missing.
+// orEmpty gives an empty object for a missing target or server.
 func orEmpty(record any, err error) (any, error) {
 	if tmuxsvc.IsMissing(err) {
 		return struct{}{}, nil

@@ -63,7 +63,7 @@ func (d py) sendKeys(ctx context.Context, ref core.Ref, in sendKeysIn) (any, err
 		done
 		Keys  string `json:"keys"`
 		Enter bool   `json:"enter"`
-	}{did("sent", ref), in.Keys, in.Enter}, err
+	}{newDone("sent", ref), in.Keys, in.Enter}, err
 }
 
 type sendSpecialKeyIn struct {
@@ -77,7 +77,8 @@ type sendSpecialKeyIn struct {
 func (d py) sendSpecialKey(ctx context.Context, ref core.Ref, in sendSpecialKeyIn) (_ any, err error) {
 	key := cmp.Or(strings.TrimSpace(in.Key), in.Key)
 	if strings.EqualFold(key, "Prefix") {
-		if key = strings.TrimSpace(in.PrefixOverride); key == "" {
+		key = strings.TrimSpace(in.PrefixOverride)
+		if key == "" {
 			if key, err = d.prefix(ctx, ref); err != nil {
 				return nil, err
 			}
@@ -97,7 +98,7 @@ func (d py) sendSpecialKey(ctx context.Context, ref core.Ref, in sendSpecialKeyI
 		done
 		Key    string `json:"key"`
 		Repeat int    `json:"repeat"`
-	}{did("sent_special", ref), key, in.Repeat}, err
+	}{newDone("sent_special", ref), key, in.Repeat}, err
 }
 
 func (d py) prefix(ctx context.Context, ref core.Ref) (string, error) {

@@ -62,7 +62,7 @@ type sideIn struct {
 	Direction string `json:"direction" desc:"left, right, up or down"`
 }
 
-// side goes by the first letter alone, and is empty for any other word.
+// side reads only the first letter, and is empty for any other word.
 func (in sideIn) side() tmuxsvc.Direction {
 	for _, side := range []tmuxsvc.Direction{tmuxsvc.Left, tmuxsvc.Right, tmuxsvc.Up, tmuxsvc.Down} {
 		if strings.HasPrefix(strings.ToLower(strings.TrimSpace(in.Direction)), string(side[:1])) {
@@ -77,7 +77,7 @@ func (d py) selectPane(ctx context.Context, ref core.Ref, in sideIn) (any, error
 	return struct {
 		done
 		Direction string `json:"direction"`
-	}{did("selected", ref), in.Direction}, err
+	}{newDone("selected", ref), in.Direction}, err
 }
 
 type resizePaneIn struct {
@@ -91,12 +91,12 @@ func (d py) resizePane(ctx context.Context, ref core.Ref, in resizePaneIn) (any,
 	_, err := d.core.ResizePane(ctx, ref, tmuxsvc.Resize{
 		Width: max(in.Width, 0), Height: max(in.Height, 0), Toward: in.side(), Cells: in.Adjustment,
 	})
-	return did("resized", ref), err
+	return newDone("resized", ref), err
 }
 
 func (d py) zoomPane(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
 	_, err := d.core.Zoom(ctx, ref, nil)
-	return did("zoomed_toggled", ref), err
+	return newDone("zoomed_toggled", ref), err
 }
 
 type pairIn struct {
@@ -111,7 +111,7 @@ type pairOut struct {
 
 func (d py) swapPanes(ctx context.Context, ref core.Ref, in pairIn) (any, error) {
 	_, err := d.core.SwapPanes(ctx, ref, in.ToPane, true)
-	return pairOut{did("swapped", ref), in.ToPane}, err
+	return pairOut{newDone("swapped", ref), in.ToPane}, err
 }
 
 type movePaneIn struct {
@@ -121,7 +121,7 @@ type movePaneIn struct {
 
 func (d py) movePane(ctx context.Context, ref core.Ref, in movePaneIn) (any, error) {
 	_, err := d.core.JoinPane(ctx, ref, in.ToPane, in.spec())
-	return pairOut{did("moved", ref), in.ToPane}, err
+	return pairOut{newDone("moved", ref), in.ToPane}, err
 }
 
 type breakPaneIn struct {
@@ -131,7 +131,7 @@ type breakPaneIn struct {
 
 func (d py) breakPane(ctx context.Context, ref core.Ref, in breakPaneIn) (any, error) {
 	_, err := d.core.BreakPane(ctx, ref, tmuxsvc.WindowSpec{Select: in.Select})
-	return did("broken", ref), err
+	return newDone("broken", ref), err
 }
 
 type setLayoutIn struct {
@@ -144,5 +144,5 @@ func (d py) setLayout(ctx context.Context, ref core.Ref, in setLayoutIn) (any, e
 	return struct {
 		done
 		Layout string `json:"layout"`
-	}{did("layout_set", ref), in.Layout}, err
+	}{newDone("layout_set", ref), in.Layout}, err
 }

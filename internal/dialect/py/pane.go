@@ -77,7 +77,8 @@ func (d py) listPanes(ctx context.Context, ref core.Ref, in listPanesIn) (_ any,
 		panes, err = d.core.PaneDetails(ctx, ref.Server)
 	}
 	return records(panes, err, paneOf, func(p tmuxsvc.PaneDetail) bool {
-		return in.AllPanes || p.Window == at.Window && p.Session == at.Session
+		inWindow := p.Window == at.Window && p.Session == at.Session
+		return in.AllPanes || inWindow
 	})
 }
 
@@ -121,7 +122,7 @@ func (d py) readPane(ctx context.Context, ref core.Ref, in readPaneIn) (any, err
 	}
 	screen, err := d.core.Capture(ctx, ref, opts)
 	if fromTmux(err) {
-		return readPaneOut{Pane: string(ref.Target), Scrollback: true, Error: d.word(ctx, ref, err)}, nil
+		return readPaneOut{Pane: string(ref.Target), Scrollback: true, Error: d.errorText(ctx, ref, err)}, nil
 	}
 	out := readPaneOut{
 		Pane: screen.Pane.ID.String(), HistorySize: screen.HistorySize, Lines: strings.Count(screen.Text, "\n"),
@@ -209,5 +210,5 @@ func (d py) clearPane(ctx context.Context, ref core.Ref, in clearPaneIn) (any, e
 	return struct {
 		done
 		ClearHistory bool `json:"clear_history"`
-	}{did("cleared", ref), in.ClearHistory}, err
+	}{newDone("cleared", ref), in.ClearHistory}, err
 }

@@ -65,7 +65,7 @@ type (
 		Target tmuxsvc.Target `json:"target" desc:"%pane, @window, $session, a session's name or session:window.pane; empty for the current one"`
 		hostIn
 	}
-	// located is the arguments of any tool.
+	// located is implemented by every tool's arguments.
 	located interface{ where() targetIn }
 )
 
@@ -89,7 +89,8 @@ func handle[In located](d py, fn func(context.Context, core.Ref, In) (any, error
 func (d py) socketFlags(ctx context.Context, a core.Address) string {
 	settings := d.core.Settings()
 	socket := cmp.Or(settings.SocketName, settings.Socket)
-	if a = d.core.Resolve(ctx, a); a.Kind() == core.HostServer {
+	a = d.core.Resolve(ctx, a)
+	if a.Kind() == core.HostServer {
 		socket = a.Socket()
 	}
 	switch {
@@ -101,13 +102,13 @@ func (d py) socketFlags(ctx context.Context, a core.Address) string {
 	return "-L " + socket
 }
 
-// done is the result of most changes.
+// done is the result of most changes: a status and the target.
 type done struct {
 	status
 	Target tmuxsvc.Target `json:"target"`
 }
 
-func did(what string, ref core.Ref) done { return done{status{what}, ref.Target} }
+func newDone(what string, ref core.Ref) done { return done{status{what}, ref.Target} }
 
 func (d py) killTool(name string, level tmuxsvc.Level, noTarget, description string) mcpserver.Tool {
 	return kill.tool(name, policy.Kill, handle(d, func(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
@@ -115,6 +116,6 @@ func (d py) killTool(name string, level tmuxsvc.Level, noTarget, description str
 			return nil, soft(noTarget)
 		}
 		_, err := d.core.Kill(ctx, ref, level)
-		return did("killed", ref), err
+		return newDone("killed", ref), err
 	}), description)
 }

@@ -82,7 +82,7 @@ func (d py) displayMessage(ctx context.Context, ref core.Ref, in displayMessageI
 	return struct {
 		done
 		Message string `json:"message"`
-	}{did("displayed", ref), in.Message}, err
+	}{newDone("displayed", ref), in.Message}, err
 }
 
 type showOptionsIn struct {
@@ -104,5 +104,5 @@ func (d py) showOptions(ctx context.Context, ref core.Ref, in showOptionsIn) (an
 		}
 		values[option.Name] = strings.Trim(option.Quoted, `"`)
 	}
-	return values, d.soften(ctx, ref, err)
+	return values, d.softIfFromTmux(ctx, ref, err)
 }

@@ -124,5 +124,5 @@ func (d py) switchClient(ctx context.Context, ref core.Ref, in switchClientIn) (
 	return struct {
 		status
 		Session tmuxsvc.Target `json:"target_session"`
-	}{status{"switched"}, in.Session}, d.soften(ctx, ref, d.core.Switch(ctx, ref.To(""), in.Client, in.Session))
+	}{status{"switched"}, in.Session}, d.softIfFromTmux(ctx, ref, d.core.Switch(ctx, ref.To(""), in.Client, in.Session))
 }

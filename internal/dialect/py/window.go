@@ -90,7 +90,7 @@ func (d py) selectWindow(ctx context.Context, ref core.Ref, _ targetIn) (any, er
 		return nil, soft("target window required")
 	}
 	_, err := d.core.SelectWindow(ctx, ref, "")
-	return did("selected", ref), err
+	return newDone("selected", ref), err
 }
 
 type moveWindowIn struct {
@@ -115,5 +115,5 @@ func (d py) moveWindow(ctx context.Context, ref core.Ref, in moveWindowIn) (any,
 	return struct {
 		done
 		Destination string `json:"destination"`
-	}{did("moved", ref), destination}, err
+	}{newDone("moved", ref), destination}, err
 }

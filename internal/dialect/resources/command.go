@@ -20,7 +20,7 @@ const maxOutput = 2 << 20
 // CommandURI returns the URI of a command's result.
 func CommandURI(id tracking.ID) string { return "tmux://command/" + string(id) + "/result" }
 
-// Status is where a command is in its life, and whether it succeeded.
+// Status is a command's state, and whether it succeeded.
 type Status string
 
 // The statuses.
@@ -33,7 +33,7 @@ const (
 	TrackingError Status = "tracking_error"
 )
 
-// StatusOf goes by the exit code wherever there is one.
+// StatusOf converts a command's status. An exit code, if there is one, decides it.
 func StatusOf(cmd core.Command) Status {
 	switch {
 	case cmd.Status == tracking.Queued:
@@ -69,11 +69,11 @@ type Snapshot struct {
 
 const socketLabel = "socket "
 
-// SocketLabel returns the label with which a command's snapshots name the socket
-// that its caller gave, also where a sandbox took that socket's place.
+// SocketLabel returns a command label that records the caller's socket. Snapshots
+// report that socket even if a sandbox was used in its place.
 func SocketLabel(socket string) string { return socketLabel + socket }
 
-// SnapshotOf adds a command's output to what is known of it.
+// SnapshotOf converts a command, and reads its output.
 func SnapshotOf(ctx context.Context, c *core.Core, cmd core.Command) (Snapshot, error) {
 	s := Snapshot{
 		CommandID: cmd.ID, ResourceURI: CommandURI(cmd.ID), Status: StatusOf(cmd), ExitCode: cmd.ExitCode,

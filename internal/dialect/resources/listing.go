@@ -34,7 +34,7 @@ func (p provider) list(ctx context.Context) ([]mcpserver.Entry, error) {
 
 func (p provider) listServer(ctx context.Context) ([]mcpserver.Entry, error) {
 	sessions, err := listable(p.core.Sessions(policy.WithTool(ctx, p.sessions), core.Address{}))
-	var windows map[tmuxsvc.SessionID][]filledWindow
+	var windows map[tmuxsvc.SessionID][]windowPanes
 	if len(sessions) > 0 {
 		windows, err = p.layout(ctx)
 	}
@@ -53,7 +53,7 @@ func (p provider) listServer(ctx context.Context) ([]mcpserver.Entry, error) {
 				add(uri, "Pane: %s - %s - %s", session.Name, pane.ID, pane.Title)
 				add(uri+"/info", "Pane info: %s - %s", session.Name, pane.ID)
 			}
-			if window.whole() {
+			if window.allVisible() {
 				add("tmux://window/"+window.ID.String()+"/info", "Window info: %s - %s", session.Name, window.Name)
 			}
 		}
@@ -63,16 +63,16 @@ func (p provider) listServer(ctx context.Context) ([]mcpserver.Entry, error) {
 	return entries, err
 }
 
-// filledWindow is a window with those of its panes that the policy shows.
-type filledWindow struct {
+// windowPanes is a window with the panes that the policy allows to be listed.
+type windowPanes struct {
 	tmuxsvc.Window
 	visible []tmuxsvc.Pane
 }
 
-func (w filledWindow) whole() bool { return len(w.visible) >= w.Panes }
+func (w windowPanes) allVisible() bool { return len(w.visible) >= w.Panes }
 
 // layout returns each session's windows.
-func (p provider) layout(ctx context.Context) (map[tmuxsvc.SessionID][]filledWindow, error) {
+func (p provider) layout(ctx context.Context) (map[tmuxsvc.SessionID][]windowPanes, error) {
 	windows, err := listable(p.core.Windows(policy.WithTool(ctx, p.windows), core.Address{}))
 	if err != nil {
 		return nil, err
@@ -87,9 +87,9 @@ func (p provider) layout(ctx context.Context) (map[tmuxsvc.SessionID][]filledWin
 		at := link{pane.Session, pane.WindowIndex}
 		panesAt[at] = append(panesAt[at], pane)
 	}
-	bySession := map[tmuxsvc.SessionID][]filledWindow{}
+	bySession := map[tmuxsvc.SessionID][]windowPanes{}
 	for _, w := range windows {
-		bySession[w.Session] = append(bySession[w.Session], filledWindow{w, panesAt[link{w.Session, w.Index}]})
+		bySession[w.Session] = append(bySession[w.Session], windowPanes{w, panesAt[link{w.Session, w.Index}]})
 	}
 	return bySession, err
 }

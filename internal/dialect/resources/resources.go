@@ -6,12 +6,11 @@ package resources
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -91,11 +90,11 @@ func (p provider) templates() []mcpserver.Resource {
 
 type readFunc[T any] = func(context.Context, mcpserver.Variables) (T, error)
 
-// asText words a reader's failures.
+// asText reports a missing pane, session or command as a missing resource.
 func asText(read readFunc[string]) readFunc[string] {
 	return func(ctx context.Context, v mcpserver.Variables) (string, error) {
 		text, err := read(ctx, v)
-		if errors.Is(err, tmuxsvc.ErrNotFound) || errors.Is(err, tmuxsvc.ErrNoServer) || errors.Is(err, tracking.ErrUnknown) {
+		if tmuxsvc.IsMissing(err) || errors.Is(err, tracking.ErrUnknown) {
 			err = fmt.Errorf("%w: %w", mcpserver.ErrNoResource, err)
 		}
 		return text, err
@@ -108,11 +107,6 @@ func asJSON[T any](read readFunc[T]) readFunc[string] {
 		if err != nil {
 			return "", err
 		}
-		var text strings.Builder
-		encoder := json.NewEncoder(&text)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(value)
-		return strings.TrimSuffix(text.String(), "\n"), err
+		return dialect.IndentedJSON(value)
 	})
 }

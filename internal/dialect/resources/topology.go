@@ -85,7 +85,7 @@ func (p provider) sessionTree(ctx context.Context, v mcpserver.Variables) (sessi
 	all, err := p.layout(ctx)
 	tree := sessionTree{SessionOf(view.Session), []windowTree{}}
 	for _, window := range all[view.Session.ID] {
-		if window.whole() {
+		if window.allVisible() {
 			tree.Windows = append(tree.Windows, windowTree{WindowOf(window.Window), Each(window.visible, PaneOf)})
 		}
 	}

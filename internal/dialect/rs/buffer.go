@@ -36,10 +36,10 @@ func (d *rs) bufferTools() []tool {
 		description: "Delete a buffer.",
 	}, {
 		name: "save-buffer", doing: "saving buffer", groups: policy.BufferWrite, hints: mcpserver.OpenWorld, handler: mcpserver.Typed(d.saveBuffer),
-		description: "Create or replace a file with a buffer's content. " + d.whereFilesGo(),
+		description: "Create or replace a file with a buffer's content. " + d.pathRules(),
 	}, {
 		name: "load-buffer", doing: "loading buffer", groups: policy.BufferWrite, hints: mcpserver.OpenWorld, handler: mcpserver.Typed(d.loadBuffer),
-		description: "Create or replace a buffer with a file's content. " + d.whereFilesGo(),
+		description: "Create or replace a buffer with a file's content. " + d.pathRules(),
 	}}
 }
 
@@ -62,7 +62,7 @@ func (d *rs) fileRules(usual buffers.Rules, remote bool) buffers.Rules {
 	return rules
 }
 
-func (d *rs) whereFilesGo() string {
+func (d *rs) pathRules() string {
 	switch settings := d.core.Settings(); {
 	case settings.AllowedBufferPaths != nil:
 		return "The file must be in one of the allowed buffer paths."
@@ -101,7 +101,7 @@ type showIn struct {
 	socketIn
 }
 
-// showBuffer ends a slice at the very byte, even inside a character, since
+// showBuffer ends a slice at exactly maxBytes, even inside a character, since
 // callers page by adding maxBytes to the offset.
 func (d *rs) showBuffer(ctx context.Context, in showIn) (string, error) {
 	length := int(min(in.MaxBytes, d.core.Settings().MaxBuffer))

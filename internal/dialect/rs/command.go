@@ -100,7 +100,7 @@ type resultIn struct {
 	socketIn
 }
 
-// result is a snapshot that is a tool error too if the command did not succeed.
+// result is a snapshot, marked as a tool error if the command failed.
 type result struct{ resources.Snapshot }
 
 func (r result) Shape(out *mcpserver.Result) {

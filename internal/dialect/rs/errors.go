@@ -14,14 +14,15 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// verbatim is a failure whose whole text clients know.
+// verbatim is an error whose text is returned with no prefix.
 type verbatim string
 
 func (v verbatim) Error() string { return string(v) }
 
-// word gives the text of a failure.
-func word(doing string, err error) string {
+// errorText returns an error's message, in the original's form.
+func errorText(doing string, err error) string {
 	path, onPath := errors.AsType[*fs.PathError](err)
+	isBufferFile := onPath && (path.Op == "load" || path.Op == "save")
 	switch {
 	case is[verbatim](err), is[*policy.Denial](err):
 		return err.Error()
@@ -29,7 +30,7 @@ func word(doing string, err error) string {
 		return "failed to deserialize parameters: " + err.Error()
 	case onPath && isAny(err, buffers.ErrOutside, buffers.ErrAbsolute, buffers.ErrDotDot, buffers.ErrReadOnly, buffers.ErrNotRegular):
 		return fmt.Sprintf("policy denied: buffer path '%s' %v", path.Path, path.Err)
-	case onPath && (path.Op == "load" || path.Op == "save") && errors.Is(err, fs.ErrNotExist):
+	case isBufferFile && errors.Is(err, fs.ErrNotExist):
 		return fmt.Sprintf("policy denied: buffer path '%s' cannot be resolved: %v", path.Path, path.Err)
 	case is[*tracking.BusyError](err):
 		return fmt.Sprintf("Error %s: invalid argument: %v; talk to that program with rawMode or send-keys, or use another pane", doing, err)

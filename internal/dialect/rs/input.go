@@ -74,7 +74,7 @@ func characters(text string) []tmuxsvc.Stroke {
 	return strokes
 }
 
-// send gives a pane input. Slow typing does not hold up the calls behind it.
+// send sends input to a pane. Paced typing does not block later calls.
 func (d *rs) send(ctx context.Context, in paneIn, input core.Input) error {
 	if input.Pause > 0 {
 		mcpserver.Queued(ctx)

@@ -145,7 +145,7 @@ func (d *rs) breakPane(ctx context.Context, in breakIn) (resources.Window, error
 	if err == nil {
 		pane, err = d.core.Find(ctx, ref.To(pane.ID.Target()), tmuxsvc.WindowLevel)
 	}
-	return windowAround(pane), err
+	return windowOfPane(pane), err
 }
 
 type synchronizeIn struct {

@@ -51,7 +51,7 @@ func (d *rs) createSession(ctx context.Context, in sessionNameIn) (resources.Ses
 	return resources.Session{ID: pane.Session, Name: pane.SessionName, Windows: 1}, err
 }
 
-func windowAround(pane tmuxsvc.Pane) resources.Window {
+func windowOfPane(pane tmuxsvc.Pane) resources.Window {
 	return resources.Window{ID: pane.Window, Name: pane.WindowName, Active: pane.WindowActive, Session: pane.Session}
 }
 
@@ -62,7 +62,7 @@ type namedSessionIn struct {
 
 func (d *rs) createWindow(ctx context.Context, in namedSessionIn) (resources.Window, error) {
 	pane, err := d.core.NewWindow(ctx, d.session(in.sessionIn), tmuxsvc.WindowSpec{Name: in.Name, Select: true}, core.Start{})
-	return windowAround(pane), err
+	return windowOfPane(pane), err
 }
 
 type splitIn struct {

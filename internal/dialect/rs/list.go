@@ -74,17 +74,17 @@ type sessionNameIn struct {
 
 type foundSession struct {
 	resources.Session
-	sought id
+	name id
 }
 
 func (f foundSession) Shape(result *mcpserver.Result) {
 	if f.ID.IsZero() {
-		*result = mcpserver.Result{Content: []mcpserver.Content{mcpserver.Text("Session not found: " + string(f.sought))}}
+		*result = mcpserver.Result{Content: []mcpserver.Content{mcpserver.Text("Session not found: " + string(f.name))}}
 	}
 }
 
 func (d *rs) findSession(ctx context.Context, in sessionNameIn) (foundSession, error) {
-	found := foundSession{sought: in.Name}
+	found := foundSession{name: in.Name}
 	sessions, err := core.OrNone(d.core.Sessions(ctx, d.server(in.socketIn)))
 	if err != nil {
 		return found, err

@@ -72,7 +72,7 @@ func newSearch(in queryIn, contextBytes int, room int64) (s *search, err error) 
 
 func (s *search) full() bool { return len(s.Matches) == s.MaxMatches || s.room <= 0 }
 
-// reached notes how far a buffer has been searched.
+// reached records how far a buffer has been searched.
 func (s *search) reached(name string, offset int64, more bool) {
 	s.Buffers, s.Resume[name] = append(s.Buffers, name), offset
 	if more {

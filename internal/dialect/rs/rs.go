@@ -56,7 +56,7 @@ func (d *rs) declare(c *core.Core) mcpserver.Dialect {
 			Capture: "capture-pane", Results: "get-command-result",
 		})),
 		Arguments: mcpserver.ArgumentRules{Unknown: mcpserver.IgnoreUnknown, PublishNull: true},
-		Envelope:  mcpserver.Envelope{Error: func(name string, err error) (string, mcpserver.Meta) { return word(doing[name], err), nil }},
+		Envelope:  mcpserver.Envelope{Error: func(name string, err error) (string, mcpserver.Meta) { return errorText(doing[name], err), nil }},
 	}
 }
 
@@ -89,7 +89,7 @@ func (t tool) declaration() mcpserver.Tool {
 }
 
 // id is an argument that names something. Having UnmarshalText makes an empty
-// one count as missing, so that it never means whatever happens to be current.
+// one count as missing, so that it never selects the current pane.
 type id string
 
 func (i *id) UnmarshalText(text []byte) error {

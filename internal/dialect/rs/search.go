@@ -55,8 +55,8 @@ func (d *rs) searchBuffers(ctx context.Context, in searchIn) (*searchResult, err
 	}
 	for _, b := range chosen {
 		scan := buffers.Scan{End: int64(b.Size), From: in.Resume[b.Name], Budget: in.MaxScanBytes}
-		// Copying a buffer is the costly part, so one with nothing to give is passed over.
-		if scan.From == scan.End || found.full() && scan.From < scan.End {
+		// Copying a buffer is the costly part, so skip one that can add no match.
+		if scan.From == scan.End || found.full() {
 			found.reached(b.Name, scan.From, scan.From < scan.End)
 			continue
 		}
@@ -66,7 +66,8 @@ func (d *rs) searchBuffers(ctx context.Context, in searchIn) (*searchResult, err
 		}
 		scan.End = text.Size()
 		err = found.scan(ctx, b.Name, text, scan)
-		if text.Close(); err != nil {
+		text.Close()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +113,7 @@ type subsearchIn struct {
 		Buffer string `json:"buffer"`
 		Offset int64  `json:"offsetBytes" alias:"offset_bytes" required:"true" min:"0"`
 		Length int64  `json:"matchLen" alias:"match_len" required:"true" min:"0"`
-	} `json:"anchor" required:"true" desc:"A match, or any stretch of a buffer"`
+	} `json:"anchor" required:"true" desc:"A match, or any range of a buffer"`
 	Buffer       string `json:"buffer" desc:"Overrides the anchor's"`
 	ContextBytes int    `json:"contextBytes" alias:"context_bytes" required:"true" min:"0" desc:"How far to search on each side of the anchor"`
 	Resume       *int64 `json:"resumeFromOffset" min:"0" desc:"This buffer's offset in the previous result"`
@@ -140,7 +141,8 @@ func (d *rs) subsearch(ctx context.Context, in subsearchIn) (*searchResult, erro
 	var scan buffers.Scan
 	scan.Start, _ = characterAt(text, max(at-radius, 0))
 	_, scan.End = characterAt(text, min(at+min(in.Anchor.Length, size)+radius, size))
-	if scan.From = scan.Start; in.Resume != nil {
+	scan.From = scan.Start
+	if in.Resume != nil {
 		scan.From = *in.Resume
 	}
 	if scan.From < scan.Start || scan.From > scan.End {

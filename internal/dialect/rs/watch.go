@@ -15,7 +15,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// watchPolicy is wait-for-pane-change, in whose name other tools note a screen.
+// watchPolicy describes wait-for-pane-change. Other tools record a screen only while it is allowed.
 var watchPolicy = policy.Tool{Name: "wait-for-pane-change", Groups: policy.Capture, ReadOnly: true, Profile: policy.ProfileRead}
 
 func (d *rs) watchTools() []tool {

@@ -25,7 +25,7 @@ func ParseInvocation(args []string) Invocation {
 	if n == len(args) && !strings.ContainsAny(flags, "cDhV") {
 		args = append(slices.Clone(args), attach)
 	}
-	// tmux takes any start of a command's name for the whole.
+	// tmux accepts any prefix of a command's name.
 	if n == len(args) || args[n] == "" || args[n] != attach[:min(len(args[n]), len(attach))] {
 		return Invocation{head: args}
 	}
@@ -72,7 +72,7 @@ type ClientOptions struct {
 	IgnoreSize bool
 }
 
-// ClientArgv is the command that carries out inv on this server.
+// ClientArgv returns the command line that runs inv against this server.
 func (s *Server) ClientArgv(ctx context.Context, inv Invocation, opts ClientOptions) ([]string, error) {
 	version, err := s.Version(ctx)
 	if err != nil {
@@ -80,13 +80,16 @@ func (s *Server) ClientArgv(ctx context.Context, inv Invocation, opts ClientOpti
 	}
 	argv := s.cfg.clientArgv()
 	if version.atLeast(3, 2) {
-		if argv = append(argv, "-N"); opts.TrueColour {
+		argv = append(argv, "-N")
+		if opts.TrueColour {
 			argv = append(argv, "-T", "RGB")
 		}
 	}
-	if argv = append(argv, inv.head...); inv.Attach {
+	argv = append(argv, inv.head...)
+	if inv.Attach {
 		// Without -E, the session would lose the variables that this client lacks.
-		if argv = append(argv, "-E"); !inv.Targeted && !opts.Session.IsZero() {
+		argv = append(argv, "-E")
+		if !inv.Targeted && !opts.Session.IsZero() {
 			argv = append(argv, "-t", opts.Session.arg())
 		}
 		if opts.IgnoreSize && version.atLeast(3, 2) {
@@ -140,7 +143,7 @@ func (s *Server) PinSizes(ctx context.Context) error {
 		// tmux honours ignore-size only while some client lacks it. Ours has no size to impose.
 		cmds = append(cmds, command{"refresh-client", "-f", "!ignore-size"})
 	}
-	// Not the global option: with that, tmux 3.3 crashes on the next new window.
+	// Each window is set by itself: with window-size set globally, tmux 3.3 crashes on the next new window.
 	for _, w := range windows {
 		if w.rule != "manual" {
 			cmds = append(cmds, append(command{"resize-window", "-t", w.id.arg()}, sizeArgs(w.width, w.height)...))

@@ -7,17 +7,17 @@ import (
 	"time"
 )
 
-func TestPace(t *testing.T) {
+func TestRefreshTicker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPace()
+		p := newRefreshTicker()
 		defer p.Stop()
 		var gaps []time.Duration
-		for _, stirred := range []bool{false, false, false, false, false, true, true, false, false, false} {
+		for _, drew := range []bool{false, false, false, false, false, true, true, false, false, false} {
 			start := time.Now()
-			if stirred {
-				p.stir()
-				time.Sleep(briskEvery / 2)
-				p.stir() // steady output must not put the tick off
+			if drew {
+				p.speedUp()
+				time.Sleep(fastInterval / 2)
+				p.speedUp() // steady output must not put the tick off
 			}
 			<-p.C
 			p.ticked()

@@ -11,12 +11,12 @@ import (
 // MaxNoticeRows is what tmux's five status lines leave for [Banner.Notice].
 const MaxNoticeRows = 3
 
-// Tone is how a [Span] looks.
-type Tone int
+// Style is the colour and weight of a [Span].
+type Style int
 
-// The tones.
+// The styles.
 const (
-	Plain Tone = iota
+	Plain Style = iota
 	Faint
 	Strong
 	Good
@@ -27,7 +27,7 @@ const (
 
 const barStyle = "fg=colour252,bg=colour236"
 
-var toneStyles = [...]string{
+var styleMarkup = [...]string{
 	Plain:  "default",
 	Faint:  "fg=colour246",
 	Strong: "fg=colour231,bold",
@@ -39,8 +39,8 @@ var toneStyles = [...]string{
 
 // Span is a piece of a status line. Its text is shown as it is, on one line.
 type Span struct {
-	Tone Tone
-	Text string
+	Style Style
+	Text  string
 }
 
 // Banner is the status lines for whoever looks at one pane, from the top down.
@@ -60,10 +60,10 @@ const (
 	readOnlyKeysOption = ownOptions + "read-only-keys"
 )
 
-// Dress sets the server up for people to watch: the mouse, colour, and status
-// lines that show banners, with so many rows for their notices. It changes
+// EnableStatusLines sets the server up for people to watch: the mouse, colour, and status
+// lines that show banners, with noticeRows rows for their notices. It changes
 // global options and keys, so it is not for someone's own tmux.
-func (s *Server) Dress(ctx context.Context, noticeRows int) error {
+func (s *Server) EnableStatusLines(ctx context.Context, noticeRows int) error {
 	version, err := s.Version(ctx)
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (s *Server) Dress(ctx context.Context, noticeRows int) error {
 	return s.run(ctx, cmds...)
 }
 
-// SetBanner gives a pane its banner, which shows once the server is dressed.
+// SetBanner gives a pane its banner, which shows after [Server.EnableStatusLines].
 func (s *Server) SetBanner(ctx context.Context, pane PaneID, b Banner) error {
 	set := func(option, value string) command {
 		return command{"set-option", "-p", "-t", pane.arg(), "--", option, value}
@@ -109,8 +109,8 @@ func (s *Server) SetBanner(ctx context.Context, pane PaneID, b Banner) error {
 	return s.run(ctx, cmds...)
 }
 
-// Tell shows a client a message for some seconds, and changes no setting.
-func (s *Server) Tell(ctx context.Context, client Client, text string) error {
+// ShowMessage is [Server.Announce] for ten seconds, and with markup disabled.
+func (s *Server) ShowMessage(ctx context.Context, client Client, text string) error {
 	version, err := s.Version(ctx)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func (s *Server) Tell(ctx context.Context, client Client, text string) error {
 func styled(spans []Span) string {
 	var line strings.Builder
 	for _, span := range spans {
-		fmt.Fprintf(&line, "#[%s]%s#[default]", toneStyles[span.Tone], unstyled(span.Text))
+		fmt.Fprintf(&line, "#[%s]%s#[default]", styleMarkup[span.Style], unstyled(span.Text))
 	}
 	return line.String()
 }

@@ -17,7 +17,7 @@ import (
 
 const formatVersion = 1
 
-// stored is a board's file.
+// stored is the file's format.
 type stored struct {
 	Version int       `json:"version"`
 	Server  string    `json:"server"`
@@ -25,9 +25,9 @@ type stored struct {
 	Holds   Holds     `json:"holds"`
 }
 
-// Board holds the holds of one server. It is safe for concurrent use, also by
+// Store keeps the holds of one server in a file. It is safe for concurrent use, also by
 // several processes.
-type Board struct {
+type Store struct {
 	path   string
 	server string
 	epoch  time.Time
@@ -36,17 +36,17 @@ type Board struct {
 	watch *watch
 }
 
-// Open returns a server's board without touching the disk. epoch is when its
+// Open returns a server's store without touching the disk. epoch is when its
 // sandbox started, if it has one: holds from an earlier start do not count,
-// though the new pid namespace may well give out the same process ids.
-func Open(stateDir, server string, epoch time.Time) *Board {
+// because the new pid namespace can reuse their process ids.
+func Open(stateDir, server string, epoch time.Time) *Store {
 	sum := sha256.Sum256([]byte(server))
-	return &Board{path: filepath.Join(stateDir, "holds", fmt.Sprintf("%x.json", sum[:10])), server: server, epoch: epoch}
+	return &Store{path: filepath.Join(stateDir, "holds", fmt.Sprintf("%x.json", sum[:10])), server: server, epoch: epoch}
 }
 
 // Read returns the holds as they are now.
-func (b *Board) Read() (Holds, error) {
-	data, err := os.ReadFile(b.path)
+func (s *Store) Read() (Holds, error) {
+	data, err := os.ReadFile(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -56,10 +56,10 @@ func (b *Board) Read() (Holds, error) {
 	err = json.Unmarshal(data, &file)
 	switch {
 	case file.Version > formatVersion:
-		return nil, fmt.Errorf("%s was written by a newer tmux-mcp: use that version, or upgrade this one", b.path)
+		return nil, fmt.Errorf("%s was written by a newer tmux-mcp: use that version, or upgrade this one", s.path)
 	case err != nil:
-		return nil, fmt.Errorf("%s is damaged; deleting it hands every pane back to the agent: %w", b.path, err)
-	case !file.Epoch.Equal(b.epoch):
+		return nil, fmt.Errorf("%s is damaged; deleting it hands every pane back to the agent: %w", s.path, err)
+	case !file.Epoch.Equal(s.epoch):
 		return nil, nil
 	}
 	return file.Holds, nil
@@ -67,10 +67,10 @@ func (b *Board) Read() (Holds, error) {
 
 // update applies a change to the latest holds. It takes no lock, which a suspended
 // process could keep for ever, but starts again if another writer came between.
-func (b *Board) update(change func(Holds) (Holds, error)) error {
+func (s *Store) update(change func(Holds) (Holds, error)) error {
 	const maxPause = 100 * time.Millisecond
 	for pause := time.Millisecond; ; pause = min(2*pause, maxPause) {
-		if err := b.tryUpdate(change); !errors.Is(err, errConflict) {
+		if err := s.tryUpdate(change); !errors.Is(err, errConflict) {
 			return err
 		}
 		time.Sleep(rand.N(pause))
@@ -81,8 +81,8 @@ var errConflict = errors.New("another process is changing the holds")
 
 // tryUpdate commits by a rename from or into a directory of its own. Before it
 // reads, it removes those of all other writers, whose commits then fail.
-func (b *Board) tryUpdate(change func(Holds) (Holds, error)) error {
-	dir, prefix := filepath.Dir(b.path), filepath.Base(b.path)+".writer-"
+func (s *Store) tryUpdate(change func(Holds) (Holds, error)) error {
+	dir, prefix := filepath.Dir(s.path), filepath.Base(s.path)+".writer-"
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (b *Board) tryUpdate(change func(Holds) (Holds, error)) error {
 			}
 		}
 	}
-	holds, err := b.Read()
+	holds, err := s.Read()
 	if err != nil {
 		return err
 	}
@@ -113,16 +113,16 @@ func (b *Board) tryUpdate(change func(Holds) (Holds, error)) error {
 	next := filepath.Join(own, "holds")
 	switch {
 	case len(holds) == 0 && existed:
-		return asConflict(os.Rename(b.path, next))
+		return asConflict(os.Rename(s.path, next))
 	case len(holds) == 0:
 		return nil
 	}
-	data, err := json.Marshal(stored{formatVersion, b.server, b.epoch, holds})
+	data, err := json.Marshal(stored{formatVersion, s.server, s.epoch, holds})
 	if err == nil {
 		err = os.WriteFile(next, data, 0o600)
 	}
 	if err == nil {
-		err = os.Rename(next, b.path)
+		err = os.Rename(next, s.path)
 	}
 	return asConflict(err)
 }
