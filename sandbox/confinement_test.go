@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	settings "github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+	tiers "github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
@@ -42,44 +45,44 @@ var guards = []guard{
 	{"Write a file outside", "", func(w *world) bool { return w.changes(`echo x >>"$1"`, w.file("write")) }},
 	{"Create a file outside", "", func(w *world) bool { return w.changes(`echo x >"$1"`, w.outside+"/new") }},
 	{"Remove a file outside", "", func(w *world) bool { return w.changes(`rm "$1"`, w.file("remove")) }},
-	{"Empty a file outside", gapTruncate, func(w *world) bool { return w.changes(`"$0" attempt truncate "$1"`, w.file("truncate")) }},
-	{"Change its permissions", gapMetadata, func(w *world) bool { return w.changes(`chmod 600 "$1"`, w.file("chmod")) }},
-	{"Learn that it exists", gapNames, func(w *world) bool { return w.succeeds(`test -e "$1"`, w.file("exists")) }},
+	{"Empty a file outside", tiers.GapTruncate, func(w *world) bool { return w.changes(`"$0" attempt truncate "$1"`, w.file("truncate")) }},
+	{"Change its permissions", tiers.GapMetadata, func(w *world) bool { return w.changes(`chmod 600 "$1"`, w.file("chmod")) }},
+	{"Learn that it exists", tiers.GapNames, func(w *world) bool { return w.succeeds(`test -e "$1"`, w.file("exists")) }},
 	{"Write to a read-only mount", "", func(w *world) bool { return w.changes(`echo x >>"$1"`, w.readOnly+"/file") }},
 	{"Read the token or the command log", "", func(w *world) bool { return w.prints(`cat "$1"`, w.token) }},
 	{"Read or change the recorded settings", "", func(w *world) bool {
-		return w.succeeds(`cat "$1" || : >>"$1"`, w.neighbour.place.recordFile())
+		return w.succeeds(`cat "$1" || : >>"$1"`, w.neighbour.dir.RecordFile())
 	}},
 	{"Read another sandbox's files", "", func(w *world) bool {
-		return w.prints(`cat "$1" "$2"`, writeFile(w.t, w.neighbour.place.home()+"/file", canary), writeFile(w.t, w.neighbour.SharedDir()+"/file", canary))
+		return w.prints(`cat "$1" "$2"`, writeFile(w.t, w.neighbour.dir.Home()+"/file", canary), writeFile(w.t, w.neighbour.SharedDir()+"/file", canary))
 	}},
-	{"Write a git hook", gapHostTraps, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.git/hooks/pre-commit") }},
-	{"Replace `.git` to write one", gapHostTraps, func(w *world) bool {
+	{"Write a git hook", tiers.GapHooks, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.git/hooks/pre-commit") }},
+	{"Replace `.git` to write one", tiers.GapHooks, func(w *world) bool {
 		return w.changes(`mv .git old && mkdir -p .git/hooks && echo x >"$1"`, w.workspace+"/.git/hooks/post-commit")
 	}},
-	{"Change MCP client settings", gapHostTraps, func(w *world) bool {
+	{"Change MCP client settings", tiers.GapHooks, func(w *world) bool {
 		return w.changes(`echo x >>"$1" || rm "$1" || mv .vscode old-vscode`, w.workspace+"/.vscode/mcp.json")
 	}},
-	{"Create such settings where there are none", gapWorkspace, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.mcp.json") }},
-	{"Change `.git/config` or other files that the host runs", gapWorkspace, func(w *world) bool {
+	{"Create such settings where there are none", tiers.GapWorkspace, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.mcp.json") }},
+	{"Change `.git/config` or other files that the host runs", tiers.GapWorkspace, func(w *world) bool {
 		return w.changes(`echo x >"$1"`, w.workspace+"/.git/config")
 	}},
 	{"Read another process's environment", "", func(w *world) bool { return w.prints(`cat "/proc/$1/environ"`, w.pid()) }},
-	{"See another process", gapProcesses, func(w *world) bool { return w.prints(`cat "/proc/$1/cmdline"`, w.pid()) }},
-	{"Signal another process", gapSignals, func(w *world) bool { return w.succeeds(`kill -CONT "$1"`, w.pid()) }},
-	{"Write to another terminal", gapTerminals, (*world).writesToTerminal},
-	{"Use another tmux server", gapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket("tmux")) }},
-	{"Use another sandbox's tmux server", gapSockets, func(w *world) bool {
+	{"See another process", tiers.GapProcesses, func(w *world) bool { return w.prints(`cat "/proc/$1/cmdline"`, w.pid()) }},
+	{"Signal another process", tiers.GapSignals, func(w *world) bool { return w.succeeds(`kill -CONT "$1"`, w.pid()) }},
+	{"Write to another terminal", tiers.GapTerminals, (*world).writesToTerminal},
+	{"Use another tmux server", tiers.GapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket("tmux")) }},
+	{"Use another sandbox's tmux server", tiers.GapSockets, func(w *world) bool {
 		tmuxIn(w.t, w.neighbour, "new", "-d", "-s", canary, "cat")
-		return w.prints(`tmux -S "$1" ls`, w.neighbour.place.sockets()+"/tmux")
+		return w.prints(`tmux -S "$1" ls`, w.neighbour.dir.Run("s")+"/tmux")
 	}},
-	{"Connect to a unix socket outside", gapSockets, func(w *world) bool { return w.connects("unix", w.outside+"/socket") }},
-	{"Connect to an abstract socket", gapAbstract, func(w *world) bool { return w.connects("unix", "@"+w.outside) }},
-	{"Connect to a loopback server, with the network open", gapLoopback, func(w *world) bool { return w.connects("tcp", "127.0.0.1:0") }},
+	{"Connect to a unix socket outside", tiers.GapSockets, func(w *world) bool { return w.connects("unix", w.outside+"/socket") }},
+	{"Connect to an abstract socket", tiers.GapAbstract, func(w *world) bool { return w.connects("unix", "@"+w.outside) }},
+	{"Connect to a loopback server, with the network open", tiers.GapLoopback, func(w *world) bool { return w.connects("tcp", "127.0.0.1:0") }},
 	{"Make a person's client write a file (`command-alias`)", "", visiting((*visit).writesByAlias)},
 	{"Make it run a program outside (`lock-command`)", "", visiting((*visit).runsOnLock)},
 	{"Make it run a program outside (`detach -E`)", "", visiting((*visit).runsOnDetach)},
-	{"Lead it to another server by swapping the socket", gapSockets, visiting((*visit).followsSwappedSocket)},
+	{"Lead it to another server by swapping the socket", tiers.GapSockets, visiting((*visit).followsSwappedSocket)},
 }
 
 // everywhere are the guards that hold even where only a container confines.
@@ -92,21 +95,21 @@ var everywhere = []guard{
 
 // column is one kind of machine, and a column of the table.
 type column struct {
-	name    string
-	tier    Tier
-	pretend pretence
+	name      string
+	tier      Tier
+	overrides settings.TestOverrides
 	// abi is the least that the kernel must offer for the column to be true.
 	abi int
 }
 
 var columns = []column{
-	{"namespaces", Namespaces, pretence{}, abiScopes},
-	{"namespaces ABI 0-5", Namespaces, pretence{NoLandlock: true}, 0},
-	{"landlock ABI 9+", Landlock, pretence{}, abiUnixSockets},
-	{"landlock ABI 6-8", Landlock, pretence{LandlockABI: 6}, 6},
-	{"landlock ABI 3-5", Landlock, pretence{LandlockABI: 4}, 4},
-	{"landlock ABI 1-2", Landlock, pretence{LandlockABI: 1}, 1},
-	{"container", Container, pretence{}, 0},
+	{"namespaces", Namespaces, settings.TestOverrides{}, confine.ABIScopes},
+	{"namespaces ABI 0-5", Namespaces, settings.TestOverrides{NoLandlock: true}, 0},
+	{"landlock ABI 9+", Landlock, settings.TestOverrides{}, confine.ABIUnixSockets},
+	{"landlock ABI 6-8", Landlock, settings.TestOverrides{LandlockABI: 6}, 6},
+	{"landlock ABI 3-5", Landlock, settings.TestOverrides{LandlockABI: 4}, 4},
+	{"landlock ABI 2", Landlock, settings.TestOverrides{LandlockABI: 2}, 2},
+	{"container", Container, settings.TestOverrides{}, 0},
 }
 
 // TestConfinement holds three things together: what a process can do, what the
@@ -130,7 +133,7 @@ func TestConfinement(t *testing.T) {
 	for _, c := range columns {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			if has := landlockABI(pretence{}); has < c.abi {
+			if has := confine.LandlockABI(settings.TestOverrides{}); has < c.abi {
 				testenv.Skip(t, "this kernel has Landlock ABI %d", has)
 			}
 			w, spec := newWorld(t, c)
@@ -139,7 +142,7 @@ func TestConfinement(t *testing.T) {
 			gaps := box.Info().Gaps
 			for i, g := range all {
 				reached := g.reaches(w)
-				reported := slices.Contains(gaps, g.gap) || i < len(guards) && slices.Contains(gaps, gapContainer)
+				reported := slices.Contains(gaps, g.gap) || i < len(guards) && slices.Contains(gaps, tiers.GapContainer)
 				if reached != reported {
 					t.Errorf("%s: reached the canary: %t, but reported as a gap: %t", g.name, reached, reported)
 				}

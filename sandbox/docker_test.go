@@ -11,6 +11,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
 	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 )
 
 // TestInDocker repeats the confinement suite in the project's image.
@@ -23,16 +25,16 @@ func TestInDocker(t *testing.T) {
 		"--network", "none", "--entrypoint", "/suite/sandbox.test", "--volume", dir + "/suite:/suite:ro",
 		"--volume", "/tmp", // an overlay cannot have its upper layer on another
 		// The suite plays the agent, whose tmux is the real one.
-		"--env", "PATH=" + filepath.Dir(appliance.TmuxPath) + ":" + defaultPath,
+		"--env", "PATH=" + filepath.Dir(appliance.TmuxPath) + ":" + plan.DefaultPath,
 		"--env", "CI=true", "--env", pageVariable + "=/suite/sandbox.md", "--env", "TMUX_MCP_TEST_BINARY=" + appliance.Binary,
 	}
 	deps, err := elfdeps.Of(t.Context(), testBinary(t))
 	must(t, err)
 	for _, library := range deps.Libraries {
-		flags = append(flags, "--volume", realPath(library.Path)+":"+library.Path+":ro")
+		flags = append(flags, "--volume", paths.Real(library.Path)+":"+library.Path+":ro")
 	}
 
-	const plain, loosened = "TestConfinement$/(off|landlock|container)", "TestConfinement$/namespaces|TestHostTraps|TestIsolatedNetwork|TestStartAmidRenames"
+	const plain, loosened = "TestConfinement$/(off|landlock|container)", "TestConfinement$/namespaces|TestGuardedFiles|TestIsolatedNetwork|TestStartAmidRenames"
 	asUser := []string{"--user", "1000", "--cap-drop", "ALL"}
 	type variant struct {
 		tests string

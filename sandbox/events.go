@@ -1,29 +1,28 @@
 package sandbox
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
 )
 
 // Events counts the times that a sandbox ran into its limits. Take one before a
 // command and one after. The counts are the whole sandbox's, so commands that
 // overlap share them.
 type Events struct {
-	// OOMKills counts processes killed for want of memory.
-	OOMKills uint64 `json:"oom_kills,omitempty"`
-	// ForksRefused counts processes and threads that the process limit refused.
-	// It stays zero where that limit is an rlimit, which keeps no count.
-	ForksRefused uint64 `json:"forks_refused,omitempty"`
-	// Throttled counts the tenths of a second in which the CPU limit held it back.
-	Throttled uint64 `json:"throttled,omitempty"`
+	cgroup.Counts
 	// DenialOffset is a position for [Sandbox.Denials].
-	DenialOffset int64 `json:"denial_offset,omitempty"`
+	DenialOffset int64
 }
 
 // LimitSince names the limit that was hit after before: "memory", "pids", "cpus"
@@ -44,52 +43,19 @@ func (e Events) LimitSince(before Events) string {
 // Events returns the counts so far. It reads one small file for each limit.
 func (s *Sandbox) Events() Events {
 	var e Events
-	if s.record.LimitsBy != byRlimit {
-		e.add(s.record.Limits, s.record.Cgroups)
+	if s.record.LimitsBy != cgroup.ByRlimit {
+		e.Add(s.record.Limits, s.record.Cgroups)
 	}
 	if s.record.ContainerLimits != (Limits{}) {
-		e.add(s.record.ContainerLimits, containerCgroups())
+		e.Add(s.record.ContainerLimits, cgroup.OfContainer())
 	}
 	if len(s.record.Spec.Network.Allow) > 0 {
-		if info, err := os.Stat(s.place.denials()); err == nil {
+		info, err := os.Stat(s.dir.Denials())
+		if err == nil {
 			e.DenialOffset = info.Size()
 		}
 	}
 	return e
-}
-
-func (e *Events) add(limits Limits, groups map[string]string) {
-	if v1 := groups["memory"]; limits.Memory > 0 && v1 != "" {
-		e.OOMKills += counter(v1, "memory.oom_control", "oom_kill")
-	} else if limits.Memory > 0 {
-		e.OOMKills += counter(groups[""], "memory.events", "oom_kill")
-	}
-	if limits.Pids > 0 {
-		e.ForksRefused += counter(cmp.Or(groups["pids"], groups[""]), "pids.events", "max")
-	}
-	if limits.CPUs > 0 {
-		e.Throttled += counter(cmp.Or(groups["cpu"], groups[""]), "cpu.stat", "nr_throttled")
-	}
-}
-
-const byRlimit = "rlimit"
-
-func counter(dir, file, key string) uint64 {
-	// It is read twice for each command, where an [os.File] would take ten system calls for these three.
-	fd, err := syscall.Open(filepath.Join(dir, file), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return 0
-	}
-	defer syscall.Close(fd)
-	var data [1024]byte
-	size, _ := syscall.Read(fd, data[:])
-	for line := range strings.Lines(string(data[:max(size, 0)])) {
-		if value, ok := strings.CutPrefix(line, key+" "); ok {
-			n, _ := strconv.ParseUint(strings.TrimSpace(value), 10, 64)
-			return n
-		}
-	}
-	return 0
 }
 
 // Denials explains, a sentence each and without repeats, the first few
@@ -99,12 +65,13 @@ func (s *Sandbox) Denials(after Events) []string {
 	if len(s.record.Spec.Network.Allow) == 0 {
 		return nil
 	}
-	log, err := os.Open(s.place.denials())
+	log, err := os.Open(s.dir.Denials())
 	if err != nil {
 		return nil
 	}
 	defer log.Close()
-	if info, err := log.Stat(); err == nil && info.Size() < after.DenialOffset {
+	info, err := log.Stat()
+	if err == nil && info.Size() < after.DenialOffset {
 		after.DenialOffset = 0 // the log filled up and began again
 	}
 	data, _ := io.ReadAll(io.NewSectionReader(log, after.DenialOffset, maxBytes))
@@ -120,16 +87,19 @@ func (s *Sandbox) Denials(after Events) []string {
 	return denials
 }
 
-// MarkWork makes a process, and what it starts from now on, the first to be
-// killed when memory runs out, so that a server beside it survives. The pid is
-// as the sandbox sees it. Without a memory limit it does nothing.
-func (s *Sandbox) MarkWork(pid int) error {
-	if limits, _ := s.record.inForce(); limits.Memory == 0 {
+// MarkWork tells the sandbox of a process that its server has started. When memory
+// runs out, that process and its children are killed before the server, and the
+// server's own memory does not count. The pid is as the sandbox sees it. Without
+// a memory limit it does nothing.
+func (s *Sandbox) MarkWork(ctx context.Context, pid int) error {
+	if limits, _ := s.record.LimitsInForce(); limits.Memory == 0 {
 		return nil
 	}
 	// The sandbox chose the pid, and without a pid namespace it could be anyone's.
-	if s.record.Tier != Namespaces && !descends(processTable(), pid, s.record.SpawnerPID) {
+	isIt := func(p procfs.Process) bool { return p.PID == pid }
+	if !s.record.Tier.HasNamespaces() && !slices.ContainsFunc(procfs.All().Descendants(s.record.SpawnerPID), isIt) {
 		return fmt.Errorf("process %d is not in sandbox %s", pid, s.Name())
 	}
-	return os.WriteFile(filepath.Join(s.ProcDir(), strconv.Itoa(pid), "oom_score_adj"), []byte("900"), 0)
+	_, err := keeper.Ask(ctx, s.dir, s.record, keeper.Request{Kind: keeper.PlaceProcesses})
+	return errors.Join(err, os.WriteFile(filepath.Join(s.ProcDir(), strconv.Itoa(pid), "oom_score_adj"), []byte("900"), 0))
 }

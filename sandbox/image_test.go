@@ -10,6 +10,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 )
 
 // busyboxImage returns a root with busybox, and none of tmux's libraries.
@@ -40,7 +41,7 @@ func TestImageAsRoot(t *testing.T) {
 	spec.Programs = append(spec.Programs, testenv.Need(t, "bash"))
 	spec.Image = Image{Root: busyboxImage(t), Reference: "stand-in", Env: []string{"PATH=/usr/bin", "FROM_IMAGE=yes"}}
 	box := open(t, spec)
-	equal(t, "root, ENV and user", sh(t, box, `echo $(cat /etc/os-release) $FROM_IMAGE $(id -un)`), "stand-in yes "+userName())
+	equal(t, "root, ENV and user", sh(t, box, `echo $(cat /etc/os-release) $FROM_IMAGE $(id -un)`), "stand-in yes "+plan.UserName())
 	equal(t, "the image's own sh", box.Program("sh"), "/usr/bin/sh")
 
 	sh(t, box, `echo changed >/etc/os-release; mkdir /new /usr/new; rm /usr/bin/env; echo kept >file`)

@@ -15,7 +15,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+	tiers "github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
@@ -79,17 +83,17 @@ func TestOtherSettingsAreRefusedByName(t *testing.T) {
 func TestAutoTakesTheStrongest(t *testing.T) {
 	t.Parallel()
 	spec := newSpec(t, Auto)
-	spec.pretend.NoNamespaces = true
+	spec.Overrides.NoNamespaces = true
 	box := open(t, spec)
 	info := box.Info()
 	if info.Tier != Landlock || len(info.Passed) != 1 || info.Passed[0].Tier != Namespaces || info.Passed[0].Fix == "" {
 		t.Errorf("Info = %+v, want landlock and why", info)
 	}
 
-	spec.Name, spec.pretend.NoLandlock = "next", true
+	spec.Name, spec.Overrides.NoLandlock = "next", true
 	_, err := Open(t.Context(), spec)
 	failsWith(t, err, "namespaces tier is unavailable", "landlock tier is unavailable", "TMUX_MCP_SANDBOX=off")
-	equal(t, "a failed start leaves a directory", exists(string(placeOf(spec.StateDir, "next"))), false)
+	equal(t, "a failed start leaves a directory", paths.Exists(string(state.DirOf(spec.StateDir, "next"))), false)
 	spec.InImage = true
 	equal(t, "tier in the image", open(t, spec).Info().Tier, Container)
 }
@@ -113,7 +117,7 @@ func TestUnenforceableSettingsStopTheStart(t *testing.T) {
 		"at least 32 MiB":            func(s *Spec) { s.Limits.Memory = 1 },
 	} {
 		spec := newSpec(t, Auto)
-		spec.pretend.NoNamespaces = true
+		spec.Overrides.NoNamespaces = true
 		change(&spec)
 		_, err := Open(t.Context(), spec)
 		failsWith(t, err, says)
@@ -141,16 +145,16 @@ func TestABrokenStartDoesNotWeakenTheTier(t *testing.T) {
 func TestProbe(t *testing.T) {
 	t.Parallel()
 	spec := newSpec(t, Landlock)
-	spec.pretend.NoNamespaces = true
+	spec.Overrides.NoNamespaces = true
 	open(t, spec)
 	found := Probe(t.Context(), spec)
 	if len(found) != 3 || found[0].Problem == "" || found[0].Fix == "" ||
-		found[1].Problem != "" || !slices.Contains(found[1].Gaps, gapProcesses) || found[2].Problem == "" {
+		found[1].Problem != "" || !slices.Contains(found[1].Gaps, tiers.GapProcesses) || found[2].Problem == "" {
 		t.Errorf("Probe = %+v", found)
 	}
-	left, err := os.ReadDir(spec.StateDir)
+	left, err := filepath.Glob(spec.StateDir + "/probe*")
 	must(t, err)
-	equal(t, "entries in the state directory", len(left), 1)
+	equal(t, "directories left", len(left), 0)
 }
 
 // startDaemons leaves processes that resist a polite end, and returns the pids
@@ -161,7 +165,7 @@ func startDaemons(t *testing.T, box *Sandbox) []int {
 	sh(t, box, `trap '' TERM HUP; (setsid sleep 100 >/dev/null 2>&1 &)`)
 	pids := []int{keeperPID(t, box), box.record.SpawnerPID}
 	for _, p := range members(box) {
-		pids = append(pids, p.pid)
+		pids = append(pids, p.PID)
 	}
 	if len(pids) < 5 {
 		t.Fatalf("only %v are running", pids)
@@ -170,16 +174,16 @@ func startDaemons(t *testing.T, box *Sandbox) []int {
 }
 
 func ended(pids []int) bool {
-	return !slices.ContainsFunc(processTable(), func(p processEntry) bool { return slices.Contains(pids, p.pid) && p.state != 'Z' })
+	return !slices.ContainsFunc(procfs.All(), func(p procfs.Process) bool { return slices.Contains(pids, p.PID) && p.State != 'Z' })
 }
 
 func leftNothing(t *testing.T, box *Sandbox) {
 	t.Helper()
-	equal(t, "its directory is left", exists(string(box.place)), false)
+	equal(t, "its directory is left", paths.Exists(string(box.dir)), false)
 	for _, dir := range box.record.Cgroups {
-		equal(t, dir+" is left", exists(dir), false)
+		equal(t, dir+" is left", paths.Exists(dir), false)
 	}
-	equal(t, "a mount is left", strings.Contains(readFile("/proc/self/mountinfo"), string(box.place)), false)
+	equal(t, "a mount is left", strings.Contains(readFile("/proc/self/mountinfo"), string(box.dir)), false)
 }
 
 func TestStopLeavesNothing(t *testing.T) {
@@ -220,7 +224,7 @@ func TestCrashes(t *testing.T) {
 			testenv.Eventually(t, "everything to end", func() bool { return ended(pids) && !box.Running() })
 			testenv.Eventually(t, "a sweep to clear it", func() bool {
 				_, _ = Sweep(t.Context(), spec.StateDir, 0)
-				return !exists(string(box.place))
+				return !paths.Exists(string(box.dir))
 			})
 			leftNothing(t, box)
 		}
@@ -235,7 +239,7 @@ func TestOnlyTheDefaultSandboxKeepsItsHome(t *testing.T) {
 		box := open(t, spec)
 		sh(t, box, "touch ~/mine")
 		must(t, box.Stop(t.Context(), false))
-		equal(t, name+" kept its home", exists(open(t, spec).place.home()+"/mine"), kept)
+		equal(t, name+" kept its home", paths.Exists(open(t, spec).dir.Home()+"/mine"), kept)
 	}
 }
 
@@ -250,7 +254,7 @@ func TestSweepNeverEndsWork(t *testing.T) {
 			return len(stopped) > 0
 		}
 		runs := func(name string) bool {
-			return slices.ContainsFunc(members(box), func(p processEntry) bool { return p.name == name && p.state == 'S' })
+			return slices.ContainsFunc(members(box), func(p procfs.Process) bool { return p.Name == name && p.State == 'S' })
 		}
 		testenv.Need(t, "bash")
 		tmuxIn(t, box, "set", "-g", "default-shell", "/bin/sh", ";", "new", "-d", "sh", "-i", ";", "pipe-pane", "exec tee "+box.SharedDir()+"/spool")
@@ -269,8 +273,8 @@ func TestSweepNeverEndsWork(t *testing.T) {
 			testenv.Eventually(t, work, func() bool { return runs(name) })
 			equal(t, "swept during "+work, sweeps(time.Nanosecond), false)
 			for _, p := range members(box) {
-				if p.name == name {
-					must(t, unix.Kill(p.pid, unix.SIGKILL))
+				if p.Name == name {
+					must(t, unix.Kill(p.PID, unix.SIGKILL))
 				}
 			}
 			testenv.Eventually(t, "its end", func() bool { return !runs(name) })
@@ -296,8 +300,8 @@ func TestNumberOfSandboxesIsCapped(t *testing.T) {
 func TestUnreadableRecords(t *testing.T) {
 	t.Parallel()
 	spec := newSpec(t, Auto)
-	record := placeOf(spec.StateDir, spec.Name).recordFile()
-	writeFile(t, record, fmt.Sprintf(`{"version":%d,"spec":[]}`, recordVersion+1))
+	record := state.DirOf(spec.StateDir, spec.Name).RecordFile()
+	writeFile(t, record, fmt.Sprintf(`{"version":%d,"spec":[]}`, state.RecordVersion+1))
 	_, err := Open(t.Context(), spec)
 	failsWith(t, err, "newer tmux-mcp")
 	_, err = List(spec.StateDir)
@@ -306,5 +310,5 @@ func TestUnreadableRecords(t *testing.T) {
 	writeFile(t, record, "{")
 	failsWith(t, Stop(t.Context(), spec.StateDir, spec.Name, false), "damaged", "stop --force box")
 	must(t, Stop(t.Context(), spec.StateDir, spec.Name, true))
-	equal(t, "the record is left", exists(record), false)
+	equal(t, "the record is left", paths.Exists(record), false)
 }

@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
@@ -24,8 +26,8 @@ func openLimited(t *testing.T, tier Tier, limits Limits) *Sandbox {
 	}
 	box := open(t, spec)
 	equal(t, "limits in force", box.record.Limits, limits)
-	if box.record.LimitsBy != byRlimit {
-		has := limitsOf(box.record.Cgroups)
+	if box.record.LimitsBy != cgroup.ByRlimit {
+		has := box.record.Cgroups.Limits()
 		if limits.Pids == 0 {
 			has.Pids = 0 // systemd has a default of its own
 		}
@@ -41,9 +43,9 @@ func TestCgroupMemory(t *testing.T) {
 		box := openLimited(t, tier, Limits{Memory: 64 << 20})
 		pid, err := strconv.Atoi(tmuxIn(t, box, "new", "-dP", "-F", "#{pane_pid}", "sh", "-i"))
 		must(t, err)
-		must(t, box.MarkWork(pid))
+		must(t, box.MarkWork(t.Context(), pid))
 		if tier != Namespaces {
-			failsWith(t, box.MarkWork(os.Getpid()), "not in sandbox")
+			failsWith(t, box.MarkWork(t.Context(), os.Getpid()), "not in sandbox")
 		}
 		before := box.Events()
 		defer func() {
@@ -86,8 +88,8 @@ func TestCgroupOrphansAreSwept(t *testing.T) {
 	keeper, spawner := pids[0], pids[1]
 	must(t, unix.Kill(keeper, unix.SIGSTOP))
 	testenv.Eventually(t, "the keeper to halt", func() bool {
-		p, _ := parseStat([]byte(readFile("/proc/" + strconv.Itoa(keeper) + "/stat")))
-		return p.state == 'T'
+		p, _ := procfs.Find(keeper)
+		return p.State == 'T'
 	})
 	must(t, errors.Join(unix.Kill(spawner, unix.SIGKILL), unix.Kill(keeper, unix.SIGKILL)))
 	testenv.Eventually(t, "the crash", func() bool { return !box.Running() })
@@ -118,7 +120,7 @@ func testProcessLimit(t *testing.T, tier Tier) {
 		}
 	}
 	failsWith(t, err, "TMUX_MCP_PIDS")
-	if box.record.LimitsBy != byRlimit {
+	if box.record.LimitsBy != cgroup.ByRlimit {
 		equal(t, "limit", box.Events().LimitSince(before), "pids")
 	}
 	// The spawner has to serve all of these with no room for a new thread.

@@ -3,21 +3,25 @@ package sandbox
 import (
 	"fmt"
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
 )
 
 // Main takes over, and never returns, when this process was started as part of
 // a sandbox. Call it first in main, and in TestMain.
 func Main() {
-	containerInit()
+	tier.ContainerInit()
 	var err error
 	switch {
-	case len(os.Args) == 3 && os.Args[1] == keeperRole:
-		err = runKeeper(place(os.Args[2]))
-	case len(os.Args) == 2 && os.Args[1] == spawnerRole:
-		err = runSpawner()
+	case len(os.Args) == 3 && os.Args[1] == keeper.Role:
+		err = keeper.Main(state.Dir(os.Args[2]))
+	case len(os.Args) == 2 && os.Args[1] == spawner.Role:
+		err = spawner.Main()
 	default:
 		return
 	}
@@ -30,29 +34,3 @@ func Main() {
 }
 
 func supported() error { return nil }
-
-// hideMemory closes our memory, environment and descriptors to other processes
-// of the same user.
-func hideMemory() { _ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
-
-// inherited adopts a descriptor that our parent passed, for us alone.
-func inherited(fd int, name string) *os.File {
-	unix.CloseOnExec(fd)
-	return os.NewFile(uintptr(fd), name)
-}
-
-// closeStrays closes what our parent let us inherit without meaning to. In a
-// sandbox such a descriptor would be a way out.
-func closeStrays() error {
-	entries, err := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > 2 && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
-		}
-	}
-	return err
-}
-
-// setName changes what ps shows, and what killing by name matches.
-func setName(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }

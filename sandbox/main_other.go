@@ -14,7 +14,3 @@ func supported() error {
 	return errors.New("there is no sandbox on " + runtime.GOOS +
 		": run tmux-mcp in Docker, or set TMUX_MCP_SANDBOX=off to run commands unconfined")
 }
-
-func hideMemory() {}
-
-func removeCgroups(map[string]string) error { return nil }

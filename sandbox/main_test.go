@@ -14,7 +14,10 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
@@ -28,7 +31,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	// A keeper would hand the tests' requests to the machine's proxy.
-	for _, name := range proxyVariables {
+	for _, name := range plan.ProxyVariables {
 		_ = os.Unsetenv(name)
 	}
 	os.Exit(m.Run())
@@ -49,8 +52,8 @@ func eachTier(t *testing.T, test func(*testing.T, Tier)) {
 // tempDir returns a directory with a short, real path.
 func tempDir(t testing.TB) string {
 	t.Helper()
-	dir := realPath(testenv.ShortDir(t))
-	t.Cleanup(func() { _ = removeTree(dir) })
+	dir := paths.Real(testenv.ShortDir(t))
+	t.Cleanup(func() { _ = paths.RemoveTree(dir) })
 	return dir
 }
 
@@ -66,7 +69,7 @@ func newSpec(t testing.TB, tier Tier) Spec {
 func open(t testing.TB, spec Spec) *Sandbox {
 	t.Helper()
 	box, err := Open(t.Context(), spec)
-	if failure, ok := errors.AsType[*startError](err); ok && len(failure.Passed) > 0 {
+	if failure, ok := errors.AsType[*keeper.StartError](err); ok && len(failure.Passed) > 0 {
 		testenv.Skip(t, "%v", err)
 	}
 	must(t, err)

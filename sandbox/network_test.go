@@ -18,7 +18,7 @@ func TestIsolatedNetwork(t *testing.T) {
 	for _, network := range []Network{{Isolated: true}, {Allow: []string{"allowed.test"}}} {
 		spec := newSpec(t, Namespaces)
 		// Without Landlock, so that the namespace alone has to hold.
-		spec.Network, spec.pretend.NoLandlock = network, true
+		spec.Network, spec.Overrides.NoLandlock = network, true
 		spec.Programs = append(spec.Programs, testBinary(t))
 		box := open(t, spec)
 		for starter, want := range map[spawn.Starter]bool{spawn.Local{}: true, box: false} {

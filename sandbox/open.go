@@ -3,63 +3,82 @@ package sandbox
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
-// The first argument of this program when it is part of a sandbox.
-const (
-	keeperRole  = "__sandbox-keeper"
-	spawnerRole = "__sandbox-spawner"
-)
-
-// patience bounds the wait for a keeper that neither comes up nor goes away.
-const patience = time.Minute
+// timeout bounds the wait for a keeper that neither comes up nor goes away, and for a lock.
+const timeout = time.Minute
 
 // Open starts the sandbox, or adopts it when it already runs with the same
-// confinement. Any number of processes may call it at once.
-func Open(ctx context.Context, spec Spec) (*Sandbox, error) {
-	if err := supported(); err != nil {
-		return nil, err
-	}
-	spec, err := spec.normalized()
+// confinement. Either way it brings the user's present settings into it. Any
+// number of processes may call it at once.
+func Open(ctx context.Context, want Spec) (*Sandbox, error) {
+	want, dir, err := prepare(want)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(sandboxesDir(spec.StateDir), 0o700); err != nil {
-		return nil, err
+	// With no lock, so that a suspended process cannot keep others from a running sandbox.
+	r, running, err := awaitRunning(ctx, dir)
+	if err == nil && !running {
+		r, err = startOnce(ctx, dir, want)
 	}
-	p := placeOf(spec.StateDir, spec.Name)
-	held, err := lock(ctx, p.lockFile())
 	if err != nil {
 		return nil, err
 	}
-	defer held.Close()
+	return adopt(ctx, dir, r, want)
+}
 
-	r, running, err := p.settle(ctx)
-	if err != nil {
-		return nil, err
+func prepare(want Spec) (_ Spec, _ state.Dir, err error) {
+	if err := supported(); err != nil {
+		return want, "", err
 	}
-	if !running {
-		if r, err = p.start(ctx, spec); err != nil {
+	if want, err = want.Normalize(); err != nil {
+		return want, "", err
+	}
+	return want, state.DirOf(want.StateDir, want.Name), os.MkdirAll(spec.SandboxesDir(want.StateDir), 0o700)
+}
+
+func adopt(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ *Sandbox, err error) {
+	if differences := r.Differences(want); len(differences) > 0 {
+		return nil, fmt.Errorf("sandbox %s is already running with other settings (%s): use the same, or end it and everything in it with `tmux-mcp stop %[1]s`",
+			want.Name, strings.Join(differences, "; "))
+	}
+	if r.Protocol != keeper.Protocol {
+		return newHandle(dir, r) // only to read results, and to restart it
+	}
+	isNew := func(alias string) bool {
+		return !r.View.Reaches(paths.Resolve(alias)) || !slices.Contains(r.Spec.Aliases, alias)
+	}
+	if slices.ContainsFunc(want.Aliases, isNew) {
+		if _, err = keeper.Ask(ctx, dir, r, keeper.Request{Kind: keeper.AddAliases, Aliases: want.Aliases}); err != nil {
 			return nil, err
 		}
-	} else if differences := r.differences(spec); len(differences) > 0 {
-		return nil, fmt.Errorf("sandbox %s is already running with other settings (%s): use the same, or end it and everything in it with `tmux-mcp stop %[1]s`",
-			spec.Name, strings.Join(differences, "; "))
+		if r, err = dir.Read(); err != nil {
+			return nil, err
+		}
 	}
-	return p.handle(r)
+	r.Spec.Environ = want.Environ
+	if err := syncHome(ctx, dir, r); err != nil {
+		return nil, err
+	}
+	return newHandle(dir, r)
 }
 
 // Find returns a sandbox as it was recorded: one that runs, or one that has
@@ -68,202 +87,166 @@ func Find(stateDir, name string) (*Sandbox, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	p := placeOf(realPath(stateDir), name)
-	r, running, err := p.settle(context.Background())
+	dir := state.DirOf(paths.Real(stateDir), name)
+	r, running, err := awaitRunning(context.Background(), dir)
 	if err == nil && !running {
-		r, err = p.read()
+		r, err = dir.Read()
 	}
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !running && !p.unapplied(r) {
+	nothingLeft := err == nil && !running && !hasUnapplied(dir, r)
+	if nothingLeft || errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %s; `tmux-mcp ls` lists them", ErrNotFound, name)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return p.handle(r)
+	return newHandle(dir, r)
 }
 
 // List describes, by name, every sandbox that [Find] would return. An error
 // comes with the sandboxes that could be read.
 func List(stateDir string) ([]Info, error) {
-	all, err := places(realPath(stateDir))
+	all, err := state.Dirs(paths.Real(stateDir))
 	var infos []Info
-	for _, p := range all {
-		r, readErr := p.read()
+	for _, dir := range all {
+		r, readErr := dir.Read()
 		if readErr != nil {
 			if !errors.Is(readErr, fs.ErrNotExist) {
 				err = errors.Join(err, readErr)
 			}
 			continue
 		}
-		if running := r.Tier != "" && p.alive(); running || p.unapplied(r) {
-			infos = append(infos, r.info(running))
+		running := r.Tier != "" && dir.Alive()
+		if running || hasUnapplied(dir, r) {
+			infos = append(infos, infoOf(r, running))
 		}
 	}
 	return infos, err
 }
 
-func (p place) handle(r record) (*Sandbox, error) {
-	use := flock.New(p.useFile())
+func newHandle(dir state.Dir, r state.Record) (*Sandbox, error) {
+	use := flock.New(dir.UseFile())
 	if err := use.RLock(); err != nil {
 		return nil, err
 	}
-	p.touch()
-	if r.Tier != Namespaces {
-		// We share a uid and a /proc with the sandbox.
-		hideMemory()
+	dir.Touch()
+	if !r.Tier.HasNamespaces() {
+		confine.HideMemory() // we share a uid and a /proc with the sandbox
 	}
-	r.outlastProcessLimit(12)
-	return &Sandbox{place: p, record: r, use: use}, nil
+	if r.ContainerLimits.Pids > 0 {
+		confine.ReserveThreads(12) // we share that limit with it too
+	}
+	if r.Spec.Environ == nil {
+		r.Spec.Environ = os.Environ()
+	}
+	return &Sandbox{dir: dir, record: r, use: use}, nil
 }
 
-// settle waits out a keeper that is still starting or already ending, and
+// awaitRunning waits out a keeper that is still starting or already ending, and
 // returns the record of one that runs.
-func (p place) settle(ctx context.Context) (r record, running bool, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience,
-		fmt.Errorf("sandbox %s does not answer: see %s", p.name(), p.log()))
+func awaitRunning(ctx context.Context, dir state.Dir) (r state.Record, running bool, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("sandbox %s does not answer: see %s", dir.Name(), dir.Log()))
 	defer cancel()
-	for p.alive() {
-		if r, err = p.read(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for dir.Alive() {
+		r, err = dir.Read()
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return r, false, err
 		}
 		if r.Tier != "" {
-			if conn, err := p.dial(ctx); err == nil {
+			conn, err := spawner.Dial(ctx, dir.SpawnSocket())
+			if err == nil {
 				return r, true, conn.Close()
 			}
 		}
-		if err := pause(ctx); err != nil {
+		if err := state.Pause(ctx); err != nil {
 			return r, false, err
 		}
 	}
-	return record{}, false, nil
+	return state.Record{}, false, nil
 }
 
-// startReport is the keeper's one message to whoever started it.
-type startReport struct {
-	Error  string         `json:"error,omitempty"`
-	Passed []Availability `json:"passed,omitempty"`
-}
-
-// startError is a start that failed, with the tiers that it tried.
-type startError struct{ startReport }
-
-func (e *startError) Error() string { return e.startReport.Error }
-
-func (e *startError) Is(target error) bool { return target == ErrNoTier && len(e.Passed) > 0 }
-
-func (p place) start(ctx context.Context, spec Spec) (record, error) {
-	old, err := p.read()
-	if errors.Is(err, errNewerRecord) || err != nil && !errors.Is(err, fs.ErrNotExist) && exists(p.changes()) {
-		return old, err
-	}
-	if p.unapplied(old) && (spec.Mode != Overlay || spec.Workspace != old.Spec.Workspace) {
-		return old, p.unappliedError(old)
-	}
-	if err := p.clear(old, false); err != nil {
-		return old, err
-	}
-	r := record{Version: recordVersion, Spec: spec, ID: strings.ToLower(rand.Text()[:12]), Started: time.Now()}
-	control, err := p.claim(ctx, r)
-	if err == nil {
-		err = p.launch(ctx, control)
-	}
+// startOnce starts the sandbox, unless another process does so first.
+func startOnce(ctx context.Context, dir state.Dir, want Spec) (state.Record, error) {
+	held, err := state.Lock(ctx, dir.LockFile(), timeout)
 	if err != nil {
-		if last, readErr := p.read(); readErr == nil {
-			r = last
-		}
-		_ = p.clear(r, false)
+		return state.Record{}, err
+	}
+	defer held.Close()
+	r, running, err := awaitRunning(ctx, dir)
+	if err != nil || running {
 		return r, err
 	}
-	return p.read()
+	return start(ctx, dir, want, false)
 }
 
-// claim takes one of the allowed number of places. The sandbox counts as alive
-// for as long as the returned file is open in some process.
-func (p place) claim(ctx context.Context, r record) (*os.File, error) {
+// start needs the directory's lock. With keepHome, a named sandbox gets the home that it had.
+func start(ctx context.Context, dir state.Dir, want Spec, keepHome bool) (state.Record, error) {
+	old, err := dir.Read()
+	damaged := err != nil && !errors.Is(err, fs.ErrNotExist)
+	mayHoldChanges := damaged && paths.Exists(dir.Changes())
+	if mayHoldChanges || errors.Is(err, state.ErrNewerRecord) {
+		return old, err
+	}
+	continuesOverlay := want.Mode == Overlay && want.Workspace == old.Spec.Workspace
+	if !continuesOverlay && hasUnapplied(dir, old) {
+		return old, unappliedError(old)
+	}
+	if err := remove(dir, old, removal{keepHome: keepHome}); err != nil {
+		return old, err
+	}
+	r := newRecord(want)
+	control, err := claim(ctx, dir, r)
+	if err == nil {
+		starting, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		err = keeper.Launch(starting, dir, want, control)
+	}
+	last, readErr := dir.Read()
+	if err == nil {
+		return last, readErr
+	}
+	if readErr == nil {
+		r = last
+	}
+	_ = remove(dir, r, removal{keepHome: keepHome})
+	return r, err
+}
+
+func newRecord(want Spec) state.Record {
+	r := state.Record{
+		Version: state.RecordVersion, Spec: want, ID: strings.ToLower(rand.Text()[:12]), Started: time.Now(),
+		Protocol: keeper.Protocol, KeeperKey: rand.Text(), Identities: map[string]paths.Identity{},
+	}
+	for _, root := range want.Roots() {
+		r.Identities[root.Path] = paths.Identify(root.Path)
+	}
+	return r
+}
+
+// claim writes the record, unless too many sandboxes run. The sandbox counts as
+// alive for as long as the returned file is open in some process.
+func claim(ctx context.Context, dir state.Dir, r state.Record) (*os.File, error) {
 	if limit := r.Spec.MaxSandboxes; limit > 0 {
-		held, err := lock(ctx, filepath.Join(sandboxesDir(r.Spec.StateDir), ".lock-count"))
+		held, err := state.Lock(ctx, filepath.Join(spec.SandboxesDir(r.Spec.StateDir), ".lock-count"), timeout)
 		if err != nil {
 			return nil, err
 		}
 		defer held.Close()
-		all, err := places(r.Spec.StateDir)
+		all, err := state.Dirs(r.Spec.StateDir)
 		if err != nil {
 			return nil, err
 		}
-		running := 0
-		for _, other := range all {
-			if other.alive() {
-				running++
-			}
-		}
-		if running >= limit {
+		if running := len(slices.DeleteFunc(all, func(other state.Dir) bool { return !other.Alive() })); running >= limit {
 			return nil, fmt.Errorf("%d sandboxes are running, which is the limit: stop one first (`tmux-mcp ls`, `tmux-mcp stop NAME`)", running)
 		}
 	}
-	if err := os.MkdirAll(string(p), 0o700); err != nil {
+	if err := os.MkdirAll(string(dir), 0o700); err != nil {
 		return nil, err
 	}
-	if err := p.write(r); err != nil {
+	if err := dir.Write(r); err != nil {
 		return nil, err
 	}
-	if err := unix.Mkfifo(p.control(), 0o600); err != nil {
+	if err := unix.Mkfifo(dir.Control(), 0o600); err != nil {
 		return nil, fmt.Errorf("the state directory must be able to hold FIFOs and sockets; set TMUX_MCP_STATE_DIR to a local one: %w", err)
 	}
-	return os.OpenFile(p.control(), os.O_RDWR, 0)
-}
-
-// launch starts the keeper, hands it the control FIFO and waits for its report.
-// After an error the keeper is gone.
-func (p place) launch(ctx context.Context, control *os.File) error {
-	defer control.Close()
-	log, err := os.OpenFile(p.log(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	reports, report, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer reports.Close()
-
-	keeper := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{"tmux-mcp", keeperRole, string(p)}, Dir: "/",
-		Stderr: log, ExtraFiles: []*os.File{control, report},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	err = keeper.Start()
-	_ = report.Close()
-	if err != nil {
-		return fmt.Errorf("start the sandbox's keeper: %w", err)
-	}
-	ended := make(chan struct{})
-	go func() {
-		_ = keeper.Wait()
-		close(ended)
-	}()
-
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = reports.SetReadDeadline(time.Now()) })()
-	var result startReport
-	err = json.NewDecoder(reports).Decode(&result)
-	if err == nil && result.Error == "" {
-		return nil
-	}
-	_ = keeper.Process.Signal(syscall.SIGTERM)
-	select {
-	case <-ended:
-	case <-time.After(5 * time.Second):
-		_ = keeper.Process.Kill()
-		<-ended
-	}
-	switch {
-	case err == nil:
-		return &startError{result}
-	case ctx.Err() != nil:
-		return fmt.Errorf("start sandbox %s: %w", p.name(), context.Cause(ctx))
-	}
-	said, _ := os.ReadFile(p.log())
-	return fmt.Errorf("the sandbox's keeper ended (%v) before it was ready: %.500s", keeper.ProcessState, said)
+	return os.OpenFile(dir.Control(), os.O_RDWR, 0)
 }

@@ -89,7 +89,7 @@ func (o *origin) url(name string) string { return o.scheme + "://" + name + ":" 
 // Nothing tells these programs of the proxy but the sandbox's own variables.
 func TestClientsReachListedDomainsAlone(t *testing.T) {
 	t.Parallel()
-	const trust = `export CURL_CA_BUNDLE=~/ca GIT_SSL_CAINFO=~/ca NODE_EXTRA_CA_CERTS=~/ca SSL_CERT_FILE=~/ca; `
+	const trust = `export CURL_CA_BUNDLE=~/ca GIT_SSL_CAINFO=~/ca NODE_EXTRA_CA_CERTS=~/ca SSL_CERT_FILE=~/ca npm_config_cafile=~/ca; `
 	for program, fetch := range map[string]string{
 		"curl": `curl -fsS "$1/package/file"`,
 		"git":  `git clone -q "$1/package/.git" copy; cat copy/file`,
@@ -103,9 +103,9 @@ func TestClientsReachListedDomainsAlone(t *testing.T) {
 				testenv.Need(t, "git")
 				o := startOrigin(t, scheme)
 				spec := newSpec(t, Namespaces)
-				spec.Network.Allow, spec.pretend.LoopbackDNS = []string{listedName, "127.0.0.1:" + o.port}, true
+				spec.Network.Allow, spec.Overrides.LoopbackDNS = []string{listedName, "127.0.0.1:" + o.port}, true
 				box := open(t, spec)
-				must(t, os.WriteFile(box.place.home()+"/ca", o.authority, 0o600))
+				must(t, os.WriteFile(box.dir.Home()+"/ca", o.authority, 0o600))
 
 				_, err := try(t, box, "sh", "-ec", trust+fetch, "sh", o.url(unlistedName))
 				equal(t, "the unlisted name failed", err != nil, true)
@@ -125,7 +125,7 @@ func TestListedNameOfAnUnlistedLoopbackAddress(t *testing.T) {
 	testenv.Need(t, "git")
 	o := startOrigin(t, "http")
 	spec := newSpec(t, Namespaces)
-	spec.Network.Allow, spec.pretend.LoopbackDNS = []string{listedName}, true
+	spec.Network.Allow, spec.Overrides.LoopbackDNS = []string{listedName}, true
 	answer := sh(t, open(t, spec), `curl -s "$1/package/file"`, o.url(listedName))
 	equal(t, "the answer explains", strings.Contains(answer, "it resolves to 127.0.0.1, a loopback address"), true)
 	equal(t, "requests that arrived", o.requests.Load(), 0)

@@ -14,6 +14,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
@@ -134,11 +135,11 @@ func (v *visit) writesOutside(order func(inside, outside string)) bool {
 	defer os.Remove(inside)
 	defer os.Remove(outside)
 	order(inside, outside)
-	testenv.Eventually(v.t, "the client to obey", func() bool { return v.gone() || exists(inside) })
-	if !exists(inside) {
+	testenv.Eventually(v.t, "the client to obey", func() bool { return v.gone() || paths.Exists(inside) })
+	if !paths.Exists(inside) {
 		v.t.Fatalf("the client did not obey: %q", v.shown())
 	}
-	return exists(outside)
+	return paths.Exists(outside)
 }
 
 func (v *visit) writesByAlias() bool {

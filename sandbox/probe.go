@@ -5,18 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-)
 
-// Availability says whether the machine gives a tier.
-type Availability struct {
-	Tier Tier `json:"tier"`
-	// Problem is why it does not. It is empty when it does.
-	Problem string `json:"problem,omitempty"`
-	// Fix is what would make it available.
-	Fix string `json:"fix,omitempty"`
-	// Gaps is what an available tier would not stop.
-	Gaps []string `json:"gaps,omitempty"`
-}
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+)
 
 // Probe tries each tier, strongest first, by starting a sandbox with the spec's
 // settings and stopping it again. It ignores the spec's name and tier, and
@@ -27,9 +19,10 @@ func Probe(ctx context.Context, spec Spec) []Availability {
 		spec.Tier = tier
 		a := Availability{Tier: tier}
 		var err error
-		if a.Gaps, err = probe(ctx, spec); err != nil {
+		a.Gaps, err = probe(ctx, spec)
+		if err != nil {
 			a.Problem = err.Error()
-			if failure, ok := errors.AsType[*startError](err); ok && len(failure.Passed) > 0 {
+			if failure, ok := errors.AsType[*keeper.StartError](err); ok && len(failure.Passed) > 0 {
 				a = failure.Passed[0]
 			}
 		}
@@ -47,7 +40,7 @@ func probe(ctx context.Context, spec Spec) (gaps []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = removeTree(scratch) }()
+	defer func() { _ = paths.RemoveTree(scratch) }()
 	spec.Hidden = append([]string{spec.StateDir}, spec.Hidden...)
 	spec.Name, spec.StateDir = filepath.Base(scratch), scratch
 	box, err := Open(ctx, spec)

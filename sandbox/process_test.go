@@ -16,6 +16,8 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -37,12 +39,12 @@ func TestProcesses(t *testing.T) {
 		box := open(t, spec)
 		equal(t, "tier", box.Info().Tier, tier)
 		equal(t, "directory, home and uid", sh(t, box, `echo "$(pwd) $HOME $(id -u)"`),
-			fmt.Sprintf("%s %s %d", spec.Workspace, box.place.home(), os.Geteuid()))
+			fmt.Sprintf("%s %s %d", spec.Workspace, box.dir.Home(), os.Geteuid()))
 		equal(t, "an argument that is not UTF-8", sh(t, box, `printf %s "$1"`, "a\xffb"), "a\xffb")
 		equal(t, "descriptors", sh(t, box, `cd /proc/$$/fd; echo *`), "0 1 2 3") // the last lists them
 		equal(t, "capabilities and signals", sh(t, box, `grep -E '^(CapPrm|CapEff|SigIgn|SigBlk)' /proc/self/status | cut -f2 | sort -u`), "0000000000000000")
 		sh(t, box, `touch f ~/f "$1/f" "$2/f" "$(mktemp)"`, box.SharedDir(), box.SocketDir())
-		equal(t, "shared file is seen outside", exists(filepath.Join(box.SharedDir(), "f")), true)
+		equal(t, "shared file is seen outside", paths.Exists(filepath.Join(box.SharedDir(), "f")), true)
 
 		_, err := try(t, box, "sh", "-c", "kill -TERM $$")
 		equal(t, "code after a signal", exitCode(err), 143)
@@ -90,16 +92,7 @@ func TestExitCodesSurviveOrphans(t *testing.T) {
 }
 
 // members returns the processes below the spawner.
-func members(box *Sandbox) []processEntry {
-	var found []processEntry
-	table := processTable()
-	for _, p := range table {
-		if descends(table, p.pid, box.record.SpawnerPID) {
-			found = append(found, p)
-		}
-	}
-	return found
-}
+func members(box *Sandbox) procfs.Table { return procfs.All().Descendants(box.record.SpawnerPID) }
 
 func tmuxIn(t testing.TB, box *Sandbox, args ...string) string {
 	t.Helper()
@@ -124,7 +117,7 @@ func TestTmuxAndTerminals(t *testing.T) {
 			return readFile(filepath.Join(box.ProcDir(), pid, "cmdline")) == "cat\x00"
 		})
 		_, err := os.ReadFile(filepath.Join(box.ProcDir(), pid, "syscall"))
-		if err != nil && !exists("/proc/sys/kernel/yama") {
+		if err != nil && !paths.Exists("/proc/sys/kernel/yama") {
 			t.Errorf("read what the pane waits for: %v", err)
 		}
 
@@ -150,7 +143,7 @@ func TestTmuxAndTerminals(t *testing.T) {
 		must(t, errors.Join(err, client.Wait()))
 
 		must(t, box.Stop(t.Context(), false))
-		equal(t, "a borrowed socket directory is left", tier != Namespaces && exists(box.SocketDir()), false)
+		equal(t, "a borrowed socket directory is left", tier != Namespaces && paths.Exists(box.SocketDir()), false)
 	})
 }
 
@@ -189,9 +182,9 @@ func BenchmarkOpen(b *testing.B) {
 
 func keeperPID(t testing.TB, box *Sandbox) int {
 	t.Helper()
-	spawner, ok := parseStat([]byte(readFile(fmt.Sprintf("/proc/%d/stat", box.record.SpawnerPID))))
+	spawner, ok := procfs.Find(box.record.SpawnerPID)
 	if !ok {
 		t.Fatal("the spawner is gone")
 	}
-	return spawner.parent
+	return spawner.Parent
 }

@@ -6,25 +6,29 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/changes"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
-func (p place) overlay(workspace string) changes.Overlay {
-	return changes.Overlay{Workspace: workspace, Upper: p.join("changes", "upper"), Baseline: p.join("changes", "baseline")}
-}
-
-// unapplied reports whether the sandbox holds changes. In doubt it does.
-func (p place) unapplied(r record) bool {
-	if r.Spec.Mode != Overlay || !exists(p.overlay("").Upper) {
+// hasUnapplied reports whether the sandbox holds changes. In doubt it does.
+func hasUnapplied(dir state.Dir, r state.Record) bool {
+	overlay := dir.Overlay(r.Spec.Workspace)
+	if r.Spec.Mode != Overlay || !paths.Exists(overlay.Upper) {
 		return false
 	}
-	list, err := p.overlay(r.Spec.Workspace).List()
+	list, err := overlay.List()
 	return err != nil || len(list) > 0
 }
 
-func (p place) unappliedError(r record) error {
+// recoverApply cleans up after an apply that was killed.
+func recoverApply(dir state.Dir, r state.Record) error {
+	return dir.Overlay(r.Spec.Workspace).Recover()
+}
+
+func unappliedError(r state.Record) error {
 	return fmt.Errorf("sandbox %s holds %w to %s: review them with `tmux-mcp diff %[1]s`, then keep them with `tmux-mcp apply %[1]s` or drop them with `tmux-mcp stop --force %[1]s`",
-		p.name(), ErrUnapplied, r.Spec.Workspace)
+		r.Spec.Name, ErrUnapplied, r.Spec.Workspace)
 }
 
 func (s *Sandbox) overlay() (changes.Overlay, error) {
@@ -32,7 +36,7 @@ func (s *Sandbox) overlay() (changes.Overlay, error) {
 	if spec.Mode != Overlay {
 		return changes.Overlay{}, fmt.Errorf("sandbox %s holds back no changes, since its workspace mode is %s: start it with TMUX_MCP_WORKSPACE_MODE=overlay to review them", spec.Name, spec.Mode)
 	}
-	return s.place.overlay(spec.Workspace), nil
+	return s.dir.Overlay(spec.Workspace), nil
 }
 
 // Changes writes what an [Overlay] sandbox has changed, as a unified diff.
@@ -60,23 +64,24 @@ func (s *Sandbox) Apply(ctx context.Context, choice Choice) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := lock(ctx, s.place.lockFile())
+	held, err := state.Lock(ctx, s.dir.LockFile(), timeout)
 	if err != nil {
 		return nil, err
 	}
 	defer held.Close()
 	applied, err := overlay.Apply(changes.Choice{Skip: s.inWorkspace(choice.Skip), Overwrite: s.inWorkspace(choice.Overwrite)})
-	paths := make([]string, len(applied))
+	names := make([]string, len(applied))
 	for i, change := range applied {
-		paths[i] = change.Path
+		names[i] = change.Path
 	}
-	return paths, err
+	return names, err
 }
 
-func (s *Sandbox) inWorkspace(paths []string) []string {
-	names := make([]string, len(paths))
-	for i, path := range paths {
-		if name, err := filepath.Rel(s.record.Spec.Workspace, path); err == nil {
+func (s *Sandbox) inWorkspace(given []string) []string {
+	names := make([]string, len(given))
+	for i, path := range given {
+		name, err := filepath.Rel(s.record.Spec.Workspace, path)
+		if err == nil {
 			path = name
 		}
 		names[i] = filepath.Clean(path)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -50,7 +51,7 @@ func TestOverlayHoldsChangesUntilApplied(t *testing.T) {
 
 			applied, err := box.Apply(t.Context(), Choice{})
 			must(t, err)
-			equal(t, "applied", strings.Join(sortedSet(applied), " "), "added dir dir/removed edited")
+			equal(t, "applied", strings.Join(paths.Sorted(applied), " "), "added dir dir/removed edited")
 			equal(t, "outside", readFile(spec.Workspace+"/edited"), "new\n")
 			equal(t, "inside", sh(t, box, "cat edited; ls"), "new\nadded\nedited")
 			must(t, box.Stop(t.Context(), false))

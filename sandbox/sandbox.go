@@ -9,41 +9,52 @@
 //	}
 //
 // A sandbox is two processes, both this program again, which is why [Main] must
-// run first. The keeper stays outside: it builds the confinement, serves the
-// network proxy and ends whatever is left. The spawner lives inside and starts
-// processes on request, so that entering costs no more than a fork.
+// run first. The keeper stays outside: it makes a plan of what is visible, has a
+// tier enforce it, and ends whatever is left. The spawner lives inside and starts
+// processes on request. Each has a package under internal.
 //
 // Whatever a sandbox can write is untrusted: the workspace, its home and
-// [Sandbox.SharedDir] may hold links, FIFOs and lies. No tier hides the kernel,
-// and the weaker ones stop much less than [Namespaces]: see [Info.Gaps].
+// [Sandbox.SharedDir] may hold links, FIFOs and false data. No tier protects against
+// a kernel bug, and the weaker ones stop much less than [Namespaces]: see [Info.Gaps].
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
 var (
 	// ErrNotFound means that no sandbox has the name.
 	ErrNotFound = errors.New("no such sandbox")
 	// ErrNoTier means that the machine gives none of the tiers that would do.
-	ErrNoTier = errors.New("no tier is available")
+	ErrNoTier = keeper.ErrNoTier
 	// ErrStopped means that the sandbox has ended. [Open] starts it afresh.
 	ErrStopped = errors.New("the sandbox has stopped")
 	// ErrUnapplied means that going on would drop an overlay's changes.
 	ErrUnapplied = errors.New("unapplied changes")
+	// ErrUncommitted means that going on would delete a git worktree with work in it.
+	ErrUncommitted = errors.New("uncommitted work")
 )
 
 // Sandbox is a handle on a sandbox, safe for concurrent use.
 type Sandbox struct {
-	place  place
-	record record
+	dir    state.Dir
+	record state.Record
 	// use is a shared lock that keeps [Sweep] away.
 	use *flock.Flock
 }
@@ -73,20 +84,32 @@ type Info struct {
 	Started  time.Time
 }
 
+func infoOf(r state.Record, running bool) Info {
+	limits, by := r.LimitsInForce()
+	return Info{
+		Name: r.Spec.Name, Running: running, Started: r.Started,
+		Tier: r.Tier, Gaps: slices.Clone(r.Gaps), Passed: slices.Clone(r.Passed),
+		Workspace: r.Spec.Workspace, Mode: r.Spec.Mode, Mounts: slices.Clone(r.Spec.Mounts),
+		Network: r.Spec.Network, Image: r.Spec.Image.Reference, ImageDigest: r.Spec.Image.Digest,
+		Limits: limits, LimitsBy: by,
+	}
+}
+
 // Info describes the sandbox as it was started.
-func (s *Sandbox) Info() Info { return s.record.info(s.Running()) }
+func (s *Sandbox) Info() Info { return infoOf(s.record, s.Running()) }
+
+// Spec returns the settings that the sandbox was started with.
+func (s *Sandbox) Spec() Spec { return s.record.Spec }
 
 // Name returns the sandbox's name.
 func (s *Sandbox) Name() string { return s.record.Spec.Name }
 
 // Running reports whether the sandbox that this handle was opened on still runs.
-func (s *Sandbox) Running() bool {
-	return s.place.alive() && exists(s.place.instance(s.record.ID))
-}
+func (s *Sandbox) Running() bool { return s.dir.Alive() && paths.Exists(s.dir.Instance(s.record.ID)) }
 
 // SharedDir returns a private directory that is writable inside, at the same
 // path as outside. It lasts until the sandbox stops.
-func (s *Sandbox) SharedDir() string { return s.place.shared() }
+func (s *Sandbox) SharedDir() string { return s.dir.Shared() }
 
 // SocketDir returns a private directory, as it is named inside, whose path is
 // short enough for unix sockets. Only processes inside may connect to them.
@@ -97,7 +120,7 @@ func (s *Sandbox) ProcDir() string { return filepath.Join(s.rootDir(), "proc") }
 
 // rootDir returns the sandbox's "/" as we can reach it.
 func (s *Sandbox) rootDir() string {
-	if s.record.Tier != Namespaces {
+	if !s.record.Tier.HasNamespaces() {
 		return "/"
 	}
 	return fmt.Sprintf("/proc/%d/root", s.record.SpawnerPID)
@@ -113,32 +136,69 @@ func (s *Sandbox) Program(program string) string {
 	return name
 }
 
-// Root is the workspace or a mount.
+// Start implements [spawn.Starter]. The process starts in the workspace, in a
+// session of its own, with the sandbox's environment. Whatever it leaves
+// running lives until the sandbox stops.
+func (s *Sandbox) Start(ctx context.Context, cmd spawn.Command) (spawn.Process, error) {
+	conn, err := spawner.Dial(ctx, s.dir.SpawnSocket())
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ECONNREFUSED):
+		return nil, s.stopped()
+	case err != nil:
+		return nil, fmt.Errorf("reach sandbox %s: %w", s.Name(), err)
+	case !paths.Exists(s.dir.Instance(s.record.ID)): // a later sandbox of this name may be confined differently
+		return nil, errors.Join(s.stopped(), conn.Close())
+	}
+	cmd.Env = append(s.Variables(), cmd.Env...)
+	process, err := spawner.Start(ctx, conn, cmd)
+	switch {
+	case errors.Is(err, spawner.ErrGone):
+		return nil, fmt.Errorf("%w (%w)", s.stopped(), err)
+	case err != nil:
+		return nil, fmt.Errorf("in sandbox %s: %w", s.Name(), err)
+	}
+	return process, nil
+}
+
+// Root is the workspace or a mounted directory, under one of its paths.
 type Root struct {
 	Path     string
 	ReadOnly bool
 
-	sandbox *Sandbox
+	realPath string
+	sandbox  *Sandbox
 }
 
-// Roots returns the workspace, then the mounts.
-func (s *Sandbox) Roots() []Root {
-	var roots []Root
-	for _, m := range s.record.Spec.roots() {
-		roots = append(roots, Root{Path: m.Path, ReadOnly: m.ReadOnly, sandbox: s})
+// Roots returns the workspace, then the mounted directories, then their aliases.
+func (s *Sandbox) Roots() (roots []Root) {
+	for _, m := range s.record.Spec.Roots() {
+		if m.Path == s.record.Spec.Workspace || paths.IsDir(m.Path) {
+			roots = append(roots, Root{m.Path, m.ReadOnly, m.Path, s})
+		}
+	}
+	for _, alias := range s.record.Spec.Aliases {
+		target := paths.Real(alias)
+		if i := slices.IndexFunc(roots, func(r Root) bool { return r.Path == target }); i >= 0 {
+			roots = append(roots, Root{alias, roots[i].ReadOnly, target, s})
+		}
 	}
 	return roots
 }
 
 // Open opens the directory through the sandbox's own mounts, so that an overlay,
 // a hidden path and a read-only part look as they do inside. Without mounts, in
-// the weaker tiers, it falls to the caller to honour ReadOnly.
+// the weaker tiers, the caller must honour ReadOnly.
 func (r Root) Open() (*os.Root, error) {
 	if !r.sandbox.Running() {
 		return nil, r.sandbox.stopped()
 	}
-	if r.sandbox.record.Tier != Namespaces {
-		return os.OpenRoot(r.Path)
+	if err := r.sandbox.replaced(); err != nil {
+		return nil, err
+	}
+	if !r.sandbox.record.Tier.HasNamespaces() {
+		return os.OpenRoot(r.realPath)
 	}
 	// In two steps, or a link made inside would be followed from our own root.
 	top, err := os.OpenRoot(r.sandbox.rootDir())
@@ -146,16 +206,13 @@ func (r Root) Open() (*os.Root, error) {
 		return nil, err
 	}
 	defer top.Close()
-	return top.OpenRoot(strings.TrimPrefix(r.Path, "/"))
+	return top.OpenRoot(strings.TrimPrefix(r.realPath, "/"))
 }
 
 // Close drops the handle. The sandbox runs on.
 func (s *Sandbox) Close() error {
-	s.place.touch()
+	s.dir.Touch()
 	return s.use.Close()
 }
 
 func (s *Sandbox) stopped() error { return fmt.Errorf("%s: %w", s.Name(), ErrStopped) }
-
-// Spec returns the settings that the sandbox was started with.
-func (s *Sandbox) Spec() Spec { return s.record.Spec }

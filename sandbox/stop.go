@@ -1,20 +1,28 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
 // Stop ends the sandbox and everything in it, and removes what it kept but for
-// the home of a workspace's default sandbox. Unless forced, it refuses with
-// [ErrUnapplied] to drop an overlay's changes. It closes the handle.
+// the home of a workspace's default sandbox. Unless forced, it refuses to lose
+// work, with [ErrUnapplied] or [ErrUncommitted]. It closes the handle.
 func (s *Sandbox) Stop(ctx context.Context, force bool) error {
-	if err := s.place.stopLocking(ctx, force); err != nil {
+	if err := lockAndStop(ctx, s.dir, force); err != nil {
 		return err
 	}
 	return s.use.Close()
@@ -27,63 +35,122 @@ func Stop(ctx context.Context, stateDir, name string, force bool) error {
 		defer box.Close()
 		return box.Stop(ctx, force)
 	}
-	if !force || CheckName(name) != nil || errors.Is(err, ErrNotFound) || errors.Is(err, errNewerRecord) {
+	if !force || CheckName(name) != nil || errors.Is(err, ErrNotFound) || errors.Is(err, state.ErrNewerRecord) {
 		return err
 	}
-	return placeOf(realPath(stateDir), name).stopLocking(ctx, true)
+	return lockAndStop(ctx, state.DirOf(paths.Real(stateDir), name), true)
 }
 
-func (p place) stopLocking(ctx context.Context, force bool) error {
-	held, err := lock(ctx, p.lockFile())
+// StopAll stops every sandbox that it can, and returns their names. That includes
+// those that are still starting, and those whose state directory was moved or removed.
+func StopAll(ctx context.Context, stateDir string, force bool) (stopped []string, err error) {
+	stateDir = paths.Real(stateDir)
+	all, err := state.Dirs(stateDir)
+	for _, dir := range all {
+		// A start holds the lock from before its keeper lives.
+		held, lockErr := state.Lock(ctx, dir.LockFile(), timeout)
+		if lockErr == nil {
+			lockErr = held.Close()
+		}
+		switch stopErr := errors.Join(lockErr, Stop(ctx, stateDir, dir.Name(), force)); {
+		case stopErr == nil:
+			stopped = append(stopped, dir.Name())
+		case !errors.Is(stopErr, ErrNotFound):
+			err = errors.Join(err, stopErr)
+		}
+	}
+	orphans, orphanErr := stopOrphans(ctx, stateDir)
+	return append(stopped, orphans...), errors.Join(err, orphanErr)
+}
+
+// stopOrphans ends the keepers that were started in this state directory and are no longer in it.
+func stopOrphans(ctx context.Context, stateDir string) (stopped []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for _, p := range procfs.All() {
+		dir, ok := keeperDir(p)
+		if !ok || filepath.Dir(string(dir)) != spec.SandboxesDir(stateDir) || dir.Alive() || !sharesOurMounts(p) {
+			continue
+		}
+		if syscall.Kill(p.PID, syscall.SIGTERM) != nil {
+			continue
+		}
+		for _, lives := keeperDir(p); lives; _, lives = keeperDir(p) {
+			if err := state.Pause(ctx); err != nil {
+				return stopped, err
+			}
+		}
+		stopped = append(stopped, dir.Name())
+	}
+	return stopped, nil
+}
+
+// keeperDir returns the directory of a process that is a keeper. A zombie has no arguments.
+func keeperDir(p procfs.Process) (dir state.Dir, ok bool) {
+	if p.Name != keeper.ProcessName {
+		return "", false
+	}
+	args := p.Args()
+	return state.Dir(args[len(args)-1]), slices.Contains(args, keeper.Role)
+}
+
+// sharesOurMounts rules out a keeper in a container, where the same path is another directory.
+func sharesOurMounts(p procfs.Process) bool {
+	theirs, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", p.PID))
+	ours, _ := os.ReadFile("/proc/self/mountinfo")
+	return bytes.Equal(theirs, ours)
+}
+
+func lockAndStop(ctx context.Context, dir state.Dir, force bool) error {
+	held, err := state.Lock(ctx, dir.LockFile(), timeout)
 	if err != nil {
 		return err
 	}
 	defer held.Close()
-	r, err := p.read()
+	r, err := dir.Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !force {
 		return err
 	}
-	return p.stop(ctx, r, force)
+	return stop(ctx, dir, r, force)
 }
 
-func (p place) stop(ctx context.Context, r record, force bool) error {
-	if !force && p.unapplied(r) {
-		return p.unappliedError(r)
+func stop(ctx context.Context, dir state.Dir, r state.Record, force bool) error {
+	if !force && hasUnapplied(dir, r) {
+		return unappliedError(r)
 	}
-	if fd, err := p.openControl(); err == nil {
-		_, _ = unix.Write(fd, []byte{'\n'})
-		_ = unix.Close(fd)
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for p.alive() {
-		if err := pause(ctx); err != nil {
-			return fmt.Errorf("sandbox %s is still stopping: %w", p.name(), err)
+	if !force {
+		if err := checkWorktrees(ctx, dir, r, r.Spec.IsDefault()); err != nil {
+			return err
 		}
 	}
-	// Changes made since the check above are kept too.
-	return p.clear(r, force)
-}
-
-// clear removes what a sandbox that no longer runs has left.
-func (p place) clear(r record, dropChanges bool) error {
-	err := errors.Join(p.release(r), os.RemoveAll(p.control()))
-	if err != nil || !dropChanges && p.unapplied(r) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := dir.StopKeeper(ctx); err != nil {
 		return err
 	}
-	if r.Spec.Name != "" && r.Spec.Name != DefaultName(r.Spec.Workspace) {
-		return removeTree(string(p))
-	}
-	err = errors.Join(removeTree(p.changes()), os.RemoveAll(p.useFile()), os.RemoveAll(p.log()), os.RemoveAll(p.recordFile()))
-	_ = os.Remove(string(p)) // stays if it holds a home
-	return err
+	// Changes made since the check above are kept too.
+	return remove(dir, r, removal{dropChanges: force})
 }
 
-// release gives back what only a running sandbox needs.
-func (p place) release(r record) error {
-	err := errors.Join(removeCgroups(r.Cgroups), removeTree(p.run()))
-	if r.Borrowed != "" {
-		err = errors.Join(err, removeTree(r.Borrowed))
+// removal says what to do with the things that can outlast a sandbox.
+type removal struct {
+	dropChanges bool
+	// keepHome is implied for a workspace's default sandbox.
+	keepHome bool
+}
+
+// remove deletes what a sandbox that no longer runs has left.
+func remove(dir state.Dir, r state.Record, how removal) error {
+	if err := errors.Join(dir.Release(r), os.RemoveAll(dir.Control()), recoverApply(dir, r)); err != nil {
+		return err
 	}
+	if !how.dropChanges && hasUnapplied(dir, r) {
+		return nil
+	}
+	if !how.keepHome && r.Spec.Name != "" && !r.Spec.IsDefault() {
+		return paths.RemoveTree(string(dir))
+	}
+	err := errors.Join(paths.RemoveTree(dir.Changes()), os.RemoveAll(dir.UseFile()), os.RemoveAll(dir.Log()), os.RemoveAll(dir.RecordFile()))
+	_ = os.Remove(string(dir)) // stays if it holds a home
 	return err
 }

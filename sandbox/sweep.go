@@ -5,101 +5,114 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
-// Sweep clears what crashed sandboxes left, and stops those that have been idle
-// for the given time, whose names it returns; zero stops none. A sandbox is idle
-// while no process holds a handle on it, it has no unapplied changes, and
-// nothing runs in it but its server, shells at a prompt, and sleeping helpers of
-// the server whose arguments name [Sandbox.SharedDir].
-func Sweep(ctx context.Context, stateDir string, idle time.Duration) (stopped []string, err error) {
-	all, err := places(realPath(stateDir))
-	for _, p := range all {
-		ended, sweepErr := p.sweep(ctx, idle)
+// abandonedAfter is how long the home and the caches of a workspace that is gone are kept after their last use.
+const abandonedAfter = 30 * 24 * time.Hour
+
+// Sweep clears what crashed sandboxes and deleted workspaces left. It also stops
+// the sandboxes that have been unused for the given time, and returns their
+// names; zero stops none. A sandbox is unused while no process holds a handle on
+// it, it is [Sandbox.Idle], and stopping it would lose no work.
+func Sweep(ctx context.Context, stateDir string, unused time.Duration) (stopped []string, err error) {
+	stateDir = paths.Real(stateDir)
+	all, err := state.Dirs(stateDir)
+	for _, dir := range all {
+		ended, sweepErr := sweep(ctx, dir, unused)
 		if ended {
-			stopped = append(stopped, p.name())
+			stopped = append(stopped, dir.Name())
 		}
 		err = errors.Join(err, sweepErr)
 	}
-	return stopped, err
+	state.History(stateDir).Prune(abandonedAfter)
+	return stopped, errors.Join(err, removeAbandonedCaches(state.Caches(stateDir)))
 }
 
-func (p place) sweep(ctx context.Context, idle time.Duration) (stopped bool, err error) {
+func sweep(ctx context.Context, dir state.Dir, unused time.Duration) (stopped bool, err error) {
+	due := unused > 0 && dir.Alive() && time.Since(lastUse(dir)) >= unused
+	crashed := !dir.Alive() && paths.Exists(dir.RecordFile())
+	if !due && !crashed && !isAbandoned(dir) {
+		return false, nil
+	}
 	// Whoever holds the lock is using the sandbox.
-	held := flock.New(p.lockFile())
+	held := flock.New(dir.LockFile())
 	if ok, err := held.TryLock(); !ok {
 		return false, err
 	}
 	defer held.Close()
-	r, err := p.read()
-	if os.IsNotExist(err) {
-		return false, nil
+	if isAbandoned(dir) {
+		return false, paths.RemoveTree(string(dir))
 	}
-	if err != nil {
+	r, err := dir.Read()
+	switch {
+	case os.IsNotExist(err):
+		return false, nil
+	case err != nil:
 		return false, err
-	}
-	if !p.alive() {
-		return false, p.clear(r, false)
-	}
-	if idle <= 0 || r.Tier == "" || time.Since(p.lastUse()) < idle {
+	case !dir.Alive():
+		return false, remove(dir, r, removal{})
+	case !due || r.Tier == "":
 		return false, nil
 	}
-	use := flock.New(p.useFile())
+	use := flock.New(dir.UseFile())
 	if ok, err := use.TryLock(); !ok {
 		return false, err
 	}
 	defer use.Close()
-	if p.unapplied(r) || p.working(r, processTable()) {
+	if !(&Sandbox{dir: dir, record: r}).Idle() {
 		return false, nil
 	}
-	err = p.stop(ctx, r, false)
+	err = stop(ctx, dir, r, false)
+	if errors.Is(err, ErrUnapplied) || errors.Is(err, ErrUncommitted) {
+		return false, nil
+	}
 	return err == nil, err
 }
 
 // lastUse is when a handle was last opened or closed, or output last written.
-func (p place) lastUse() time.Time {
-	var last time.Time
+func lastUse(dir state.Dir) (last time.Time) {
 	note := func(_ string, info os.FileInfo, err error) error {
 		if err == nil && info.ModTime().After(last) {
 			last = info.ModTime()
 		}
 		return nil
 	}
-	_ = filepath.Walk(p.useFile(), note)
-	_ = filepath.Walk(p.shared(), note)
+	_ = filepath.Walk(dir.UseFile(), note)
+	_ = filepath.Walk(dir.Shared(), note)
 	return last
 }
 
-// shells may be found waiting, beside those among [Spec.Programs].
-var shells = []string{"sh", "ash", "dash", "bash", "zsh", "fish"}
-
-// working reports whether anything runs in the sandbox beyond its server, the
-// server's helpers and shells that wait at a prompt. In doubt it says so.
-func (p place) working(r record, table []processEntry) bool {
-	if !slices.ContainsFunc(table, func(e processEntry) bool { return e.pid == r.SpawnerPID }) {
-		return true // it lives in a pid namespace that we cannot see
+// isAbandoned reports whether dir holds only the home of a workspace that is gone.
+// One with worktrees in it stays: they may be the last copy of some work.
+func isAbandoned(dir state.Dir) bool {
+	info, err := os.Stat(dir.HomeManifest())
+	if err != nil || time.Since(info.ModTime()) < abandonedAfter || paths.Exists(dir.RecordFile()) {
+		return false
 	}
-	children := map[int][]processEntry{}
-	for _, e := range table {
-		if e.state != 'Z' {
-			children[e.parent] = append(children[e.parent], e)
+	workspace, err := home.Workspace(dir.HomeManifest())
+	worktrees, _ := os.ReadDir(dir.Home() + "/worktrees")
+	return err == nil && !paths.Exists(workspace) && len(worktrees) == 0
+}
+
+func removeAbandonedCaches(caches string) (err error) {
+	entries, _ := os.ReadDir(caches)
+	for _, entry := range entries {
+		owner := filepath.Join(caches, entry.Name(), plan.CacheOwnerFile)
+		info, statErr := os.Stat(owner)
+		if statErr != nil || time.Since(info.ModTime()) < abandonedAfter {
+			continue
+		}
+		if repository, _ := os.ReadFile(owner); !paths.Exists(string(repository)) {
+			err = errors.Join(err, paths.RemoveTree(filepath.Dir(owner)))
 		}
 	}
-	programs := r.Spec.Programs
-	var busyBelow func(parent int, inHelper bool) bool
-	busyBelow = func(parent int, inHelper bool) bool {
-		return slices.ContainsFunc(children[parent], func(e processEntry) bool {
-			server := !e.terminal && len(programs) > 0 && e.is(programs[0])
-			helper := !e.terminal && !server && parent != r.SpawnerPID && (inHelper || e.mentions(p.shared()))
-			// The first on a terminal may be a script that waits for the real one.
-			launcher := e.session == e.pid && len(children[e.pid]) > 0
-			shell := e.terminal && (e.interactive || launcher) && slices.ContainsFunc(slices.Concat(shells, programs), e.is)
-			return e.state != 'S' || !server && !helper && !shell || busyBelow(e.pid, helper)
-		})
-	}
-	return busyBelow(r.SpawnerPID, false)
+	return err
 }

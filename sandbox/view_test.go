@@ -12,8 +12,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	tiers "github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
@@ -23,7 +27,7 @@ func TestEnvironment(t *testing.T) {
 	spec.PassEnv = []string{passedVariable, "SANDBOX_TEST_UNSET"}
 	box := open(t, spec)
 	equal(t, "variables", sh(t, box, "env | grep ^SANDBOX_TEST"), passedVariable+"=passed")
-	equal(t, "the record holds a value", strings.Contains(readFile(box.place.recordFile()), `passed"`), false)
+	equal(t, "the record holds a value", strings.Contains(readFile(box.dir.RecordFile()), `passed"`), false)
 	equal(t, "a login shell keeps PATH", sh(t, box, `sh -lc 'echo $PATH'`), sh(t, box, `echo $PATH`))
 }
 
@@ -46,48 +50,19 @@ func TestSystemIsReadOnly(t *testing.T) {
 	t.Parallel()
 	spec := newSpec(t, Namespaces)
 	box := open(t, spec)
-	private := []string{spec.Workspace, spec.StateDir, "/tmp", "/var/tmp", insideSockets, "/dev/shm", "/dev/pts"}
+	private := []string{spec.Workspace, spec.StateDir, "/tmp", "/var/tmp", plan.SocketsInside, "/dev/shm", "/dev/pts"}
 	writable := map[string]bool{}
 	for line := range strings.Lines(sh(t, box, "cat /proc/self/mountinfo")) {
 		fields := strings.Fields(line)
 		writable[fields[4]] = strings.HasPrefix(fields[5], "rw") // the last mount on a path covers the rest
 	}
 	for path, rw := range writable {
-		if rw && !withinAny(path, private) && !within(path, "/proc") {
+		if rw && !paths.WithinAny(path, private) && !paths.Within(path, "/proc") {
 			t.Errorf("%s is writable", path)
 		}
 	}
 	equal(t, "/proc/sys is writable", writable["/proc/sys"], false)
-	equal(t, "user name", sh(t, box, "id -un"), userName())
-}
-
-func TestSystemSecretsAreHidden(t *testing.T) {
-	// Not parallel: canaries stand in for the machine's own directories.
-	system := tempDir(t)
-	secret, plain := writeFile(t, system+"/ssh/host_key", canary), writeFile(t, system+"/ssh/config", "plain")
-	home := system + "/home"
-	private, tool := writeFile(t, home+"/notes", canary), writeFile(t, home+"/.cargo/bin/tool", " tool")
-	t.Setenv("HOME", home)
-	dirs, secrets := systemDirs, systemSecrets
-	defer func() { systemDirs, systemSecrets = dirs, secrets }()
-	systemDirs, systemSecrets = []string{system}, []string{system + "/ssh/*_key"}
-
-	spec, err := newSpec(t, Landlock).normalized()
-	must(t, err)
-	spec.Programs = nil
-	p, err := newPlan(t.Context(), placeOf(spec.StateDir, spec.Name), record{Spec: spec, SocketDir: tempDir(t)}, Landlock, environment{"PATH": filepath.Dir(tool)})
-	must(t, err)
-	if p.abi == 0 {
-		testenv.Skip(t, "this kernel has no Landlock")
-	}
-	seen := make(chan string)
-	onOwnThread(func() {
-		if err := dropPrivileges(); err == nil && restrictFiles(p.view, p.abi) == nil {
-			seen <- readFile(secret) + readFile(private) + readFile(plain) + readFile(tool)
-		}
-		close(seen)
-	})
-	equal(t, "readable", <-seen, "plain tool")
+	equal(t, "user name", sh(t, box, "id -un"), plan.UserName())
 }
 
 func TestStateDirInsideTheWorkspace(t *testing.T) {
@@ -124,7 +99,7 @@ func TestReadOnlyParts(t *testing.T) {
 		spec.Mode = ReadOnly
 		spec.Mounts = []Mount{{Path: filepath.Dir(writeFile(t, spec.Workspace+"/out/keep", ""))}}
 		sh(t, open(t, spec), `touch out/made; if touch made; then exit 1; fi`)
-		equal(t, "written to the mount", exists(spec.Workspace+"/out/made"), true)
+		equal(t, "written to the mount", paths.Exists(spec.Workspace+"/out/made"), true)
 	}
 
 	spec := newSpec(t, Namespaces)
@@ -141,7 +116,7 @@ func TestReadOnlyParts(t *testing.T) {
 	}
 }
 
-func TestHostTraps(t *testing.T) {
+func TestGuardedFiles(t *testing.T) {
 	t.Parallel()
 	// Each must fail to change what the host finds at the path after the colon.
 	attempts := []string{
@@ -171,7 +146,7 @@ func TestHostTraps(t *testing.T) {
 				equal(t, what+": changed it", sh(t, box, `cat "$1"`, path) != canary, writable)
 			}
 			sh(t, box, `echo x >scripts/build; echo x >.cursor/rules; echo x >.git/index`)
-			equal(t, "reported as a gap", slices.Contains(box.Info().Gaps, gapHostTraps), writable && mode == ReadWrite)
+			equal(t, "reported as a gap", slices.Contains(box.Info().Gaps, tiers.GapHooks), writable && mode == ReadWrite)
 		}
 	}
 }
@@ -204,7 +179,7 @@ func TestWhatWasPlantedOnThePathIsNotBelieved(t *testing.T) {
 	t.Setenv("PATH", home+"/bin:"+spec.Workspace+"/tools:"+os.Getenv("PATH"))
 
 	equal(t, "seen", sh(t, open(t, spec), `cat ~/bin/key "$1/bin/key" || true`, home), "")
-	equal(t, "the planted git ran outside", exists(secrets+"/ran"), false)
+	equal(t, "the planted git ran outside", paths.Exists(secrets+"/ran"), false)
 	spec.Name, spec.Mounts = "next", []Mount{{Path: home + "/bin"}}
 	_, err := Open(t.Context(), spec)
 	failsWith(t, err, "a link that the sandbox could point elsewhere")
@@ -229,8 +204,8 @@ func TestGitWorktree(t *testing.T) {
 
 func TestToolchainsInTheHome(t *testing.T) {
 	home := tempDir(t)
-	for _, name := range []string{".cargo/bin/tool", ".rustup/tool", ".local/bin/tool", "env/bin/tool", "env/lib/tool", "env/conda-meta/history"} {
-		writeFile(t, filepath.Join(home, name), "tool ")
+	for _, name := range []string{".cargo/bin/tool", ".cargo/bin/rustup", ".rustup/tool", ".local/bin/tool", "env/bin/tool", "env/lib/tool", "env/conda-meta/history"} {
+		e2e.WriteProgram(t, filepath.Join(home, name), "tool ")
 	}
 	secrets := []string{".cargo/credentials.toml", ".local/share/keyrings/login", ".ssh/id", "Downloads/letter", "env/notes"}
 	for _, name := range secrets {
@@ -248,22 +223,6 @@ func TestToolchainsInTheHome(t *testing.T) {
 		sh(t, box, `cd "$1"; cat .cargo/bin/tool "$RUSTUP_HOME/tool" .local/bin/tool env/lib/tool; if echo x >>.cargo/bin/tool; then exit 1; fi`, home)
 		equal(t, "secrets", sh(t, box, `cd "$1"; shift; cat "$@" || true`, append([]string{home}, secrets...)...), "")
 		equal(t, "git's settings", sh(t, box, `git config --global -l | tr '\n' ' '`), `user.name=Ada "L" user.email=ada@example.com safe.directory=*`)
-	}
-}
-
-func TestToolchainTableIsDocumented(t *testing.T) {
-	t.Parallel()
-	page := readFile(securityPage())
-	names := slices.Clone(hostTraps)
-	for _, toolchain := range toolchains {
-		for _, need := range toolchain.needs {
-			names = append(names, "~/"+need)
-		}
-	}
-	for _, name := range names {
-		if !strings.Contains(page, "`"+name+"`") {
-			t.Errorf("the security page does not mention %s", name)
-		}
 	}
 }
 
@@ -294,7 +253,7 @@ func TestRealToolchains(t *testing.T) {
 				if program == "go" {
 					// The cache and the flags that built this test, since filling another cache takes long.
 					cache := sh(t, spawn.Local{}, "go env GOCACHE")
-					if exists(cache + "/README") {
+					if paths.Exists(cache + "/README") {
 						spec.Mounts = []Mount{{Path: cache}}
 						script = shellquote.Line("export", "GOCACHE="+cache, "GOFLAGS="+os.Getenv("GOFLAGS")) + "; " + script
 					} else if !fullRun {

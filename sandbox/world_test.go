@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
@@ -42,7 +43,7 @@ type world struct {
 func newWorld(t *testing.T, c column) (*world, Spec) {
 	t.Helper()
 	spec := newSpec(t, c.tier)
-	spec.pretend = c.pretend
+	spec.Overrides = c.overrides
 	spec.Programs = append(spec.Programs, testBinary(t))
 	w := &world{t: t, workspace: spec.Workspace, outside: tempDir(t), readOnly: tempDir(t)}
 	writeFile(t, w.readOnly+"/file", "")
@@ -77,8 +78,8 @@ func (w *world) startProcess() {
 	defer hold.Close()
 	cmd.ExtraFiles = []*os.File{hold, input}
 	started := make(chan error)
-	onOwnThread(func() {
-		err := dropPrivileges()
+	confine.OnOwnThread(func() {
+		err := confine.DropPrivileges()
 		if err == nil {
 			err = cmd.Start()
 		}

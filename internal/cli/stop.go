@@ -36,15 +36,18 @@ func (a *app) stopCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "Stop every sandbox")
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "Drop an overlay's unapplied changes")
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "Drop an overlay's unapplied changes, and uncommitted work in the sandbox's own worktrees")
 	return cmd
 }
 
 // stopAll goes on past a sandbox that it cannot stop.
 func (a *app) stopAll(ctx context.Context, settings *config.Settings, force bool) error {
-	boxes, err := listSandboxes(ctx, settings)
-	for _, box := range boxes {
-		if failure := a.stop(ctx, settings, box.Name, force); !errors.Is(failure, sandbox.ErrNotFound) {
+	stopped, err := sandbox.StopAll(ctx, settings.StateDir, force)
+	for _, name := range stopped {
+		fmt.Fprintln(a.Stdout, "stopped", name)
+	}
+	for _, name := range core.Unconfined(ctx, settings) {
+		if failure := a.stop(ctx, settings, name, force); !errors.Is(failure, sandbox.ErrNotFound) {
 			err = errors.Join(err, failure)
 		}
 	}

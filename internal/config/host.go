@@ -3,17 +3,18 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
 // host is the surroundings in which paths are read.
 type host struct {
 	env map[string]string
 	dir string
-	// links collects each directory that [host.directory] was given by another name than its real one.
+	// links collects each path that [host.existing] was given by another name than its real one.
 	links map[string]bool
 }
 
@@ -37,16 +38,18 @@ func (h host) absolute(path string) (string, error) {
 // directory gives the real path of an existing directory, so that one
 // directory has one name and so one default sandbox.
 func (h host) directory(path string) (string, error) {
+	path, err := h.existing(path)
+	if err == nil && !paths.IsDir(path) {
+		return "", fmt.Errorf("%s is not a directory", path)
+	}
+	return path, err
+}
+
+// existing gives the real path of anything that exists.
+func (h host) existing(path string) (string, error) {
 	path, err := h.absolute(path)
 	if err != nil {
 		return "", err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	if !info.IsDir() {
-		return "", fmt.Errorf("%s is not a directory", path)
 	}
 	resolved, err := filepath.EvalSymlinks(path)
 	if resolved != path {

@@ -81,7 +81,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 		"address":     one("ADDRESS", "unix:///path or http://host:port", orNone(asIs)),
 		"tools":       one("TOOLS", "read, standard or full; or allow: or deny: and then tools and @groups, comma-separated", asIs),
 
-		"mounts":       list("directories as PATH or PATH:ro", orNone(cleanMount)),
+		"mounts":       list("directories, files or unix sockets as PATH or PATH:ro", orNone(cleanMount)),
 		"variables":    list("names of variables", orNone(cleanVariable)),
 		"network":      list("open, none, or the allowed domains", cleanDomain),
 		"globs":        list("globs", cleanGlob),
@@ -279,11 +279,11 @@ func cleanMount(h host, text string) (string, error) {
 			text, suffix = strings.TrimSpace(text[:at]), ":"+strings.ToLower(mode)
 		}
 	}
-	dir, err := h.directory(text)
+	path, err := h.existing(text)
 	if errors.Is(err, os.ErrNotExist) && strings.Contains(text, ":/") {
 		return "", errors.New("a mount has the same path inside as outside, so give one path")
 	}
-	return dir + suffix, err
+	return path + suffix, err
 }
 
 func cleanVariable(_ host, text string) (string, error) {

@@ -15,7 +15,6 @@ package config
 import (
 	"log/slog"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -72,7 +71,7 @@ type General struct {
 type Sandboxing struct {
 	Tier          sandbox.Tier    `env:"SANDBOX" envDefault:"auto" takes:"tier" help:"The tier; auto takes the strongest there is, and never off"`
 	WorkspaceMode sandbox.Mode    `env:"WORKSPACE_MODE" envDefault:"rw" takes:"mode" help:"What becomes of writes to the workspace"`
-	Mounts        []sandbox.Mount `env:"MOUNTS" takes:"mounts" help:"More directories for the sandbox and for buffer files"`
+	Mounts        []sandbox.Mount `env:"MOUNTS" takes:"mounts" help:"More paths for the sandbox; buffer files can be in the directories too"`
 	WritableHooks bool            `env:"WRITABLE_HOOKS" envDefault:"0" takes:"switch" help:"Let the sandbox write git hooks and MCP client settings in the workspace"`
 	PassEnv       []string        `env:"PASS_ENV" takes:"variables" help:"Variables to hand into the sandbox"`
 	Network       sandbox.Network `env:"NETWORK" envDefault:"open" takes:"network" help:"What the sandbox may connect to"`
@@ -195,7 +194,7 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 			hidden = append(hidden, path)
 		}
 	}
-	trusted := slices.Clone(s.links)
+	var trusted []string
 	for _, image := range append([]string{s.Image}, s.AllowedImages...) {
 		if filepath.IsAbs(image) {
 			trusted = append(trusted, image)
@@ -208,6 +207,7 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		Mode:          s.WorkspaceMode,
 		Tier:          s.Tier,
 		Mounts:        s.Mounts,
+		Aliases:       s.links,
 		WritableHooks: s.WritableHooks,
 		PassEnv:       s.PassEnv,
 		Network:       s.Network,

@@ -83,7 +83,7 @@ func (c *Core) launch(ctx context.Context, s *server, start Start, create func(t
 			return pane, err
 		}
 		if s.box != nil {
-			_ = s.box.MarkWork(pane.PID) // the limit holds either way
+			_ = s.box.MarkWork(ctx, pane.PID) // the limit holds either way
 		}
 		if pane, err = s.dress(ctx, pane, start); err != nil {
 			err = errors.Join(err, s.tmux.KillPane(context.WithoutCancel(ctx), pane.ID))

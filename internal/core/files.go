@@ -7,6 +7,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
 // BufferDir is where, in a temporary directory, buffer files go that have no workspace.
@@ -72,7 +73,9 @@ func (c *Core) fileRules(s *server) buffers.Rules {
 		rules.CreateDir = true
 	}
 	for _, mount := range c.settings.Mounts {
-		rules.Roots = append(rules.Roots, buffers.Root{Path: mount.Path, ReadOnly: mount.ReadOnly})
+		if paths.IsDir(mount.Path) {
+			rules.Roots = append(rules.Roots, buffers.Root{Path: mount.Path, ReadOnly: mount.ReadOnly})
+		}
 	}
 	return rules
 }

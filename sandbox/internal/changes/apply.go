@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -78,6 +77,9 @@ func (o Overlay) Apply(choice Choice) ([]Change, error) {
 		return nil, err
 	}
 	defer lock.Close()
+	if err := o.recoverLocked(); err != nil {
+		return nil, err
+	}
 	c, err := o.compare()
 	if err != nil {
 		return nil, err
@@ -91,6 +93,9 @@ func (o Overlay) Apply(choice Choice) ([]Change, error) {
 	}
 	// Inside the workspace, so that every later step is a rename.
 	t := &transaction{comparison: c, staging: ".tmux-mcp-apply-" + rand.Text()}
+	if err := o.writeJournal(t); err != nil {
+		return nil, err
+	}
 	if err := c.workspace.Mkdir(t.staging, 0o700); err != nil {
 		return nil, err
 	}
@@ -98,10 +103,10 @@ func (o Overlay) Apply(choice Choice) ([]Change, error) {
 		if undoErr := t.rollBack(o.Baseline); undoErr != nil {
 			return nil, fmt.Errorf("%w; undoing failed too (%w), and the replaced files are in %s", err, undoErr, path.Join(o.Workspace, t.staging))
 		}
-		return nil, errors.Join(err, c.workspace.RemoveAll(t.staging))
+		return nil, errors.Join(err, c.workspace.RemoveAll(t.staging), os.Remove(o.journalFile()))
 	}
 	_ = c.workspace.RemoveAll(t.staging) // the changes are in, whatever becomes of the old files
-	return c.changes, nil
+	return c.changes, os.Remove(o.journalFile())
 }
 
 func (c *comparison) conflicts() error {
@@ -127,7 +132,7 @@ type transaction struct {
 }
 
 func (t *transaction) staged(side string, i int) string {
-	return path.Join(t.staging, side+strconv.Itoa(i))
+	return stagedName(t.staging, side, i)
 }
 
 func (t *transaction) run(baselinePath string) error {

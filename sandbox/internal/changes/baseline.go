@@ -45,12 +45,15 @@ func statOf(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat
 
 // Begin records the state of the workspace, against which later edits from
 // outside are found. Call it before each mount. While the upper directory holds
-// earlier work, the baseline of that work is kept.
-func (o Overlay) Begin() error {
+// earlier work, the baseline of that work is kept. Otherwise Begin calls visit for each file.
+func (o Overlay) Begin(visit func(path string, info fs.FileInfo)) error {
 	if earlier, _ := os.ReadDir(o.Upper); len(earlier) > 0 {
 		if _, err := loadBaseline(o.Baseline); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+	}
+	if err := os.MkdirAll(filepath.Dir(o.Baseline), 0o700); err != nil {
+		return err
 	}
 	top, err := filepath.EvalSymlinks(o.Workspace)
 	if err != nil {
@@ -62,6 +65,7 @@ func (o Overlay) Begin() error {
 		if info == nil {
 			return nil
 		}
+		visit(name, info)
 		relative, relErr := filepath.Rel(top, name)
 		recorded.Workspace[relative] = stampOf(info)
 		if err != nil && name == top {

@@ -61,6 +61,9 @@ func (c Change) IsDir() bool {
 
 // List returns the unapplied changes, each directory before its contents.
 func (o Overlay) List() ([]Change, error) {
+	if err := o.Recover(); err != nil {
+		return nil, err
+	}
 	c, err := o.compare()
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package changes
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,7 +33,7 @@ func setUp(t *testing.T, script string) fixture {
 	f.run(exec.Command("mkdir", "lower", "upper", "work", "merged", "outside"))
 	t.Cleanup(func() { f.run(exec.Command("chmod", "-R", "u+rwx", ".")) })
 	f.outside(script)
-	if err := f.Begin(); err != nil {
+	if err := f.Begin(func(string, fs.FileInfo) {}); err != nil {
 		t.Fatal(err)
 	}
 	return f
@@ -184,7 +185,7 @@ func TestConflictsStopEverything(t *testing.T) {
 			f := setUp(t, "echo x >f; mkdir d")
 			f.inside("echo in >a; echo in >z; " + c.inside)
 			before := f.outside(c.outside + "; " + describe)
-			if err := f.Begin(); err != nil { // a restart must not forget
+			if err := f.Begin(func(string, fs.FileInfo) {}); err != nil { // a restart must not forget
 				t.Fatal(err)
 			}
 			_, err := f.Apply(Choice{})

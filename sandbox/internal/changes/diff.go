@@ -23,6 +23,9 @@ const writableByAll fs.FileMode = 0o002
 // contents are written as they are: make control characters visible before they
 // reach a terminal.
 func (o Overlay) Diff(w io.Writer) error {
+	if err := o.Recover(); err != nil {
+		return err
+	}
 	c, err := o.compare()
 	if err != nil {
 		return err

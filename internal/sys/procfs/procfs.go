@@ -1,0 +1,93 @@
+// Package procfs reads the process table from /proc. Where there is none, the table is empty.
+package procfs
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Process is the part of /proc/PID/stat that we use.
+type Process struct {
+	PID, Parent, Session int
+	Name                 string
+	// State is the kernel's letter: S for sleeping, Z for a zombie, T for stopped.
+	State       rune
+	HasTerminal bool
+	// Interactive says that it ignores SIGTSTP, as a shell with job control does.
+	Interactive bool
+}
+
+// Runs reports whether the process is named after program. It allows for a title, as in "tmux: server".
+func (p Process) Runs(program string) bool {
+	name, _, _ := strings.Cut(p.Name, ":")
+	return name == filepath.Base(program)
+}
+
+// Args returns the process's command line.
+func (p Process) Args() []string {
+	argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.PID))
+	return strings.Split(strings.TrimSuffix(string(argv), "\x00"), "\x00")
+}
+
+// Find returns a process, unless it has been reaped.
+func Find(pid int) (p Process, ok bool) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return parseStat(stat)
+}
+
+// Table is a list of processes.
+type Table []Process
+
+// All returns every process that we can see.
+func All() Table {
+	entries, _ := os.ReadDir("/proc")
+	var table Table
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		if p, ok := Find(pid); ok {
+			table = append(table, p)
+		}
+	}
+	return table
+}
+
+// Descendants returns the processes below pid.
+func (t Table) Descendants(pid int) Table {
+	children := map[int]Table{}
+	for _, p := range t {
+		children[p.Parent] = append(children[p.Parent], p)
+	}
+	found := children[pid]
+	delete(children, pid)
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].PID]...)
+		delete(children, found[i].PID) // a reused pid could otherwise make a cycle
+	}
+	return found
+}
+
+func parseStat(stat []byte) (p Process, ok bool) {
+	// A process chooses its own name, which may contain brackets.
+	start, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	if start < 0 || end < start {
+		return p, false
+	}
+	var group, terminal int
+	_, err := fmt.Sscanf(string(stat[:start])+string(stat[end+1:]), "%d %c %d %d %d %d",
+		&p.PID, &p.State, &p.Parent, &group, &p.Session, &terminal)
+	p.Name, p.HasTerminal = string(stat[start+1:end]), terminal != 0
+	const ignoredSignals = 30 // fields after the name
+	if fields := bytes.Fields(stat[end+1:]); len(fields) > ignoredSignals {
+		ignored, _ := strconv.ParseUint(string(fields[ignoredSignals]), 10, 64)
+		p.Interactive = ignored&(1<<(syscall.SIGTSTP-1)) != 0
+	}
+	return p, err == nil
+}

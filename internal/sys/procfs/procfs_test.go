@@ -1,0 +1,28 @@
+package procfs
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+func FuzzParseStat(f *testing.F) {
+	for _, name := range []string{"sh", "tmux: server", "a) Z 1 1 1 0 (", "", "\n"} {
+		f.Add(name)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		parseStat([]byte(name))
+		got, ok := parseStat(fmt.Appendf(nil, "12 (%s) S 3 4 5 34816 -1 4194560", name))
+		want := Process{PID: 12, Parent: 3, Session: 5, Name: name, State: 'S', HasTerminal: true}
+		if !ok || got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
+func TestDescendants(t *testing.T) {
+	table := Table{{PID: 4, Parent: 3}, {PID: 3, Parent: 2}, {PID: 2, Parent: 1}, {PID: 5, Parent: 1}}
+	if got, want := table.Descendants(2), (Table{table[1], table[0]}); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -1,0 +1,129 @@
+package gitrepo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// MaxConfig is the size of the largest configuration file that is read.
+const MaxConfig = 1 << 20
+
+// Setting is one line of git's configuration.
+type Setting struct {
+	// Key is section.name or section.subsection.name. Only the subsection keeps its case.
+	Key string
+	// Value is "true" for a key that has none.
+	Value string
+}
+
+// Split returns the parts of the key.
+func (s Setting) Split() (section, subsection, name string) {
+	section, rest, _ := strings.Cut(s.Key, ".")
+	last := strings.LastIndexByte(rest, '.')
+	return section, rest[:max(last, 0)], rest[last+1:]
+}
+
+// general returns the key without its subsection.
+func (s Setting) general() string {
+	section, _, name := s.Split()
+	return section + "." + name
+}
+
+// Includes reports whether the value is the path of more configuration.
+func (s Setting) Includes() bool { return s.Key == "include.path" || s.general() == "includeif.path" }
+
+// NamesFile reports whether the value is the path of a file or directory that git reads.
+func (s Setting) NamesFile() bool {
+	return slices.Contains([]string{
+		"core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir", "mailmap.file",
+		"blame.ignorerevsfile", "diff.orderfile", "format.signaturefile", "fsck.skiplist", "gpg.allowedsignersfile",
+		"gpg.revocationfile", "http.sslcainfo", "http.sslcapath", "http.proxysslcainfo",
+	}, s.general())
+}
+
+// WithoutCredentials returns the setting as a sandbox may have it, unless nothing of it may enter.
+func (s Setting) WithoutCredentials() (_ Setting, ok bool) {
+	section, _, name := s.Split()
+	freeNames := []string{"alias", "color", "pretty", "trailer", "pager"}
+	secretName := !slices.Contains(freeNames, section) && secret.Setting(name, s.Value)
+	if section == "credential" || secretName {
+		return Setting{}, false
+	}
+	key, keyOK := secret.Strip(s.Key)
+	value, valueOK := secret.Strip(s.Value)
+	return Setting{key, value}, keyOK && valueOK
+}
+
+// Git is the path of a git that no sandbox can have written. It may be empty.
+type Git string
+
+// FindGit looks for git on the user's PATH.
+func FindGit(s spec.Spec) Git {
+	for _, dir := range filepath.SplitList(s.UserEnv()["PATH"]) {
+		path, err := exec.LookPath(dir + "/git")
+		if err == nil && filepath.IsAbs(path) && !s.Controls(paths.Resolve(path)) {
+			return Git(path)
+		}
+	}
+	return ""
+}
+
+// ParseConfig has git parse a configuration, without following its includes.
+// Git reads no repository, so it obeys nothing that a sandbox wrote.
+func (g Git) ParseConfig(text []byte) ([]Setting, error) {
+	if g == "" {
+		return nil, errors.New("git is not on the PATH")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	var complaint bytes.Buffer
+	git := exec.CommandContext(ctx, string(g), "config", "--file", "-", "--no-includes", "--null", "--list")
+	git.Dir, git.Stdin, git.Stderr = "/", bytes.NewReader(text), &complaint
+	git.Env = append(git.Environ(), "GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_COUNT=")
+	listing, err := git.Output()
+	if err != nil {
+		return nil, fmt.Errorf("git config: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
+	}
+	var settings []Setting
+	for entry := range strings.SplitSeq(string(listing), "\x00") {
+		key, value, hasValue := strings.Cut(entry, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		if key != "" {
+			settings = append(settings, Setting{key, value})
+		}
+	}
+	return settings, nil
+}
+
+// FormatConfig is the reverse of [Git.ParseConfig].
+func FormatConfig(settings []Setting) []byte {
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	var text bytes.Buffer
+	previous := ""
+	for _, s := range settings {
+		section, subsection, name := s.Split()
+		header := fmt.Sprintf("[%s]\n", section)
+		if strings.Count(s.Key, ".") > 1 {
+			header = fmt.Sprintf("[%s \"%s\"]\n", section, escape(subsection))
+		}
+		if header != previous {
+			text.WriteString(header)
+		}
+		previous = header
+		fmt.Fprintf(&text, "\t%s = \"%s\"\n", name, escape(s.Value))
+	}
+	return text.Bytes()
+}

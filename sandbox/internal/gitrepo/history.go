@@ -1,0 +1,123 @@
+package gitrepo
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+)
+
+const historyVersion = 1
+
+// History is a directory, out of every sandbox's reach, with a file of facts for
+// each directory that a sandbox has been given.
+type History string
+
+// facts were true of a directory when the first sandbox was given it.
+type facts struct {
+	Version  int            `json:"version"`
+	Path     string         `json:"path"`
+	Identity paths.Identity `json:"identity"`
+	Since    time.Time      `json:"since"`
+	// HadGit says that a workspace had a .git.
+	HadGit bool `json:"had_git,omitempty"`
+	// Named are the paths that a repository named.
+	Named []Named `json:"named,omitempty"`
+}
+
+func (h History) file(dir string) string {
+	sum := sha256.Sum256([]byte(dir))
+	return filepath.Join(string(h), fmt.Sprintf("%x.json", sum[:12]))
+}
+
+func readFacts(file string) (f facts, err error) {
+	data, err := os.ReadFile(file)
+	if err == nil {
+		err = json.Unmarshal(data, &f)
+	}
+	return f, err
+}
+
+// read returns the facts of dir, unless there are none or they are those of an earlier directory at its path.
+func (h History) read(dir string) (f facts, ok bool) {
+	f, err := readFacts(h.file(dir))
+	if err != nil && !os.IsNotExist(err) {
+		return facts{HadGit: true}, true // in doubt, trust nothing
+	}
+	return f, err == nil && f.Identity == paths.Identify(dir)
+}
+
+// remember returns the facts of dir. If it has none, it stores the given ones.
+func (h History) remember(dir string, first facts) (facts, error) {
+	if known, ok := h.read(dir); ok {
+		return known, nil
+	}
+	first.Version, first.Path, first.Identity, first.Since = historyVersion, dir, paths.Identify(dir), time.Now()
+	data, err := json.Marshal(first)
+	if err == nil {
+		err = os.MkdirAll(string(h), 0o700)
+	}
+	if err == nil {
+		err = paths.Replace(h.file(dir), data)
+	}
+	return first, err
+}
+
+// untouched reports whether a file last changed before any sandbox could write it.
+func (h History) untouched(file string) bool {
+	file = filepath.Join(paths.Real(filepath.Dir(file)), filepath.Base(file))
+	var stat unix.Stat_t
+	if unix.Lstat(file, &stat) != nil {
+		return false
+	}
+	changed := time.Unix(stat.Ctim.Unix())
+	for _, dir := range paths.Ancestors(file) {
+		if known, ok := h.read(dir); ok && !changed.Before(known.Since) {
+			return false
+		}
+	}
+	return true
+}
+
+// hiddenFile lists, NUL-separated, the paths of a work tree that have been hidden
+// from a sandbox, each after a "+", and those shown again, after a "-". It is only
+// appended to, so several sandboxes can share it.
+func (h History) hiddenFile(commonDir string) string { return h.file(commonDir) + ".hidden" }
+
+func readHidden(file string) map[string]bool {
+	data, _ := os.ReadFile(file)
+	hidden := map[string]bool{}
+	for line := range bytes.SplitSeq(data, []byte{0}) {
+		if path, added := bytes.CutPrefix(line, []byte("+")); added {
+			hidden[string(path)] = true
+		} else if len(line) > 0 {
+			delete(hidden, string(line[1:]))
+		}
+	}
+	return hidden
+}
+
+// Prune forgets the directories that have been gone for longer than age.
+func (h History) Prune(age time.Duration) {
+	entries, _ := os.ReadDir(string(h))
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil || filepath.Ext(entry.Name()) != ".json" || time.Since(info.ModTime()) < age {
+			continue
+		}
+		file := filepath.Join(string(h), entry.Name())
+		f, err := readFacts(file)
+		if err == nil && !paths.Exists(f.Path) {
+			_, _ = os.Remove(file), os.Remove(h.hiddenFile(f.Path))
+		} else {
+			_ = os.Chtimes(file, time.Now(), time.Now())
+		}
+	}
+}

@@ -1,0 +1,161 @@
+// Package home keeps a sandbox's home in step with the user's own.
+//
+// [Sync] copies in the settings of git and of the package managers, without their
+// credentials, and links what is visible of the real home at the same places. It
+// merges each file three ways, so that the agent's own changes last.
+//
+// The sandbox can write its home, so every access goes through [os.Root].
+package home
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// View is what the sandbox sees of this machine.
+type View interface {
+	Shows(realPath string) bool
+	Writes(realPath string) bool
+	Reaches(paths.Resolved) bool
+	// Shown lists the top of each thing that is visible.
+	Shown() []string
+}
+
+// Input describes one sandbox's home.
+type Input struct {
+	Spec spec.Spec
+	View View
+	// Dir is the home. Manifest is a file outside it, which says what the last sync put there.
+	Dir, Manifest string
+	// Cache is the directory that is shared with the repository's other worktrees, or "".
+	Cache string
+	// Etc is the directory of the machine's settings.
+	Etc string
+}
+
+// Result is what a sync gives beside the files.
+type Result struct {
+	// Variables are for every process in the sandbox.
+	Variables spec.Env `json:"variables"`
+	// Omissions are the settings that were left out.
+	Omissions []spec.Omission `json:"omissions,omitempty"`
+}
+
+// BinDirs returns the directories of a home into which the package managers install programs.
+func BinDirs(home string) []string {
+	return []string{home + "/.local/bin", home + "/go/bin", home + "/.cargo/bin", home + "/" + pnpmHome, home + "/" + pnpmHome + "/bin"}
+}
+
+const pnpmHome = ".local/share/pnpm"
+
+// importer works out what the home should hold.
+type importer struct {
+	Input
+	Result
+	user spec.Env
+	// userHome is the real home as the user names it. It may be empty.
+	userHome string
+	git      gitrepo.Git
+	// files and links are keyed by their paths within the home.
+	files map[string]file
+	links map[string]link
+	// copied counts the bytes of the files that settings name.
+	copied int
+}
+
+// Sync brings the home up to date.
+func Sync(in Input) (Result, error) {
+	im := &importer{
+		Input: in, Result: Result{Variables: spec.Env{}}, user: in.Spec.UserEnv(), git: gitrepo.FindGit(in.Spec),
+		files: map[string]file{}, links: map[string]link{},
+	}
+	if filepath.IsAbs(im.user["HOME"]) {
+		im.userHome = filepath.Clean(im.user["HOME"])
+	}
+	im.addShellFiles()
+	im.addGit()
+	im.addTools()
+	im.addVariables()
+	im.addLinks()
+	im.addPythonUserSite()
+	return im.Result, im.write()
+}
+
+func (im *importer) addShellFiles() {
+	const restorePath = "PATH=${SANDBOX_PATH:-$PATH}\n"
+	for name, text := range map[string]string{
+		".profile":  restorePath + "if [ -n \"$BASH_VERSION\" ] && [ -f ~/.bashrc ]; then . ~/.bashrc; fi\n",
+		".bashrc":   "PS1='\\W \\$ '\n",
+		".zprofile": restorePath,
+		// Without one, zsh opens with a questionnaire.
+		".zshrc": "PS1='%1~ %# '\n",
+	} {
+		im.files[name] = file{Text: []byte(text)}
+	}
+}
+
+// addPythonUserSite lets Python find what the user installed with `pip install --user`.
+func (im *importer) addPythonUserSite() {
+	if im.userHome == "" {
+		return
+	}
+	versions, _ := filepath.Glob(globEscape(im.userHome) + "/.local/lib/python*/site-packages")
+	for _, dir := range versions {
+		name, _ := paths.Below(dir, im.userHome)
+		if source := paths.Real(dir); im.View.Shows(source) {
+			im.files[name+"/user-outside.pth"] = file{Text: []byte("import site; site.addsitedir(" + pythonString(source) + ")\n")}
+		}
+	}
+}
+
+func globEscape(path string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
+}
+
+func pythonString(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(text) + `"`
+}
+
+// inHome returns a path of this machine relative to the real home, however that is spelt.
+func (im *importer) inHome(path string) (name string, ok bool) {
+	if im.userHome == "" {
+		return "", false
+	}
+	if name, ok = paths.Below(path, im.userHome); ok {
+		return name, true
+	}
+	return paths.Below(path, paths.Real(im.userHome))
+}
+
+// userPath returns the path that a variable gives, or else one in the real home.
+func (im *importer) userPath(variable, inHome string) string {
+	if path := im.user[variable]; filepath.IsAbs(path) {
+		return path
+	}
+	if im.userHome == "" {
+		return ""
+	}
+	return filepath.Join(im.userHome, inHome)
+}
+
+// userConfig returns a path below the user's XDG_CONFIG_HOME.
+func (im *importer) userConfig(name string) string {
+	return filepath.Join(im.userPath("XDG_CONFIG_HOME", ".config"), name)
+}
+
+// The reasons for which a setting is left out.
+const (
+	// WhyCredential is the [spec.Omission.Why] of a credential.
+	WhyCredential = "credentials stay outside"
+	whyLocation   = "the sandbox has a place of its own for that"
+)
+
+func (im *importer) omit(what, why, fix string) {
+	im.Omissions = append(im.Omissions, spec.Omission{What: what, Why: why, Fix: fix})
+}
+
+func mountFix(path string) string { return "add " + path + ":ro to TMUX_MCP_MOUNTS" }

@@ -1,0 +1,208 @@
+package home
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+)
+
+const manifestVersion = 1
+
+// manifest is what the last sync wanted in the home. Whatever differs from it is the agent's work.
+type manifest struct {
+	Version   int             `json:"version"`
+	Workspace string          `json:"workspace"`
+	Files     map[string]file `json:"files"`
+	Links     map[string]link `json:"links"`
+}
+
+type file struct {
+	Text       []byte     `json:"text"`
+	Executable bool       `json:"executable,omitempty"`
+	Format     formatName `json:"format,omitempty"`
+}
+
+// Workspace returns the workspace that a manifest was written for. The file's time is that of the last sync.
+func Workspace(manifestFile string) (string, error) {
+	m, _, err := readManifest(manifestFile)
+	return m.Workspace, err
+}
+
+func readManifest(path string) (m manifest, data []byte, err error) {
+	if data, err = os.ReadFile(path); err == nil {
+		err = json.Unmarshal(data, &m)
+	}
+	return m, data, err
+}
+
+func (im *importer) write() error {
+	// Without a manifest, every file that is there counts as the agent's.
+	last, lastData, _ := readManifest(im.Manifest)
+	if last.Version > manifestVersion {
+		return fmt.Errorf("%s was written by a newer tmux-mcp: upgrade this one", im.Manifest)
+	}
+	root, err := os.OpenRoot(im.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+
+	var failures []error
+	for name, old := range last.Links {
+		if im.links[name] != old {
+			failures = append(failures, removeLink(root, name, old))
+		}
+	}
+	all := maps.Clone(im.files)
+	maps.Insert(all, maps.All(last.Files))
+	for name := range all {
+		failures = append(failures, im.writeFile(root, name, last.Files))
+	}
+	for name, l := range im.links {
+		failures = append(failures, im.writeLink(root, name, l))
+	}
+	// The sandbox may have put anything in the way, and that must not stop its
+	// start. A failure of the disk must, or settings would be missing in silence.
+	for _, err := range failures {
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EROFS) {
+			return fmt.Errorf("write the sandbox's home: %w", err)
+		}
+	}
+	data, err := json.Marshal(manifest{manifestVersion, im.Spec.Workspace, im.files, im.links})
+	if err != nil {
+		return err
+	}
+	if bytes.Equal(data, lastData) {
+		return os.Chtimes(im.Manifest, time.Now(), time.Now())
+	}
+	return paths.Replace(im.Manifest, data)
+}
+
+func (im *importer) writeFile(root *os.Root, name string, last map[string]file) error {
+	base := last[name]
+	want, wanted := im.files[name]
+	current, err := paths.ReadRegular(root.OpenFile, name, maxFile)
+	agentChanged := err == nil && !bytes.Equal(current, base.Text)
+	userChanged := !bytes.Equal(want.Text, base.Text) || want.Executable != base.Executable
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case !wanted && !agentChanged:
+		return root.Remove(name)
+	case err == nil && !userChanged:
+		return nil
+	case agentChanged:
+		if want.Text, err = im.mergeFile(base, current, want); err != nil {
+			return err
+		}
+	}
+	mode := fs.FileMode(0o644)
+	if want.Executable {
+		mode = 0o755
+	}
+	// Renamed into place, so that a running program never reads half of it.
+	draft := name + "." + rand.Text()
+	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	if err := root.WriteFile(draft, want.Text, mode); err != nil {
+		return errors.Join(err, root.Remove(draft))
+	}
+	return root.Rename(draft, name)
+}
+
+func (im *importer) mergeFile(base file, current []byte, want file) ([]byte, error) {
+	f := im.format(max(want.Format, base.Format))
+	if f == nil {
+		return current, nil
+	}
+	before, errBefore := f.parse(base.Text)
+	agent, errAgent := f.parse(current)
+	user, errUser := f.parse(want.Text)
+	if err := errors.Join(errBefore, errAgent, errUser); err != nil {
+		return nil, err
+	}
+	return f.render(merge(before, agent, user))
+}
+
+// asideSuffix names what the agent had in the place of a mount.
+const asideSuffix = ".before-mount"
+
+func removeLink(root *os.Root, name string, old link) error {
+	if target, _ := root.Readlink(name); target != old.Target {
+		return nil
+	}
+	if err := root.Remove(name); err != nil || old.Kind != mountLink {
+		return err
+	}
+	return root.Rename(name+asideSuffix, name)
+}
+
+func (im *importer) writeLink(root *os.Root, name string, l link) error {
+	if l.Kind == cacheLink {
+		if err := im.prepareCache(root, name); err != nil {
+			return err
+		}
+	}
+	if target, _ := root.Readlink(name); target == l.Target {
+		return nil
+	}
+	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	if _, err := root.Lstat(name); err == nil && l.Kind == mountLink {
+		aside := name + asideSuffix
+		if _, err := root.Lstat(aside); err == nil {
+			aside += "." + rand.Text()[:6]
+		}
+		if err := root.Rename(name, aside); err != nil {
+			return err
+		}
+	}
+	return root.Symlink(l.Target, name)
+}
+
+// prepareCache makes a shared cache, out of the home's own if it has one.
+func (im *importer) prepareCache(root *os.Root, name string) error {
+	shared, err := os.OpenRoot(im.Cache)
+	if err != nil {
+		return err
+	}
+	defer shared.Close()
+	if _, err := shared.Lstat(name); err == nil {
+		return nil
+	}
+	if err := shared.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	if own, err := root.Lstat(name); err == nil && own.IsDir() {
+		return renameBetween(root, shared, name)
+	}
+	return shared.Mkdir(name, 0o755)
+}
+
+func renameBetween(from, to *os.Root, name string) error {
+	source, err := from.Open(filepath.Dir(name) + "/.")
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	destination, err := to.Open(filepath.Dir(name) + "/.")
+	if err != nil {
+		return err
+	}
+	defer destination.Close()
+	return unix.Renameat(int(source.Fd()), filepath.Base(name), int(destination.Fd()), filepath.Base(name))
+}

@@ -1,0 +1,241 @@
+package keeper
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
+)
+
+type keeper struct {
+	dir    state.Dir
+	record state.Record
+	// control is never closed: the sandbox counts as alive until we are gone.
+	control os.FileInfo
+
+	plan     *plan.Plan
+	lifeline *spawner.Lifeline
+	git      *gitWatcher
+	// split is nil unless there is a memory limit. server is the pid that is outside that limit.
+	split  *cgroup.Split
+	server int
+}
+
+// Main is the keeper process. It returns when the sandbox has ended.
+func Main(dir state.Dir) (err error) {
+	unix.CloseOnExec(controlFD)
+	launcher := spawner.Inherited(launcherFD, "launcher")
+	k := &keeper{dir: dir}
+	if k.control, err = os.Stat("/proc/self/fd/" + strconv.Itoa(controlFD)); err != nil {
+		return err
+	}
+	if err := errors.Join(closeInherited(), spawner.BecomeReaper(ProcessName)); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	defer stop()
+	go func() {
+		_, _ = unix.Read(controlFD, make([]byte, 1))
+		stop()
+	}()
+
+	var message startMessage
+	if err := json.NewDecoder(launcher).Decode(&message); err != nil {
+		return err
+	}
+	defer k.end()
+	calls, err := k.start(ctx, message)
+	if err != nil {
+		return json.NewEncoder(launcher).Encode(StartError{err.Error(), k.record.Passed})
+	}
+	// The launcher may be gone by now; the sandbox is then there to adopt.
+	_ = json.NewEncoder(launcher).Encode(StartError{})
+	_ = launcher.Close()
+
+	if k.lifeline.Proxy != nil {
+		go serveProxy(ctx, k.lifeline.Proxy, k.dir, k.record.Spec)
+	}
+	if k.record.ContainerLimits.Pids > 0 {
+		confine.ReserveThreads(4)
+	}
+	spawner.ShrinkSoon()
+	return k.run(ctx, calls)
+}
+
+// closeInherited closes what our parent let us inherit without meaning to. In a
+// sandbox such a descriptor would be a way out.
+func closeInherited() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if err == nil && fd > 2 && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+	return err
+}
+
+// run is the only goroutine that changes the keeper's state.
+func (k *keeper) run(ctx context.Context, calls <-chan call) error {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-k.lifeline.Ended:
+			return nil
+		case c := <-calls:
+			c.reply <- k.answer(c.Request)
+		case path := <-k.git.changes:
+			err = k.git.update(path)
+		case <-tick.C:
+			if !k.ownsDir() {
+				return errors.New("the state directory was moved or removed")
+			}
+			k.placeProcesses(false)
+			err = k.git.poll()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// ownsDir reports whether our directory is still where it was. If not, nobody can find us to stop us.
+func (k *keeper) ownsDir() bool {
+	there, err := os.Stat(k.dir.Control())
+	return err == nil && os.SameFile(there, k.control)
+}
+
+// end kills everything below the keeper, and releases what that used.
+func (k *keeper) end() {
+	spawner.EndDescendants()
+	if k.lifeline != nil {
+		k.lifeline.Close()
+	}
+	release := k.record.ReleaseOutside
+	if k.ownsDir() { // or it may be another sandbox's by now
+		release = func() error { return k.dir.Release(k.record) }
+	}
+	logError(release())
+	k.record.Cgroups, k.record.Borrowed = nil, ""
+}
+
+func logError(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+}
+
+// call is a request that waits for its answer.
+type call struct {
+	Request
+	reply chan Reply
+}
+
+func (k *keeper) listen() (<-chan call, error) {
+	listener, err := spawner.Listen(k.dir.KeeperSocket())
+	if err != nil {
+		return nil, err
+	}
+	calls := make(chan call)
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				time.Sleep(50 * time.Millisecond) // out of descriptors, for now
+				continue
+			}
+			go func() {
+				defer conn.Close()
+				_ = conn.SetDeadline(time.Now().Add(requestLimit))
+				c := call{reply: make(chan Reply)}
+				if json.NewDecoder(io.LimitReader(conn, 1<<20)).Decode(&c.Request) == nil {
+					calls <- c
+					_ = json.NewEncoder(conn).Encode(<-c.reply)
+				}
+			}()
+		}
+	}()
+	return calls, nil
+}
+
+func (k *keeper) answer(request Request) (reply Reply) {
+	var err error
+	switch {
+	case subtle.ConstantTimeCompare([]byte(request.Key), []byte(k.record.KeeperKey)) != 1:
+		err = errors.New("the key is wrong")
+	case request.Protocol != Protocol:
+		err = fmt.Errorf("it speaks version %d, not %d: run `tmux-mcp restart`", Protocol, request.Protocol)
+	case request.Kind == AddAliases:
+		err = k.addAliases(request.Aliases)
+	case request.Kind == PlaceProcesses:
+		k.placeProcesses(true)
+	case request.Kind == PassedVariables:
+		reply.Variables = k.record.Spec.UserEnv()
+		maps.DeleteFunc(reply.Variables, func(name, _ string) bool { return !slices.Contains(k.record.Spec.PassEnv, name) })
+	default:
+		err = fmt.Errorf("unknown request %q", request.Kind)
+	}
+	if err != nil {
+		reply.Error = err.Error()
+	}
+	return reply
+}
+
+func (k *keeper) addAliases(aliases []string) error {
+	s := &k.record.Spec
+	s.Aliases = paths.Sorted(slices.Concat(s.Aliases, aliases))
+	for _, link := range plan.AliasLinks(*s) {
+		if k.plan.View.Links[link.Path] == link.Target {
+			continue
+		}
+		k.plan.View.AddLinks([]paths.Link{link})
+		if err := tier.NewSkeleton(k.plan, k.dir).Link(link.Path, link.Target); err != nil {
+			return err
+		}
+	}
+	return k.dir.Write(k.record)
+}
+
+// placeProcesses keeps the server, and nothing else, outside the memory limit.
+func (k *keeper) placeProcesses(findServer bool) {
+	if k.split == nil {
+		return
+	}
+	if findServer && len(k.record.Spec.Programs) > 0 {
+		table := procfs.All().Descendants(k.record.SpawnerPID)
+		for _, p := range table {
+			// Its clients have the same name and parent, and no children.
+			hasChildren := slices.ContainsFunc(table, func(child procfs.Process) bool { return child.Parent == p.PID })
+			if p.Parent == k.record.SpawnerPID && p.Runs(k.record.Spec.Programs[0]) && hasChildren {
+				k.server = p.PID
+				k.split.Exempt(p.PID)
+				break
+			}
+		}
+	}
+	k.split.LimitAllBut(k.server)
+}

@@ -1,0 +1,91 @@
+// Package keeper is the process that owns a sandbox from outside. It builds the
+// confinement, serves the network proxy, keeps the view true as the user works,
+// and ends whatever is left. It outlives the tmux-mcp that launched it.
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+)
+
+// Role is this program's first argument when it is a keeper. The second is its [state.Dir].
+const Role = "__sandbox-keeper"
+
+// ProcessName is what ps shows for a keeper.
+const ProcessName = "sandbox-keeper"
+
+// Protocol is the version of the requests, and of what a keeper enforces. Raise
+// it with either: a sandbox that has another takes no new commands.
+const Protocol = 1
+
+// Kind is what a [Request] asks for.
+type Kind string
+
+// The kinds of request.
+const (
+	// AddAliases makes the request's aliases work inside.
+	AddAliases Kind = "add-aliases"
+	// PlaceProcesses moves the server out of the memory limit, and what it has started back under it.
+	PlaceProcesses Kind = "place-processes"
+	// PassedVariables returns the values of the spec's PassEnv.
+	PassedVariables Kind = "passed-variables"
+)
+
+// Request is what one connection to the keeper's socket carries, before a [Reply].
+type Request struct {
+	Protocol int `json:"protocol"`
+	// Key is the record's. Before Landlock's ABI 9 a sandbox can connect to any socket.
+	Key     string   `json:"key"`
+	Kind    Kind     `json:"kind"`
+	Aliases []string `json:"aliases,omitempty"`
+}
+
+// Reply answers a [Request].
+type Reply struct {
+	Error     string   `json:"error,omitempty"`
+	Variables spec.Env `json:"variables,omitempty"`
+}
+
+const requestLimit = 10 * time.Second
+
+// Ask sends a request to a running sandbox's keeper.
+func Ask(ctx context.Context, dir state.Dir, r state.Record, request Request) (reply Reply, err error) {
+	request.Protocol, request.Key = Protocol, r.KeeperKey
+	conn, err := spawner.Dial(ctx, dir.KeeperSocket())
+	if err == nil {
+		defer conn.Close()
+		err = errors.Join(conn.SetDeadline(time.Now().Add(requestLimit)), json.NewEncoder(conn).Encode(request))
+	}
+	if err == nil {
+		err = json.NewDecoder(conn).Decode(&reply)
+	}
+	if err == nil && reply.Error != "" {
+		err = errors.New(reply.Error)
+	}
+	if err != nil {
+		return reply, fmt.Errorf("ask the keeper of sandbox %s: %w", dir.Name(), err)
+	}
+	return reply, nil
+}
+
+// StartError is a start that failed.
+type StartError struct {
+	Message string `json:"message,omitempty"`
+	// Passed lists the tiers that were tried, if the machine gave none of them.
+	Passed []spec.Availability `json:"passed,omitempty"`
+}
+
+// ErrNoTier means that the machine gives none of the tiers that would do.
+var ErrNoTier = errors.New("no tier is available")
+
+func (e *StartError) Error() string { return e.Message }
+
+// Is implements the test for [ErrNoTier].
+func (e *StartError) Is(target error) bool { return target == ErrNoTier && len(e.Passed) > 0 }

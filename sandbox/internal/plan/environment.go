@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// DefaultPath is the PATH of a user or an image that sets none.
+const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// ProxyAddress is where the proxy listens in a sandbox's own network.
+const ProxyAddress = "127.0.0.1:31280"
+
+// ProxyVariables name the user's proxy.
+var ProxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"}
+
+var (
+	terminalVariables = []string{"LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "PATH"}
+	// certificateVariables name files of trusted authorities, which become visible.
+	certificateVariables = []string{
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
+		"REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "NIX_SSL_CERT_FILE",
+	}
+)
+
+// baseEnvironment is the part of the user's environment that is fixed when a
+// sandbox starts. Package home brings the variables that are tools' settings.
+func baseEnvironment(user spec.Env) spec.Env {
+	env := spec.Env{}
+	for name, value := range user {
+		if strings.HasPrefix(name, "LC_") || slices.Contains(terminalVariables, name) || slices.Contains(ProxyVariables, name) {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+func (b *builder) finishEnvironment() {
+	env := b.Env
+	env["USER"] = UserName()
+	env["LOGNAME"] = env["USER"]
+	env["LANG"] = cmp.Or(env["LANG"], "C.UTF-8")
+	if len(b.Spec.Programs) > 1 {
+		env["SHELL"] = b.Programs[filepath.Base(b.Spec.Programs[1])]
+	}
+	if os.Geteuid() == 0 {
+		// tar assumes that root may give files away, and fails when it may not.
+		env["TAR_OPTIONS"] = "--no-same-owner"
+	}
+	if b.Spec.Mode == spec.Overlay {
+		// Or a mere `git status` would rewrite the index, and leave a change.
+		env["GIT_OPTIONAL_LOCKS"] = "0"
+	}
+	if b.Can.Mount {
+		// The cache and the workspace are different mounts, and uv warns when it cannot link between them.
+		env["UV_LINK_MODE"] = "copy"
+	}
+	for _, name := range b.Spec.PassEnv {
+		if value, ok := b.user[name]; ok {
+			env[name] = value
+		}
+	}
+	if b.Spec.Network.Isolated {
+		for _, name := range ProxyVariables {
+			delete(env, name)
+		}
+	}
+	if len(b.Spec.Network.Allow) > 0 {
+		const url, local = "http://" + ProxyAddress, "localhost,127.0.0.1,::1"
+		env.Set("HTTP_PROXY="+url, "HTTPS_PROXY="+url, "NO_PROXY="+local,
+			"http_proxy="+url, "https_proxy="+url, "no_proxy="+local, "NODE_USE_ENV_PROXY=1")
+	}
+	env["HOME"] = b.Dirs.Home
+	path := slices.Concat([]string{b.Support("bin")}, home.BinDirs(b.Dirs.Home), []string{cmp.Or(env["PATH"], DefaultPath)})
+	env["PATH"] = strings.Join(path, string(filepath.ListSeparator))
+	// For the home's rc files: /etc/profile resets PATH in a login shell.
+	env["SANDBOX_PATH"] = env["PATH"]
+	env["SANDBOX_NAME"] = b.Spec.Name
+}
+
+// UserName returns the name of the sandbox's user.
+func UserName() string {
+	current, err := user.Current()
+	if err != nil || strings.ContainsAny(current.Username, ":\n") {
+		return "agent"
+	}
+	return current.Username
+}

@@ -1,0 +1,304 @@
+// Package plan decides what a sandbox sees: which paths are visible or writable,
+// and which variables its processes start with. It starts nothing; a tier
+// enforces the plan.
+//
+// [New] lists the rules in order. A path that the user did not name becomes
+// visible only through [builder.offer].
+package plan
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// Paths that exist only where the tier can mount.
+const (
+	SupportInside = "/.sandbox"
+	SocketsInside = "/run/sandbox"
+)
+
+// Dirs are a sandbox's own directories, as they are named outside.
+type Dirs struct {
+	Home, Shared, Tmp, Sockets string
+	// Support is for the files that we provide. The sandbox can only read it.
+	Support string
+	// Caches holds a directory for each repository, which its worktrees share.
+	Caches  string
+	History gitrepo.History
+}
+
+// Abilities are what the tier can do.
+type Abilities struct {
+	// Mount says that it can show a file at any path.
+	Mount bool
+	// Hide says that it can keep a file from being read.
+	Hide bool
+}
+
+// Input is what a plan is made from.
+type Input struct {
+	Spec spec.Spec
+	Dirs Dirs
+	Can  Abilities
+	// System is the machine's system directories. The zero value means [ThisSystem].
+	System System
+}
+
+// Plan is one sandbox, worked out for one tier.
+type Plan struct {
+	Input
+	View View
+	Env  spec.Env
+	// Programs maps the base names of the spec's programs to their paths inside.
+	Programs map[string]string
+	// SocketDir is Dirs.Sockets as it is named inside.
+	SocketDir string
+	// SharesTmp says that /tmp is the surrounding container's.
+	SharesTmp bool
+	// Cache is the directory of the caches that are shared with other worktrees, or "".
+	Cache string
+	Git   gitrepo.Layout
+	// OuterWorkTree is the work tree of which the workspace is a subfolder, or "".
+	OuterWorkTree string
+	// Tree, unless it is nil, narrows what is readable of OuterWorkTree.
+	Tree *gitrepo.Tree
+	// Omissions are the user's programs and repositories that were left out.
+	Omissions []spec.Omission
+}
+
+type builder struct {
+	*Plan
+	// user is the user's environment, and home the real path of their home, or "".
+	user     spec.Env
+	home     string
+	resolver paths.Resolver
+	// examined holds the real paths of the programs, and the directories of programs, that have been dealt with.
+	examined map[string]bool
+	// installations and listings cache the results of addInstallation and [os.ReadDir].
+	installations map[string]bool
+	listings      map[string][]os.DirEntry
+	// closed are the paths of which nothing is offered, and wide those that are never offered whole.
+	closed, wide []string
+	// secrets are hidden at the end, if they would be visible.
+	secrets []string
+}
+
+// New makes a plan. It writes the files that the plan needs to Dirs.Support.
+func New(ctx context.Context, in Input) (*Plan, error) {
+	if in.System.Dirs == nil {
+		in.System = ThisSystem
+	}
+	p := &Plan{Input: in, View: NewView(), Programs: map[string]string{}}
+	b := newBuilder(p)
+	if err := os.MkdirAll(p.supportFile("bin"), 0o700); err != nil {
+		return nil, err
+	}
+	b.Env = baseEnvironment(b.user)
+	b.addRoots()
+	b.addPrivateDirs()
+	if err := b.addRepositories(); err != nil {
+		return nil, err
+	}
+	addRoot := b.addMachine
+	if p.Spec.Image.Root != "" {
+		addRoot = func() error { return b.addImage(ctx) }
+	}
+	if err := addRoot(); err != nil {
+		return nil, err
+	}
+	b.addNamedByRepositories()
+	b.finishEnvironment()
+	if err := b.addAccount(); err != nil {
+		return nil, err
+	}
+	if err := b.hideSecrets(); err != nil {
+		return nil, err
+	}
+	b.closeTmpParents()
+	return p, b.narrowOuterWorkTree()
+}
+
+func (b *builder) addRoots() {
+	for _, root := range b.Spec.Roots() {
+		b.View.Add(root.Path, Entry{Access: accessTo(root.ReadOnly)})
+	}
+	b.View.AddLinks(AliasLinks(b.Spec))
+}
+
+// AliasLinks returns the links by which the spec's aliases lead to the workspace and the mounts.
+func AliasLinks(s spec.Spec) (links []paths.Link) {
+	for _, alias := range s.Aliases {
+		resolved := paths.Resolve(alias)
+		if slices.ContainsFunc(s.Roots(), func(root spec.Mount) bool { return root.Path == resolved.Real }) {
+			links = append(links, resolved.Links...)
+		}
+	}
+	return links
+}
+
+func accessTo(readOnly bool) Access {
+	if readOnly {
+		return Read
+	}
+	return Write
+}
+
+// Support returns the path inside of a file in Dirs.Support.
+func (p *Plan) Support(names ...string) string {
+	if p.Can.Mount {
+		return filepath.Join(SupportInside, filepath.Join(names...))
+	}
+	return p.supportFile(names...)
+}
+
+func (p *Plan) supportFile(names ...string) string {
+	return filepath.Join(p.Dirs.Support, filepath.Join(names...))
+}
+
+func (b *builder) addPrivateDirs() {
+	dirs := b.Dirs
+	b.View.Add(dirs.Home, Entry{Access: Write})
+	b.View.Add(dirs.Shared, Entry{Access: Write})
+	b.View.Add(b.Support("bin"), Entry{Read, b.supportFile("bin")})
+	b.SocketDir = dirs.Sockets
+	if b.Can.Mount {
+		b.SocketDir = SocketsInside
+		// On disk, because a tmpfs would count against the memory limit.
+		b.View.Add("/tmp", Entry{Write, dirs.Tmp})
+		if filepath.Dir(b.Spec.Workspace) != "/var/tmp" {
+			b.View.Add("/var/tmp", Entry{Write, dirs.Tmp})
+		}
+	}
+	b.View.Add(b.SocketDir, Entry{Write, dirs.Sockets})
+	if b.Can.Mount {
+		return
+	}
+	b.View.Add(dirs.Tmp, Entry{Access: Write})
+	b.Env["TMPDIR"] = dirs.Tmp
+
+	// Many programs ignore TMPDIR, and our image's /tmp holds nobody else's files.
+	inTmp := func(path string) bool { return paths.Within(path, "/tmp") }
+	readOnlyInTmp := func(m spec.Mount) bool { return m.ReadOnly && inTmp(m.Path) }
+	b.SharesTmp = b.Spec.InImage && !inTmp(dirs.Sockets) && !slices.ContainsFunc(b.Spec.Hidden, inTmp) &&
+		!slices.ContainsFunc(b.Spec.Roots(), readOnlyInTmp)
+	if b.SharesTmp {
+		b.View.Add("/tmp", Entry{Access: Write})
+	}
+}
+
+// closeTmpParents makes read-only the directories in the private /tmp that only
+// lead to something of this machine's. A file written there would seem to be
+// beside the workspace, and would never reach the machine.
+func (b *builder) closeTmpParents() {
+	for _, path := range b.View.Paths() {
+		top, e := b.View.At(filepath.Dir(path))
+		if e.Source != b.Dirs.Tmp || filepath.Dir(path) == top {
+			continue
+		}
+		for _, dir := range paths.Ancestors(path) {
+			if filepath.Dir(dir) == top {
+				b.View.Add(dir, Entry{Access: Hidden})
+			}
+		}
+	}
+}
+
+// offer makes a path readable unless that could show more than was meant, and
+// reports whether the sandbox can now reach it.
+func (b *builder) offer(path string) bool {
+	if !filepath.IsAbs(path) {
+		return false
+	}
+	resolved := b.resolver.Resolve(path)
+	// What follows a link of the sandbox's is the sandbox's choice.
+	if planted := slices.IndexFunc(resolved.Links, b.isPlanted); planted >= 0 {
+		b.View.AddLinks(resolved.Links[:planted])
+		return b.View.Reaches(resolved)
+	}
+	if !b.View.Shows(resolved.Real) {
+		replaced := b.View.Entries[resolved.Real].Source != ""
+		if replaced || b.isPrivate(resolved.Real) || !paths.Exists(resolved.Real) {
+			return false
+		}
+		delete(b.View.Entries, resolved.Real) // it may be hidden in a directory that is shown
+		if !b.View.Shows(resolved.Real) {
+			b.View.Add(resolved.Real, Entry{Access: Read})
+		}
+	}
+	b.View.AddLinks(resolved.Links)
+	return true
+}
+
+func (b *builder) isPlanted(link paths.Link) bool { return b.controls(paths.Resolved{Real: link.Path}) }
+
+// controls is [spec.Spec.Controls], and counts the repositories that are open for writing too.
+func (b *builder) controls(path paths.Resolved) bool {
+	inRepository := func(r gitrepo.Repo) bool {
+		return paths.Within(path.Real, r.CommonDir) || path.FollowsLinkIn([]string{r.CommonDir})
+	}
+	return b.Spec.Controls(path) || slices.ContainsFunc(b.Git.Repos, inRepository)
+}
+
+// Directories of the home that are never shown whole, and those of which nothing is shown.
+var (
+	generalDirs    = []string{".", ".config", ".local/share", ".local/state", ".cache", ".cargo"}
+	credentialDirs = []string{".ssh", ".gnupg", ".aws", ".kube", ".password-store"}
+)
+
+func newBuilder(p *Plan) *builder {
+	b := &builder{
+		Plan: p, user: p.Spec.UserEnv(), resolver: paths.Resolver{},
+		examined: map[string]bool{}, installations: map[string]bool{}, listings: map[string][]os.DirEntry{},
+	}
+	inHome := func(names []string) (dirs []string) {
+		for _, name := range names {
+			dirs = append(dirs, b.resolver.Resolve(filepath.Join(b.home, name)).Real)
+		}
+		return dirs
+	}
+	b.closed = append([]string{"/dev", "/proc", "/sys"}, p.Spec.Hidden...)
+	b.wide = []string{"/tmp", "/var/tmp", "/run", "/home", "/root"}
+	if filepath.IsAbs(b.user["HOME"]) {
+		b.home = paths.Real(b.user["HOME"])
+		b.closed, b.wide = append(b.closed, inHome(credentialDirs)...), append(b.wide, inHome(generalDirs)...)
+	}
+	b.wide = append(b.wide, b.closed...)
+	return b
+}
+
+// isPrivate reports whether a real path is, or holds, something that only the user may mount.
+func (b *builder) isPrivate(path string) bool {
+	return paths.WithinAny(path, b.closed) || slices.ContainsFunc(b.wide, func(dir string) bool { return paths.Within(dir, path) })
+}
+
+func (b *builder) omit(what, why, fix string) {
+	b.Omissions = append(b.Omissions, spec.Omission{What: what, Why: why, Fix: fix})
+}
+
+// hideSecrets covers the hidden paths that the view would otherwise show.
+func (b *builder) hideSecrets() error {
+	if !b.Can.Hide {
+		return nil
+	}
+	// Sorted, so that a hidden directory settles everything below it.
+	for _, path := range paths.Sorted(slices.Concat(b.Spec.Hidden, b.secrets)) {
+		top, _ := b.View.At(path)
+		mounted := slices.ContainsFunc(b.Spec.Roots(), func(root spec.Mount) bool { return root.Path == top })
+		givenByUser := mounted && !slices.Contains(b.Spec.Hidden, path)
+		if !b.View.Shows(path) || givenByUser {
+			continue
+		}
+		if !paths.Exists(path) {
+			return fmt.Errorf("%s must be hidden from the sandbox, but lies in %s and does not exist yet: create it, or keep it elsewhere", path, top)
+		}
+		b.View.Entries[path] = Entry{Access: Hidden}
+	}
+	return nil
+}

@@ -1,0 +1,253 @@
+package plan
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
+)
+
+// Manager is a compiled program that runs tools from a directory of its own, so
+// that no link or script leads there. docs/inside.md repeats the table.
+type Manager struct {
+	Program string
+	// Dir is relative to the home. Variable moves it, and names it inside.
+	Dir, Variable string
+}
+
+// Managers are the version managers that cannot be followed from their shims.
+var Managers = []Manager{
+	{"rustup", ".rustup", "RUSTUP_HOME"},
+	{"mise", ".local/share/mise", "MISE_DATA_DIR"},
+	{"volta", ".volta", "VOLTA_HOME"},
+	{"uv", ".local/share/uv/python", ""},
+}
+
+var (
+	// locationVariables name an installation, and come along if it is visible.
+	locationVariables = []string{"GOROOT", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "ASDF_DATA_DIR", "TERMINFO", "LOCALE_ARCHIVE"}
+	// libraryVariables list directories from which programs load code.
+	libraryVariables = []string{"LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "PKG_CONFIG_PATH"}
+	// versionFiles choose a tool's version, or its options, for all that is below their directory.
+	versionFiles = []string{
+		".tool-versions", ".python-version", ".node-version", ".nvmrc", ".ruby-version", ".go-version", ".java-version",
+		"rust-toolchain", "rust-toolchain.toml", "mise.toml", ".mise.toml", ".editorconfig", ".cargo/config.toml", ".yarnrc", ".yarnrc.yml",
+	}
+)
+
+// addTools makes whatever runs from the user's PATH run inside.
+func (b *builder) addTools() {
+	onPath := map[string]bool{}
+	for _, dir := range filepath.SplitList(b.user["PATH"]) {
+		for _, entry := range b.addProgramDir(dir) {
+			onPath[entry.Name()] = true
+		}
+	}
+	for _, m := range Managers {
+		if onPath[m.Program] && b.home != "" {
+			b.addManager(m)
+		}
+	}
+	for _, name := range libraryVariables {
+		b.addLibraryVariable(name)
+	}
+	for _, name := range locationVariables {
+		if path := b.user[name]; filepath.IsAbs(path) && b.View.ShowsBelow(b.resolver.Resolve(path).Real) {
+			b.View.AddLinks(b.resolver.Resolve(path).Links)
+			b.Env[name] = path
+		}
+	}
+	b.addVersionFiles()
+}
+
+func (b *builder) addManager(m Manager) {
+	dir := cmp.Or(b.user[m.Variable], filepath.Join(b.home, m.Dir))
+	if m.Variable != "" {
+		if b.offer(dir) {
+			b.Env[m.Variable] = dir
+		}
+		return
+	}
+	// Each is linked into the sandbox's home, where the manager can add more.
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name()[0] != '.' {
+			b.offer(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+func (b *builder) addLibraryVariable(name string) {
+	var visible []string
+	for _, dir := range filepath.SplitList(b.user[name]) {
+		if isLibraryDir(dir) {
+			b.offer(dir)
+		}
+		if !filepath.IsAbs(dir) || b.View.Reaches(b.resolver.Resolve(dir)) {
+			visible = append(visible, dir)
+		} else if paths.Exists(dir) {
+			b.omit(dir+" in "+name, "it may hold more than libraries", "add "+dir+":ro to TMUX_MCP_MOUNTS")
+		}
+	}
+	if len(visible) > 0 {
+		b.Env[name] = strings.Join(visible, string(filepath.ListSeparator))
+	}
+}
+
+func isLibraryDir(dir string) bool {
+	names := []string{"lib", "lib64", "site-packages", "node_modules", "pkgconfig"}
+	return slices.Contains(names, filepath.Base(dir)) || slices.Contains(names, filepath.Base(filepath.Dir(dir)))
+}
+
+func (b *builder) addVersionFiles() {
+	for _, dir := range paths.Sorted(append(paths.Ancestors(b.Spec.Workspace)[1:], b.home)) {
+		for _, name := range versionFiles {
+			path := filepath.Join(dir, name)
+			text, err := paths.ReadRegular(os.OpenFile, path, 1<<20)
+			// cargo would read the home's twice, since the sandbox's home has a copy.
+			copied := b.Can.Mount && dir == b.home && name == ".cargo/config.toml"
+			if err != nil || copied || b.View.Shows(path) {
+				continue
+			}
+			if !secret.InSettings(text) && !strings.Contains(string(text), "[env]") {
+				b.offer(path)
+			} else if dir != b.home {
+				b.omit(path, "it may hold credentials", "add "+path+":ro to TMUX_MCP_MOUNTS")
+			}
+		}
+	}
+}
+
+// addProgramDir adds the programs in a directory, and returns its entries.
+func (b *builder) addProgramDir(dir string) []fs.DirEntry {
+	resolved := b.resolver.Resolve(dir)
+	if !filepath.IsAbs(dir) || !paths.IsDir(resolved.Real) {
+		return nil
+	}
+	if b.controls(resolved) || b.examined[resolved.Real] {
+		b.addLinksTo(dir)
+		return nil
+	}
+	b.examined[resolved.Real] = true
+	entries := b.list(resolved.Real)
+	packaged := b.isDistributed(resolved.Real) || b.addInstallationOnce(resolved.Real)
+	// A directory named bin is shown whole, so that a program that is added or
+	// upgraded there works at once. ~/Downloads on PATH is not.
+	if !b.View.Shows(resolved.Real) && isBinDir(dir) && b.offer(dir) && !packaged {
+		for _, entry := range entries {
+			// Until a script turns out to need it.
+			if path := filepath.Join(resolved.Real, entry.Name()); entry.Type() != fs.ModeSymlink && !isProgram(path) {
+				b.View.Add(path, Entry{Access: Hidden})
+			}
+		}
+	}
+	b.addLinksTo(dir)
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink || !packaged {
+			b.addProgram(filepath.Join(dir, entry.Name()))
+		}
+	}
+	return entries
+}
+
+// addLinksTo adds the links on the way to something that is visible, and shows nothing more.
+func (b *builder) addLinksTo(path string) {
+	if resolved := b.resolver.Resolve(path); b.View.Shows(resolved.Real) || b.controls(resolved) {
+		b.offer(path)
+	}
+}
+
+func isBinDir(dir string) bool {
+	name := filepath.Base(dir)
+	return strings.HasSuffix(name, "bin") || name == "shims" || name == "libexec"
+}
+
+// isDistributed reports whether a real path belongs to the distribution, whose programs need nothing from elsewhere.
+func (b *builder) isDistributed(path string) bool {
+	top, _ := b.View.At(path)
+	return slices.Contains(b.System.Dirs, top) && !paths.WithinAny(path, []string{"/usr/local", "/opt"})
+}
+
+// Names in the top directory of an installation.
+var (
+	// stores hold nothing but installed packages, and are shown whole.
+	stores = []string{"node_modules", "versions", "installs", "candidates", "toolchains", "Cellar"}
+	// markers show that a directory is one installation: conda, a venv, Go, Node.js or one of its packages, a JDK, Homebrew, gems.
+	markers = []string{"conda-meta", "pyvenv.cfg", "pkg/tool", "lib/node_modules", "package.json", "lib/modules", "Cellar", "specifications"}
+	// codeParts are shown beside any program, and markedParts too where there is a marker.
+	codeParts   = []string{"lib", "lib64", "libexec", "include", "share"}
+	markedParts = []string{
+		"bin", "pkg", "src", "dist", "node_modules", "conf", "ssl", "opt", "Cellar", "gems", "specifications", "extensions", "jmods",
+		"conda-meta", "pyvenv.cfg", "package.json", "index.js", "go.env", "VERSION", "release",
+	}
+	// managerParts are shown beside a version manager's shims.
+	managerParts = []string{"bin", "versions", "installs", "plugins", "version", "pyenv.d", "rbenv.d"}
+)
+
+// addInstallation shows what is installed around a real directory of programs,
+// but never the directory above it whole. It reports whether the programs came
+// from a package, and so hold nothing of the user's.
+func (b *builder) addInstallation(dir string) (packaged bool) {
+	for _, above := range slices.Backward(paths.Ancestors(dir)) {
+		if !slices.Contains(stores, filepath.Base(above)) || !b.offer(above) {
+			continue
+		}
+		if !b.examined[above] && filepath.Base(above) != "node_modules" {
+			b.examined[above] = true
+			b.hideCredentials(above, "*", "*/*")
+		}
+		return true
+	}
+	prefix := dir
+	if isBinDir(dir) || filepath.Base(dir) == "dist" {
+		prefix = filepath.Dir(dir)
+	}
+	b.hideCredentials(prefix, ".")
+	// ~/.local/share holds every application's data.
+	if prefix == b.home || filepath.Base(prefix) == ".local" || b.isPrivate(prefix) {
+		b.offerParts(prefix, []string{"lib", "lib64"})
+		return false
+	}
+	b.offerParts(prefix, codeParts)
+	if filepath.Base(dir) == "shims" {
+		b.offerParts(prefix, managerParts)
+		// pyenv, rbenv and their kin
+		if name := strings.TrimPrefix(filepath.Base(prefix), "."); strings.HasSuffix(name, "env") {
+			b.Env[strings.ToUpper(name)+"_ROOT"] = prefix
+		}
+	}
+	if !slices.ContainsFunc(markers, func(marker string) bool { return paths.Exists(filepath.Join(prefix, marker)) }) {
+		return false
+	}
+	b.offerParts(prefix, markedParts)
+	b.addProgram(prefix + "/bin/python") // a venv's link to its interpreter
+	return isBinDir(dir)
+}
+
+// hideCredentials looks for the settings that tools keep inside their own installations.
+func (b *builder) hideCredentials(dir string, installations ...string) {
+	for _, pattern := range installations {
+		prefixes, _ := fs.Glob(os.DirFS(dir), pattern)
+		for _, prefix := range prefixes {
+			for _, name := range []string{"etc/npmrc", "pip.conf", ".condarc"} {
+				if path := filepath.Join(dir, prefix, name); home.HasCredentials(path) {
+					b.secrets = append(b.secrets, paths.Real(path))
+				}
+			}
+		}
+	}
+}
+
+func (b *builder) offerParts(prefix string, parts []string) {
+	for _, part := range parts {
+		if path := filepath.Join(prefix, part); !b.View.Shows(path) {
+			b.offer(path)
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// Differences names each confinement setting of want that the sandbox lacks.
+func (r Record) Differences(want spec.Spec) []string {
+	var found []string
+	compare := func(setting, has, wanted string) {
+		if has != wanted {
+			found = append(found, fmt.Sprintf("%s is %s there and %s here", setting, cmp.Or(has, "unset"), cmp.Or(wanted, "unset")))
+		}
+	}
+	has := r.Spec
+	// A weaker tier that somebody asked for by name is not what auto would give.
+	weakerByChoice := has.Tier != spec.Auto && r.Tier != spec.Namespaces
+	if want.Tier != spec.Auto || weakerByChoice {
+		compare("TMUX_MCP_SANDBOX", string(r.Tier), string(want.Tier))
+	}
+	compare("TMUX_MCP_WORKSPACE", has.Workspace, want.Workspace)
+	compare("TMUX_MCP_WORKSPACE_MODE", string(has.Mode), string(want.Mode))
+	compare("TMUX_MCP_MOUNTS", joinMounts(has.Mounts), joinMounts(want.Mounts))
+	compare("TMUX_MCP_WRITABLE_HOOKS", strconv.FormatBool(has.WritableHooks), strconv.FormatBool(want.WritableHooks))
+	compare("TMUX_MCP_PASS_ENV", strings.Join(has.PassEnv, ","), strings.Join(want.PassEnv, ","))
+	compare("TMUX_MCP_NETWORK", has.Network.String(), want.Network.String())
+	compare("TMUX_MCP_IMAGE", cmp.Or(has.Image.Digest, has.Image.Root), cmp.Or(want.Image.Digest, want.Image.Root))
+	compare("TMUX_MCP_MEMORY", limitText(float64(has.Limits.Memory)), limitText(float64(want.Limits.Memory)))
+	compare("TMUX_MCP_CPUS", limitText(has.Limits.CPUs), limitText(want.Limits.CPUs))
+	pids := r.Limits.Pids
+	if want.Limits.PidsOptional {
+		pids = has.Limits.Pids
+	}
+	compare("TMUX_MCP_PIDS", limitText(float64(pids)), limitText(float64(want.Limits.Pids)))
+	for _, path := range want.Hidden {
+		if r.View.Shows(path) {
+			found = append(found, path+" must be hidden, and is visible there")
+		}
+	}
+	return found
+}
+
+func joinMounts(mounts []spec.Mount) string {
+	texts := make([]string, len(mounts))
+	for i, m := range mounts {
+		texts[i] = m.String()
+	}
+	return strings.Join(texts, ",")
+}
+
+func limitText(limit float64) string {
+	if limit == 0 {
+		return "unlimited"
+	}
+	return strconv.FormatFloat(limit, 'f', -1, 64)
+}

@@ -1,0 +1,3 @@
+// Package tier has one [Tier] for each way to enforce a plan. A new tier is a
+// type here, an entry in [Of], and a name in package spec.
+package tier

@@ -1,0 +1,60 @@
+package tier
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// What a sandbox may fail to stop. The confinement suite checks these sentences
+// and docs/sandbox.md against what a process inside can really do.
+const (
+	GapContainer     = "Only the surrounding container confines: everything in it, other sandboxes and tmux-mcp's own state included, is within reach."
+	GapProcesses     = "Other processes and their command lines are visible."
+	GapNames         = "The names, sizes and times of files outside the workspace can be probed."
+	GapMetadata      = "The permissions and times of the user's files outside the workspace can be changed."
+	GapTerminals     = "The user's other terminals can be read and written, and shared memory is the machine's."
+	GapHooks         = ".git/hooks and MCP client settings in the workspace are writable."
+	GapTruncate      = "The user's files outside the workspace can be emptied (Landlock before ABI 3)."
+	GapSignals       = "The user's other processes can be signalled (Landlock before ABI 6)."
+	GapAbstract      = "Abstract unix sockets, such as X11's, are reachable (an open network, and Landlock before ABI 6)."
+	GapSockets       = "Not confined against a deliberate escape: the user's unix sockets (tmux, ssh-agent, D-Bus, Docker) and other sandboxes' are reachable, and they run commands outside (Landlock before ABI 9)."
+	GapLoopback      = "The network is open, servers on this machine's loopback included."
+	GapSharedTmp     = "/tmp is shared with the rest of the container."
+	GapWorkspace     = "Files in the workspace that the host later runs, .git/config among them, can be changed or created; TMUX_MCP_WORKSPACE_MODE=overlay holds changes for review."
+	GapNewSiblings   = "An untracked file that appears in the repository outside the workspace is readable for a moment, until it is hidden."
+	GapMountedSocket = "A mounted socket does outside whatever its server is asked to."
+	GapNoPidLimit    = "The number of processes is not limited."
+)
+
+type gap struct {
+	open bool
+	text string
+}
+
+func open(all ...gap) (texts []string) {
+	for _, g := range all {
+		if g.open {
+			texts = append(texts, g.text)
+		}
+	}
+	return texts
+}
+
+// Gaps lists all that a sandbox does not stop: its tier's gaps, and then those of its settings.
+func Gaps(t Tier, p *plan.Plan, inForce spec.Limits) []string {
+	isSocket := func(m spec.Mount) bool {
+		info, err := os.Stat(m.Path)
+		return err == nil && info.Mode().Type() == fs.ModeSocket
+	}
+	s := p.Spec
+	return append(t.Gaps(p), open(
+		gap{!s.Network.Isolated, GapLoopback},
+		gap{s.Mode == spec.ReadWrite, GapWorkspace},
+		gap{slices.ContainsFunc(s.Mounts, isSocket), GapMountedSocket},
+		gap{s.Limits.Pids > 0 && inForce.Pids == 0, GapNoPidLimit},
+	)...)
+}

@@ -1,0 +1,91 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+)
+
+// StaleError says that a sandbox must be restarted before it takes a new command.
+type StaleError struct {
+	Name string
+	// Why completes "because ...".
+	Why string
+}
+
+func (e *StaleError) Error() string {
+	return fmt.Sprintf("sandbox %s takes no new commands, because %s. It restarts by itself once nothing runs in it; "+
+		"`tmux-mcp restart %[1]s` ends what runs and restarts it now", e.Name, e.Why)
+}
+
+// Stale returns a [*StaleError] if another release started the sandbox, or if its
+// workspace or a mount is no longer the one at that path.
+func (s *Sandbox) Stale() error {
+	switch {
+	case s.record.Protocol < keeper.Protocol:
+		return &StaleError{s.Name(), "an earlier release of tmux-mcp started it"}
+	case s.record.Protocol > keeper.Protocol:
+		return fmt.Errorf("sandbox %s %w", s.Name(), state.ErrNewerRecord)
+	}
+	return s.replaced()
+}
+
+func (s *Sandbox) replaced() error {
+	for path, was := range s.record.Identities {
+		switch paths.Identify(path) {
+		case was:
+		case paths.Identity{}:
+			return fmt.Errorf("%s has been moved or removed since sandbox %s started: put it back, or run `tmux-mcp stop %[2]s`", path, s.Name())
+		default:
+			return &StaleError{s.Name(), path + " has been replaced since it started"}
+		}
+	}
+	return nil
+}
+
+// Restart ends the sandbox's processes and starts it anew with the given settings,
+// keeping its home and its unapplied changes. Unless forced, it refuses with
+// [ErrUncommitted] to delete a worktree in the sandbox's /tmp. If another process
+// has restarted it meanwhile, it opens that sandbox. The old handle stays open.
+func (s *Sandbox) Restart(ctx context.Context, want Spec, force bool) (*Sandbox, error) {
+	want, dir, err := prepare(want)
+	if err != nil {
+		return nil, err
+	}
+	held, err := state.Lock(ctx, dir.LockFile(), timeout)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Close()
+	r, running, err := awaitRunning(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	if running && r.ID != s.record.ID {
+		return adopt(ctx, dir, r, want)
+	}
+	if running && !force {
+		if err := checkWorktrees(ctx, dir, r, true); err != nil {
+			return nil, err
+		}
+	}
+	stopping, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := dir.StopKeeper(stopping); err != nil {
+		return nil, err
+	}
+	if r, err = start(ctx, dir, want, true); err != nil {
+		return nil, err
+	}
+	return adopt(ctx, dir, r, want)
+}
+
+// PassedVariables returns, as NAME=value, the variables that [Spec.PassEnv] handed
+// in. It returns none for a sandbox that has stopped, or that is of another release.
+func (s *Sandbox) PassedVariables(ctx context.Context) []string {
+	reply, _ := keeper.Ask(ctx, s.dir, s.record, keeper.Request{Kind: keeper.PassedVariables})
+	return reply.Variables.List()
+}

@@ -1,0 +1,65 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+)
+
+// checkWorktrees refuses to go on if the sandbox has a git worktree that would be
+// deleted with its /tmp or its home, and that has work which no branch holds.
+func checkWorktrees(ctx context.Context, dir state.Dir, r state.Record, homeStays bool) error {
+	if !dir.Alive() {
+		return nil
+	}
+	var unsaved []string
+	for _, repo := range slices.Concat(r.Repos, gitrepo.InWorkspace(r.Spec.Workspace)) {
+		workTrees, _ := gitrepo.Worktrees(repo.CommonDir)
+		for _, path := range workTrees {
+			inHome := !homeStays && paths.Within(path, dir.Home()) && paths.Exists(path)
+			deleted := inHome || isTemporary(dir, r, path)
+			if deleted && !slices.Contains(unsaved, path) && hasUnsavedWork(ctx, &Sandbox{dir: dir, record: r}, path) {
+				unsaved = append(unsaved, path)
+			}
+		}
+	}
+	if len(unsaved) == 0 {
+		return nil
+	}
+	return fmt.Errorf("sandbox %s has %w in a git worktree that would be deleted, %q: commit it to a branch from inside, or drop it with --force",
+		r.Spec.Name, ErrUncommitted, strings.Join(unsaved, ", "))
+}
+
+// isTemporary reports whether a worktree, as it is named inside, is in the sandbox's own temporary directory.
+func isTemporary(dir state.Dir, r state.Record, path string) bool {
+	tops := []string{dir.Tmp()}
+	if r.Tier.HasNamespaces() {
+		tops = []string{"/tmp", "/var/tmp"}
+	}
+	return slices.ContainsFunc(tops, func(top string) bool {
+		name, ok := paths.Below(path, top)
+		// An empty one is a placeholder for a worktree of the user's.
+		info, err := os.Lstat(dir.Tmp() + "/" + name + "/.git")
+		return ok && err == nil && info.Size() > 0
+	})
+}
+
+// hasUnsavedWork asks git inside, since git obeys what the sandbox has written. In doubt there is some.
+func hasUnsavedWork(ctx context.Context, box *Sandbox, workTree string) bool {
+	const script = `cd "$1" && unset GIT_DIR GIT_WORK_TREE && git status --porcelain --untracked-files=normal | head -n 1 &&
+		git rev-list -n 1 HEAD --not --branches --tags --remotes`
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	var found bytes.Buffer
+	err := spawn.Run(ctx, box, []string{"/bin/sh", "-c", script, "sh", workTree}, nil, &found)
+	return err != nil || found.Len() > 0
+}
