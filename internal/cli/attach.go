@@ -48,7 +48,7 @@ func (a *app) asTmux(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if self, _ := os.Executable(); sameFile(located(appliance.RealTmux(settings.Tmux)), self) {
+	if self, _ := os.Executable(); sameFile(lookPath(appliance.RealTmux(settings.Tmux)), self) {
 		return errors.New("the tmux on PATH is tmux-mcp itself; set TMUX_MCP_TMUX to the real one")
 	}
 	return a.attach(ctx, nil, tmuxsvc.ParseInvocation(a.Args[1:]))

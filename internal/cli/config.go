@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,7 +29,7 @@ func (a *app) configCommand() *cobra.Command {
 		Use:   "config CLIENT",
 		Short: "Print the entry for an MCP client",
 		Long: `Print the entry that makes an MCP client start tmux-mcp on this workspace, with the settings given here.
-It changes no file; stderr says where the entry belongs. CLIENT is one of:
+It changes no file; stderr says where the entry belongs, and what to do next. CLIENT is one of:
   ` + strings.Join(names, ", "),
 		Example: `  tmux-mcp config claude-code
   tmux-mcp config cursor --network none --workspace-mode overlay
@@ -47,18 +48,24 @@ It changes no file; stderr says where the entry belongs. CLIENT is one of:
 				return err
 			}
 			launch, err := a.binaryLaunch(settings)
-			if err == nil && (settings.InImage || image+seccomp+project != "") {
+			inDocker := settings.InImage || image+seccomp+project != ""
+			if err == nil && inDocker {
 				launch, err = a.dockerLaunch(settings, cmp.Or(image, defaultImage), seccomp, project)
 			}
 			if err != nil {
 				return err
 			}
+			launch.PassEnv, launch.ServerEnv = settings.PassEnv, a.serverEnv()
 			entry, err := client.Entry(launch)
 			if err != nil {
 				return err
 			}
 			fmt.Fprintf(a.Stderr, "Add this to %s:\n", client.File)
 			_, err = a.Stdout.Write(entry)
+			fmt.Fprintf(a.Stderr, "Then %s.\n", client.NextStep)
+			if len(settings.PassEnv) > 0 {
+				fmt.Fprintf(a.Stderr, "The client must have %s in its own environment.\n", strings.Join(settings.PassEnv, ", "))
+			}
 			return err
 		},
 	}
@@ -70,33 +77,59 @@ It changes no file; stderr says where the entry belongs. CLIENT is one of:
 	return cmd
 }
 
-// binaryLaunch leaves nothing to the client's PATH or directory, which are
-// seldom those of the user's shell.
+// binaryLaunch depends on nothing in the client's PATH, directory or environment,
+// which are seldom those of the user's shell.
 func (a *app) binaryLaunch(settings *config.Settings) (clientconfig.Launch, error) {
 	env, err := a.loader.Variables()
 	if err != nil {
 		return clientconfig.Launch{}, err
 	}
+	env["TMUX_MCP_STATE_DIR"] = settings.StateDir
 	if !settings.Scratch {
 		env["TMUX_MCP_WORKSPACE"] = settings.Workspace
 	}
-	if tmux := located(cmp.Or(settings.Tmux, "tmux")); filepath.IsAbs(tmux) && tmux != "/usr/bin/tmux" {
+	tmux := lookPath(cmp.Or(settings.Tmux, "tmux"))
+	if filepath.IsAbs(tmux) && tmux != "/usr/bin/tmux" {
 		env["TMUX_MCP_TMUX"] = tmux
 	}
 	self, err := os.Executable()
-	// The name that we were started by may be a link, which outlasts an upgrade.
-	if started := located(a.Args[0]); sameFile(started, self) {
+	// The name that we were started by may be a symbolic link, which survives an upgrade.
+	started := lookPath(a.Args[0])
+	if sameFile(started, self) {
 		self = started
 	}
 	return clientconfig.Launch{Command: self, Env: env}, err
 }
 
+// serverVariables match the variables that tmux-mcp, or a program that it starts,
+// reads: for tmux, ssh, systemd, Docker, proxies, certificates and toolchains.
+var serverVariables = []string{
+	"TMUX", "TMUX_PANE", "TMUX_TMPDIR", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_*",
+	"*_PROXY", "*_proxy", "SSL_CERT_*", "*_CA_BUNDLE", "*_CAINFO", "*_CA_CERTS", "*_CERT", "*_HOME", "*_ROOT", "GOROOT", "GOPRIVATE", "GOPROXY", "GOFLAGS",
+}
+
+// serverEnv lists the serverVariables that are set.
+func (a *app) serverEnv() (names []string) {
+	for _, pair := range a.Environ {
+		name, _, _ := strings.Cut(pair, "=")
+		matches := func(pattern string) bool {
+			ok, _ := filepath.Match(pattern, name) // the patterns are valid
+			return ok
+		}
+		if slices.ContainsFunc(serverVariables, matches) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project string) (_ clientconfig.Launch, err error) {
-	c := clientconfig.Container{Docker: located("docker"), Image: image, PassEnv: settings.PassEnv}
-	if c.Env, err = a.loader.Variables(); err != nil {
+	c := clientconfig.Container{Docker: lookPath("docker"), Image: image, PassEnv: settings.PassEnv}
+	c.Env, err = a.loader.Variables()
+	if err != nil {
 		return clientconfig.Launch{}, err
 	}
-	// The image has its own.
+	// These name paths on the host. The image has its own defaults.
 	for _, name := range []string{"WORKSPACE", "STATE_DIR", "COMMAND_LOG", "TMUX", "SHELL"} {
 		delete(c.Env, "TMUX_MCP_"+name)
 	}
@@ -104,11 +137,13 @@ func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project st
 		project = "/path/to/project"
 		fmt.Fprintln(a.Stderr, "A container cannot see the host's paths: replace /path/to/project, or give --project.")
 	}
-	if project, err = filepath.Abs(cmp.Or(project, settings.Workspace)); err != nil {
+	project, err = filepath.Abs(cmp.Or(project, settings.Workspace))
+	if err != nil {
 		return clientconfig.Launch{}, err
 	}
 	if seccomp != "" {
-		if c.Seccomp, err = filepath.Abs(seccomp); err != nil {
+		c.Seccomp, err = filepath.Abs(seccomp)
+		if err != nil {
 			return clientconfig.Launch{}, err
 		}
 	}
@@ -133,8 +168,8 @@ func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project st
 	return c.Launch()
 }
 
-// located gives a program's absolute path or, if it is not found, its name.
-func located(program string) string {
+// lookPath gives a program's absolute path or, if it is not found, its name.
+func lookPath(program string) string {
 	if path, err := exec.LookPath(program); err == nil {
 		if path, err = filepath.Abs(path); err == nil {
 			return path

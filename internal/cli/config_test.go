@@ -17,13 +17,14 @@ import (
 func TestConfigFormats(t *testing.T) {
 	t.Parallel()
 	launch := clientconfig.Launch{Command: "/opt/my tools/tmux-mcp", Args: []string{`a"b`}, Env: map[string]string{"K": "a: #b&"}}
+	launch.PassEnv, launch.ServerEnv = []string{"API_KEY"}, []string{"HTTPS_PROXY"}
 	var all strings.Builder
 	for _, client := range clientconfig.Clients() {
 		entry, err := client.Entry(launch)
 		if err != nil {
 			t.Fatal(err)
 		}
-		all.WriteString("## " + client.Name + ": " + client.File + "\n" + string(entry))
+		all.WriteString("## " + client.Name + ": " + client.File + "\n## then " + client.NextStep + "\n" + string(entry))
 	}
 	e2e.Snapshot(t, filepath.Join("testdata", "clients.txt"), all.String())
 }
@@ -36,7 +37,7 @@ func TestConfigEntryStartsTheServer(t *testing.T) {
 	out := env.Run("config", "Claude", "Desktop", "--tools", "deny:kill", "--record", "../casts")
 	expect(t, out, 0, "claude_desktop_config.json")
 	var file struct {
-		Servers map[string]clientconfig.Launch `json:"mcpServers" toml:"mcp_servers"`
+		Servers map[string]clientconfig.Launch `json:"mcpServers"`
 	}
 	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil {
 		t.Fatal(err)
@@ -56,10 +57,22 @@ func TestConfigEntryStartsTheServer(t *testing.T) {
 		t.Errorf("the entry lost the tool filter: %s", tools)
 	}
 
-	file.Servers = nil
-	if err := toml.Unmarshal([]byte(env.Run("config", "codex").Stdout), &file); err != nil || file.Servers["tmux"].Command != launch.Command {
-		t.Errorf("Codex's entry is %v (%v)", file.Servers, err)
+}
+
+func TestConfigForCodexNamesItsVariables(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t, "TMUX_MCP_STATE_DIR=", "XDG_STATE_HOME=/elsewhere", "HTTPS_PROXY=http://me:canary@proxy.example", "API_KEY=canary", "OTHER=1")
+	out := env.Run("config", "codex", "--pass-env", "API_KEY")
+	expect(t, out, 0, "trust it", "must have API_KEY")
+	var file struct {
+		Servers map[string]clientconfig.Launch `toml:"mcp_servers"`
 	}
+	if err := toml.Unmarshal([]byte(out.Stdout), &file); err != nil || strings.Contains(out.Stdout, "canary") {
+		t.Fatalf("%v in %s", err, out.Stdout)
+	}
+	launch := file.Servers["tmux"]
+	e2e.Equal(t, "the state directory", launch.Env["TMUX_MCP_STATE_DIR"], "/elsewhere/tmux-mcp")
+	e2e.Equal(t, "env_vars", launch.PassEnv, []string{"API_KEY", "HTTPS_PROXY", "TMUX_TMPDIR", "XDG_STATE_HOME"})
 }
 
 func TestConfigForDocker(t *testing.T) {

@@ -88,7 +88,19 @@ func (s *Server) callForClient(ctx context.Context, name string, arguments json.
 	if !known && !s.dialect.Envelope.UnknownToolIsResult {
 		return nil, &rpcError{mcp.INVALID_PARAMS, err.Error()}
 	}
+	isImage := func(block Content) bool { return block.Type == mcp.ContentTypeImage }
+	if slices.ContainsFunc(result.Content, isImage) && requestOf(ctx).isFromCodex() {
+		result.Structured = nil
+	}
 	return &result, nil
+}
+
+// isFromCodex reports whether the client is Codex, which shows its model no image
+// if the result has structured content. Other clients need that content, since
+// they check it against the output schema.
+func (req *request) isFromCodex() bool {
+	const codex = "codex-mcp-client"
+	return req.clientName == codex || req.client.name.Load() == codex
 }
 
 // CallTool calls another tool from a tool's handler, just as a client would. If

@@ -37,6 +37,7 @@ type client struct {
 	// hasSession keeps an HTTP client alive after its first request.
 	hasSession bool
 
+	name      atomic.Value // string, from initialize
 	logLevel  atomic.Value // mcp.LoggingLevel
 	listWatch sync.Once
 

@@ -41,6 +41,7 @@ func (s *Server) handleToolCall(ctx context.Context, m *message, req *request) (
 	meta := m.Params.Meta
 	modern := meta.Version >= mcp.ProtocolVersion20260728
 	req.id, _ = unquote(m.ID)
+	req.clientName = meta.Client.Name
 	req.logLevel = req.client.wantedLogLevel(modern, meta.LogLevel)
 	if isID(meta.ProgressToken) {
 		req.progressToken = meta.ProgressToken

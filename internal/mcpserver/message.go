@@ -31,10 +31,13 @@ type message struct {
 }
 
 type requestMeta struct {
-	ProgressToken json.RawMessage  `json:"progressToken"`
-	Version       string           `json:"io.modelcontextprotocol/protocolVersion"`
-	Capabilities  *struct{}        `json:"io.modelcontextprotocol/clientCapabilities"`
-	LogLevel      mcp.LoggingLevel `json:"io.modelcontextprotocol/logLevel"`
+	ProgressToken json.RawMessage `json:"progressToken"`
+	Version       string          `json:"io.modelcontextprotocol/protocolVersion"`
+	Capabilities  *struct{}       `json:"io.modelcontextprotocol/clientCapabilities"`
+	Client        struct {
+		Name string `json:"name"`
+	} `json:"io.modelcontextprotocol/clientInfo"`
+	LogLevel mcp.LoggingLevel `json:"io.modelcontextprotocol/logLevel"`
 }
 
 // parseMessage reads one line that is not blank.

@@ -21,6 +21,7 @@ type request struct {
 	// queued lets the next InOrder call of the stream start.
 	queued func()
 
+	clientName    string // since protocol 2026-07-28; before, see client.name
 	progressToken any
 	logLevel      mcp.LoggingLevel // the lowest that the client wants; none if empty
 

@@ -93,6 +93,9 @@ func New(d Dialect, o Options) *Server {
 			requestOf(ctx).client.logLevel.Store(set.Params.Level)
 		})
 	}
+	hooks.AddBeforeInitialize(func(ctx context.Context, _ any, initialize *mcp.InitializeRequest) {
+		requestOf(ctx).client.name.Store(initialize.Params.ClientInfo.Name)
+	})
 	s.protocol = server.NewMCPServer(d.Name, d.Version, options...)
 	s.routeTools(hooks)
 	s.routeResources(hooks)
@@ -124,6 +127,9 @@ func (s *Server) routeTools(hooks *server.Hooks) {
 		req.id, req.tool = fmt.Sprint(id), call.Params.Name
 		if meta := call.Params.Meta; meta != nil {
 			req.progressToken = meta.ProgressToken
+		}
+		if info := call.Params.Meta.ClientInfo(); info != nil {
+			req.clientName = info.Name
 		}
 		req.logLevel = req.client.wantedLogLevel(server.IsModernRequest(ctx), call.Params.Meta.LogLevel())
 		call.Params.Name = router

@@ -333,3 +333,23 @@ func TestReadToken(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyCodexGetsAnImageWithoutStructuredContent(t *testing.T) {
+	onEachListener(t, func(t *testing.T, f *fixture, scheme string) {
+		address, _ := f.listen(t, scheme)
+		for _, version := range []string{e2e.Legacy, e2e.Newest} {
+			for client, structured := range map[string]bool{"codex-mcp-client": false, "other": true} {
+				session, err := mcp.NewClient(&mcp.Implementation{Name: client}, nil).
+					Connect(t.Context(), f.transport(t, address), &mcp.ClientSessionOptions{ProtocolVersion: version})
+				if err != nil {
+					t.Fatal(err)
+				}
+				result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "draw"})
+				if err != nil || len(result.Content) != 2 || (result.StructuredContent != nil) != structured {
+					t.Errorf("%s on %s got %+v, %v", client, version, result, err)
+				}
+				_ = session.Close()
+			}
+		}
+	})
+}

@@ -33,7 +33,7 @@ func (n native) bufferTool() mcpserver.Tool {
 		Name:        "buffer",
 		Description: "Change a paste buffer, paste it into a pane, or load or save it as a file. read and search look into one.",
 		Policy:      policy.Tool{Groups: policy.BufferWrite | policy.Interactive},
-		Hints:       mcpserver.Destructive,
+		Hints:       mcpserver.Destructive | mcpserver.OpenWorld, // paste types into a pane
 		Handler:     mcpserver.Typed(n.buffer),
 	}
 }

@@ -86,6 +86,7 @@ func (n native) createTool() mcpserver.Tool {
 		Description: "Create a session, a window, a pane beside the target, or a sandbox; then pass pane as target. " +
 			"A sandbox may ask for an image or tighter limits; then pass its name as server.",
 		Policy:  policy.Tool{Groups: policy.Create | policy.Split | policy.Sandbox, Profile: policy.ProfileStandard},
+		Hints:   mcpserver.Destructive | mcpserver.OpenWorld, // it can run a command
 		Handler: mcpserver.Typed(n.create),
 	}
 }

@@ -21,7 +21,7 @@ func (n native) setTool() mcpserver.Tool {
 		Name:        "set",
 		Description: "Set a tmux option, or a variable for a session's new panes.",
 		Policy:      policy.Tool{Groups: policy.Options},
-		Hints:       mcpserver.Idempotent,
+		Hints:       mcpserver.Destructive | mcpserver.Idempotent | mcpserver.OpenWorld, // an option or a variable can run a command
 		Handler: mcpserver.Typed(func(ctx context.Context, in setIn) (done, error) {
 			if in.Kind == "environment" {
 				return done{true}, n.core.SetEnvironment(ctx, in.ref(), in.Global, in.Name, in.Value)

@@ -27,7 +27,7 @@ func (d py) commandTools() []mcpserver.Tool {
 		read.tool("wait_command", policy.Results, handle(d, d.waitCommand), "Wait for a command to end."),
 		read.tool("list_commands", policy.Results, handle(d, d.listCommands),
 			"List the recent commands, oldest first; with target, only those that were run there."),
-		full.tool("cancel_command", policy.Execute, handle(d, d.cancelCommand), "Interrupt a command, as Ctrl-C does."),
+		destructive.tool("cancel_command", policy.Execute, handle(d, d.cancelCommand), "Interrupt a command, as Ctrl-C does."),
 	}
 }
 

@@ -23,7 +23,7 @@ func (d py) paneTools() []mcpserver.Tool {
 			"Describe a pane: its program, directory, size and state. Gives {} if there is none."),
 		readPane,
 		read.tool("search_pane", policy.Capture, handle(d, d.searchPane), "Find the lines of a pane's history and screen that match, oldest first."),
-		full.tool("clear_pane", policy.Reset, handle(d, d.clearPane), "Reset a pane's terminal, which blanks its screen."),
+		destructive.tool("clear_pane", policy.Reset, handle(d, d.clearPane), "Reset a pane's terminal, which blanks its screen."),
 	}
 }
 

@@ -41,10 +41,10 @@ type class struct {
 }
 
 var (
-	read     = class{policy.ProfileRead, mcpserver.ReadOnly | mcpserver.Idempotent}
-	standard = class{profile: policy.ProfileStandard}
-	full     = class{profile: policy.ProfileFull}
-	kill     = class{policy.ProfileFull, mcpserver.Destructive}
+	read        = class{policy.ProfileRead, mcpserver.ReadOnly | mcpserver.Idempotent}
+	standard    = class{profile: policy.ProfileStandard}
+	full        = class{profile: policy.ProfileFull}
+	destructive = class{policy.ProfileFull, mcpserver.Destructive}
 	// The original leaves these two hints out, which the protocol reads as true.
 	input = class{policy.ProfileStandard, mcpserver.Destructive | mcpserver.OpenWorld}
 )
@@ -111,7 +111,7 @@ type done struct {
 func newDone(what string, ref core.Ref) done { return done{status{what}, ref.Target} }
 
 func (d py) killTool(name string, level tmuxsvc.Level, noTarget, description string) mcpserver.Tool {
-	return kill.tool(name, policy.Kill, handle(d, func(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
+	return destructive.tool(name, policy.Kill, handle(d, func(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
 		if ref.Target == "" {
 			return nil, soft(noTarget)
 		}

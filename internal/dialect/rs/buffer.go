@@ -35,10 +35,10 @@ func (d *rs) bufferTools() []tool {
 		name: "delete-buffer", doing: "deleting buffer", groups: policy.BufferWrite, hints: mcpserver.Destructive, handler: mcpserver.Typed(d.deleteBuffer),
 		description: "Delete a buffer.",
 	}, {
-		name: "save-buffer", doing: "saving buffer", groups: policy.BufferWrite, hints: mcpserver.OpenWorld, handler: mcpserver.Typed(d.saveBuffer),
+		name: "save-buffer", doing: "saving buffer", groups: policy.BufferWrite, hints: mcpserver.Destructive | mcpserver.OpenWorld, handler: mcpserver.Typed(d.saveBuffer),
 		description: "Create or replace a file with a buffer's content. " + d.pathRules(),
 	}, {
-		name: "load-buffer", doing: "loading buffer", groups: policy.BufferWrite, hints: mcpserver.OpenWorld, handler: mcpserver.Typed(d.loadBuffer),
+		name: "load-buffer", doing: "loading buffer", groups: policy.BufferWrite, hints: mcpserver.Destructive | mcpserver.OpenWorld, handler: mcpserver.Typed(d.loadBuffer),
 		description: "Create or replace a buffer with a file's content. " + d.pathRules(),
 	}}
 }

@@ -18,7 +18,7 @@ import (
 
 func (d *rs) commandTools() []tool {
 	return []tool{{
-		name: "execute-command", doing: "executing command", groups: policy.Execute | policy.RawMode, hints: mcpserver.OpenWorld,
+		name: "execute-command", doing: "executing command", groups: policy.Execute | policy.RawMode, hints: mcpserver.Destructive | mcpserver.OpenWorld,
 		handler: mcpserver.Typed(d.execute),
 		description: "Start a command in a pane's shell, or queue it behind those already there. " +
 			"get-command-result, or the resource at resourceUri, then gives its exit code and output.",

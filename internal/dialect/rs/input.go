@@ -23,13 +23,13 @@ func (d *rs) inputTools() []tool {
 		keys, hex, paste = mcpserver.Typed(d.sendKeys), mcpserver.Typed(d.sendHex), mcpserver.Typed(d.pasteText)
 	}
 	return []tool{{
-		name: "send-keys", doing: "sending keys", groups: policy.Interactive, hints: mcpserver.OpenWorld, handler: keys,
+		name: "send-keys", doing: "sending keys", groups: policy.Interactive, hints: mcpserver.Destructive | mcpserver.OpenWorld, handler: keys,
 		description: "Type text, or press one key, in a pane. For prompts, REPLs and editors; use execute-command for commands.",
 	}, {
-		name: "send-hex", doing: "sending hex", groups: policy.Interactive, hints: mcpserver.OpenWorld, handler: hex,
+		name: "send-hex", doing: "sending hex", groups: policy.Interactive, hints: mcpserver.Destructive | mcpserver.OpenWorld, handler: hex,
 		description: "Send raw bytes to a pane, such as an escape sequence that has no key name.",
 	}, {
-		name: "paste-text", doing: "pasting text", groups: policy.Interactive, hints: mcpserver.OpenWorld, handler: paste,
+		name: "paste-text", doing: "pasting text", groups: policy.Interactive, hints: mcpserver.Destructive | mcpserver.OpenWorld, handler: paste,
 		description: "Paste text into a pane, without Enter. A program that knows bracketed paste takes many lines as one piece.",
 	}}
 }
@@ -54,7 +54,7 @@ var specialKeys = []struct{ suffix, key, description string }{
 func (d *rs) specialKeyTools() []tool {
 	tools := make([]tool, len(specialKeys))
 	for i, k := range specialKeys {
-		tools[i] = tool{name: "send-" + k.suffix, doing: "sending " + k.key, description: k.description, groups: policy.SpecialKeys, hints: mcpserver.OpenWorld}
+		tools[i] = tool{name: "send-" + k.suffix, doing: "sending " + k.key, description: k.description, groups: policy.SpecialKeys, hints: mcpserver.Destructive | mcpserver.OpenWorld}
 		if policy.HasSpecialKeys {
 			tools[i].handler = mcpserver.Typed(func(ctx context.Context, in paneIn) (string, error) {
 				return fmt.Sprintf("%s sent to pane %s", k.key, in.Pane), d.send(ctx, in, core.Input{Strokes: []tmuxsvc.Stroke{press(k.key)}})
