@@ -14,6 +14,8 @@ type StaleError struct {
 	Name string
 	// Why completes "because ...".
 	Why string
+	// EarlierRelease says that the cause is the release that started it, so its files are still the right ones.
+	EarlierRelease bool
 }
 
 func (e *StaleError) Error() string {
@@ -26,7 +28,7 @@ func (e *StaleError) Error() string {
 func (s *Sandbox) Stale() error {
 	switch {
 	case s.record.Protocol < keeper.Protocol:
-		return &StaleError{s.Name(), "an earlier release of tmux-mcp started it"}
+		return &StaleError{s.Name(), "an earlier release of tmux-mcp started it", true}
 	case s.record.Protocol > keeper.Protocol:
 		return fmt.Errorf("sandbox %s %w", s.Name(), state.ErrNewerRecord)
 	}
@@ -40,7 +42,7 @@ func (s *Sandbox) replaced() error {
 		case paths.Identity{}:
 			return fmt.Errorf("%s has been moved or removed since sandbox %s started: put it back, or run `tmux-mcp stop %[2]s`", path, s.Name())
 		default:
-			return &StaleError{s.Name(), path + " has been replaced since it started"}
+			return &StaleError{s.Name(), path + " has been replaced since it started", false}
 		}
 	}
 	return nil

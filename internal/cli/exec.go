@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -68,7 +69,7 @@ func (a *app) exec(ctx context.Context, argv []string) (code int, err error) {
 		run = a.execOnTerminal
 	}
 	cmd, err := run(ctx, b.core, core.Execution{Argv: argv, Input: a.Stdin})
-	for _, note := range cmd.Notes {
+	for _, note := range slices.Concat(cmd.Notes, cmd.Advice) {
 		fmt.Fprintln(a.Stderr, "tmux-mcp:", visible(note))
 	}
 	if cmd.Limit != "" {

@@ -19,7 +19,9 @@ type Command struct {
 	Server Address
 	// Untracked says that it was only typed, so its end and its output stay unknown.
 	Untracked bool
-	origin    origin
+	// Advice holds the sandbox's notes: that it was restarted, or how it made the command fail.
+	Advice []string
+	origin origin
 }
 
 // origin is what the policy must know of a command after its pane has gone.
@@ -31,10 +33,11 @@ type origin struct {
 	SessionName string            `json:"session_name"`
 	Label       string            `json:"label,omitempty"`
 	Untracked   bool              `json:"untracked,omitempty"`
+	Advice      []string          `json:"advice,omitempty"`
 }
 
 func (c *Core) originOf(p place, req tracking.Request) origin {
-	return origin{c.home, p.pane.Session, p.pane.SessionName, req.Label, req.Untracked}
+	return origin{c.home, p.pane.Session, p.pane.SessionName, req.Label, req.Untracked, nil}
 }
 
 func (o origin) encode() string {
@@ -47,7 +50,7 @@ func unwrap(tracked tracking.Command) Command {
 	// A damaged record is left with no origin, and so with no claim to a sandbox.
 	_ = json.Unmarshal([]byte(tracked.Label), &cmd.origin)
 	cmd.Server, _ = ParseAddress(tracked.Server)
-	cmd.Label, cmd.Untracked = cmd.origin.Label, cmd.origin.Untracked
+	cmd.Label, cmd.Untracked, cmd.Advice = cmd.origin.Label, cmd.origin.Untracked, cmd.origin.Advice
 	return cmd
 }
 

@@ -44,6 +44,9 @@ type Conventions struct {
 
 // Core performs operations. It is safe for concurrent use.
 type Core struct {
+	// Warn adds a line to the result of the call that ctx belongs to.
+	Warn func(ctx context.Context, line string)
+
 	settings    *config.Settings
 	conventions Conventions
 	policy      *policy.Policy
@@ -56,6 +59,7 @@ type Core struct {
 	servers   registry
 	waits     chan struct{}
 	listeners listeners
+	restarts  restartNotes
 
 	// life ends with Close, which then waits for the workers.
 	life    context.Context
@@ -66,6 +70,7 @@ type Core struct {
 // New returns a core that does nothing until [Core.Start].
 func New(settings *config.Settings, conventions Conventions) *Core {
 	c := &Core{
+		Warn:        func(context.Context, string) {},
 		settings:    settings,
 		conventions: conventions,
 		home:        sandbox.DefaultName(settings.Workspace),

@@ -112,7 +112,8 @@ func (s *server) dress(ctx context.Context, pane tmuxsvc.Pane, start Start) (tmu
 
 // NewSession creates a detached session, and starts the server if there is none.
 func (c *Core) NewSession(ctx context.Context, a Address, spec tmuxsvc.SessionSpec, start Start) (tmuxsvc.Pane, error) {
-	s, err := c.reach(ctx, policy.Create, a)
+	defer c.warnOfRestart(ctx, a)
+	s, err := c.reachFresh(ctx, policy.Create, a)
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
@@ -174,7 +175,8 @@ func (c *Core) NewWindow(ctx context.Context, ref Ref, spec tmuxsvc.WindowSpec, 
 	if err := firstError(c.policy.Allow(ctx, policy.Create), c.checkNewStart(ctx, &start)); err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	p, err := c.locate(ctx, policy.Create, ref, ext)
+	defer c.warnOfRestart(ctx, ref.Server)
+	p, err := c.locateFresh(ctx, policy.Create, ref, ext)
 	if err == nil {
 		err = c.policy.CheckWindowName(p.pane.SessionName, spec.Name)
 	}
@@ -191,7 +193,8 @@ func (c *Core) Split(ctx context.Context, ref Ref, spec tmuxsvc.SplitSpec, start
 	if err := firstError(c.policy.Allow(ctx, policy.Split), c.checkStart(ctx, &start)); err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	p, err := c.locate(ctx, policy.Split, ref, thePane)
+	defer c.warnOfRestart(ctx, ref.Server)
+	p, err := c.locateFresh(ctx, policy.Split, ref, thePane)
 	if err == nil {
 		err = c.policy.CheckSplit()
 	}
@@ -205,7 +208,8 @@ func (c *Core) Split(ctx context.Context, ref Ref, spec tmuxsvc.SplitSpec, start
 
 // Respawn starts a pane afresh, under the same id. Without kill its program must have ended.
 func (c *Core) Respawn(ctx context.Context, ref Ref, kill bool, start Start) (tmuxsvc.Pane, error) {
-	p, err := c.locate(ctx, policy.Reset, ref, thePane)
+	defer c.warnOfRestart(ctx, ref.Server)
+	p, err := c.locateFresh(ctx, policy.Reset, ref, thePane)
 	if err == nil {
 		err = firstError(p.spareCaller(ctx, tmuxsvc.PaneLevel, "respawn"), c.checkStart(ctx, &start))
 	}

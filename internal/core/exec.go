@@ -35,7 +35,7 @@ type Execution struct {
 // Exec runs a command on the default server to its end. If ctx ends first, so does the command.
 func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 	text := shellquote.Line(e.Argv...)
-	s, err := c.reach(ctx, policy.Execute, Address{})
+	s, err := c.reachFresh(ctx, policy.Execute, Address{})
 	if err == nil {
 		err = c.policy.CheckCommand(text)
 	}
@@ -80,7 +80,7 @@ func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
 		defer cancel()
 		_, _ = s.track.Cancel(stopping, cmd.ID, true) // for the record's sake: the session goes anyway
 	}
-	return unwrap(ended), err
+	return c.explain(unwrap(ended)), err
 }
 
 // followSize gives the pane's window each size, until ctx ends.

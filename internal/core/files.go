@@ -15,6 +15,10 @@ const BufferDir = "tmux-mcp-buffers"
 
 // LoadBuffer creates or replaces a buffer with a file's content, and returns its size.
 func (c *Core) LoadBuffer(ctx context.Context, a Address, name, file string) (int64, error) {
+	defer c.warnOfRestart(ctx, a)
+	if _, err := c.reachFresh(ctx, policy.BufferWrite, a); err != nil {
+		return 0, err
+	}
 	s, err := c.reachRunning(ctx, policy.BufferWrite, a)
 	if err != nil {
 		return 0, err
@@ -33,11 +37,15 @@ func (c *Core) SaveBuffer(ctx context.Context, a Address, name, file string) (in
 	if err != nil {
 		return 0, err
 	}
-	text, err := c.copyBuffer(ctx, s, name)
+	text, err := c.copyBuffer(ctx, s, name) // first, since a restart drops the buffers
 	if err != nil {
 		return 0, err
 	}
 	defer text.Close()
+	defer c.warnOfRestart(ctx, a)
+	if s, err = c.reachFresh(ctx, policy.BufferWrite, a); err != nil {
+		return 0, err
+	}
 	return text.Size(), c.files(s).Save(ctx, file, text)
 }
 

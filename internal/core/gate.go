@@ -80,8 +80,21 @@ func (c *Core) locate(ctx context.Context, op policy.Group, ref Ref, ext extent)
 	if err != nil {
 		return place{}, err
 	}
+	return c.locateOn(ctx, s, op, ref, ext)
+}
+
+// locateFresh is locate after [Core.reachFresh].
+func (c *Core) locateFresh(ctx context.Context, op policy.Group, ref Ref, ext extent) (place, error) {
+	s, err := c.reachFresh(ctx, op, ref.Server)
+	if err != nil {
+		return place{}, err
+	}
+	return c.locateOn(ctx, s, op, ref, ext)
+}
+
+func (c *Core) locateOn(ctx context.Context, s *server, op policy.Group, ref Ref, ext extent) (place, error) {
 	var p place
-	err = c.withTarget(ctx, s, op, c.complete(ctx, s, ref.Target, ext.names), func(target tmuxsvc.Target) (err error) {
+	err := c.withTarget(ctx, s, op, c.complete(ctx, s, ref.Target, ext.names), func(target tmuxsvc.Target) (err error) {
 		p = s.whole()
 		p.pane, err = p.tmux.Resolve(ctx, target)
 		return err

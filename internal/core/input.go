@@ -70,7 +70,8 @@ func (c *Core) Send(ctx context.Context, ref Ref, in Input) (tmuxsvc.Pane, error
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	p, err := c.locate(ctx, op, ref, thePane)
+	defer c.warnOfRestart(ctx, ref.Server)
+	p, err := c.locateFresh(ctx, op, ref, thePane)
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}

@@ -28,6 +28,10 @@ type pipe struct {
 // StartPipe copies all that a pane prints from now on to a file, in place of any
 // earlier one, for as long as the pane and this program last.
 func (c *Core) StartPipe(ctx context.Context, ref Ref, file string, truncate bool) (tmuxsvc.Pane, error) {
+	defer c.warnOfRestart(ctx, ref.Server)
+	if _, err := c.reachFresh(ctx, policy.BufferWrite|policy.Capture, ref.Server); err != nil {
+		return tmuxsvc.Pane{}, err
+	}
 	return c.change(ctx, policy.BufferWrite|policy.Capture, ref, thePane, func(p place) error {
 		out, err := c.files(p.server).Append(ctx, file)
 		if err != nil {

@@ -65,7 +65,7 @@ func (c *Core) ReadOutput(ctx context.Context, id tracking.ID, slice Slice) (Com
 }
 
 func (c *Core) openOutput(ctx context.Context, id tracking.ID) (Command, *tracking.Output, error) {
-	cmd, err := c.Wait(ctx, id, tracking.WaitOptions{})
+	cmd, err := c.wait(ctx, id, tracking.WaitOptions{})
 	if err != nil {
 		return cmd, nil, err
 	}

@@ -62,6 +62,18 @@ func (r *registry) forget(a Address) {
 	}
 }
 
+// peek returns the address's server if it is open or being opened, and otherwise nil.
+func (r *registry) peek(a Address) *server {
+	r.mu.Lock()
+	entry := r.entries[a]
+	r.mu.Unlock()
+	if entry == nil {
+		return nil
+	}
+	<-entry.done
+	return entry.server
+}
+
 func (r *registry) addresses() []Address {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -113,7 +125,13 @@ func (c *Core) serverFrom(ctx context.Context, a Address, open func(context.Cont
 		if entry.err != nil || first || !entry.server.stopped() {
 			return entry.server, entry.err
 		}
-		if c.servers.remove(a, entry) {
+		entry.server.restarting.Lock() // until a restart of ours has set its cause
+		if c.servers.peek(a) == entry.server {
+			c.restarts.add(entry.server)
+		}
+		removed := c.servers.remove(a, entry)
+		entry.server.restarting.Unlock()
+		if removed {
 			entry.server.close()
 		}
 	}

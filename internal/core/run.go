@@ -22,7 +22,8 @@ func (c *Core) Submit(ctx context.Context, ref Ref, req Request) (Command, error
 	if err := firstError(c.policy.Allow(ctx, policy.Execute), c.policy.CheckCommand(req.Text)); err != nil {
 		return Command{}, err
 	}
-	p, err := c.locate(ctx, policy.Execute, ref, thePane)
+	defer c.warnOfRestart(ctx, ref.Server)
+	p, err := c.locateFresh(ctx, policy.Execute, ref, thePane)
 	if err != nil {
 		return Command{}, err
 	}
@@ -36,9 +37,14 @@ func (c *Core) Submit(ctx context.Context, ref Ref, req Request) (Command, error
 }
 
 func (c *Core) submit(ctx context.Context, p place, req tracking.Request) (Command, error) {
-	req.Label = c.originOf(p, req).encode()
+	origin := c.originOf(p, req)
+	origin.Advice = append(c.restarts.take(p.address), p.variables.takeNotes(ctx, p.tmux, p.pane)...)
+	req.Label = origin.encode()
 	cmd, err := p.track.Submit(ctx, p.pane, req)
 	if err != nil {
+		for _, note := range origin.Advice {
+			c.Warn(ctx, note)
+		}
 		return Command{}, err
 	}
 	c.listeners.notify()
@@ -64,6 +70,11 @@ func (c *Core) holdWait() (release func(), err error) {
 
 // Wait waits for a command. With [ErrTooManyWaits] it returns the command's present state too.
 func (c *Core) Wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
+	cmd, err := c.wait(ctx, id, opts)
+	return c.explain(cmd), err
+}
+
+func (c *Core) wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
 	cmd, err := c.command(ctx, policy.Results, id)
 	if err != nil || cmd.Status.Final() {
 		return cmd, err

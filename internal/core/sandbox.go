@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
@@ -81,16 +82,25 @@ func (c *Core) openSpec(ctx context.Context, a Address, spec sandbox.Spec) (*ser
 	if filepath.IsAbs(c.settings.Shell) {
 		spec.Programs = append(spec.Programs, c.settings.Shell)
 	}
+	before := time.Now()
 	box, err := sandbox.Open(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	return c.sandboxServer(a, box)
+	s, err := c.sandboxServer(a, box)
+	if err != nil {
+		return nil, err
+	}
+	s.spec = spec
+	if box.Info().Started.Before(before) && box.Stale() == nil {
+		s.variables.update(ctx, s.tmux, box.Variables())
+	}
+	return s, nil
 }
 
 // sandboxServer returns the server inside box, and takes the handle over.
 func (c *Core) sandboxServer(a Address, box *sandbox.Sandbox) (*server, error) {
-	configFile, err := c.writeTmuxConfig(box.SharedDir())
+	configFile, err := c.writeTmuxConfig(box.SharedDir(), variablesProperty.Default(variablesRecord{Global: checksumsOf(box.Variables())}.encode()))
 	if err != nil {
 		return nil, errors.Join(err, box.Close())
 	}
@@ -114,7 +124,7 @@ func (c *Core) sandboxServer(a Address, box *sandbox.Sandbox) (*server, error) {
 }
 
 // writeTmuxConfig writes into a directory that a sandbox may be tampering with.
-func (c *Core) writeTmuxConfig(dir string) (string, error) {
+func (c *Core) writeTmuxConfig(dir, more string) (string, error) {
 	const name = "tmux.conf"
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -126,7 +136,7 @@ func (c *Core) writeTmuxConfig(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = io.WriteString(file, tmuxsvc.Defaults(c.settings.HistoryLimit))
+	_, err = io.WriteString(file, tmuxsvc.Defaults(c.settings.HistoryLimit)+more)
 	if err = errors.Join(err, file.Close()); err == nil {
 		err = root.Rename(draft, name)
 	}

@@ -37,6 +37,12 @@ type server struct {
 	// recorder is nil unless panes are recorded.
 	recorder *cast.Recorder
 
+	// spec is what box was opened with, and is restarted with.
+	spec         sandbox.Spec
+	restarting   sync.Mutex
+	restartCause atomic.Pointer[string]
+	variables    variables
+
 	// used says that tmux has answered, so that having no session is no longer "not yet".
 	used     atomic.Bool
 	creating sync.Mutex

@@ -40,7 +40,7 @@ func (c *Core) AwaitOutput(ctx context.Context, id tracking.ID, watch OutputWatc
 			seen.Matched = cmd.Status.Final() || time.Since(reader.grewAt) >= watch.Idle
 		}
 		if err != nil || seen.Matched || cmd.Status.Final() || time.Now().After(deadline) {
-			return cmd, seen, err
+			return c.explain(cmd), seen, err
 		}
 		if cmd, err = c.await(ctx, cmd, tracking.WaitOptions{Timeout: min(lookEvery, time.Until(deadline))}); err != nil {
 			return cmd, seen, err

@@ -22,7 +22,8 @@ func (c *Core) SubmitUntracked(ctx context.Context, ref Ref, req tracking.Reques
 	if slices.ContainsFunc(in.Strokes, isControl) {
 		op |= policy.RawMode
 	}
-	p, err := c.locate(ctx, op, ref, thePane)
+	defer c.warnOfRestart(ctx, ref.Server)
+	p, err := c.locateFresh(ctx, op, ref, thePane)
 	if err != nil {
 		return Command{}, err
 	}

@@ -67,6 +67,9 @@ func (d *libtmux) runCommand(ctx context.Context, target resolved, in runCommand
 	} else if cmd.Status == tracking.Lost {
 		return out, fmt.Errorf("the command's exit status is unknown: %s", cmd.Reason)
 	}
+	for _, note := range cmd.Advice {
+		mcpserver.Warn(ctx, note)
+	}
 	tail, err := d.core.OutputTail(cmd, lastLines(in.MaxLines))
 	return runCommandOut{
 		Pane: cmd.Pane, ExitStatus: cmd.ExitCode, TimedOut: !cmd.Status.Final(), Elapsed: secondsSince(start),

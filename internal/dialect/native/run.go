@@ -49,7 +49,7 @@ func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
 		CommandID: cmd.ID, Status: cmd.Status, ExitCode: cmd.ExitCode,
 		Output: excerpt.Text, Truncated: excerpt.Truncated, OutputBytes: out.Size(), Cursor: core.OffsetCursor(excerpt.Next),
 		Pane: cmd.Pane, Cwd: cmd.Cwd, DurationMS: cmd.Duration().Milliseconds(),
-		Reason: cmd.Reason, Limit: cmd.Limit, Behind: cmd.Behind, Notes: slices.Clip(cmd.Notes),
+		Reason: cmd.Reason, Limit: cmd.Limit, Behind: cmd.Behind, Notes: slices.Concat(cmd.Notes, cmd.Advice),
 	}
 	if dropped := out.Dropped(); dropped > 0 {
 		result.note("%d bytes in the middle of the output were dropped (TMUX_MCP_MAX_OUTPUT).", dropped)

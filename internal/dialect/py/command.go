@@ -85,6 +85,8 @@ func (d py) commandOf(ctx context.Context, cmd core.Command) (command, error) {
 		out.Warning = "It has not started: it is queued behind " + string(cmd.Behind)
 	case cmd.Limit != "":
 		out.Warning = "It hit the sandbox's limit on " + cmd.Limit
+	default:
+		out.Warning = strings.Join(cmd.Advice, " ")
 	}
 	return out, err
 }

@@ -115,6 +115,9 @@ func (d *rs) commandResult(ctx context.Context, in resultIn) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
+	for _, note := range cmd.Advice {
+		mcpserver.Warn(ctx, note)
+	}
 	snapshot, err := resources.SnapshotOf(ctx, d.core, cmd)
 	snapshot.WaitTimedOut = in.WaitMS > 0 && !cmd.Status.Final()
 	return result{snapshot}, err
