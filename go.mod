@@ -4,7 +4,6 @@ go 1.26.8
 
 require (
 	codeberg.org/go-fonts/dejavu v0.4.0
-	github.com/caarlos0/env/v11 v11.4.2
 	github.com/charmbracelet/x/ansi v0.12.1
 	github.com/clipperhouse/displaywidth v0.11.0
 	github.com/creack/pty v1.1.24

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -19,15 +19,13 @@ const imageWorkspace = "/workspace"
 func (ld *loading) directories(s *Settings) error {
 	if s.StateDir == "" {
 		var ok bool
-		if s.StateDir, ok = ld.host.xdg("XDG_STATE_HOME", ".local/state"); !ok {
+		s.StateDir, ok = ld.host.xdg("XDG_STATE_HOME", ".local/state")
+		if !ok {
 			return errors.New("TMUX_MCP_STATE_DIR: HOME is not set, so it has no default; it takes a path")
 		}
 	}
-	switch s.CommandLog {
-	case "":
+	if s.CommandLog == "" && ld.origins["COMMAND_LOG"] == "" {
 		s.CommandLog = filepath.Join(s.StateDir, "commands.log")
-	case logOff:
-		s.CommandLog = ""
 	}
 	s.SocketDir = filepath.Join(cmp.Or(ld.host.env["TMUX_TMPDIR"], "/tmp"), "tmux-"+strconv.Itoa(os.Getuid()))
 	return ld.workspace(s)
@@ -37,7 +35,7 @@ func (ld *loading) workspace(s *Settings) error {
 	switch {
 	case s.Workspace == "/" && s.Sandboxed():
 		return fmt.Errorf("%s: with / as the workspace a sandbox would confine nothing; it takes the project's directory",
-			ld.places["WORKSPACE"])
+			ld.origins["WORKSPACE"])
 	case s.Workspace != "":
 		return nil
 	case ld.inImage:
@@ -49,9 +47,11 @@ func (ld *loading) workspace(s *Settings) error {
 		return fmt.Errorf("cannot use the current directory as the workspace (%w); set TMUX_MCP_WORKSPACE", err)
 	}
 	home, err := ld.host.directory("~")
-	exposesHome := dir == "/" || err == nil && isWithin(home, dir)
+	holdsHome := err == nil && paths.Within(home, dir)
+	exposesHome := dir == "/" || holdsHome
 	// An unsandboxed compatible dialect starts where the program that it replaces would.
-	if !exposesHome || ld.dialect != Native && !s.Sandboxed() {
+	likeOriginal := ld.dialect != Native && !s.Sandboxed()
+	if !exposesHome || likeOriginal {
 		s.Workspace = dir
 		return nil
 	}
@@ -61,7 +61,8 @@ func (ld *loading) workspace(s *Settings) error {
 		data = s.StateDir + "-data"
 	}
 	scratch := filepath.Join(data, "scratch")
-	if err = os.MkdirAll(scratch, 0o700); err == nil {
+	err = os.MkdirAll(scratch, 0o700)
+	if err == nil {
 		s.Workspace, err = filepath.EvalSymlinks(scratch)
 	}
 	if err != nil {
@@ -78,7 +79,7 @@ func (ld *loading) programs(s *Settings) error {
 	if s.Tmux != "" {
 		path, ok := ld.host.find(s.Tmux)
 		if !ok {
-			return fmt.Errorf("%s: cannot find the program %q; it takes the name or path of tmux", ld.places["TMUX"], s.Tmux)
+			return fmt.Errorf("%s: cannot find the program %q; it takes the name or path of tmux", ld.origins["TMUX"], s.Tmux)
 		}
 		s.Tmux = path
 	}
@@ -88,8 +89,8 @@ func (ld *loading) programs(s *Settings) error {
 			path, ok = ld.host.find(strings.ToLower(s.Shell))
 		}
 		// An image or another host has shells of its own.
-		if !ok && s.Image == "" && s.SSH == "" {
-			return fmt.Errorf("%s: cannot find the program %q; it takes the name or path of a shell", ld.places["SHELL"], s.Shell)
+		if !ok && s.Image == "" && s.Remote.Host == "" {
+			return fmt.Errorf("%s: cannot find the program %q; it takes the name or path of a shell", ld.origins["SHELL"], s.Shell)
 		}
 		s.Shell, s.ShellAsked = cmp.Or(path, s.Shell), true
 		return nil
@@ -107,16 +108,9 @@ func (ld *loading) programs(s *Settings) error {
 	return nil
 }
 
-// servers settles the operator's own server, and the paths that are local only without ssh.
+// servers picks the default server, and makes socket and buffer paths absolute unless that server is remote.
 func (ld *loading) servers(s *Settings) error {
-	if s.SSH != "" {
-		words, err := ld.host.words(s.SSH)
-		if err != nil {
-			return fmt.Errorf("%s: %w", ld.places["SSH"], err)
-		}
-		last := len(words) - 1
-		s.SSH, s.OwnSSHOptions = strings.TrimPrefix(words[last], "ssh://"), words[:last]
-	}
+	s.SSH, s.OwnSSHOptions = s.Remote.Host, s.Remote.Options
 	if s.Socket != "" && s.SocketName != "" {
 		if ld.dialect == Python {
 			s.Socket = ""
@@ -133,15 +127,17 @@ func (ld *loading) servers(s *Settings) error {
 	case s.SocketName != "":
 		s.Rules.Own.Socket = s.SocketPath(s.SocketName)
 	case s.Socket != "":
-		if s.Socket, err = ld.host.absolute(s.Socket); err != nil {
-			return fmt.Errorf("%s: %w", ld.places["SOCKET"], err)
+		s.Socket, err = ld.host.absolute(s.Socket)
+		if err != nil {
+			return fmt.Errorf("%s: %w", ld.origins["SOCKET"], err)
 		}
 		s.Rules.Own.Socket = s.Socket
 	}
-	for name, paths := range map[string][]string{"ALLOWED_SOCKETS": s.AllowedSockets, "ALLOWED_BUFFER_PATHS": s.AllowedBufferPaths} {
-		for i := range paths {
-			if paths[i], err = ld.host.absolute(paths[i]); err != nil {
-				return fmt.Errorf("%s: %w", ld.places[name], err)
+	for name, list := range map[string][]string{"ALLOWED_SOCKETS": s.AllowedSockets, "ALLOWED_BUFFER_PATHS": s.AllowedBufferPaths} {
+		for i := range list {
+			list[i], err = ld.host.absolute(list[i])
+			if err != nil {
+				return fmt.Errorf("%s: %w", ld.origins[name], err)
 			}
 		}
 	}
@@ -150,10 +146,7 @@ func (ld *loading) servers(s *Settings) error {
 
 // confinement refuses a restriction that would be ignored.
 func (ld *loading) confinement(s *Settings) error {
-	s.pidsAsked = ld.places["PIDS"] != ""
-	if slices.Contains(s.Network.Allow, "open") || slices.Contains(s.Network.Allow, "none") {
-		return fmt.Errorf("%s: open and none cannot be part of a list; it takes %s", ld.places["NETWORK"], declared("NETWORK").kind.takes)
-	}
+	s.pidsAsked = ld.origins["PIDS"] != ""
 	if s.Sandboxed() {
 		return nil
 	}
@@ -171,7 +164,7 @@ func (ld *loading) confinement(s *Settings) error {
 	} {
 		if restriction.asked {
 			return fmt.Errorf("%s needs a sandbox, and sandboxing is off; set TMUX_MCP_SANDBOX=auto or remove it",
-				ld.places[restriction.name])
+				ld.origins[restriction.name])
 		}
 	}
 	return nil

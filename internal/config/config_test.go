@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,6 +67,14 @@ func vars(pairs ...string) []string {
 	return pairs
 }
 
+func globs(patterns ...string) (all []policy.Glob) {
+	for _, pattern := range patterns {
+		glob, _ := policy.ParseGlob(pattern) // a bad one equals nothing that was loaded
+		all = append(all, glob)
+	}
+	return all
+}
+
 const rustExample = `[shell]
 type = "ZSH"
 [ssh]
@@ -89,7 +99,7 @@ func TestValues(t *testing.T) {
 	rust := fields{
 		"ShellType": "zsh", "SSH": "user@host", "OwnSSHOptions": []string{"-i", "/my key"}, "Rules.Closed": policy.RawInput,
 		"Rules.AllowedSessions": []string{}, "Rules.AllowedPanes": []string(nil), "Rules.Commands.Mode": policy.Allowlist,
-		"CommandPatterns": []string{"^cargo ", "^a{1,2}"}, "MaxRecordAge": 90 * time.Minute, "MaxRecords": 0,
+		"Rules.Commands.Patterns": []*regexp.Regexp{regexp.MustCompile("^cargo "), regexp.MustCompile("^a{1,2}")}, "MaxRecordAge": 90 * time.Minute, "MaxRecords": 0,
 	}
 	for name, c := range map[string]struct {
 		start start
@@ -110,6 +120,15 @@ func TestValues(t *testing.T) {
 			"Network": sandbox.Network{Isolated: true, Allow: []string{"a.example", "*.b.example"}}, "SuppressHistory": false,
 			"SandboxIdle": time.Duration(0),
 		}},
+		"off": {start{env: vars(
+			"RECORD=off", "COMMAND_LOG=0", "IMAGE=false", "SSH=no", "SOCKET=off", "SOCKET_NAME=off", "MOUNTS=off", "NETWORK=off",
+			"PIDS=false", "CONFIG=off", "ALLOWED_HOSTS=off", "PROTECTED_TARGETS=0",
+		)}, fields{
+			"Record": "", "CommandLog": "", "Image": "", "Rules.Own": policy.Server{}, "Mounts": []sandbox.Mount{}, "Pids": int64(0),
+			"Network": sandbox.Network{Isolated: true}, "Rules.AllowedHosts": []policy.Glob{}, "Rules.Protected": globs("0"),
+		}},
+		"off in the file":       {start{toml: "record = false\nsandbox = false"}, fields{"Record": "", "Tier": Off}},
+		"a directory named off": {start{env: vars("RECORD=./off")}, fields{"Record": "~/project/off"}},
 		"flag, variable, file": {
 			start{args: "--pids 1 --read-only", env: vars("PIDS=2", "CPUS=2"), toml: "pids = 3\ncpus = 3.5\nnetwork = 'none'"},
 			fields{"Pids": int64(1), "CPUs": 2.0, "Network": sandbox.Network{Isolated: true}, "Rules.ReadOnly": true},
@@ -131,8 +150,8 @@ func TestValues(t *testing.T) {
 			env: vars("PROTECTED_TARGETS=d", "ALLOWED_HOSTS=y", "REMOTE_HOST=r", "HOST_SOCKETS=h=/3"),
 		}, fields{
 			"Rules.Own": policy.Server{Host: "r", Socket: "n"}, "SSHOptions": []string{"-p", "22"}, "CommandLog": "",
-			"ProtectedTargets": []string{"a", "b", "c", "d"}, "AllowedHosts": []string{"x", "y"},
-			"Rules.HostSockets": hostSockets([]string{"h=/3", "*=2"}), "Rules.Profile": policy.ProfileFull,
+			"ProtectedTargets": globs("a", "b", "c", "d"), "AllowedHosts": globs("x", "y"),
+			"Rules.HostSockets": []policy.HostSocket{{Hosts: globs("h")[0], Socket: "/3"}, {Hosts: globs("*")[0], Socket: "2"}}, "Rules.Profile": policy.ProfileFull,
 		}},
 		"libtmux variables": {start{name: Libtmux, env: []string{
 			"LIBTMUX_SAFETY=", "LIBTMUX_SOCKET=n", "LIBTMUX_SOCKET_PATH=/p", "LIBTMUX_SUPPRESS_HISTORY=0",
@@ -162,6 +181,33 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestEverySettingReadsOnAndOffAlike(t *testing.T) {
+	takenAsNames := []string{"SHELL", "TMUX", "PROTECTED_TARGETS", "ALLOWED_SESSIONS", "SSH_OPTIONS", "COMMAND_PATTERNS", "TOOLS"}
+	h := host{dir: t.TempDir(), links: map[string]bool{}}
+	for _, d := range declarations() {
+		if slices.Contains(takenAsNames, d.name) {
+			continue
+		}
+		read := func(word string) string {
+			field := reflect.New(reflect.TypeFor[Settings]().FieldByIndex(d.field).Type).Elem()
+			items, err := rawValue{texts: []string{word}}.parse(h, d.kind)
+			if err != nil || d.kind.store(field, items) != nil {
+				return "refused"
+			}
+			return fmt.Sprintf("%#v", field)
+		}
+		for _, words := range [][]string{{"off", "OFF", "false", "no", "none", "0"}, {"on", "True", "yes", "1"}} {
+			for _, word := range words {
+				isNumber := len(word) == 1 && slices.Contains([]string{"N", "SIZE", "TIME"}, d.kind.label)
+				isSocketName := len(word) == 1 && d.name == "SOCKET_NAME"
+				if got, want := read(word), read(words[0]); got != want && !isNumber && !isSocketName {
+					t.Errorf("%s=%s is %s, but %s is %s", d.name, word, got, words[0], want)
+				}
+			}
+		}
+	}
+}
+
 func TestToolLists(t *testing.T) {
 	tools := []policy.Tool{{Name: "a", Groups: policy.Kill}, {Name: "b", Groups: policy.Split}}
 	for _, s := range []start{
@@ -185,6 +231,8 @@ func TestToolLists(t *testing.T) {
 func TestBadValues(t *testing.T) {
 	for want, s := range map[string]start{
 		`TMUX_MCP_SANDBOX: "jail" is not valid; it takes auto, namespaces`: {env: vars("SANDBOX=jail")},
+		`TMUX_MCP_RECORD: "1" is not valid; it takes a path, or off`:       {env: vars("RECORD=1")},
+		`TMUX_MCP_STATE_DIR: "off" is not valid`:                           {env: vars("STATE_DIR=off")},
 		`--dialect: "x" is not valid`:                                      {args: "--dialect x"},
 		`--memory: "512" is not valid; it takes a size from 32MB`:          {args: "--memory 512"},
 		`TMUX_MCP_MAX_BUFFER: "1e30g"`:                                     {env: vars("MAX_BUFFER=1e30g")},

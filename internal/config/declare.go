@@ -2,16 +2,18 @@ package config
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 )
 
 const envPrefix = "TMUX_MCP_"
 
-// declaration is one setting, as its field's tags give it. A way in that it lacks is empty.
+// declaration is one setting, as its field's tags give it. A variable, flag or key that it lacks is empty.
 type declaration struct {
 	name                string
 	variable, flag, key string
+	field               []int // its index in Settings
 	kind                kind
 	fallback            string
 	unset               string
@@ -26,14 +28,15 @@ var declarations = sync.OnceValue(func() []declaration {
 		}
 		for field := range section.Type.Fields() {
 			if field.Tag.Get("env") != "-" {
-				all = append(all, declare(field.Tag, section.Tag.Get("title")))
+				all = append(all, declare(section, field))
 			}
 		}
 	}
 	return all
 })
 
-func declare(tag reflect.StructTag, section string) declaration {
+func declare(section, field reflect.StructField) declaration {
+	tag := field.Tag
 	name := tag.Get("env")
 	d := declaration{
 		name:     name,
@@ -41,10 +44,11 @@ func declare(tag reflect.StructTag, section string) declaration {
 		flag:     strings.ToLower(strings.ReplaceAll(name, "_", "-")),
 		key:      strings.ToLower(name),
 		kind:     kinds()[tag.Get("takes")],
-		fallback: tag.Get("envDefault"),
+		fallback: tag.Get("default"),
 		unset:    tag.Get("unset"),
 		help:     tag.Get("help"),
-		section:  section,
+		section:  section.Tag.Get("title"),
+		field:    slices.Concat(section.Index, field.Index),
 	}
 	if key, ok := tag.Lookup("key"); ok {
 		d.key = strings.TrimPrefix(key, "-")

@@ -46,11 +46,13 @@ type alias struct {
 	note    string
 }
 
-// aliases gives the aliases in force. Of two for one setting and source, the first wins.
+func (a alias) appliesTo(dialect Dialect) bool { return a.dialect == dialect || a.dialect == "" }
+
+// aliases gives the aliases of a dialect. Of two for one setting and source, the first wins.
 func aliases(dialect Dialect) []alias {
 	var own []alias
 	for _, a := range allAliases {
-		if a.dialect == dialect || a.dialect == "" {
+		if a.appliesTo(dialect) {
 			own = append(own, a)
 		}
 	}
@@ -67,8 +69,8 @@ var allAliases = []alias{
 	{dialect: Python, source: fromFlag, name: "allow-host", setting: "ALLOWED_HOSTS"},
 	{dialect: Python, source: fromFlag, name: "host-socket", setting: "HOST_SOCKETS"},
 	{dialect: Python, source: fromFlag, name: "default-capture-lines", setting: "CAPTURE_LINES"},
-	{dialect: Python, source: fromFlag, name: "no-save-commands-history", setting: "COMMAND_LOG", constant: logOff, note: "Keep no command log"},
-	{dialect: Python, source: fromFlag, name: "commands-history-file", setting: "COMMAND_LOG", convert: emptyMeans(logOff), note: "The command log; empty for none"},
+	{dialect: Python, source: fromFlag, name: "no-save-commands-history", setting: "COMMAND_LOG", constant: "off", note: "Keep no command log"},
+	{dialect: Python, source: fromFlag, name: "commands-history-file", setting: "COMMAND_LOG", convert: emptyMeans("off"), note: "The command log; empty for none"},
 	{dialect: Python, source: fromFlag, name: "tools", setting: "TOOLS", convert: emptyMeans("full"), note: "A profile (read, standard or full), or the tools to offer"},
 	{dialect: Python, source: fromFlag, name: "remote-host", setting: "SSH"},
 	{dialect: Python, source: fromEnv, name: "TMUX_MCP_REMOTE_HOST", setting: "SSH"},
@@ -78,7 +80,7 @@ var allAliases = []alias{
 	{dialect: Libtmux, source: fromEnv, name: "LIBTMUX_SOCKET", setting: "SOCKET_NAME"},
 	{dialect: Libtmux, source: fromEnv, name: "LIBTMUX_SOCKET_PATH", setting: "SOCKET"},
 	{dialect: Libtmux, source: fromEnv, name: "LIBTMUX_TMUX_BIN", setting: "TMUX"},
-	{dialect: Libtmux, source: fromEnv, name: "LIBTMUX_MCP_WAIT_MAX_SECONDS", setting: "WAIT_CEILING", convert: waitCeiling, note: "The longest wait in seconds, 30 by default, held to 1..120"},
+	{dialect: Libtmux, source: fromEnv, name: "LIBTMUX_MCP_WAIT_MAX_SECONDS", setting: "WAIT_CEILING", convert: waitCeiling, note: "The longest wait in seconds, 30 by default, limited to 1..120"},
 	{dialect: Libtmux, source: fromEnv, name: "LIBTMUX_MCP_PROMPTS_AS_TOOLS", setting: "PROMPTS_AS_TOOLS", convert: exactlyOne, note: "1 offers the prompts as tools too"},
 	{dialect: Libtmux, source: fromEnv, name: "FASTMCP_LOG_LEVEL", setting: "LOG_LEVEL"},
 
@@ -126,8 +128,9 @@ func precedence(dialect Dialect, setting string) (order []source, union bool) {
 	case dialect == Rust && setting == "SHELL_TYPE":
 		return []source{fromFile, fromFlag, fromEnv}, false
 	}
-	union = dialect == Python && (setting == "ALLOWED_HOSTS" || setting == "HOST_SOCKETS") ||
-		setting == "PROTECTED_TARGETS"
+	isHostList := setting == "ALLOWED_HOSTS" || setting == "HOST_SOCKETS"
+	isPythonHostList := dialect == Python && isHostList
+	union = isPythonHostList || setting == "PROTECTED_TARGETS"
 	return []source{fromFlag, fromEnv, fromFile}, union
 }
 

@@ -33,6 +33,9 @@ allow_kill = false
 ´´´
 
 - A blank value counts as not set. In the file, an allowed list that is ´[]´ allows nothing.
+- ´off´, ´0´, ´false´, ´no´ and ´none´ mean the same, in any letter case: no recording, no image, no limit, no network,
+  no sandbox. A setting that cannot be off refuses them, and a path refuses ´on´, ´1´, ´true´ and ´yes´: write ´./off´ for
+  a file of that name. They are ordinary names for a workspace, a program, a session or a target, as ´0´ and ´1´ are for a socket.
 - Lists are comma-separated, or arrays in the file. A list's flag can be repeated.
 - Sizes count in powers of 1024. Paths may start with ´~/´; relative ones start at the current directory.
 - Started in ´/´, the home directory or above it, the workspace is ´$XDG_DATA_HOME/tmux-mcp/scratch´.
@@ -72,7 +75,7 @@ func settingsPage() string {
 			fmt.Fprintf(&b, "\n## %s\n\n| Variable | Key | Default | Meaning |\n|---|---|---|---|\n", section)
 		}
 		meaning := d.help + "."
-		if d.kind.label != switchLabel {
+		if !d.kind.isSwitch {
 			meaning += " Takes " + d.kind.takes + "."
 		}
 		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", code(d.variable), code(d.key), cmp.Or(code(d.fallback), d.unset, "none"), meaning)

@@ -19,7 +19,7 @@ import (
 const maxFileSize = 1 << 20
 
 // file holds a TOML file's values by their dotted keys.
-type file map[string]written
+type file map[string]rawValue
 
 func readFile(path string) (file, error) {
 	f, err := os.Open(path)
@@ -71,7 +71,7 @@ func (r fileReader) table(prefix string, table map[string]any) error {
 		case isTable && len(r.keysUnder(key)) > 0:
 			err = r.table(key+".", inner)
 		default:
-			err = fmt.Errorf("%s: unknown key; %s", r.place(key), r.suggest(prefix, name))
+			err = fmt.Errorf("%s: unknown key; %s", r.origin(key), r.suggest(prefix, name))
 		}
 		if err != nil {
 			return err
@@ -81,25 +81,26 @@ func (r fileReader) table(prefix string, table map[string]any) error {
 }
 
 func (r fileReader) value(key string, value any) error {
-	w := written{place: r.place(key)}
+	raw := rawValue{origin: r.origin(key)}
 	items, isArray := value.([]any)
-	if w.isArray = isArray; !isArray {
+	raw.isArray = isArray
+	if !isArray {
 		items = []any{value}
 	}
 	for _, item := range items {
 		switch item.(type) {
 		case string, bool, int64, float64:
-			w.texts = append(w.texts, fmt.Sprint(item))
+			raw.texts = append(raw.texts, fmt.Sprint(item))
 		default:
-			return fmt.Errorf("%s: it takes a plain value or a list of them, not a table, a date or a nested list", w.place)
+			return fmt.Errorf("%s: it takes a plain value or a list of them, not a table, a date or a nested list", raw.origin)
 		}
 	}
-	r.values[key] = w
+	r.values[key] = raw
 	return nil
 }
 
-// place names a key with its line, or that of the inline table that holds it.
-func (r fileReader) place(key string) string {
+// origin names a key with its line, or that of the inline table that holds it.
+func (r fileReader) origin(key string) string {
 	for outer := key; ; outer = outer[:max(strings.LastIndexByte(outer, '.'), 0)] {
 		if line, ok := r.lines[outer]; ok {
 			return fmt.Sprintf("%s:%d: %s", r.path, line, key)
@@ -117,7 +118,8 @@ func (r fileReader) keysUnder(table string) []string {
 func (r fileReader) suggest(prefix, name string) string {
 	plain := strings.ToLower(strings.ReplaceAll(name, "-", "_"))
 	for _, d := range declarations() {
-		if d.key != "" && (strings.EqualFold(d.name, plain) || strings.HasSuffix("."+d.key, "."+plain)) {
+		similar := strings.EqualFold(d.name, plain) || strings.HasSuffix("."+d.key, "."+plain)
+		if d.key != "" && similar {
 			return "did you mean " + d.key + "?"
 		}
 	}
@@ -159,7 +161,8 @@ func keyLines(data []byte) map[string]int {
 		var key []string
 		for parts := expression.Key(); parts.Next(); {
 			key = append(key, string(parts.Node().Data))
-			if offset := int(parts.Node().Raw.Offset); offset > counted {
+			offset := int(parts.Node().Raw.Offset)
+			if offset > counted {
 				line, counted = line+bytes.Count(data[counted:offset], []byte("\n")), offset
 			}
 		}

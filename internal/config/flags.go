@@ -38,12 +38,12 @@ func (l *Loader) Choices() map[string][]string {
 func (l *Loader) registerFlags() {
 	l.flags = pflag.NewFlagSet("settings", pflag.ContinueOnError)
 	l.flags.SortFlags = false
-	add := func(name, label, usage string) {
+	add := func(name string, k kind, usage string) {
 		if l.flags.Lookup(name) != nil {
 			return
 		}
-		flag := l.flags.VarPF(&flagValue{label: label}, name, shorthands[l.dialect][name], usage)
-		if label == switchLabel {
+		flag := l.flags.VarPF(&flagValue{label: k.label}, name, shorthands[l.dialect][name], usage)
+		if k.isSwitch {
 			flag.NoOptDefVal = "true"
 		}
 	}
@@ -51,24 +51,22 @@ func (l *Loader) registerFlags() {
 		switch {
 		case a.source != fromFlag:
 		case a.constant != "":
-			add(a.name, switchLabel, a.note)
+			add(a.name, kinds()["switch"], a.note)
 		default:
 			d := declared(a.setting)
-			add(a.name, d.kind.label, cmp.Or(a.note, l.usage(d)))
+			add(a.name, d.kind, cmp.Or(a.note, l.usage(d)))
 		}
 	}
 	for _, d := range declarations() {
 		if d.flag != "" {
-			add(d.flag, d.kind.label, l.usage(d))
+			add(d.flag, d.kind, l.usage(d))
 		}
 	}
 }
 
 func (l *Loader) usage(d declaration) string {
 	usage := d.help
-	switch d.kind.label {
-	case switchLabel, "N", "SIZE", "TIME", "PATH", "DIR", "PROGRAM": // The label says enough.
-	default:
+	if !d.kind.labelSuffices {
 		usage += ". Takes " + d.kind.takes
 	}
 	if fallback := cmp.Or(l.fallback(d), d.unset); fallback != "" {

@@ -10,11 +10,11 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
-// host is the surroundings in which paths are read.
+// host is the environment and directory against which paths are resolved.
 type host struct {
 	env map[string]string
 	dir string
-	// links collects each path that [host.existing] was given by another name than its real one.
+	// links collects the paths given to [host.existing] that go through a symbolic link.
 	links map[string]bool
 }
 

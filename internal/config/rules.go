@@ -3,32 +3,29 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 )
 
-// rules builds the policy. Its globs and patterns were checked as they were read.
+// rules builds the policy.
 func (ld *loading) rules(s *Settings) error {
 	r := &s.Rules
 	r.Off, r.ReadOnly, r.Sandboxed = !s.SecurityEnabled, s.ReadOnly, s.Sandboxed()
 	r.AllowedSockets, r.AllowedSessions, r.AllowedPanes = s.AllowedSockets, s.AllowedSessions, s.AllowedPanes
-	r.AllowedHosts, r.AllowedImages, r.Protected = globs(s.AllowedHosts), globs(s.AllowedImages), globs(s.ProtectedTargets)
-	r.HostSockets = hostSockets(s.HostSockets)
+	r.AllowedHosts, r.AllowedImages, r.Protected = s.AllowedHosts, s.AllowedImages, s.ProtectedTargets
+	r.HostSockets = mergeHostSockets(s.HostSockets)
 	r.Closed = s.closedGates()
 
 	r.Commands.Mode = map[string]policy.FilterMode{"allowlist": policy.Allowlist, "denylist": policy.Denylist}[s.CommandFilter]
-	for _, pattern := range s.CommandPatterns {
-		r.Commands.Patterns = append(r.Commands.Patterns, regexp.MustCompile(pattern))
-	}
-	if len(s.CommandPatterns) > 0 && ld.places["COMMAND_FILTER"] == "" {
-		ld.warn("%s has no effect until TMUX_MCP_COMMAND_FILTER is allowlist or denylist", ld.places["COMMAND_PATTERNS"])
+	r.Commands.Patterns = s.CommandPatterns
+	if len(s.CommandPatterns) > 0 && ld.origins["COMMAND_FILTER"] == "" {
+		ld.warn("%s has no effect until TMUX_MCP_COMMAND_FILTER is allowlist or denylist", ld.origins["COMMAND_PATTERNS"])
 	}
 	if r.Off {
 		s.AllowedBufferPaths = nil
-		ld.warn("%s is false, so the tool filter, the command filter and the rest of [security] do not apply", ld.places["SECURITY"])
+		ld.warn("%s is false, so the tool filter, the command filter and the rest of [security] do not apply", ld.origins["SECURITY"])
 	}
 	return ld.tools(s)
 }
@@ -54,30 +51,18 @@ func (s *Security) closedGates() policy.Group {
 	return closed
 }
 
-func globs(patterns []string) []policy.Glob {
-	if patterns == nil {
-		return nil
-	}
-	compiled := make([]policy.Glob, len(patterns))
-	for i, pattern := range patterns {
-		compiled[i], _ = policy.ParseGlob(pattern)
-	}
-	return compiled
-}
-
-// hostSockets lets a later pair replace an earlier one with the same glob, in its place.
-func hostSockets(pairs []string) []policy.HostSocket {
-	var entries []policy.HostSocket
+// mergeHostSockets lets a later pair replace an earlier one with the same glob, at the earlier position.
+func mergeHostSockets(pairs []policy.HostSocket) []policy.HostSocket {
+	var merged []policy.HostSocket
 	for _, pair := range pairs {
-		hosts, socket, _ := strings.Cut(pair, "=")
-		if i := slices.IndexFunc(entries, func(e policy.HostSocket) bool { return e.Hosts.String() == hosts }); i >= 0 {
-			entries[i].Socket = socket
-			continue
+		i := slices.IndexFunc(merged, func(earlier policy.HostSocket) bool { return earlier.Hosts.String() == pair.Hosts.String() })
+		if i < 0 {
+			merged = append(merged, pair)
+		} else {
+			merged[i] = pair
 		}
-		glob, _ := policy.ParseGlob(hosts)
-		entries = append(entries, policy.HostSocket{Hosts: glob, Socket: socket})
 	}
-	return entries
+	return merged
 }
 
 var profiles = map[string]policy.Profile{
@@ -88,7 +73,7 @@ var safetyTiers = map[string]policy.Profile{
 	"readonly": policy.ProfileRead, "mutating": policy.ProfileStandard, "destructive": policy.ProfileFull,
 }
 
-// tools settles the profile and the tool filter.
+// tools sets the profile and the tool filter.
 func (ld *loading) tools(s *Settings) error {
 	r := &s.Rules
 	switch ld.dialect {
@@ -98,25 +83,27 @@ func (ld *loading) tools(s *Settings) error {
 		r.Profile = safetyTiers[s.Safety]
 	}
 	allow, items := s.ToolsMode == "allow", s.ToolsItems
-	place := cmp.Or(ld.places["TOOLS_ITEMS"], ld.places["TOOLS_MODE"])
+	origin := cmp.Or(ld.origins["TOOLS_ITEMS"], ld.origins["TOOLS_MODE"])
 
 	if profile, ok := profiles[strings.ToLower(s.Tools)]; ok {
-		if ld.places["SAFETY"] != "" {
+		if ld.origins["SAFETY"] != "" {
 			profile = max(profile, r.Profile)
 		}
 		r.Profile = profile
 	} else if s.Tools != "" {
-		place = ld.places["TOOLS"]
-		if allow, items, ok = splitToolList(ld.dialect, s.Tools); !ok {
-			return written{place: place}.invalid(declared("TOOLS").kind, s.Tools, errForm)
+		origin = ld.origins["TOOLS"]
+		allow, items, ok = splitToolList(ld.dialect, s.Tools)
+		if !ok {
+			return rawValue{origin: origin}.invalid(declared("TOOLS").kind, s.Tools, errForm)
 		}
 	}
 	if allow && ld.dialect == Python && r.Profile == policy.ProfileStandard && !strings.EqualFold(s.Tools, "standard") {
-		r.Profile = policy.ProfileFull // There a list of tools takes the default profile's place.
+		r.Profile = policy.ProfileFull // In tmux-mcp-server a list of tools replaces the default profile.
 	}
 	var err error
-	if r.Tools, err = policy.NewToolFilter(allow, items, place); err != nil {
-		return fmt.Errorf("%s: %w", place, err)
+	r.Tools, err = policy.NewToolFilter(allow, items, origin)
+	if err != nil {
+		return fmt.Errorf("%s: %w", origin, err)
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func TestVariablesGiveTheSameSettingsElsewhere(t *testing.T) {
 
 func TestValuesFromAnEnvFile(t *testing.T) {
 	s, _, err := start{env: []string{`TMUX_MCP_PROTECTED_TARGETS="prod*,db"` + "\r", "TMUX_MCP_WORKSPACE_MODE='ro'"}}.load(t)
-	if err != nil || !reflect.DeepEqual(s.ProtectedTargets, []string{"prod*", "db"}) || s.WorkspaceMode != "ro" {
+	if err != nil || !reflect.DeepEqual(s.ProtectedTargets, globs("prod*", "db")) || s.WorkspaceMode != "ro" {
 		t.Errorf("quoted values gave %+v, %v", s, err)
 	}
 	_, _, err = start{env: []string{"TMUX_MCP_NETWORK=a.example\rKEY=secret"}}.load(t)
