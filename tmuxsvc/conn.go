@@ -17,8 +17,8 @@ import (
 const (
 	// maxReply bounds one answer, since a sandboxed server is not trusted.
 	maxReply = 128 << 20
-	// replyTimeout is how long tmux may take to answer before the connection is closed.
-	replyTimeout = 30 * time.Second
+	// replyLimit is how long tmux may take to answer before the connection is closed.
+	replyLimit = 30 * time.Second
 
 	nonceSize = 13
 
@@ -32,7 +32,7 @@ var errNotSent = fmt.Errorf("%w before the command was sent", ErrDisconnected)
 
 // errNoAnswer marks a batch that tmux never answered. It is not sent again: that
 // would multiply the wait, and the batch may be what stalled the server.
-var errNoAnswer = fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, replyTimeout)
+var errNoAnswer = fmt.Errorf("%w: tmux did not answer in %s", ErrDisconnected, replyLimit)
 
 // conn is one control-mode client. Batches are pipelined: each is followed by a
 // command that prints a nonce of its own, which ends its answer.
@@ -82,7 +82,7 @@ func (l *shared) startClient(ctx context.Context, cmds []command, output func([]
 	c.proc = proc
 	go c.read()
 
-	raw, err := c.await(ctx, handshake.reply)
+	raw, err := c.await(ctx, handshake.reply, minDialTimeout)
 	texts, refusal := outputs(parseBlocks(raw, bytes.Count(raw, []byte("%begin ")), fromArgv))
 	switch {
 	case refusal != nil:
@@ -114,7 +114,7 @@ func (c *conn) do(ctx context.Context, cmds ...command) ([]string, error) {
 	if err := c.send(fmt.Appendf(line, "display-message -p %s\n", p.nonce), p); err != nil {
 		return nil, err
 	}
-	raw, err := c.await(ctx, p.reply)
+	raw, err := c.await(ctx, p.reply, 0)
 	blocks := parseBlocks(raw, len(cmds), fromStdin)
 	for i, b := range blocks {
 		if b.late != "" && cmds[i][0] == "save-buffer" {
@@ -147,7 +147,7 @@ func (c *conn) send(line []byte, p pending) error {
 	if ended {
 		return errNotSent
 	}
-	_ = c.proc.Stdin.SetWriteDeadline(time.Now().Add(replyTimeout))
+	_ = c.proc.Stdin.SetWriteDeadline(time.Now().Add(replyLimit))
 	if n, err := c.proc.Stdin.Write(line); err != nil {
 		c.close()
 		if n == 0 {
@@ -157,8 +157,9 @@ func (c *conn) send(line []byte, p pending) error {
 	return nil
 }
 
-func (c *conn) await(ctx context.Context, reply chan answer) ([]byte, error) {
-	timeout := time.NewTimer(replyTimeout)
+func (c *conn) await(ctx context.Context, reply chan answer, atLeast time.Duration) ([]byte, error) {
+	limit := max(replyTimeout(ctx), atLeast)
+	timeout := time.NewTimer(limit)
 	defer timeout.Stop()
 	select {
 	case a := <-reply:
@@ -166,6 +167,9 @@ func (c *conn) await(ctx context.Context, reply chan answer) ([]byte, error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case <-timeout.C:
+		if limit < replyLimit { // other callers may be willing to wait longer
+			return nil, fmt.Errorf("%w in %s: it is stopped or overloaded", ErrTimeout, limit)
+		}
 		c.close()
 		return nil, errNoAnswer
 	}

@@ -29,14 +29,27 @@ func (s *Server) Deliver(ctx context.Context, pane PaneID, input string, files .
 	return s.deliverUnless(ctx, isDead, pane, input, files)
 }
 
-// DeliverTagged is Deliver for a pane that must still have a tag, made of letters
-// and digits. It fails with [ErrPaneDead] otherwise, as when a restarted server has
-// given the id to another pane.
-func (s *Server) DeliverTagged(ctx context.Context, pane PaneID, tag, input string, files ...File) error {
-	if strings.ContainsFunc(tag, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		return fmt.Errorf("the tag %q is not made of letters and digits", tag)
+// DeliverTagged is Deliver for a pane that must still have a tag, from a sender that
+// has not been revoked. Both are made of letters and digits. Otherwise the pane is
+// dead to the caller: a server that has restarted gives the same ids to other panes.
+func (s *Server) DeliverTagged(ctx context.Context, pane PaneID, tag, sender, input string, files ...File) error {
+	if !isWord(tag + sender) {
+		return fmt.Errorf("the tag %q or the sender %q is not made of letters and digits", tag, sender)
 	}
-	return s.deliverUnless(ctx, "#{||:"+isDead+",#{!=:#{"+s.tagOption()+"},"+tag+"}}", pane, input, files)
+	retagged := "#{!=:#{" + s.tagOption() + "}," + tag + "}"
+	revoked := "#{m:*." + sender + ".*,#{" + s.revokedOption() + "}}"
+	return s.deliverUnless(ctx, "#{||:"+isDead+",#{||:"+retagged+","+revoked+"}}", pane, input, files)
+}
+
+// Revoke refuses all later input from a sender of [Server.DeliverTagged] to a pane.
+func (s *Server) Revoke(ctx context.Context, pane PaneID, sender string) error {
+	return s.run(ctx, command{"set-option", "-pa", "-t", pane.arg(), s.revokedOption(), "." + sender + "."})
+}
+
+func (s *Server) revokedOption() string { return s.tagOption() + "-revoked" }
+
+func isWord(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 func (s *Server) deliverUnless(ctx context.Context, gone string, pane PaneID, input string, files []File) error {

@@ -55,7 +55,7 @@ func TestWhatIsGoneIsNeverAnotherPane(t *testing.T) {
 		for name, err := range map[string]error{
 			"KillPane": r.KillPane(r.ctx, gone.ID), "KillWindow": r.KillWindow(r.ctx, gone.Window), "KillSession": r.KillSession(r.ctx, gone.Session),
 			"RenameSession": r.RenameSession(r.ctx, gone.Session, "x"), "RenameWindow": r.RenameWindow(r.ctx, gone.Window, "x"),
-			"SetTitle": r.SetTitle(r.ctx, gone.ID, "x"), "Tag": r.Tag(r.ctx, gone.ID, "x"), "Pipe": r.Pipe(r.ctx, gone.ID, "x", "cat"),
+			"SetTitle": r.SetTitle(r.ctx, gone.ID, "x"), "Tag": r.Tag(r.ctx, gone, "x"), "Pipe": r.Pipe(r.ctx, gone, "x", "cat", ""),
 			"Send": r.Send(r.ctx, gone.ID, tmuxsvc.Stroke{Text: "x"}), "Clear": r.Clear(r.ctx, gone.ID, true),
 			"Synchronize": r.Synchronize(r.ctx, gone.Window, true), "SetZoom": r.SetZoom(r.ctx, gone.ID, true),
 			"SetOption": r.SetOption(r.ctx, gone, tmuxsvc.Scope{}, "@x", new("x")), "Break": r.Break(r.ctx, gone, tmuxsvc.WindowSpec{}),

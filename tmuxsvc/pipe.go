@@ -3,6 +3,7 @@ package tmuxsvc
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -10,26 +11,59 @@ import (
 
 func (s *Server) tagOption() string { return ownOptions + s.cfg.Owner }
 
-// Tag leaves a label on a pane, which [Pane.Tag] then reports.
-func (s *Server) Tag(ctx context.Context, pane PaneID, tag string) error {
-	return s.run(ctx, s.tagCommand(pane, tag))
+// ErrChanged means that a pane's tag or pipe is no longer as the caller saw it.
+var ErrChanged = errors.New("another process has changed the pane's tag or pipe")
+
+// changedPane is no tmux command, so running it fails a batch.
+const changedPane = "pane-has-changed"
+
+// Tag leaves a label on a pane, which [Pane.Tag] then reports. If the pane's tag
+// or pipe is no longer as in pane, it does nothing, and the error is [ErrChanged].
+func (s *Server) Tag(ctx context.Context, pane Pane, tag string) error {
+	return s.tagAnd(ctx, pane, tag)
 }
 
-func (s *Server) tagCommand(pane PaneID, tag string) command {
-	return command{"set-option", "-p", "-t", pane.arg(), s.tagOption(), tag}
+func (s *Server) tagAnd(ctx context.Context, pane Pane, tag string, more ...command) error {
+	now, seen := "#{pane_pipe}", "0"
+	if pane.Piped {
+		seen = "1"
+	}
+	if isWord(pane.Tag) { // any other could not be written in a format
+		now, seen = now+"#{"+s.tagOption()+"}", seen+pane.Tag
+	}
+	err := s.run(ctx, append([]command{
+		{"has-session", "-t", pane.ID.arg()},
+		{"if-shell", "-F", "-t", pane.ID.arg(), "#{!=:" + now + "," + seen + "}", changedPane},
+		{"set-option", "-p", "-t", pane.ID.arg(), s.tagOption(), tag},
+	}, more...)...)
+	if refusal, ok := errors.AsType[*Error](err); ok && strings.HasSuffix(refusal.Message, changedPane) {
+		return ErrChanged
+	}
+	return explainPaste(pane.ID, err)
 }
 
-// Pipe tags a pane and feeds all that it prints from now on to a shell command,
-// which the server runs and which outlives us. A pane has one pipe, so this
-// closes any other.
-func (s *Server) Pipe(ctx context.Context, pane PaneID, tag, shellCommand string) error {
+// Pipe is [Server.Tag] that also feeds all that the pane prints from now on to a
+// shell command, which the server runs and which outlives us. A pane has one pipe,
+// so this closes any other. In the same step it gives the pane input, if there is any.
+func (s *Server) Pipe(ctx context.Context, pane Pane, tag, shellCommand, input string) error {
+	version, err := s.Version(ctx)
+	if err != nil {
+		return err
+	}
 	// pipe-pane expands its command as a format, and with strftime.
 	const option = ownOptions + "pipe"
-	return s.run(ctx,
-		command{"set-option", "-p", "-t", pane.arg(), option, shellCommand},
-		command{"pipe-pane", "-t", pane.arg(), "#{" + option + "}"},
-		command{"set-option", "-pu", "-t", pane.arg(), option},
-		s.tagCommand(pane, tag))
+	cmds := []command{
+		{"if-shell", "-F", "-t", pane.ID.arg(), isDead, deadPane},
+		{"set-option", "-p", "-t", pane.ID.arg(), option, shellCommand},
+		{"pipe-pane", "-t", pane.ID.arg(), "#{" + option + "}"},
+		{"set-option", "-pu", "-t", pane.ID.arg(), option},
+	}
+	if input != "" {
+		scratch := newScratch()
+		cmds = append(cmds, command{"set-buffer", "-b", scratch, "--", input})
+		cmds = append(cmds, pasteCommands(version, isDead, pane.ID, scratch, "-dr")...)
+	}
+	return s.tagAnd(ctx, pane, tag, cmds...)
 }
 
 // Print has text appear on a pane's terminal as if its program had printed it. It

@@ -44,7 +44,7 @@ func TestPipeAndTap(t *testing.T) {
 	pane := r.script(`stty raw -echo; echo ready; exec cat`)
 	r.awaitScreen(pane, "ready")
 	const file = "a#S%d#(cd; touch made)"
-	r.ok(r.Pipe(r.ctx, pane.ID, "label", "cat > '"+r.path(file)+"'"))
+	r.ok(r.Pipe(r.ctx, pane, "label", "cat > '"+r.path(file)+"'", ""))
 	now := r.view(pane).Pane
 	same(r, "piped and tagged", now.Piped && now.Tag == "label", true)
 
@@ -85,7 +85,7 @@ func TestOptionsHooksAndEnvironment(t *testing.T) {
 	option(tmuxsvc.Scope{}, "history-limit", true, tmuxsvc.Option{Name: "history-limit", Index: -1, Value: "2000", Inherited: true})
 	r.ok(r.SetOption(r.ctx, pane, tmuxsvc.Scope{}, "update-environment[3]", new("X")))
 	option(tmuxsvc.Scope{}, "update-environment", false, tmuxsvc.Option{Name: "update-environment", Index: 3, Value: "X"})
-	r.ok(r.Tag(r.ctx, pane.ID, "hidden"))
+	r.ok(r.Tag(r.ctx, pane, "hidden"))
 	option(tmuxsvc.Scope{Level: tmuxsvc.PaneLevel}, "", false)
 	r.fails(r.SetOption(r.ctx, pane, tmuxsvc.Scope{}, "nonsense", new("x")), "nonsense")
 	r.fails(r.SetOption(r.ctx, pane, tmuxsvc.Scope{}, "@#(x)", new("x")), "not the name")

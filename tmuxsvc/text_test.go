@@ -263,7 +263,7 @@ func TestAnyValueRoundTrips(t *testing.T) {
 		r.ok(r.SetOption(r.ctx, pane, tmuxsvc.Scope{}, "@v", &value))
 		r.ok(r.SetEnvironment(r.ctx, pane.Session, "A", &value))
 		r.ok(r.WriteBuffer(r.ctx, "b", strings.NewReader(value)))
-		r.ok(r.Tag(r.ctx, pane.ID, value))
+		r.ok(r.Tag(r.ctx, r.view(pane).Pane.Pane, value))
 		for what, have := range map[string]string{
 			"option":   got(r.Options(r.ctx, pane, tmuxsvc.Scope{}, "@v", false)).or(r)[0].Value,
 			"format":   got(r.Expand(r.ctx, pane.ID, "#{@v}")).or(r),

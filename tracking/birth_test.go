@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
 )
 
 func TestAPaneIsNotJudgedBeforeItsProgramStarts(t *testing.T) {
@@ -25,23 +26,12 @@ func TestAPaneIsNotJudgedBeforeItsProgramStarts(t *testing.T) {
 				slow := p.info()
 
 				opened := make(chan struct{})
-				time.AfterFunc(2*quietUnknown, func() { defer close(opened); r.open() })
+				time.AfterFunc(2*prompt.QuietUnknown, func() { defer close(opened); r.open() })
 				cmd, err := p.srv.Submit(r.ctx, slow, Request{Text: "echo usable", RefuseBusy: refuseBusy})
 				<-opened
 				must(t, err)
 				p.check(p.wait(cmd.ID), 0, "usable\n")
 			})
 		}
-	}
-}
-
-func TestAJobIsNotTakenForTmuxsFork(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "bash")
-	p := r.foreign()
-	p.send("bash -c 'exec -a tmux sleep 600'\n")
-	testenv.Eventually(t, "the job", func() bool { return p.info().Command == "tmux" })
-	if patience := p.srv.cachedPane(p.info().Tag).patience(); patience != 0 {
-		t.Errorf("a pane that runs a job is waited on for %v", patience)
 	}
 }

@@ -6,15 +6,15 @@
 //	cmd, err = srv.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: time.Minute})
 //	out, err := tracker.Output(cmd.ID)
 //
-// All that a pane prints goes through tmux's pipe-pane into its spool, a ring
-// of files that fills whether or not this program runs. Hooks in the pane's
-// shell print invisible markers into that same stream, so a command's start,
-// output, end and exit code are read in the order in which they happened.
+// All that a pane prints goes into its spool (internal/spool). Hooks in its shell
+// print invisible markers into the same stream (internal/shell), so a command's
+// start, output, end and exit code are read in the order in which they happened.
 //
-// Each command has a record on disk, locked by the process that drives it. A
-// record names the command before it in its pane, which makes the queue, and
-// whoever finds an unfinished record unlocked carries on from it.
+// Each unfinished command has one driver (driver.go), which alone changes its status
+// and types into its pane, as the state machine in internal/lifecycle decides. A wait
+// only observes. The command's record (internal/store) names its driver, and when
+// that one's process has ended or is suspended, another takes over (job.go).
 //
-// The markers' key is known to the shell. It stops accidents, such as printing
-// an old spool, and not a command that sets out to forge its own result.
+// The shell knows the key in the markers. It stops accidents, such as printing an
+// old spool, and not a command that sets out to forge its own result.
 package tracking

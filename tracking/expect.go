@@ -2,6 +2,7 @@ package tracking
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
 )
 
 // Expectation is something to wait for in a pane's output.
@@ -39,59 +42,56 @@ const (
 )
 
 // Expect waits for e. info is what tmux just said of the pane.
-func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (Sighting, error) {
-	p, v, err := s.open(ctx, info)
+func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (seen Sighting, err error) {
+	p, entry, err := s.open(ctx, info)
 	if err != nil {
 		return Sighting{}, err
 	}
 	defer p.hold()()
-	began, entry := time.Now(), v
-	timeout := time.NewTimer(e.Timeout)
-	defer timeout.Stop()
-	recheck := time.NewTicker(recheckEvery)
-	defer recheck.Stop()
+	asking, cancel := askingContext(ctx, e.Timeout)
+	defer cancel()
+	began := time.Now()
+	deadline, recheck := began.Add(e.Timeout), began.Add(recheckEvery)
 	var w *window
-	for expired := false; ; v = p.look("") {
+	waitErr := waitFor(ctx, func(next *wakeup) bool {
+		if passed(recheck) {
+			p.verify(asking)
+			recheck = time.Now().Add(recheckEvery)
+		}
+		expired, v := passed(deadline), p.snapshot("")
+		next.output, next.at = v.changed, deadline
+		next.by(recheck)
 		if from, echo := e.origin(&entry, &v); w == nil || w.from != from {
 			w = newWindow(from, echo, info)
 		}
-		seen, err := w.search(p, v.scanned, e.Pattern)
+		seen, err = w.search(p, v.scanned, e.Pattern)
+		if seen.Matched && p.enteringLine(asking, &v, seen.Text) {
+			seen = Sighting{Text: seen.Text}
+			next.by(time.Now().Add(settleWaiting))
+		}
 		idleIn := e.Idle - min(time.Since(began), time.Since(v.printedAt))
-		var again <-chan time.Time
-		if e.Idle > 0 {
-			again = time.After(idleIn)
-		}
-		if seen.Matched && p.enteringLine(ctx, &v, seen.Text) {
-			seen, again = Sighting{Text: seen.Text}, time.After(settleWaiting)
-		}
 		switch {
 		case seen.Matched:
 			p.noteMatch(e.Pattern, w.at)
-			return seen, nil
 		case e.Idle > 0 && idleIn <= 0:
 			seen.Matched = true
-			return seen, nil
 		case err != nil || expired:
-			return seen, err
 		case v.ended():
-			return seen, fmt.Errorf("the wait on pane %s is over: %s", p.id, p.whyEnded(ctx, &v))
+			err = fmt.Errorf("the wait on pane %s is over: %w", p.id, p.whyEnded(asking, &v))
+		default:
+			if e.Idle > 0 {
+				next.by(time.Now().Add(idleIn))
+			}
+			return false
 		}
-		select {
-		case <-v.grown:
-		case <-again:
-		case <-recheck.C:
-			p.verify(ctx)
-		case <-timeout.C:
-			expired = true
-		case <-ctx.Done():
-			return seen, context.Cause(ctx)
-		}
-	}
+		return true
+	})
+	return seen, cmp.Or(waitErr, err)
 }
 
 // origin is where to start looking, and the lines that will be echoed there.
 // entry is the pane as the wait began, and now as it is.
-func (e *Expectation) origin(entry, now *view) (from int64, echo []string) {
+func (e *Expectation) origin(entry, now *snapshot) (from int64, echo []string) {
 	typed := entry.typed
 	if now.typed.count == typed.count {
 		typed = now.typed
@@ -99,15 +99,15 @@ func (e *Expectation) origin(entry, now *view) (from int64, echo []string) {
 	echo = strings.FieldsFunc(typed.text, func(r rune) bool { return r == '\n' || r == '\r' })
 	from = typed.offset
 	switch {
-	case typed.count == 0 && entry.shell.phase == running:
-		from = entry.lastStart
-	case typed.count == 0 && entry.shell.token != "":
+	case typed.count == 0 && entry.shell.Phase == shell.Running:
+		from = entry.LastStart
+	case typed.count == 0 && entry.shell.Hooked():
 		from = entry.scanned
 	case typed.atPrompt && typed.start != 0:
 		from, echo = typed.start, echo[min(1, len(echo)):]
 	case typed.tracked:
-		from = now.scanned // it has yet to start
-	case typed.ahead && now.shell.readyAt > typed.offset:
+		from = now.scanned // it has not started yet
+	case typed.ahead && now.shell.ReadyAt > typed.offset:
 		echo = append(echo, echo...) // by the terminal, then by the line editor
 	}
 	if e.Pattern != nil && e.Pattern.String() == typed.matched && typed.matchedAt > from {
@@ -123,20 +123,20 @@ func (e *Expectation) origin(entry, now *view) (from int64, echo []string) {
 }
 
 // enteringLine reports whether a shell is still at work on a line that was entered
-// at its prompt. What it has drawn meanwhile, suggestions too, need not look like an
+// at its prompt. What it draws meanwhile, such as suggestions, need not look like an
 // echo. A line that starts no command leaves it waiting for input again.
-func (p *pane) enteringLine(ctx context.Context, v *view, drawn string) bool {
+func (p *pane) enteringLine(ctx context.Context, v *snapshot, drawn string) bool {
 	typed, sh := &v.typed, &v.shell
 	switch {
 	case !typed.atPrompt, typed.start != 0, !strings.ContainsAny(typed.text, "\r\n"), v.ended():
 		return false
-	case sh.n > typed.prompt, sh.phase == continuing && sh.readyAt > typed.offset:
+	case sh.N > typed.prompt, sh.Phase == shell.Continuing && sh.ReadyAt > typed.offset:
 		return false
-	case sh.family == fish && !strings.Contains(drawn, "fish: "):
-		return true // it keeps an unfinished entry in the editor, and only an error is news
+	case sh.Family == shell.Fish && !strings.Contains(drawn, "fish: "):
+		return true // it keeps an unfinished entry in the editor, so only an error counts as output
 	}
 	quiet := v.quietFor()
-	return quiet < quietPolling || !p.seemsIdle(ctx, v, quiet)
+	return quiet < prompt.QuietPolling || !p.seemsIdle(ctx, v, quiet)
 }
 
 func (p *pane) noteMatch(pattern *regexp.Regexp, offset int64) {
@@ -167,12 +167,10 @@ func newWindow(from int64, echo []string, info tmuxsvc.Pane) *window {
 func (w *window) search(p *pane, end int64, pattern *regexp.Regexp) (seen Sighting, err error) {
 	for {
 		const step = 256 << 10
-		w.at, err = p.spool.copyRange(w.at, min(end, w.at+step), func(data []byte, _ int64) error {
-			w.take(data, p.prefix)
-			return nil
-		})
+		w.at, err = p.spool.Read(w.at, min(end, w.at+step), func(data []byte, _ int64) { w.take(data, string(p.key)) })
 		text := withoutWrappers(withoutEcho(string(w.cleaner.Pending(bytes.Clone(w.settled.Bytes()))), w.echo))
-		if seen = sight(text, pattern); seen.Matched {
+		seen = findMatch(text, pattern)
+		if seen.Matched {
 			return seen, nil
 		}
 		if w.settled.Len() > 2*matchWindow {
@@ -188,7 +186,7 @@ func (w *window) search(p *pane, end int64, pattern *regexp.Regexp) (seen Sighti
 }
 
 // take cleans the next piece of the spool, less the echo of tracked commands.
-func (w *window) take(data, prefix []byte) {
+func (w *window) take(data []byte, key string) {
 	data = append(w.partial, data...)
 	taken := 0
 	clean := func(end int) {
@@ -196,11 +194,13 @@ func (w *window) take(data, prefix []byte) {
 			_, _ = w.cleaner.Write(data[taken:end]) // a bytes.Buffer cannot fail
 		}
 	}
-	settled := scanMarkers(data, prefix, 0, func(m marker) {
-		clean(int(m.start))
-		taken = int(m.end)
+	settled := shell.Scan(data, key, 0, func(m shell.Marker) {
+		clean(int(m.Start))
+		taken = int(m.End)
 		// bash draws its prompt again, with the marker in it.
-		w.muted = m.kind == markAccept || w.muted && (m.kind == markReady || m.kind == markSync)
+		if m.Kind != shell.MarkReady && m.Kind != shell.MarkSync {
+			w.muted = m.Kind == shell.MarkAccept
+		}
 	})
 	clean(settled)
 	w.partial = data[:copy(data, data[settled:])]
@@ -213,14 +213,14 @@ func withoutWrappers(text string) string {
 	}
 	var kept strings.Builder
 	for line := range strings.Lines(text) {
-		if !strings.Contains(line, "__tm ") && !strings.Contains(line, "__tm_more") {
+		if !shell.IsWrapper(line) {
 			kept.WriteString(line)
 		}
 	}
 	return kept.String()
 }
 
-func sight(text string, pattern *regexp.Regexp) Sighting {
+func findMatch(text string, pattern *regexp.Regexp) Sighting {
 	if pattern != nil && text != "" {
 		if at := pattern.FindStringIndex(text); at != nil {
 			before, match := termtext.Tail(text[:at[0]], matchContext), termtext.Head(text[at[0]:at[1]], matchWindow)

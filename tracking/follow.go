@@ -2,20 +2,23 @@ package tracking
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
 )
 
 // Position is a place in one pane's output. It stays valid across restarts.
 type Position struct {
-	key    spoolKey
+	key    spool.Key
 	offset int64
 }
 
@@ -27,7 +30,7 @@ func (p Position) MarshalText() ([]byte, error) {
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (p *Position) UnmarshalText(text []byte) error {
 	tag, number, _ := strings.Cut(string(text), ".")
-	key, ok := parseKey(tag)
+	key, ok := spool.ParseKey(tag)
 	offset, err := strconv.ParseUint(number, 10, 62)
 	if !ok || err != nil {
 		return fmt.Errorf("%.60q is not a position in a pane's output", text)
@@ -43,7 +46,7 @@ func (s *Server) Position(info tmuxsvc.Pane) (Position, bool) {
 	if p == nil || p.id != info.ID {
 		return Position{}, false
 	}
-	v := p.look("")
+	v := p.snapshot("")
 	return Position{p.key, v.scanned}, !v.ended()
 }
 
@@ -62,20 +65,20 @@ func (s *Server) ReadFrom(ctx context.Context, info tmuxsvc.Pane, from Position,
 		return Chunk{}, fmt.Errorf("the cursor is not from pane %s, or the pane was respawned since: read without it", info.ID)
 	}
 	p, err := s.pane(ctx, from.key, info.ID)
-	if err == nil && p.mirror != nil {
-		err = p.mirror.catchUp(ctx)
+	if err == nil {
+		err = p.spool.CatchUp(ctx)
 	}
 	if err != nil {
 		return Chunk{}, err
 	}
-	v := p.look("")
-	chunk := Chunk{Next: from, Missed: v.closed || v.brokenAt >= from.offset && v.brokenAt > 0}
+	v := p.snapshot("")
+	gapSince := v.GapAt > 0 && v.GapAt >= from.offset
+	chunk := Chunk{Next: from, Missed: v.Closed || gapSince}
 	var raw, text bytes.Buffer
-	end := min(v.scanned, from.offset+int64(max(maxBytes, maxMarker)))
-	chunk.Next.offset, err = p.spool.copyRange(from.offset, end, func(data []byte, skipped int64) error {
+	end := min(v.scanned, from.offset+int64(max(maxBytes, shell.MaxMarker)))
+	chunk.Next.offset, err = p.spool.Read(from.offset, end, func(data []byte, skipped int64) {
 		chunk.Missed = chunk.Missed || skipped > 0
-		_, err := raw.Write(data)
-		return err
+		raw.Write(data)
 	})
 	if err != nil {
 		return Chunk{}, err
@@ -109,23 +112,6 @@ func cutRaw(raw []byte, limit int) int {
 	return min(len(raw), len(termtext.Head(raw, max(min(limit, len(raw)-1), 4))))
 }
 
-// hold keeps the spool from being trimmed or deleted, until release is called.
-func (p *pane) hold() (release func()) {
-	count := func(change int) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.readers += change
-	}
-	count(1)
-	return func() { count(-1) }
-}
-
-func (p *pane) holders() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.readers
-}
-
 // Event is a piece of a pane's raw output, or the start of a tracked command's.
 type Event struct {
 	Data    []byte
@@ -138,6 +124,8 @@ type Follower struct {
 	at      int64
 	events  []Event
 	release func()
+	// skipped is how much the ring dropped before it was read.
+	skipped int64
 }
 
 // Follow follows a pane from now on. info is what tmux just said of it.
@@ -149,7 +137,7 @@ func (s *Server) Follow(ctx context.Context, info tmuxsvc.Pane) (*Follower, erro
 	return &Follower{pane: p, at: v.scanned, release: p.hold()}, nil
 }
 
-// Close ends the following. Call it once.
+// Close releases the follower. Call it once.
 func (f *Follower) Close() { f.release() }
 
 // Position is how far the spool has been read, in whole batches of events.
@@ -157,48 +145,54 @@ func (f *Follower) Position() Position { return Position{f.pane.key, f.at} }
 
 // Rewind goes back to a position of this pane; any other means its first byte.
 func (f *Follower) Rewind(to Position) {
-	if f.at, f.events = 0, nil; to.key == f.pane.key {
+	f.at, f.events = 0, nil
+	if to.key == f.pane.key {
 		f.at = to.offset
 	}
 }
 
 // Next waits for the next event. At the end of the pane or its pipe, the error
 // is [io.EOF]. Output that is already there is returned even if ctx has ended.
-func (f *Follower) Next(ctx context.Context) (Event, error) {
-	for len(f.events) == 0 {
-		v := f.pane.look("")
-		if v.closed {
-			v.scanned = v.brokenAt
-		}
-		if f.at < v.scanned {
-			if err := f.read(v.scanned); err != nil {
-				return Event{}, err
+func (f *Follower) Next(ctx context.Context) (event Event, err error) {
+	closed := f.pane.server.ctx
+	waitErr := waitFor(ctx, func(next *wakeup) bool {
+		for len(f.events) == 0 && err == nil {
+			v := f.pane.snapshot("")
+			switch end := v.recorded(); {
+			case f.at < end:
+				err = f.read(end)
+			case v.ended():
+				err = io.EOF
+			case closed.Err() != nil:
+				err = ErrClosed
+			default:
+				next.output, next.other = v.changed, closed.Done()
+				return false
 			}
-			continue
 		}
-		if v.ended() {
-			return Event{}, io.EOF
-		}
-		select {
-		case <-v.grown:
-		case <-f.pane.server.ctx.Done():
-			return Event{}, ErrClosed
-		case <-ctx.Done():
-			return Event{}, context.Cause(ctx)
-		}
+		return true
+	})
+	err = cmp.Or(waitErr, err)
+	if err == nil {
+		event, f.events = f.events[0], f.events[1:]
 	}
-	event := f.events[0]
-	f.events = f.events[1:]
-	return event, nil
+	return event, err
+}
+
+// recorded is the end of the pane's own output, without the spool's closing marker.
+func (v *snapshot) recorded() int64 {
+	if v.Closed {
+		return v.GapAt
+	}
+	return v.scanned
 }
 
 // read turns the next piece of the spool, up to end, into events.
 func (f *Follower) read(end int64) error {
 	const step = 64 << 10
 	var raw []byte
-	stop, err := f.pane.spool.copyRange(f.at, min(end, f.at+step), func(data []byte, _ int64) error {
-		raw = append(raw, data...)
-		return nil
+	stop, err := f.pane.spool.Read(f.at, min(end, f.at+step), func(data []byte, skipped int64) {
+		raw, f.skipped = append(raw, data...), f.skipped+skipped
 	})
 	taken := 0
 	emit := func(upTo int) {
@@ -206,11 +200,11 @@ func (f *Follower) read(end int64) error {
 			f.events = append(f.events, Event{Data: raw[taken:upTo]})
 		}
 	}
-	settled := scanMarkers(raw, f.pane.prefix, 0, func(m marker) {
-		emit(int(m.start))
-		taken = int(m.end)
-		if m.kind == markStart && m.command.valid() {
-			f.events = append(f.events, Event{Started: m.command})
+	settled := shell.Scan(raw, string(f.pane.key), 0, func(m shell.Marker) {
+		emit(int(m.Start))
+		taken = int(m.End)
+		if m.Kind == shell.MarkStart && ID(m.Command).Valid() {
+			f.events = append(f.events, Event{Started: ID(m.Command)})
 		}
 	})
 	if stop == end {
@@ -224,51 +218,35 @@ func (f *Follower) read(end int64) error {
 // Stream copies a command's raw terminal output to w as it is printed, and
 // returns the command once it has ended.
 func (s *Server) Stream(ctx context.Context, id ID, w io.Writer) (Command, error) {
-	rec, err := s.tracker.record(id)
-	if err != nil {
-		return Command{}, err
-	}
-	p := s.cachedPane(string(rec.Key))
-	if p == nil {
-		return rec.Command, fmt.Errorf("command %s was not submitted by this process", id)
+	j, rec, err := s.follow(ctx, id)
+	p := s.cachedPane(rec.Key)
+	if err != nil || p == nil {
+		return rec.Command, cmp.Or(err, fmt.Errorf("command %s was not submitted by this process", id))
 	}
 	f := &Follower{pane: p, release: p.hold()}
 	defer f.Close()
-
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var cmd Command
-	var waitErr error
-	over := make(chan struct{})
-	go func() {
-		defer close(over)
-		cmd, waitErr = s.Wait(ctx, id, WaitOptions{Timeout: time.Duration(1<<63 - 1)})
-	}()
-	for last := false; ; {
-		v := p.look(id)
-		if err := f.copySpan(&v, w); err != nil {
-			return rec.Command, err
+	waitErr := waitFor(ctx, func(next *wakeup) bool {
+		if j != nil {
+			next.record = j.changed.Next()
+			rec = j.record()
 		}
-		if last {
-			return cmd, waitErr
-		}
-		select {
-		case <-v.grown:
-		case <-over:
-			last = true
-		}
+		v := p.snapshot(id)
+		next.output = v.changed
+		err = cmp.Or(f.copySpan(&v, w), context.Cause(s.ctx))
+		return err != nil || rec.Status.Final()
+	})
+	if f.skipped > 0 {
+		rec.Notes = append(slices.Clip(rec.Notes), fmt.Sprintf("%d bytes were dropped from the stream, because it was read too slowly.", f.skipped))
 	}
+	return rec.Command, cmp.Or(waitErr, err)
 }
 
-func (f *Follower) copySpan(v *view, w io.Writer) error {
-	if v.span.start == 0 {
+func (f *Follower) copySpan(v *snapshot, w io.Writer) error {
+	if v.span.Start == 0 {
 		return nil
 	}
-	f.at = max(f.at, v.span.start)
-	end := v.span.outputEnd(v.scanned)
-	if v.closed {
-		end = min(end, v.brokenAt)
-	}
+	f.at = max(f.at, v.span.Start)
+	end := min(v.span.OutputEnd(v.scanned), v.recorded())
 	for f.at < end {
 		if err := f.read(end); err != nil {
 			return err

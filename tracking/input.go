@@ -2,10 +2,13 @@ package tracking
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
 )
 
 // Typing describes raw input.
@@ -18,52 +21,66 @@ type Typing struct {
 	Settle bool
 }
 
-// typing is the last input that this process gave a pane.
-type typing struct {
+// typedInput is the last input that this process gave a pane.
+type typedInput struct {
 	text string
 	// tracked means a command of ours; atPrompt, that a shell with hooks was
 	// reading; ahead, that such a shell was still busy.
-	tracked, atPrompt, ahead, interrupt bool
-
+	tracked, atPrompt, ahead bool
 	// prompt is the number of the shell's prompt at the time.
 	prompt int64
 
-	count int
-	at    time.Time
+	at time.Time
 	// offset is the spool's end before the input, and start where the first
 	// command after that began its output.
 	offset, start int64
 	// matched is the last pattern found since, and matchedAt where.
 	matched   string
 	matchedAt int64
+
+	inputHistory
 }
 
-// input puts bytes on the pane's terminal, and never on that of a pane which has
-// its id in a later tmux server.
-func (p *pane) input(ctx context.Context, bytes string, files ...tmuxsvc.File) error {
-	return p.server.tmux.DeliverTagged(ctx, p.id, string(p.key), bytes, files...)
+// inputHistory is what is kept from one input to the next.
+type inputHistory struct {
+	count int
+	// enteredAt and interruptedAt are the spool's end at the last Enter and the last Ctrl-C.
+	enteredAt, interruptedAt int64
+	// interruptedRead says that the Ctrl-C reached fish's read builtin.
+	interruptedRead bool
 }
 
-func (p *pane) noteTyping(t typing) {
+func (p *pane) noteInput(t typedInput) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t.count, t.at, t.offset = p.typed.count+1, time.Now(), p.scanned
+	t.inputHistory, t.at, t.offset = p.typed.inputHistory, time.Now(), p.scanned
+	t.count++
+	if strings.ContainsAny(t.text, "\r\n") {
+		t.enteredAt = p.scanned
+	}
 	p.typed = t
 }
 
+func (p *pane) noteInterrupt() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.typed.interruptedAt, p.typed.interruptedRead = p.scanned, p.markers.Shell().ReadAt > p.typed.enteredAt
+}
+
+// A screen has settled after so much quiet: if its program waits for input again,
+// if it also printed nothing, and if it is still at work.
 const (
-	// A screen has settled after settleWaiting of quiet if its program waits for
-	// input again, and otherwise after settleWorking.
 	settleWaiting = 20 * time.Millisecond
 	settleSilent  = 80 * time.Millisecond
 	settleWorking = 500 * time.Millisecond
-	settleAtMost  = 2 * time.Second
+	settleTimeout = 2 * time.Second
 )
 
 // Input has send give a pane raw input, and notes the place so that
 // [Server.Expect] looks only at what follows. info is what tmux just said of the pane.
 func (s *Server) Input(ctx context.Context, info tmuxsvc.Pane, t Typing, send func() error) error {
-	if !t.Settle && info.Tag == "" || info.Dead {
+	noSpoolNeeded := !t.Settle && info.Tag == ""
+	if noSpoolNeeded || info.Dead {
 		return send()
 	}
 	p, v, err := s.open(ctx, info)
@@ -72,47 +89,45 @@ func (s *Server) Input(ctx context.Context, info tmuxsvc.Pane, t Typing, send fu
 	}
 	if v.starting {
 		// Typing at a shell that is still starting would show everything twice.
-		v, _ = p.await(ctx, "", settleAtMost, func(v *view) bool { return v.shell.phase >= ready || v.ended() })
+		v, _ = p.await(ctx, settleTimeout, func(v *snapshot) bool { return v.shell.Phase >= shell.Ready || v.ended() })
 	}
 	v = p.awaitPrompt(ctx, v)
-	hooked := v.shell.token != "" && v.shell.family != posix
-	p.noteTyping(typing{
-		text: t.Text, interrupt: t.Interrupt, prompt: v.shell.n,
-		atPrompt: hooked && v.shell.phase != running, ahead: hooked && v.shell.phase == running,
-	})
+	marksStarts, running := v.shell.Hooked() && v.shell.Family != shell.POSIX, v.shell.Phase == shell.Running
+	if t.Interrupt && running {
+		p.noteInterrupt()
+	}
+	p.noteInput(typedInput{text: t.Text, prompt: v.shell.N, atPrompt: marksStarts && !running, ahead: marksStarts && running})
 	if err := send(); err != nil || !t.Settle {
 		return err
 	}
-	p.settle(ctx, v.printed)
-	return context.Cause(ctx)
+	return p.settle(ctx, v.printed)
 }
 
-// settle waits until the pane has stopped changing, since it had printed before.
-func (p *pane) settle(ctx context.Context, before int64) {
+// settle waits until the pane has stopped changing. before is how much it had printed.
+func (p *pane) settle(ctx context.Context, before int64) error {
 	sent := time.Now()
-	for ctx.Err() == nil && time.Since(sent) < settleAtMost {
-		v := p.look("")
+	return waitFor(ctx, func(next *wakeup) bool {
+		v := p.snapshot("")
 		quiet, needed := min(v.quietFor(), time.Since(sent)), settleWaiting
 		if v.printed == before {
 			needed = settleSilent
 		}
-		if v.ended() || quiet >= settleWorking || quiet >= needed && p.seemsIdle(ctx, &v, quiet) {
-			return
+		next.at = time.Now().Add(max(needed-quiet, settleWaiting/2))
+		if v.ended() || quiet >= settleWorking || time.Since(sent) >= settleTimeout {
+			return true
 		}
-		select {
-		case <-time.After(max(needed-quiet, settleWaiting/2)):
-		case <-ctx.Done():
-		}
-	}
+		return quiet >= needed && p.seemsIdle(ctx, &v, quiet)
+	})
 }
 
-func (p *pane) seemsIdle(ctx context.Context, v *view, quiet time.Duration) bool {
+func (p *pane) seemsIdle(ctx context.Context, v *snapshot, quiet time.Duration) bool {
 	switch fg, _ := p.foreground(); fg.Input {
 	case ttyprobe.Busy:
 		return false
 	case ttyprobe.Unknown:
-		return quiet >= quietUnknown || v.shell.phase == ready && v.shell.readyAt > v.typed.offset
+		newPrompt := v.shell.Phase == shell.Ready && v.shell.ReadyAt > v.typed.offset
+		return newPrompt || quiet >= prompt.QuietUnknown
 	default:
-		return p.drain(ctx, fg, v)
+		return p.syncByProc(ctx, fg, v)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
 )
 
 func TestPrompts(t *testing.T) {
@@ -113,7 +114,7 @@ func TestPromptsWithoutProcfs(t *testing.T) {
 			p.send("x\n")
 			p.check(p.wait(id), 0, "Password: x\n")
 			id = p.start(gated)
-			if got := p.result(p.srv.Wait(p.ctx, id, WaitOptions{Timeout: 2 * quietUnknown, UntilInput: true})); got.Status != Running {
+			if got := p.result(p.srv.Wait(p.ctx, id, WaitOptions{Timeout: 2 * prompt.QuietUnknown, UntilInput: true})); got.Status != Running {
 				p.fail(got, "running")
 			}
 			r.open()

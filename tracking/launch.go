@@ -1,10 +1,13 @@
 package tracking
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"path"
 
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
 )
 
 // Program is what a new pane runs.
@@ -15,53 +18,61 @@ type Program struct {
 	Command string
 }
 
+// openGate is Ctrl-D, for which launch.sh waits so that nothing is printed before the recording begins.
+const openGate = "\x04"
+
+// launchWord is launch.sh's first argument. Other processes find the key by it.
+func (s *Server) launchWord(key spool.Key) string {
+	return "first-" + s.cfg.Tmux.Owner + "-" + string(key)
+}
+
 // Launch has create start a pane, or respawn one, on the argv that it is given.
 // The pane's output is recorded from its first byte, and its shell has hooks.
 func (s *Server) Launch(ctx context.Context, prog Program, create func(argv []string) (tmuxsvc.Pane, error)) (tmuxsvc.Pane, error) {
-	// The lock keeps others from taking the pane for a stranger before it is tagged.
-	lock, err := s.lock()
+	dir, err := s.spoolDir(ctx)
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	defer lock.Close()
-	st, err := s.openSite(ctx)
-	if err != nil {
-		return tmuxsvc.Pane{}, err
-	}
-	if st.apart {
-		return create(prog.plainArgv())
-	}
-	if err := st.install(); err != nil {
-		return tmuxsvc.Pane{}, err
-	}
-	key := newKey(prog.Command == "")
-	argv := []string{"/bin/sh", st.scriptPath("launch.sh"), "gate", st.base(key), prog.Shell}
+	var command []string
 	if prog.Command != "" {
-		argv = append(argv, prog.Command)
+		command = []string{prog.Command}
 	}
-	info, err := create(argv)
+	if !dir.Reachable() {
+		return create(command) // tmux chooses the shell
+	}
+	scripts, err := dir.Scripts()
+	if err != nil {
+		return tmuxsvc.Pane{}, err
+	}
+	key := spool.NewKey(command == nil)
+	argv := []string{"/bin/sh", path.Join(scripts, "launch.sh"), s.launchWord(key), dir.Base(key), prog.Shell}
+	info, err := create(append(argv, command...))
 	if err != nil {
 		return info, err
 	}
-	// Even if the caller has given up, the pane must not be left at the gate.
+	// Even if the caller has given up, the pane must not be left waiting.
 	ctx = context.WithoutCancel(ctx)
-	info.Piped = false
+	err = dir.ReplacePipe(ctx, info, key, openGate)
+	for errors.Is(err, tmuxsvc.ErrChanged) {
+		var now tmuxsvc.Pane
+		if now, err = s.tmux.Resolve(ctx, info.ID.Target()); err == nil && now.Tag != string(key) {
+			err = dir.ReplacePipe(ctx, now, key, openGate)
+		}
+	}
+	if isGone(err) || errors.Is(err, tmuxsvc.ErrPaneDead) {
+		return info, fmt.Errorf("pane %s closed before its shell could start, as when its environment is too large for a process: %v", info.ID, err) //nolint:errorlint // callers would take it for a wrong target
+	} else if err != nil {
+		return info, err
+	}
+	info.Tag, info.Piped = string(key), true
 	p, err := s.pane(ctx, key, info.ID)
 	if err == nil {
-		err = p.feed(ctx, info, 0)
+		p.setInfo(info)
 	}
-	if err == nil {
-		info.Tag, info.Piped = string(key), true
-		p.remember(info)
-	}
-	const endOfFile = "\x04"
-	return info, cmp.Or(err, s.tmux.Deliver(ctx, info.ID, endOfFile))
+	return info, err
 }
 
-// plainArgv leaves the choice of shell to tmux, whose files we cannot see.
-func (p Program) plainArgv() []string {
-	if p.Command != "" {
-		return []string{p.Command}
-	}
-	return nil
+// isGone reports whether err says that a pane, or its whole server, does not exist.
+func isGone(err error) bool {
+	return errors.Is(err, tmuxsvc.ErrNotFound) || errors.Is(err, tmuxsvc.ErrNoServer)
 }

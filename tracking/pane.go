@@ -1,179 +1,153 @@
 package tracking
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
 )
 
+// Past floodBytes of unbroken output a spool is read after pauses, which grow with
+// the flood: waking for each write would take the processor that tmux needs.
 const (
-	// Past floodBytes of unbroken output a spool is read after pauses, which grow
-	// with the flood: waking for each write would take the processor that tmux needs.
 	floodBytes    = 128 << 10
 	minFloodPause = 4 * time.Millisecond
 	maxFloodPause = 32 * time.Millisecond
-	// watchLinger is how long a spool stays watched after anyone cared.
-	watchLinger = 5 * time.Second
 )
 
-// pane follows one spool. It has no goroutine: whoever waits for something
-// reads what is new, on behalf of all.
+// pane reads the markers in one spool. It has no goroutine: whoever takes a
+// snapshot reads what is new, on behalf of all.
 type pane struct {
 	server *Server
-	site   *site
+	dir    *spool.Dir
+	spool  *spool.Spool
+	key    spool.Key
 	id     tmuxsvc.PaneID
-	key    spoolKey
-	spool  *spool
-	prefix []byte
-	mirror *mirror
 	// firstSeen is when this process began to follow the pane.
 	firstSeen time.Time
+	// readers counts those who need the spool kept whole.
+	readers atomic.Int32
+	// confirming is set while [pane.verify] makes sure that the pane has ended.
+	confirming atomic.Bool
 
-	mu    sync.Mutex
-	state paneState
-	// scanned is how far markers have been read, and partial what follows it.
-	scanned int64
+	mu      sync.Mutex
+	markers *shell.State
+	progress
+	// partial follows what has been scanned, and may be the start of a marker.
 	partial []byte
-	// oldest is where reading went on after the ring had dropped unread bytes.
+	// burst is the length of the latest unbroken output.
+	burst int64
+	typed typedInput
+
+	// info is what tmux said of the pane at checkedAt.
+	info       tmuxsvc.Pane
+	checkedAt  time.Time
+	lastSample sample
+	// lastQueued is the last command that this process queued.
+	lastQueued ID
+}
+
+// progress is how far a spool has been read.
+type progress struct {
+	scanned int64
+	// oldest is where reading resumed after the ring had dropped unread bytes.
 	oldest int64
-	// printed is the end of the last byte that was not one of our sync markers.
+	// printed is the end of the last byte that was not a sync marker, which was read at printedAt.
 	printed   int64
 	printedAt time.Time
-	burst     int64
-	synced    int64
-	// failure says why nothing more will come, when no marker could.
-	failure string
-
-	grown    chan struct{}
-	watching bool
-	ticking  bool
-	wanted   time.Time
-
-	info      tmuxsvc.Pane
-	checkedAt time.Time
-	tap       *tap
-	typed     typing
-	lastLook  activity
-	// lastJob is the last command that this process queued.
-	lastJob ID
-	// readers counts those who follow the raw spool, and need it kept.
-	readers int
-
-	adopting sync.Mutex
+	// synced is the number of the last sync marker.
+	synced int64
 }
 
-// view is a pane's state at one moment.
-type view struct {
-	// shell is the innermost one with hooks; it is the zero shell if there is none.
-	shell   shell
-	span    span
-	hasSpan bool
-	cwd     string
-	answer  marker
+func newPane(s *Server, dir *spool.Dir, key spool.Key, id tmuxsvc.PaneID) (*pane, error) {
+	sp, err := dir.Spool(key)
+	return &pane{server: s, dir: dir, spool: sp, key: key, id: id, firstSeen: time.Now(), markers: shell.NewState()}, err
+}
 
-	oldest, scanned, printed, synced int64
-	lastStart, brokenAt              int64
-	printedAt                        time.Time
-	typed                            typing
-
+// snapshot is a pane's state at one moment.
+type snapshot struct {
+	shell.Summary
+	progress
+	shell shell.Shell
+	// span is that of the command that the snapshot was taken for.
+	span  shell.Span
+	typed typedInput
 	// starting says that a shell with hooks is on its way.
 	starting bool
-	closed   bool
-	failure  string
-	// grown closes when there may be more to see.
-	grown <-chan struct{}
+	// err says why nothing more will come, where no marker does.
+	err error
+	// changed closes when there may be more to see.
+	changed <-chan struct{}
 }
 
-func (v *view) ended() bool { return v.closed || v.failure != "" }
+func (v *snapshot) ended() bool { return v.Closed || v.err != nil }
 
-// look reads what is new in the spool and returns the state, with id's span.
-func (p *pane) look(id ID) view {
+// quietFor is the time since the last output or input.
+func (v *snapshot) quietFor() time.Duration {
+	return min(time.Since(v.printedAt), time.Since(v.typed.at))
+}
+
+// snapshot reads what is new in the spool and returns the state, with a command's span.
+func (p *pane) snapshot(id ID) snapshot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.wanted = time.Now()
-	if p.mirror != nil && !p.state.closed {
-		p.mirror.start()
+	var pause time.Duration
+	if p.burst > floodBytes && p.inBurst() {
+		pause = p.floodPause()
 	}
-	// Watch before reading, or a write in between would wake nobody.
-	if p.flooding() {
-		p.tick()
-	} else if !p.watching {
-		p.watch()
+	changed := p.spool.Changed(pause)
+	if _, err := p.spool.Read(p.scanned+int64(len(p.partial)), spool.ToEnd, p.scan); err != nil && p.spool.Err() == nil {
+		p.spool.SetErr(fmt.Errorf("the pane's output cannot be read: %w", err))
 	}
-	if err := p.scan(); err != nil {
-		p.failure = fmt.Sprintf("the pane's output cannot be read: %v", err)
+	v := snapshot{
+		Summary: p.markers.Summary, progress: p.progress, shell: p.markers.Shell(), span: p.markers.Span(string(id)),
+		typed: p.typed, err: p.spool.Err(), changed: changed,
 	}
-	v := view{
-		oldest: p.oldest, scanned: p.scanned, printed: p.printed, synced: p.synced,
-		lastStart: p.state.lastStart, brokenAt: p.state.brokenAt, closed: p.state.closed, cwd: p.state.cwd,
-		answer: p.state.answer, printedAt: p.printedAt, typed: p.typed, failure: p.failure, grown: p.grown,
-	}
-	if top := p.state.top(); top != nil {
-		v.shell = *top
-	} else {
-		v.starting = p.state.restarting || p.key.launched() && len(p.state.shells) == 0 && p.oldest == 0 && p.state.brokenAt == 0
-	}
-	if sp := p.state.spans[id]; sp != nil {
-		v.span, v.hasSpan = *sp, true
-	}
+	firstShellDue := p.key.Launched() && !p.markers.HadShell() && p.oldest == 0 && v.GapAt == 0
+	shellDue := firstShellDue || v.Restarting
+	v.starting = shellDue && !v.shell.Hooked()
 	return v
 }
 
-func (p *pane) scan() error {
-	buf := readBuffers.Get().(*[128 << 10]byte)
-	defer readBuffers.Put(buf)
-	// The bound is more than a ring holds, and stops a sandbox feeding us for ever.
-	for until := p.scanned + 32*segmentBytes; p.scanned < until; {
-		kept := copy(buf[:], p.partial)
-		end := p.scanned + int64(kept)
-		data, at, err := p.spool.read(buf[kept:], end)
-		if len(data) == 0 {
-			return err
-		}
-		more := kept+len(data) == len(buf) || (at+int64(len(data)))%segmentBytes == 0
-		if at == end {
-			data = buf[:kept+len(data)]
-		} else {
-			p.scanned, p.oldest = at, at
-		}
-		p.consume(data)
-		if !more {
-			break
-		}
+// scan applies the markers in the next piece of the spool.
+func (p *pane) scan(data []byte, skipped int64) {
+	if skipped > 0 {
+		p.scanned += int64(len(p.partial)) + skipped
+		p.oldest = p.scanned
+	} else if len(p.partial) > 0 {
+		data = append(p.partial, data...)
 	}
-	return nil
-}
-
-// consume applies the markers in data, which starts at p.scanned.
-func (p *pane) consume(data []byte) {
-	printed, after, prompted := p.printed, p.scanned, false
-	settled := scanMarkers(data, p.prefix, p.scanned, func(m marker) {
-		if m.kind != markSync {
-			p.state.apply(m)
-			prompted = prompted || m.kind == markPrompt || m.kind == markIdle
-			if p.typed.start == 0 && p.state.lastStart > p.typed.offset {
-				p.typed.start = p.state.lastStart
+	printed, afterSync, prompted := p.printed, p.scanned, false
+	n := shell.Scan(data, string(p.key), p.scanned, func(m shell.Marker) {
+		if m.Kind == shell.MarkSync {
+			if m.Start > afterSync {
+				printed = m.Start
 			}
+			p.synced, afterSync = m.N, m.End
 			return
 		}
-		if m.start > after {
-			printed = m.start
+		p.markers.Apply(m)
+		prompted = prompted || m.Kind == shell.MarkPrompt || m.Kind == shell.MarkIdle
+		if p.typed.start == 0 && p.markers.LastStart > p.typed.offset {
+			p.typed.start = p.markers.LastStart
 		}
-		p.synced, after = m.n, m.end
 	})
-	p.partial = append(p.partial[:0], data[settled:]...)
-	if p.scanned += int64(settled); p.scanned > after {
+	p.partial = bytes.Clone(data[n:])
+	p.scanned += int64(n)
+	if p.scanned > afterSync {
 		printed = p.scanned
 	}
 	if printed != p.printed {
-		if time.Since(p.printedAt) > 2*p.floodPause() {
+		if !p.inBurst() {
 			p.burst = 0
 		}
-		p.burst += int64(settled)
+		p.burst += int64(n)
 		p.printed, p.printedAt = printed, time.Now()
 	}
 	if prompted {
@@ -185,101 +159,74 @@ func (p *pane) floodPause() time.Duration {
 	return min(minFloodPause*time.Duration(1+p.burst>>20), maxFloodPause)
 }
 
-func (p *pane) flooding() bool {
-	return p.burst > floodBytes && time.Since(p.printedAt) < 2*p.floodPause()
-}
+func (p *pane) inBurst() bool { return time.Since(p.printedAt) < 2*p.floodPause() }
 
-func (p *pane) watchedDir() string { return filepath.Join(p.site.readDir, string(p.key)) }
-
-func (p *pane) watch() {
-	err := p.server.tracker.watcher.add(p.watchedDir(), func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if time.Since(p.wanted) > watchLinger {
-			p.unwatch()
-		}
-		p.wakeLocked()
+// await waits until done accepts a snapshot, for at most timeout, and returns the last one.
+func (p *pane) await(ctx context.Context, timeout time.Duration, done func(*snapshot) bool) (v snapshot, met bool) {
+	deadline := time.Now().Add(timeout)
+	_ = waitFor(ctx, func(next *wakeup) bool { // met says enough
+		v = p.snapshot("")
+		met, next.output, next.at = done(&v), v.changed, deadline
+		return met || passed(deadline)
 	})
-	if p.watching = err == nil; err != nil {
-		p.failure = fmt.Sprintf("the pane's output cannot be followed: %v", err)
+	return v, met
+}
+
+// atPrompt reports whether the markers alone show a shell that is ready for a command.
+func (p *pane) atPrompt(v *snapshot) bool {
+	return v.shell.Phase == shell.Ready && !v.shell.Outdated && !v.ended() && !p.lineEntered(v)
+}
+
+// awaitPrompt gives a shell that is between a command and its next prompt a moment to get there.
+func (p *pane) awaitPrompt(ctx context.Context, v snapshot) snapshot {
+	const slowPrompt = 250 * time.Millisecond
+	arrived := func(v *snapshot) bool { return !v.shell.Hooked() || v.shell.Phase != shell.Prompting || v.ended() }
+	if !arrived(&v) {
+		v, _ = p.await(ctx, slowPrompt, arrived)
 	}
+	return v
 }
 
-func (p *pane) unwatch() {
-	if p.watching {
-		p.server.tracker.watcher.remove(p.watchedDir())
-		p.watching = false
+// lineEntered reports whether a POSIX shell's last prompt may have been answered. Such
+// a shell prints no marker when a person starts a command, but the Enter is echoed.
+func (p *pane) lineEntered(v *snapshot) (entered bool) {
+	if v.shell.Family != shell.POSIX {
+		return false
+	} else if v.printed-v.shell.ReadyAt > shell.MaxPrompt {
+		return true
 	}
+	_, err := p.spool.Read(v.shell.ReadyAt, v.printed, func(data []byte, _ int64) {
+		entered = entered || bytes.IndexByte(data, '\n') >= 0
+	})
+	return entered || err != nil
 }
 
-func (p *pane) tick() {
-	p.unwatch()
-	if !p.ticking {
-		p.ticking = true
-		time.AfterFunc(p.floodPause(), func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.ticking = false
-			p.wakeLocked()
-		})
-	}
-}
-
-func (p *pane) wakeLocked() {
-	close(p.grown)
-	p.grown = make(chan struct{})
-}
-
-// fail tells everyone who waits on the pane that nothing more will come.
-func (p *pane) fail(reason string) {
+// pin keeps a command's span until unpin is called.
+func (p *pane) pin(id ID) (unpin func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.failure = reason
-	p.wakeLocked()
-}
-
-// await waits until done accepts the state, for at most limit.
-func (p *pane) await(ctx context.Context, id ID, limit time.Duration, done func(*view) bool) (view, bool) {
-	timeout := time.NewTimer(limit)
-	defer timeout.Stop()
-	for {
-		v := p.look(id)
-		if done(&v) {
-			return v, true
-		}
-		select {
-		case <-v.grown:
-		case <-timeout.C:
-			return v, false
-		case <-ctx.Done():
-			return v, false
-		}
+	p.markers.Pin(string(id))
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.markers.Unpin(string(id))
 	}
 }
 
-// remember keeps what tmux last said of the pane.
-func (p *pane) remember(info tmuxsvc.Pane) {
+// hold keeps the spool from being trimmed or deleted until release is called.
+func (p *pane) hold() (release func()) {
+	p.readers.Add(1)
+	return func() { p.readers.Add(-1) }
+}
+
+func (p *pane) setInfo(info tmuxsvc.Pane) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.info, p.checkedAt = info, time.Now()
 }
 
-func (p *pane) known() tmuxsvc.Pane {
+func (p *pane) lastInfo() tmuxsvc.Pane {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.info
-}
-
-func (p *pane) close() {
-	p.mu.Lock()
-	p.unwatch()
-	t := p.tap
-	p.mu.Unlock()
-	if t != nil {
-		t.stop()
-	}
-	if p.mirror != nil {
-		p.mirror.stop()
-	}
-	p.spool.close()
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
 )
 
 func (p *term) status(id ID) Command {
@@ -132,7 +134,7 @@ func TestCtrlC(t *testing.T) {
 		for _, text := range []string{"sh -c 'echo started; exec sleep 100'", "true\nsh -c 'echo started; exec sleep 100'", loop} {
 			id := p.start(text)
 			if r.shell == "fish" && strings.Contains(text, "while") {
-				p.send(interrupt) // only we can tell that this loop did not just end
+				p.send(shell.Interrupt) // only we can tell that this loop did not just end
 			} else {
 				p.tmux("send-keys", "-t", p.id.String(), "C-c")
 			}
@@ -173,7 +175,7 @@ func TestForcedCancel(t *testing.T) {
 func TestPaneEnds(t *testing.T) {
 	eachOrigin(t, []string{"bash"}, func(_ *testing.T, first *term) {
 		open := first.foreign
-		if first.usable(); spoolKey(first.info().Tag).launched() {
+		if first.usable(); spool.Key(first.info().Tag).Launched() {
 			open = first.launch
 		}
 		for _, end := range []string{"kill-pane -t ID", "respawn-pane -k -t ID", "kill-server"} {
@@ -298,11 +300,13 @@ func TestProcessEndsBetweenRecordingAndSending(t *testing.T) {
 		p.usable()
 		p.awaitEditor()
 		pane := p.srv.cachedPane(p.info().Tag)
-		rec, err := p.srv.newRecord(p.info(), Request{Text: "echo ran >>once; cat once"})
+		rec := p.srv.newRecord(p.info(), Request{Text: "echo ran >>once; cat once"})
+		d, err := p.srv.enqueue(pane, rec)
 		must(t, err)
-		j, _, err := p.srv.enqueue(pane, rec, false)
-		must(t, err)
-		p.srv.release(j)
+		d.view = pane.snapshot("")
+		d.recordStart(r.ctx)
+		p.srv.Close()
+		d.job.start(d)
 		p = p.restart()
 		p.expect("cat once", 0, "ran\n")
 		p.check(p.wait(rec.ID), 0, "ran\n")

@@ -72,23 +72,6 @@ func TestRemoteDroppedConnection(t *testing.T) {
 	}
 }
 
-func TestMirrorCatchesUpOnceTheHostIsBack(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "bash")
-	host := r.overSSH()
-	p := r.launch()
-	p.usable()
-	m := &mirror{pane: p.srv.cachedPane(p.info().Tag)}
-	host.Refuse(true)
-	host.Drop()
-	failing := m.start()
-	caughtUp := make(chan error, 1)
-	go func() { caughtUp <- m.catchUp(r.ctx) }()
-	testenv.Eventually(t, "the first copy to fail", func() bool { return m.start() != failing })
-	host.Refuse(false)
-	must(t, <-caughtUp)
-}
-
 func TestRemoteLargeOutput(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "bash")

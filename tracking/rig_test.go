@@ -15,6 +15,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
 )
 
 var (
@@ -227,6 +229,13 @@ func (p *term) info() tmuxsvc.Pane {
 	return info
 }
 
+func (p *term) spoolDir() string { return filepath.Join(p.srv.privateDir, spoolsDir, p.info().Tag) }
+
+// stored is the path of a command's record or output.
+func (r *rig) stored(id ID, suffix string) string {
+	return filepath.Join(r.opts.StateDir, "commands", string(id)+suffix)
+}
+
 // modesStall reports a tmux in which copy-mode stops the pane, so that
 // delivering anything first has to end it.
 func (p *term) modesStall() bool {
@@ -275,7 +284,7 @@ func (p *term) awaitReader() {
 func (p *term) awaitEditor() {
 	p.t.Helper()
 	pane := p.srv.cachedPane(p.info().Tag)
-	p.await("the next prompt", func() bool { return pane.atPrompt(new(pane.look(""))) })
+	p.await("the next prompt", func() bool { return pane.atPrompt(new(pane.snapshot(""))) })
 	p.awaitReader()
 }
 
@@ -285,16 +294,14 @@ func (p *term) answer(text string) {
 	p.t.Helper()
 	p.send(text)
 	pane := p.srv.cachedPane(p.info().Tag)
-	p.await("the input to be taken", func() bool { return pane.activity(p.ctx).attention >= listening })
+	p.await("the input to be taken", func() bool { return pane.sample(p.ctx).waiting >= prompt.Listening })
 }
 
 // evidence is what a failure is best understood by.
 func (p *term) evidence() string {
 	var raw []byte
 	if info, err := p.srv.Tmux().Resolve(p.ctx, p.id.Target()); err == nil {
-		if site, err := p.srv.openSite(p.ctx); err == nil {
-			raw, _ = site.root.ReadFile(info.Tag + "/0")
-		}
+		raw, _ = os.ReadFile(filepath.Join(p.srv.privateDir, spoolsDir, info.Tag, "0"))
 		raw = []byte(strings.ReplaceAll(string(raw), "7770;"+info.Tag+";", ""))
 	}
 	return "screen:\n" + p.screen() + "\nspool: " + strconv.Quote(string(raw[max(0, len(raw)-1200):]))
@@ -404,6 +411,6 @@ func (r *rig) open() { r.write("gate", "") }
 // send types raw input, and waits for the screen to settle.
 func (p *term) send(text string) {
 	p.t.Helper()
-	typing := Typing{Text: text, Interrupt: text == interrupt, Settle: true}
+	typing := Typing{Text: text, Interrupt: text == shell.Interrupt, Settle: true}
 	must(p.t, p.srv.Input(p.ctx, p.info(), typing, func() error { return p.srv.Tmux().Deliver(p.ctx, p.id, text) }))
 }

@@ -2,19 +2,25 @@ package tracking
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
-	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/store"
 )
 
-// ErrClosed ends a call on a [Server] that was closed under it.
+// Each server has a directory in serversDir. Unless it is a sandbox's, its spools are in spoolsDir there.
+const serversDir, spoolsDir = "servers", "spools"
+
+// ErrClosed ends a call on a [Server] that is closed meanwhile.
 var ErrClosed = errors.New("the connection to the server was closed")
 
 // ServerConfig describes a tmux server whose commands are to be tracked.
@@ -46,37 +52,33 @@ type Server struct {
 	tracker *Tracker
 	cfg     ServerConfig
 	tmux    *tmuxsvc.Server
-	owner   string
-	// dir holds queues and locks, out of a sandbox's reach.
-	dir string
+	// privateDir holds the queues, out of a sandbox's reach.
+	privateDir string
 
+	// ctx ends with Close, which then waits for the workers.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	workers sync.WaitGroup
 
-	siting sync.Mutex
-	site   *site
+	opening sync.Mutex
+	spools  *spool.Dir
 
 	mu    sync.Mutex
-	panes map[spoolKey]*pane
+	panes map[spool.Key]*pane
 	// sweepIn counts down the panes to open before the next sweep.
-	sweepIn int
-	// sweepDue is set while a sweep that was asked for has yet to look.
-	sweepDue atomic.Bool
+	sweepIn     int
+	sweepQueued atomic.Bool
 }
 
 // Server returns a Server without contacting it.
 func (t *Tracker) Server(cfg ServerConfig) *Server {
-	owner := digest(t.opts.StateDir, cfg.Name)
-	cfg.Tmux.Starter, cfg.Tmux.Owner = cfg.Starter, owner
-	dir := filepath.Join(t.opts.StateDir, "servers", owner)
-	if cfg.RemoteTemp == "" { // connecting over ssh is too slow to hold others up for
+	digest := sha256.Sum256([]byte(t.opts.StateDir + "\x00" + cfg.Name))
+	cfg.Tmux.Starter, cfg.Tmux.Owner = cfg.Starter, hex.EncodeToString(digest[:5])
+	dir := filepath.Join(t.opts.StateDir, serversDir, cfg.Tmux.Owner)
+	if cfg.RemoteTemp == "" { // connecting over ssh would hold the lock for too long
 		cfg.Tmux.LockFile = filepath.Join(dir, "tmux.lock")
 	}
-	s := &Server{
-		tracker: t, cfg: cfg, tmux: tmuxsvc.New(cfg.Tmux), owner: owner, dir: dir,
-		panes: map[spoolKey]*pane{},
-	}
+	s := &Server{tracker: t, cfg: cfg, tmux: tmuxsvc.New(cfg.Tmux), privateDir: dir, panes: map[spool.Key]*pane{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -87,33 +89,30 @@ func (t *Tracker) Server(cfg ServerConfig) *Server {
 // Tmux is the connection to the server.
 func (s *Server) Tmux() *tmuxsvc.Server { return s.tmux }
 
-// Close lets go of the server. Its commands go on.
+// Close disconnects from the server. Its commands go on.
 func (s *Server) Close() {
 	s.mu.Lock()
 	s.cancel(ErrClosed)
+	panes := s.panes
+	s.panes = map[spool.Key]*pane{}
 	s.mu.Unlock()
 	s.workers.Wait()
-
-	s.mu.Lock()
-	panes := s.panes
-	s.panes = map[spoolKey]*pane{}
-	s.mu.Unlock()
 	for _, p := range panes {
-		p.close()
+		p.spool.Close()
 	}
 	s.tmux.Close()
-	s.siting.Lock()
-	if s.site != nil {
-		_ = s.site.root.Close()
+	s.opening.Lock()
+	if s.spools != nil {
+		s.spools.Close()
 	}
-	s.siting.Unlock()
+	s.opening.Unlock()
 	s.tracker.mu.Lock()
 	defer s.tracker.mu.Unlock()
 	delete(s.tracker.servers, s)
 }
 
-// background runs work in a goroutine that Close waits for. It reports false,
-// and does not, once the server is closed.
+// background runs work in a goroutine that Close waits for. Once the server is
+// closed it does nothing, and returns false.
 func (s *Server) background(work func()) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -124,41 +123,65 @@ func (s *Server) background(work func()) bool {
 	return true
 }
 
-// lock takes the server's lock, which keeps processes from both opening a
-// pane's pipe. Closing the file releases it.
-func (s *Server) lock() (*os.File, error) {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+// spoolDir returns the directory of the server's spools, which it prepares on first use.
+func (s *Server) spoolDir(ctx context.Context) (_ *spool.Dir, err error) {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	if s.ctx.Err() != nil {
+		return nil, ErrClosed
+	} else if s.spools != nil {
+		return s.spools, nil
+	}
+	cfg := spool.Config{
+		Tmux: s.tmux, Starter: s.cfg.Starter, Local: s.cfg.SharedDir, Shared: s.cfg.SharedDir != "",
+		Private: s.privateDir, RingBytes: s.tracker.opts.MaxOutputBytes, Watcher: &s.tracker.watcher,
+	}
+	ours := s.privateDir
+	if !cfg.Shared {
+		ours = filepath.Join(ours, spoolsDir)
+		cfg.Local = ours
+	}
+	if s.cfg.RemoteTemp != "" {
+		cfg.Remote = path.Join(s.cfg.RemoteTemp, "tmux-mcp-"+s.cfg.Tmux.Owner)
+	}
+	if err := os.MkdirAll(ours, 0o700); err != nil {
 		return nil, err
 	}
-	return openLocked(s.dir, os.O_RDONLY)
+	s.spools, err = spool.Open(ctx, cfg)
+	return s.spools, err
 }
 
-func (s *Server) ringSegments() int64 { return s.tracker.opts.MaxOutputBytes/segmentBytes + 2 }
+// queue lists the commands of the pane with a key, in the order in which they run.
+func (s *Server) queue(key spool.Key) store.Log {
+	return store.Log(filepath.Join(s.privateDir, string(key)+".queue"))
+}
+
+// previous returns the command before rec in its queue.
+func (s *Server) previous(rec store.Record) ID {
+	if rec.After != "" {
+		return rec.After
+	}
+	return s.queue(spool.Key(rec.Key)).Before(rec.ID)
+}
 
 func (s *Server) cachedPane(tag string) *pane {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.panes[spoolKey(tag)]
+	return s.panes[spool.Key(tag)]
 }
 
-// pane returns the one follower of a spool.
-func (s *Server) pane(ctx context.Context, key spoolKey, id tmuxsvc.PaneID) (*pane, error) {
+// pane returns this process's one reader of a spool.
+func (s *Server) pane(ctx context.Context, key spool.Key, id tmuxsvc.PaneID) (*pane, error) {
 	if p := s.cachedPane(string(key)); p != nil {
 		return p, nil
 	}
-	st, err := s.openSite(ctx)
+	dir, err := s.spoolDir(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := st.root.Mkdir(string(key), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	p, err := newPane(s, dir, key, id)
+	if err != nil {
 		return nil, err
-	}
-	p := &pane{
-		server: s, site: st, id: id, key: key, prefix: []byte(markerPrefix(key)), firstSeen: time.Now(),
-		spool: &spool{root: st.root, key: key, copied: st.remote}, state: newPaneState(), grown: make(chan struct{}),
-	}
-	if st.remote {
-		p.mirror = &mirror{pane: p}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -169,7 +192,8 @@ func (s *Server) pane(ctx context.Context, key spoolKey, id tmuxsvc.PaneID) (*pa
 		return first, nil
 	}
 	s.panes[key] = p
-	if s.sweepIn--; s.sweepIn < 0 {
+	s.sweepIn--
+	if s.sweepIn < 0 {
 		s.sweepIn = max(4, len(s.panes)/4)
 		s.workers.Go(s.sweep)
 	}

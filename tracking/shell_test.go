@@ -134,7 +134,7 @@ func TestNothingPrintedPassesForACompletion(t *testing.T) {
 	eachShell(t, allShells, func(_ *testing.T, r *rig) {
 		p := r.launch()
 		p.expect("true", 0, "")
-		spool := filepath.Join(p.srv.site.dir, p.info().Tag, "0")
+		spool := p.spoolDir() + "/0"
 		for _, text := range []string{
 			"cp " + spool + " copy; cat copy copy", "env", "set", r.pick(`echo "$PS1" "$PS0"`, "functions __tm_prompt"),
 			r.pick("set -x", "set fish_trace 1"), "cat copy",
@@ -403,7 +403,7 @@ func TestRCFileThatAsks(t *testing.T) {
 		p := r.launch()
 		id := p.submit("echo $answer")
 		testenv.Eventually(t, "a note on why it is queued", func() bool {
-			return p.result(p.srv.Wait(r.ctx, id, WaitOptions{Timeout: firstPause})).noted("waits for input")
+			return p.result(p.srv.Wait(r.ctx, id, WaitOptions{Timeout: firstSamplePause})).noted("waits for input")
 		})
 		must(t, p.srv.Tmux().Deliver(r.ctx, p.id, "n"))
 		p.check(p.wait(id), 0, "n\n")

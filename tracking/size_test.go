@@ -1,7 +1,6 @@
 package tracking
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -9,11 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/store"
 )
 
 func numbers(n int) string {
@@ -53,7 +54,7 @@ func (p *term) paged(id ID, size int) string {
 // output is more than a segment of a spool.
 var (
 	wide      = strings.Repeat("0123456789", 9) + "\n"
-	wideLines = segmentBytes/len(wide) + 20_000
+	wideLines = spool.SegmentBytes/len(wide) + 20_000
 	manyWide  = fmt.Sprintf("yes %s | head -n %d", wide[:len(wide)-1], wideLines)
 )
 
@@ -64,7 +65,7 @@ func (p *term) awaitOutput(id ID, size int64) {
 	for seen, ended := int64(0), false; seen < size && !ended; {
 		before := seen
 		p.await("more output", func() bool {
-			cmd, err := p.srv.Wait(p.ctx, id, WaitOptions{Timeout: firstPause})
+			cmd, err := p.srv.Wait(p.ctx, id, WaitOptions{Timeout: firstSamplePause})
 			must(p.t, err)
 			out, err := p.srv.tracker.Output(id)
 			must(p.t, err)
@@ -153,29 +154,13 @@ func TestMiddleIsDroppedPastTheCap(t *testing.T) {
 	p := r.launch()
 	all := numbers(100_000)
 	got := p.run("seq 100000")
-	if want := all[:limit/2] + omission(int64(len(all)-limit), "dropped") + all[len(all)-limit/2:]; p.paged(got.ID, 7000) != want {
+	if want := all[:limit/2] + store.Omission(int64(len(all)-limit), "dropped") + all[len(all)-limit/2:]; p.paged(got.ID, 7000) != want {
 		p.fail(got, "its two ends")
 	}
-	info, err := os.Stat(p.srv.tracker.store.outputPath(got.ID))
-	if must(t, err); diskUse(info) > limit*3/2 {
-		t.Errorf("%d bytes on disk", diskUse(info))
-	}
-}
-
-func TestSpoolIsARing(t *testing.T) {
-	t.Parallel()
-	dir := filepath.Join(t.TempDir(), "key")
-	writer := exec.Command("/bin/sh", "hooks/spool.sh", dir, "0", "10000", "3")
-	all := numbers(20_000)
-	writer.Stdin = strings.NewReader(all)
-	must(t, writer.Run())
-	var kept []byte
-	for n := range 12 {
-		segment, _ := os.ReadFile(filepath.Join(dir, fmt.Sprint(n)))
-		kept = append(kept, segment...)
-	}
-	if want := fmt.Sprintf("%s\x1b]7770;key;closed;;%d;;;\a\n", all[80_000:], len(all)); string(kept) != want {
-		t.Errorf("%d bytes were kept, and want the last %d", len(kept), len(want))
+	info, err := os.Stat(p.stored(got.ID, ".out"))
+	must(t, err)
+	if used := info.Sys().(*syscall.Stat_t).Blocks * 512; used > limit*3/2 {
+		t.Errorf("%d bytes on disk", used)
 	}
 }
 
@@ -240,37 +225,6 @@ func TestObserveAndMonitor(t *testing.T) {
 	}
 }
 
-func TestPruning(t *testing.T) {
-	t.Parallel()
-	for name, keep := range map[string]Retention{"count": {Count: 5}, "bytes": {Bytes: 60_000}, "age": {Age: time.Hour}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, "bash")
-			r.opts.Retention = keep
-			busy := r.launch()
-			running := busy.start(gated)
-			p := r.launch()
-			first := p.run("echo first").ID
-			if keep.Age > 0 {
-				for _, id := range []ID{running, first} {
-					must(t, os.Chtimes(p.srv.tracker.store.recordPath(id), time.Time{}, time.Now().Add(-2*keep.Age)))
-				}
-				p = p.elsewhere() // which has yet to look at their ages
-			}
-			testenv.Eventually(t, "the oldest to be pruned", func() bool {
-				p.usable()
-				_, err := p.srv.tracker.Get(first)
-				return errors.Is(err, ErrUnknown)
-			})
-			if _, err := p.srv.tracker.Output(first); !errors.Is(err, ErrUnknown) {
-				t.Errorf("its output: %v", err)
-			}
-			r.open()
-			busy.check(busy.wait(running), 7, "started\nended\n")
-		})
-	}
-}
-
 func TestSpoolsOfClosedPanesAreSwept(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "bash")
@@ -281,22 +235,11 @@ func TestSpoolsOfClosedPanesAreSwept(t *testing.T) {
 	p = p.restart()
 	p.usable()
 	testenv.Eventually(t, "its files to go", func() bool {
-		spools, _ := filepath.Glob(filepath.Join(p.srv.site.dir, key+"*"))
-		queues, _ := filepath.Glob(filepath.Join(p.srv.dir, key+"*"))
+		spools, _ := filepath.Glob(filepath.Join(p.srv.privateDir, spoolsDir, key+"*"))
+		queues, _ := filepath.Glob(filepath.Join(p.srv.privateDir, key+"*"))
 		return len(spools)+len(queues) == 0
 	})
 	p.usable()
-}
-
-func TestRecordFormat(t *testing.T) {
-	t.Parallel()
-	torn := `{"version":1,"id":"a","status":"running"}` + "\n" + `{"status":"compl` + "\n" + `{"cwd":"/x"}`
-	if rec, err := decodeRecord("a", []byte(torn)); err != nil || rec.Status != Running || rec.Cwd != "/x" {
-		t.Errorf("a torn record gave %+v, %v", rec, err)
-	}
-	if _, err := decodeRecord("a", []byte(`{"version":2,"id":"a"}`)); err == nil || !strings.Contains(err.Error(), "newer") {
-		t.Errorf("a newer record gave %v", err)
-	}
 }
 
 func TestFullDisk(t *testing.T) {

@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
 )
 
 // stallWriter stops the dd that fills the pane's spool, and lets it go on after a while.
 func (p *term) stallWriter(pause time.Duration) {
-	dir := filepath.Join(p.srv.site.dir, p.info().Tag)
+	dir := p.spoolDir()
 	testenv.Eventually(p.t, "the spool's writer", func() bool {
 		procs, _ := filepath.Glob("/proc/[0-9]*")
 		for _, proc := range procs {
@@ -39,7 +40,7 @@ func TestAPromptIsNotReportedAheadOfItsOutput(t *testing.T) {
 		r.cfg.ProcDir = ""
 		p := r.launch()
 		id := p.start(`sh -c 'echo started; until [ -e ~/gate ]; do sleep 0.02; done; printf "Password: "; read x'`)
-		p.stallWriter(4 * quietUnknown)
+		p.stallWriter(4 * prompt.QuietUnknown)
 		r.open()
 		if got := p.prompted(id); got.output != "started\nPassword: " {
 			p.fail(got, "the prompt in the output")

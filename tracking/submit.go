@@ -5,17 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/lease"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/lifecycle"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/store"
 )
 
 // Request is a command to run.
 type Request struct {
-	// ID is the id to give it; empty means a new one.
+	// ID is the id to give it, in lower case. Empty means a new one.
 	ID   ID
 	Text string
 	// SuppressHistory asks the shell, with a leading space, not to remember it.
@@ -28,190 +31,173 @@ type Request struct {
 	Untracked bool
 	// RefuseBusy refuses to queue behind a program that is not a tracked command.
 	RefuseBusy bool
-	// Patient queues behind a tracked command even while that waits for input.
-	Patient bool
+	// QueueAtPrompt queues behind a tracked command even while that waits for input.
+	QueueAtPrompt bool
 	// Label is kept with the record, for the caller's own use.
 	Label string
+}
+
+// Check refuses a request that could not be run or recorded, whatever the pane.
+func (t *Tracker) Check(req Request) error {
+	badID := !req.ID.Valid() || strings.ToLower(string(req.ID)) != string(req.ID)
+	switch limit := t.opts.MaxCommandBytes; {
+	case req.ID != "" && badID:
+		return fmt.Errorf("%.60q cannot be a command's id", req.ID)
+	case int64(len(req.Text)) > limit:
+		return fmt.Errorf("the command is %d bytes, and the limit is %d (TMUX_MCP_MAX_COMMAND): put it in a file and run that", len(req.Text), limit)
+	case strings.Contains(req.Text, "\x00"):
+		return errors.New(`a shell cannot take a NUL character in a command: write it as an escape, as in printf '\0'`)
+	}
+	return nil
 }
 
 // Submit hands a command to the pane's shell, or queues it if that is busy.
 // info is what tmux just said of the pane. If the pane holds a program that
 // waits for input, the error is a [*BusyError].
 func (s *Server) Submit(ctx context.Context, info tmuxsvc.Pane, req Request) (Command, error) {
-	rec, err := s.newRecord(info, req)
-	if err != nil {
+	if err := s.tracker.Check(req); err != nil {
 		return Command{}, err
 	}
+	rec := s.newRecord(info, req)
 	if req.Untracked {
-		rec.Occupant = occupant{info.PID, info.Tag}
-		return s.recordUntracked(rec)
+		return s.recordUntracked(rec, info)
 	}
 	p, v, err := s.open(ctx, info)
 	if err != nil {
 		return Command{}, err
 	}
-	nested := false
-	if v = p.awaitPrompt(ctx, v); !p.atPrompt(&v) {
-		if nested, err = p.admit(ctx, req.RefuseBusy); err != nil && (!req.Patient || v.shell.command == "") {
+	v, nested := p.awaitPrompt(ctx, v), false
+	if err := p.startError(&v); err != nil {
+		return Command{}, err
+	} else if !p.atPrompt(&v) {
+		nested, err = p.admit(ctx, req.RefuseBusy)
+		queueAnyway := req.QueueAtPrompt && v.shell.Command != ""
+		if err != nil && !queueAnyway {
 			return Command{}, err
 		}
 	}
-	j, sh, err := s.enqueue(p, rec, nested)
+	d, err := s.enqueue(p, rec)
 	if err != nil {
 		return Command{}, fmt.Errorf("record the command: %w", err)
 	}
-	rec, _ = j.current()
-	s.tracker.opts.Observe(rec.Command)
-	var monitor monitor
-	if sh != nil {
-		monitor = s.startMonitor()
-		s.send(j, sh)
+	// The usual case needs no goroutine to get going, and then input that follows comes after it.
+	d.view = p.snapshot(d.ahead)
+	aheadSeen := d.ahead == "" || d.view.span.Seen
+	if aheadSeen && p.atPrompt(&d.view) {
+		d.handle(context.WithoutCancel(ctx), event(lifecycle.ShellFree))
+	} else {
+		_, _ = d.update(store.Record{After: d.ahead, Command: Command{Behind: d.behind(nested)}}) // the queue has the order too
 	}
-	if !s.background(func() { s.drive(j, monitor) }) {
-		s.release(j)
-	}
-	return rec.Command, nil
+	cmd := d.rec.Command
+	d.job.start(d)
+	return cmd, nil
 }
 
-func (s *Server) newRecord(info tmuxsvc.Pane, req Request) (record, error) {
-	id := req.ID
-	if id == "" {
-		id = newID()
-	}
-	switch limit := s.tracker.opts.MaxCommandBytes; {
-	case !id.valid():
-		return record{}, fmt.Errorf("%.60q cannot be a command's id", id)
-	case int64(len(req.Text)) > limit:
-		return record{}, fmt.Errorf("the command is %d bytes, and the limit is %d: put it in a file and run that", len(req.Text), limit)
-	case strings.Contains(req.Text, "\x00"):
-		return record{}, errors.New(`a shell cannot take a NUL character in a command: write it as an escape, as in printf '\0'`)
-	}
-	return record{
-		Version: recordVersion,
+func (s *Server) newRecord(info tmuxsvc.Pane, req Request) store.Record {
+	return store.Record{
 		Command: Command{
-			ID: id, Server: s.cfg.Name, Pane: info.ID, Text: req.Text, Label: req.Label,
+			ID: cmp.Or(req.ID, store.NewID()), Server: s.cfg.Name, Pane: info.ID, Text: req.Text, Label: req.Label,
 			Status: Queued, StartCwd: info.Cwd, Cwd: info.Cwd, Submitted: time.Now(),
 		},
 		SuppressHistory: req.SuppressHistory,
 		Subshell:        req.Subshell,
 		Suffix:          req.Suffix,
-		Untracked:       req.Untracked,
-		OutputCap:       max(s.tracker.opts.MaxOutputBytes, minOutputCap),
-	}, nil
-}
-
-func (s *Server) recordUntracked(rec record) (Command, error) {
-	rec.Status, rec.Started = Running, rec.Submitted
-	file, err := s.tracker.store.create(rec.ID, s.tracker.opts.Retention.begin(&rec))
-	if err != nil {
-		return Command{}, fmt.Errorf("record the command: %w", err)
+		OutputCap:       max(s.tracker.opts.MaxOutputBytes, store.MinOutputCap),
 	}
-	s.tracker.opts.Observe(rec.Command)
-	s.tracker.finished(rec.ID, 0)
-	return rec.Command, file.Close()
 }
 
 // admit refuses a command for a pane that only a person, or raw input, can free.
 // It reports whether the command will run in a shell that has yet to get hooks.
 func (p *pane) admit(ctx context.Context, refuseBusy bool) (nested bool, err error) {
-	p.awaitProgram(ctx)
-	v, info := p.look(""), p.known()
-	if v.starting || v.shell.token != "" && v.shell.phase != running && p.stillEditing(&v) {
+	v, info := p.awaitProgram(ctx), p.lastInfo()
+	betweenCommands := v.shell.Hooked() && v.shell.Phase != shell.Running && !p.lineEntered(&v)
+	if v.starting || betweenCommands {
 		return false, nil
 	}
-	a := p.activity(ctx)
-	if a.attention == unsettled {
-		// A quiet pane can be judged in a moment, and a noisy one is at work.
-		p.await(ctx, "", a.quietNeeded(), func(v *view) bool { return v.printed != a.id.printed })
-		a = p.activity(ctx)
+	s := p.sample(ctx)
+	if s.retryIn > 0 {
+		// A quiet pane can be judged in a moment, and one that prints is at work.
+		p.await(ctx, prompt.QuietNeeded(s.fg), func(v *snapshot) bool { return v.printed != s.id.printed })
+		s = p.sample(ctx)
 	}
 	// tmux names busybox's ash "busybox", and may have looked before the shell began.
-	inShell := IsShell(info.Command) || IsShell(a.program)
-	shellless := v.shell.token == "" && !inShell
+	inShell := IsShell(info.Command) || IsShell(s.program)
 	switch {
-	case a.prompt != notAShell, p.look("").shell != v.shell:
-		return a.prompt == strangeShell, nil
-	case a.attention >= asking, info.AlternateScreen && !inShell, shellless && a.fg.Leader == info.PID,
-		refuseBusy && !inShell && v.shell.command == "":
-		return false, &BusyError{Pane: p.id, Program: cmp.Or(a.program, info.Command)}
+	case s.kind != prompt.NoShell, p.snapshot("").shell != v.shell:
+		return s.kind == prompt.Unhooked, nil
+	case s.waiting >= prompt.Asking:
+	case inShell:
+		return false, nil
+	case info.AlternateScreen:
+	case !v.shell.Hooked() && s.fg.Leader == info.PID: // no shell will come after it
+	case refuseBusy && v.shell.Command == "":
+	default:
+		return false, nil
 	}
-	return false, nil
+	return false, &BusyError{Pane: p.id, Program: cmp.Or(s.program, info.Command)}
 }
 
-func (s *Server) queuePath(key spoolKey) string { return filepath.Join(s.dir, string(key)+".queue") }
-
-// lockQueue opens the file that names a pane's last command. Its lock also
-// decides whether a queued command is started or cancelled.
-func (s *Server) lockQueue(key spoolKey) (*os.File, error) {
-	return openLocked(s.queuePath(key), os.O_RDWR|os.O_CREATE)
+// awaitProgram lets a pane that was only just made start the program that is meant,
+// so that it is not judged by tmux's fork or by a wrapper.
+func (p *pane) awaitProgram(ctx context.Context) (v snapshot) {
+	pause := firstSamplePause / 2
+	_ = waitFor(ctx, func(next *wakeup) bool { // the pane is then judged as it is
+		v = p.snapshot("")
+		if v.starting || v.shell.Hooked() || v.ended() {
+			return true
+		} else if pause >= firstSamplePause {
+			p.verify(ctx)
+		}
+		next.output, next.at, pause = v.changed, time.Now().Add(pause), min(2*pause, waitSamplePause)
+		info := p.lastInfo()
+		fg, _ := p.foreground()
+		return info.AlternateScreen || time.Since(p.firstSeen) >= prompt.StartupTimeout(fg, info.PID, info.Command)
+	})
+	return v
 }
 
-func parseQueueEntry(entry []byte) ID { return ID(strings.TrimSpace(string(entry))) }
+// keptInQueue is how many entries a queue's file keeps. An older command that still
+// waits has the one before it in its record.
+const keptInQueue = 1024
 
-// enqueue records a command at the end of its pane's queue. If nothing is ahead
-// of it, it is recorded as running, and the shell to send it to is returned.
-func (s *Server) enqueue(p *pane, rec record, nested bool) (*job, *shell, error) {
-	queue, err := s.lockQueue(p.key)
+// enqueue records a command at the end of its pane's queue, and returns its driver.
+func (s *Server) enqueue(p *pane, rec store.Record) (*driver, error) {
+	rec.Key, rec.Driver = string(p.key), newDriverName()
+	file, err := s.tracker.store.Create(rec)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	defer queue.Close()
-	entry := make([]byte, indexEntry)
-	n, _ := queue.ReadAt(entry, 0)
-	rec.Key, rec.After = p.key, parseQueueEntry(entry[:n])
-
-	var sh *shell
-	v := p.look(rec.After)
-	if (rec.After == "" || v.hasSpan) && p.atPrompt(&v) {
-		sh = &v.shell
-		rec.start(p, &v)
-	} else if v.shell.command != "" && !nested {
-		rec.Behind = v.shell.command
-	} else if before, err := s.tracker.record(rec.After); err == nil && !v.hasSpan && !before.Status.Final() {
-		rec.Behind = rec.After
+	// The job comes first, or a command that queues behind this one would make one too.
+	held := lease.Share(file.Path())
+	j, _ := s.addJob(file, p)
+	ahead, count, err := s.queue(p.key).Append(rec.ID)
+	if err == nil {
+		err = s.tracker.store.Publish(rec.ID)
 	}
-	line := s.tracker.opts.Retention.begin(&rec)
-	file, err := s.tracker.store.create(rec.ID, line)
+	d := j.newDriver(rec.Driver, held, ahead)
 	if err != nil {
-		return nil, nil, err
+		d.handle(s.ctx, failed(err))
+		j.start(d)
+		return nil, err
 	}
-	if _, err := queue.WriteAt(indexLine(rec.ID), 0); err != nil {
-		return nil, nil, errors.Join(err, os.Remove(file.Name()), file.Close())
+	if count%keptInQueue == 0 {
+		seen := 0
+		s.queue(p.key).Erase(func(ID) bool { seen++; return seen > keptInQueue })
 	}
-	j := newJob(s.ctx, rec, p)
-	j.file, j.applied, j.driving = file, int64(len(line)), true
-	s.tracker.mu.Lock()
-	defer s.tracker.mu.Unlock()
-	s.tracker.jobs[j.id] = j
-	return j, sh, nil
+	s.tracker.opts.Observe(rec.Command)
+	return d, nil
 }
 
-// start fills in what is known as a command goes to the shell.
-func (r *record) start(p *pane, v *view) {
-	info := p.known()
-	r.Status, r.Started, r.SentAt = Running, time.Now(), v.scanned
-	r.Width, r.Height = info.Width, info.Height
-	r.StartCwd = cmp.Or(v.cwd, info.Cwd)
-	r.Cwd = r.StartCwd
-	if p.tappedHere() {
-		r.Notes = []string{"This pane's pipe-pane is not ours to use, so the result will not survive a restart of tmux-mcp."}
+// behind returns the tracked command that a queued one has to wait for, if there is one.
+func (d *driver) behind(nested bool) ID {
+	unfinished := func(id ID) bool {
+		rec, err := d.server.tracker.record(id)
+		return err == nil && !rec.Status.Final()
 	}
-}
-
-// send types a running command. If that fails, its driver finds no sign of it
-// in the spool, and tries again.
-func (s *Server) send(j *job, sh *shell) {
-	p := j.pane
-	rec, _ := j.current()
-	if rec.Text = normalize(rec.Text + rec.Suffix); rec.Subshell {
-		rec.Text = sh.family.subshell(rec.Text)
+	if running := ID(d.view.shell.Command); !nested && unfinished(running) {
+		return running
+	} else if !d.view.span.Seen && unfinished(d.ahead) {
+		return d.ahead
 	}
-	d := sh.deliver(&rec, p.site.base(p.key))
-	files, err := p.site.stage(p.key, d)
-	if err != nil {
-		s.conclude(j, lost(fmt.Sprintf("the command could not be handed to the shell: %v", err)))
-		return
-	}
-	p.noteTyping(typing{tracked: true, atPrompt: true})
-	_ = p.input(j.ctx, d.input, files...)
+	return ""
 }

@@ -3,10 +3,13 @@ package tracking
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/notify"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/store"
 )
 
 // Options configures a [Tracker]. Only StateDir is required.
@@ -20,7 +23,7 @@ type Options struct {
 	MaxOutputBytes int64
 	Retention      Retention
 	// Observe is told of each change of status, in the one process that made it.
-	// It must not block.
+	// It must neither block nor call the Tracker.
 	Observe func(Command)
 	// Pruned, if set, is told when this process has removed records. It must not block.
 	Pruned func()
@@ -30,14 +33,17 @@ type Options struct {
 // may share. It is safe for concurrent use.
 type Tracker struct {
 	opts    Options
-	store   store
-	pruner  pruner
-	watcher watcher
-	pruning sync.WaitGroup
+	store   *store.Store
+	watcher notify.Watcher
+
+	// One pruning runs at a time, and at most one more waits.
+	pruners     sync.WaitGroup
+	pruning     sync.Mutex
+	pruneQueued atomic.Bool
 
 	mu sync.Mutex
 	// jobs holds the unfinished commands that this process follows, and any
-	// whose end could not be written down.
+	// whose end could not be written to the disk.
 	jobs    map[ID]*job
 	servers map[*Server]struct{}
 }
@@ -49,20 +55,14 @@ func New(opts Options) (*Tracker, error) {
 	if opts.Observe == nil {
 		opts.Observe = func(Command) {}
 	}
-	commands := store{filepath.Join(opts.StateDir, "commands")}
-	if err := os.MkdirAll(commands.dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make the directory for command records: %w", err)
+	commands, err := store.Open(filepath.Join(opts.StateDir, "commands"), opts.Retention)
+	if err != nil {
+		return nil, err
 	}
-	return &Tracker{
-		opts:    opts,
-		store:   commands,
-		pruner:  pruner{store: commands, limits: opts.Retention},
-		jobs:    map[ID]*job{},
-		servers: map[*Server]struct{}{},
-	}, nil
+	return &Tracker{opts: opts, store: commands, jobs: map[ID]*job{}, servers: map[*Server]struct{}{}}, nil
 }
 
-// Close closes every server. Commands go on, for another process to pick up.
+// Close closes every server. Commands go on, for another process to take over.
 func (t *Tracker) Close() {
 	t.mu.Lock()
 	servers := t.servers
@@ -71,23 +71,25 @@ func (t *Tracker) Close() {
 	for s := range servers {
 		s.Close()
 	}
-	t.watcher.close()
-	t.pruning.Wait()
+	t.watcher.Close()
+	t.pruners.Wait()
 }
 
-// Get returns a command as last recorded. If the process that drove it has
-// ended, only [Server.Wait] brings it up to date.
+// Get returns a command as last recorded. If its driver's process has ended, only
+// [Server.Wait] brings it up to date.
 func (t *Tracker) Get(id ID) (Command, error) {
 	rec, err := t.record(id)
-	return rec.Command, err
+	return t.store.NoteDeletedOutput(rec), err
 }
 
-func (t *Tracker) record(id ID) (record, error) {
+// Output opens a command's output. The caller closes it.
+func (t *Tracker) Output(id ID) (*Output, error) { return t.store.Output(id) }
+
+func (t *Tracker) record(id ID) (store.Record, error) {
 	if j := t.job(id); j != nil {
-		rec, _ := j.current()
-		return rec, nil
+		return j.record(), nil
 	}
-	return t.store.load(id)
+	return t.store.Load(id)
 }
 
 func (t *Tracker) job(id ID) *job {
@@ -100,31 +102,38 @@ func (t *Tracker) job(id ID) *job {
 // of zero is none, and a nil keep accepts all.
 func (t *Tracker) Recent(limit int, keep func(Command) bool) ([]Command, error) {
 	var commands []Command
-	for id := range t.store.newestFirst() {
-		cmd, err := t.Get(id)
+	for id := range t.store.NewestFirst() {
+		rec, err := t.record(id)
 		if errors.Is(err, ErrUnknown) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		if keep != nil && !keep(cmd) {
+		if keep != nil && !keep(rec.Command) {
 			continue
 		}
-		if commands = append(commands, cmd); len(commands) == limit {
+		commands = append(commands, rec.Command)
+		if len(commands) == limit {
 			break
 		}
 	}
 	return commands, nil
 }
 
-// finished gives the pruner its turn after a command that left bytes of output.
-func (t *Tracker) finished(id ID, bytes int64) {
-	const recordBlock = 4096
-	if t.pruner.due(bytes + recordBlock) {
-		t.pruning.Go(func() {
-			if t.pruner.pass(id) && t.opts.Pruned != nil {
-				t.opts.Pruned()
-			}
-		})
+// pruneIfDue counts a finished command against the limits.
+func (t *Tracker) pruneIfDue(finished ID, outputBytes int64) {
+	if !t.store.PruneDue(outputBytes) || t.pruneQueued.Swap(true) {
+		return
 	}
+	t.pruners.Go(func() {
+		t.pruning.Lock()
+		defer t.pruning.Unlock()
+		t.pruneQueued.Store(false)
+		if t.store.Prune(finished) && t.opts.Pruned != nil {
+			t.opts.Pruned()
+		}
+		if age := t.opts.Retention.Age; age > 0 {
+			spool.RemoveClosed(filepath.Join(t.opts.StateDir, serversDir, "*", spoolsDir, "1*"), age)
+		}
+	})
 }

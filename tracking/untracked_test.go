@@ -29,7 +29,7 @@ func TestCancellingAnUntrackedCommandSparesALaterPane(t *testing.T) {
 	if cmd, err := heir.srv.Cancel(r.ctx, record(heir), false); err != nil || cmd.Status != Cancelled {
 		t.Errorf("got %s, %v", cmd.Status, err)
 	}
-	if got := heir.wait(running); got.code() != interruptedStatus {
+	if got := heir.wait(running); got.code() != 130 {
 		heir.fail(got, "an interrupt")
 	}
 }

@@ -3,7 +3,12 @@ package tracking
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
+	"github.com/tmux-mcp/tmux-mcp/tracking/internal/store"
 )
 
 // WaitOptions says what ends a wait, besides the command's end.
@@ -16,102 +21,112 @@ type WaitOptions struct {
 	UntilStart bool
 }
 
-// settleLimit bounds the wait for a command that was just taken over to be read
-// up to the present.
-const settleLimit = 5 * time.Second
-
 // Wait waits for a command, which any process may have submitted.
 func (s *Server) Wait(ctx context.Context, id ID, opts WaitOptions) (Command, error) {
 	j, rec, err := s.follow(ctx, id)
 	if j == nil {
+		return s.tracker.store.NoteDeletedOutput(rec), err
+	}
+	return j.wait(ctx, opts, func(rec *store.Record) bool { return opts.UntilStart && rec.Status != Queued })
+}
+
+// cancelTimeout is longer than a takeover and all the steps of a cancellation.
+const cancelTimeout = 15 * time.Second
+
+// Cancel removes a queued command, or interrupts a running one and waits a moment
+// for it to end. With force it goes on to SIGTERM and SIGKILL.
+func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error) {
+	j, rec, err := s.follow(ctx, id)
+	if err == nil && rec.Untracked && !rec.Status.Final() {
+		return s.cancelUntracked(ctx, rec)
+	} else if j == nil {
 		return rec.Command, err
 	}
-	timeout := time.NewTimer(opts.Timeout)
-	defer timeout.Stop()
-	pace := newPace()
-	defer pace.timer.Stop()
-	for {
-		rec, changed := j.current()
+	// The driver acts on the request, in whichever process it is.
+	request := time.Now().UnixNano()
+	_, _ = j.update(store.Record{CancelAsked: true, CancelForce: force, CancelRequest: request}) // on a full disk, it holds in this process
+	return j.wait(ctx, WaitOptions{Timeout: cancelTimeout}, func(rec *store.Record) bool { return rec.CancelDone >= request })
+}
+
+// askingContext bounds the questions that a wait asks of tmux, so that one that is
+// stopped cannot make the wait outlast its timeout by much.
+func askingContext(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	const atLeast, grace = 750 * time.Millisecond, 250 * time.Millisecond
+	return context.WithTimeout(ctx, max(timeout, atLeast)+grace)
+}
+
+// wait observes the command until it ends, enough accepts its record, or opts say so.
+func (j *job) wait(ctx context.Context, opts WaitOptions, enough func(*store.Record) bool) (cmd Command, err error) {
+	s, deadline, samples := j.server, time.Now().Add(opts.Timeout), newSampler()
+	asking, cancel := askingContext(ctx, opts.Timeout)
+	defer cancel()
+	waitErr := waitFor(ctx, func(next *wakeup) bool {
+		next.record, next.other, next.at = j.changed.Next(), s.ctx.Done(), deadline
+		rec, isNew := j.record(), false
 		switch {
-		case rec.Status.Final(), opts.UntilStart && rec.Status != Queued:
-			return rec.Command, nil
-		case j.ctx.Err() != nil && s.ctx.Err() != nil:
-			return rec.Command, ErrClosed
+		case rec.Status.Final():
+			cmd = s.tracker.store.NoteDeletedOutput(rec)
+		case s.ctx.Err() != nil:
+			cmd, err = rec.Command, ErrClosed
+		case enough(&rec), passed(deadline):
+			cmd = j.present(asking, opts)
+		case rec.Status == Running && opts.UntilInput:
+			got, taken := samples.take(asking, j.pane, waitSamplePause, next)
+			cmd = rec.Command
+			if taken {
+				cmd, isNew = j.atPrompt(asking, got, true)
+			}
+			return isNew
+		default:
+			cmd = rec.Command
+			return false
 		}
-		select {
-		case <-changed:
-		case <-s.ctx.Done():
-			<-j.ctx.Done()
-		case <-ctx.Done():
-			return rec.Command, context.Cause(ctx)
-		case <-timeout.C:
-			select {
-			case <-j.settled:
-			case <-time.After(settleLimit):
-			}
-			cmd, _ := s.sample(ctx, j, opts.UntilInput)
-			if cmd.Status == Queued && opts.Timeout > 0 {
-				cmd.Notes = j.pane.obstacle(ctx)
-			}
-			return cmd.Command, nil
-		case <-pace.timer.C:
-			cmd, fresh := s.sample(ctx, j, opts.UntilInput)
-			if fresh && opts.UntilInput {
-				return cmd.Command, nil
-			}
-			pace.next(cmd.activity, lastPause)
+		return true
+	})
+	if waitErr != nil {
+		return cmd, waitErr
+	}
+	return cmd, err
+}
+
+// present returns the command as it is now.
+func (j *job) present(ctx context.Context, opts WaitOptions) Command {
+	j.refresh(ctx)
+	switch rec := j.record(); {
+	case rec.Status == Running && !opts.UntilStart:
+		cmd, _ := j.atPrompt(ctx, j.pane.sample(ctx), opts.UntilInput)
+		return cmd
+	case rec.Status == Queued && opts.Timeout > 0:
+		if s := j.pane.sample(ctx); s.waiting >= prompt.Asking && s.kind == prompt.NoShell {
+			rec.Notes = []string{fmt.Sprintf("It cannot start while %s waits for input in the pane: read the pane, and answer or end that.", s.program)}
 		}
+		return rec.Command
+	default:
+		return rec.Command
 	}
 }
 
-// obstacle names a program that holds up the queue and will not end by itself.
-func (p *pane) obstacle(ctx context.Context) []string {
-	if a := p.activity(ctx); a.attention >= asking && a.prompt == notAShell {
-		return []string{fmt.Sprintf("It cannot start while %s waits for input in the pane: read the pane, and answer or end that.", a.program)}
+// atPrompt returns the command, as waiting for input if a sample of its pane says so. It
+// reports whether no wait has returned for that prompt yet. With remember, one now has.
+func (j *job) atPrompt(ctx context.Context, s sample, remember bool) (cmd Command, isNew bool) {
+	inShell := s.kind != prompt.NoShell
+	waits := s.waiting >= prompt.Listening || inShell
+	// The output must hold the prompt before that is reported.
+	stored := waits && j.refresh(ctx)
+	v, rec := j.pane.snapshot(j.id), j.record()
+	running := rec.Status == Running && v.began(&rec) && v.span.Outcome == shell.Unfinished
+	// In these two cases the command is over, and its driver is about to say so.
+	ownShell := s.kind == prompt.Replaced || s.kind == prompt.HooksRemoved
+	if !stored || !running || ownShell || s.id != v.promptID() {
+		return rec.Command, false
 	}
-	return nil
-}
-
-// sampled is a command, with what its pane was seen to do.
-type sampled struct {
-	Command
-	activity activity
-}
-
-// sample looks at a command's pane. It reports whether the command waits at a
-// prompt that no wait has returned for; remember makes this the one that has.
-func (s *Server) sample(ctx context.Context, j *job, remember bool) (cmd sampled, fresh bool) {
-	rec, _ := j.current()
-	if rec.Status != Running {
-		return sampled{Command: rec.Command}, false
+	cmd = rec.Command
+	cmd.Status, cmd.Certain = WaitingForInput, s.waiting == prompt.Reading
+	if inShell {
+		cmd.Notes = append(slices.Clip(cmd.Notes), "A shell is at its prompt. Commands for this pane run in it until it exits.")
 	}
-	p := j.pane
-	a := p.activity(ctx)
-	v := p.look(j.id)
-	rec, _ = j.current()
-	cmd = sampled{rec.Command, a}
-	begun := v.span.start != 0 || v.oldest > rec.SentAt
-	if rec.Status != Running || !begun || v.span.outcome != unfinished || a.id != v.promptID() {
-		return cmd, false
+	if s.waiting == prompt.Listening {
+		s.id = promptID{printed: -1} // there is no prompt to tell the next by, so report only the first
 	}
-	switch {
-	case a.prompt == successorShell && v.shell.command == j.id:
-		_ = p.adopt(ctx, a) // its first prompt ends the command
-		return cmd, false
-	case a.prompt == dormantShell:
-		// The key finds nothing new to run, but puts the hooks back.
-		p.noteTyping(typing{})
-		_ = p.input(ctx, takeKey)
-		return cmd, false
-	case a.attention < listening && a.prompt == notAShell, !j.hasStored(v.printed):
-		return cmd, false
-	case a.attention == listening:
-		a.id = promptID{printed: -1} // with no prompt to tell by, say so only once
-	}
-	cmd.Status, cmd.Certain = WaitingForInput, a.attention == reading
-	if a.prompt != notAShell {
-		cmd.Notes = append(cmd.Notes[:len(cmd.Notes):len(cmd.Notes)],
-			"A shell is at its prompt. Commands for this pane run in it until it exits.")
-	}
-	return cmd, j.firstSight(a.id, remember)
+	return cmd, j.isNewPrompt(s.id, remember)
 }

@@ -41,10 +41,31 @@ type Cleaner struct {
 	text []byte
 	// measured is how much of text was kept when its rows were last counted.
 	measured int
-	// returned notes a carriage return that may yet prove to be part of CRLF.
-	returned bool
+	// pendingCR is set after a carriage return that may be the first half of CRLF.
+	pendingCR bool
 
 	main, alt *screen
+	losses    Losses
+}
+
+// Losses says what a stream held that its text cannot show.
+type Losses struct {
+	// Binary means a NUL, which is dropped, or invalid UTF-8, which becomes U+FFFD.
+	Binary bool
+	// AltScreen means that a full-screen program drew something and has since left it.
+	AltScreen bool
+}
+
+// Losses reports on all that has been written.
+func (c *Cleaner) Losses() Losses {
+	return Losses{c.losses.Binary || c.parser.partialLen > 0, c.losses.AltScreen}
+}
+
+func (c *Cleaner) leaveAltScreen() {
+	if c.alt != nil && len(c.alt.picture()) > 0 {
+		c.losses.AltScreen = true
+	}
+	c.alt = nil
 }
 
 // NewCleaner returns a Cleaner that writes to w, for a terminal of the given
@@ -102,7 +123,7 @@ func (c *Cleaner) Flush() error {
 		c.text = c.Pending(nil)
 	}
 	c.emit(len(c.text))
-	*c = Cleaner{w: c.w, err: c.err, width: c.width, height: c.height, text: c.text}
+	*c = Cleaner{w: c.w, err: c.err, width: c.width, height: c.height, text: c.text, losses: c.losses}
 	return c.err
 }
 
@@ -125,8 +146,8 @@ func (c *Cleaner) settled() int {
 	if c.main != nil {
 		return len(c.text)
 	}
-	// Counting lines is cheap, and errs on the side of keeping too much. Rows
-	// are counted only when that is a lot.
+	// Counting lines is cheap, but keeps too much when they wrap. Count rows only
+	// when it keeps a lot.
 	cut := len(c.text)
 	for range c.height {
 		if cut = lastNewline(c.text[:cut]); cut < 0 {
@@ -154,7 +175,7 @@ func lastNewline(text []byte) int {
 }
 
 // appending reports whether the cursor is simply at the end of text.
-func (c *Cleaner) appending() bool { return c.main == nil && c.alt == nil && !c.returned }
+func (c *Cleaner) appending() bool { return c.main == nil && c.alt == nil && !c.pendingCR }
 
 // screen returns the screen that the cursor is on, laying it out if need be.
 func (c *Cleaner) screen() *screen {
@@ -176,8 +197,8 @@ func (c *Cleaner) screen() *screen {
 				c.main.print(r)
 			}
 		}
-		if c.returned {
-			c.main.x, c.returned = 0, false
+		if c.pendingCR {
+			c.main.x, c.pendingCR = 0, false
 		}
 	}
 	return c.main
@@ -199,7 +220,7 @@ func (c *Cleaner) control(b byte) {
 		c.lineFeed()
 	case '\r':
 		if c.main == nil && c.alt == nil {
-			c.returned = true
+			c.pendingCR = true
 		} else {
 			c.screen().x = 0
 		}
@@ -209,6 +230,8 @@ func (c *Cleaner) control(b byte) {
 		} else {
 			c.screen().tab()
 		}
+	case 0:
+		c.losses.Binary = true
 	case '\b':
 		c.screen().backspace()
 	case shiftOut, shiftIn:
@@ -225,7 +248,7 @@ func (c *Cleaner) lineFeed() {
 	case c.alt != nil:
 		c.alt.index()
 	case c.main == nil:
-		c.text, c.returned = append(c.text, '\n'), false
+		c.text, c.pendingCR = append(c.text, '\n'), false
 	default:
 		c.main.newline()
 		if c.main.idle() {

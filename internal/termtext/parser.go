@@ -28,7 +28,7 @@ const (
 	inDCSEscape // after ESC in one
 )
 
-// parser is where the stream stands between two bytes. It splits sequences as
+// parser is the state between two bytes of the stream. It splits sequences as
 // tmux does, which general parsers do not: a byte above 0x7f is never a
 // control, and ESC k opens a title. Unlike tmux it also ends a string at a
 // newline or NUL, since losing output is worse than showing a stray payload.
@@ -40,7 +40,7 @@ type parser struct {
 	partialLen int
 }
 
-// sequence is an escape or control sequence, short of its final byte.
+// sequence is an escape or control sequence, without its final byte.
 type sequence struct {
 	marker byte // its private prefix or intermediate byte
 	params [8]int
@@ -89,9 +89,11 @@ func (c *Cleaner) textByte(b byte) {
 		}
 		p.partialLen = 0
 		if r, size := utf8.DecodeRune(char); size == len(char) {
+			c.losses.Binary = c.losses.Binary || size == 1
 			c.print(r)
 			return
 		}
+		c.losses.Binary = true
 		for range len(char) - 1 {
 			c.print(utf8.RuneError)
 		}
@@ -156,9 +158,10 @@ func (c *Cleaner) escapeFinal(b byte) {
 func (c *Cleaner) stringByte(b byte) {
 	p := &c.parser
 	p.length++
+	aborted := b == '\n' || b == 0 || b == cancel || b == substitute || p.length > maxString
+	terminator := b == bell || b == escape
 	switch {
-	case b == '\n' || b == 0 || b == cancel || b == substitute || p.length > maxString,
-		p.state == inString && (b == bell || b == escape):
+	case aborted, p.state == inString && terminator:
 		p.state = inText
 		c.textByte(b)
 	case p.state == inDCS && b == escape:

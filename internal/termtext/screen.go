@@ -17,10 +17,10 @@ type screen struct {
 	top, bottom int
 	// history takes the rows that scroll off. The alternate screen has none.
 	history *[]byte
-	// calm counts the newlines since the last move or edit.
-	calm int
+	// plainLines counts the newlines since the last move or edit.
+	plainLines int
 	// homed is set right after a jump to the top left corner. Erasing downwards
-	// from there is how `clear` works, whereas a progress display walks up.
+	// from there is how `clear` works, whereas a progress display moves up line by line.
 	homed bool
 
 	clips      bool    // automatic wrapping is off
@@ -37,22 +37,22 @@ func newScreen(width, height int, history *[]byte) *screen {
 
 // row returns the cursor's row.
 func (s *screen) row() *row {
-	s.reach(s.y)
+	s.growTo(s.y)
 	return &s.rows[s.y]
 }
 
-func (s *screen) reach(y int) {
+func (s *screen) growTo(y int) {
 	for len(s.rows) <= y {
 		s.rows = append(s.rows, row{})
 	}
 }
 
-func (s *screen) touch() { s.calm, s.homed = 0, false }
+func (s *screen) noteEdit() { s.plainLines, s.homed = 0, false }
 
 // idle reports, after a newline, that a screenful has scrolled by with no move
-// or edit, so that plain text can stand in for the screen again.
+// or edit, so that plain text can replace the screen again.
 func (s *screen) idle() bool {
-	return s.calm > s.height && s.top == 0 && s.bottom == s.height-1 && s.y == s.bottom
+	return s.plainLines > s.height && s.top == 0 && s.bottom == s.height-1 && s.y == s.bottom
 }
 
 func (s *screen) print(r rune) {
@@ -115,7 +115,7 @@ func (s *screen) backspace() {
 func (s *screen) newline() {
 	s.x = 0
 	s.index()
-	s.calm++
+	s.plainLines++
 }
 
 // index moves down a row, and scrolls at the bottom.
@@ -126,12 +126,12 @@ func (s *screen) index() {
 	} else if s.y < s.height-1 {
 		s.y++
 	}
-	s.reach(s.y)
+	s.growTo(s.y)
 }
 
 func (s *screen) reverseIndex() {
 	if s.y == s.top {
-		s.touch()
+		s.noteEdit()
 		s.scrollDown(s.top, 1)
 		return
 	}
@@ -139,24 +139,24 @@ func (s *screen) reverseIndex() {
 }
 
 func (s *screen) moveTo(x, y int) {
-	s.touch()
+	s.noteEdit()
 	s.x, s.y = max(0, min(x, s.width-1)), max(0, min(y, s.height-1))
 }
 
 func (s *screen) saveCursor() {
-	s.touch()
+	s.noteEdit()
 	s.savedX, s.savedY = s.x, s.y
 }
 
 func (s *screen) restoreCursor() {
-	s.touch()
+	s.noteEdit()
 	s.x, s.y = s.savedX, s.savedY
 }
 
 // scrollUp drops n rows at from, into history if there is one, and pulls up
 // the rest of the scrolling region.
 func (s *screen) scrollUp(from, n int, history *[]byte) {
-	s.reach(s.bottom)
+	s.growTo(s.bottom)
 	region := s.rows[from : s.bottom+1]
 	for range min(n, len(region)) {
 		gone := region[0]
@@ -173,7 +173,7 @@ func (s *screen) scrollDown(from, n int) {
 	if from >= len(s.rows) {
 		return
 	}
-	s.reach(min(s.bottom, len(s.rows)-1+n))
+	s.growTo(min(s.bottom, len(s.rows)-1+n))
 	region := s.rows[from:min(len(s.rows), s.bottom+1)]
 	n = min(n, len(region))
 	copy(region[n:], region)
@@ -181,7 +181,7 @@ func (s *screen) scrollDown(from, n int) {
 }
 
 func (s *screen) eraseLine(part int) {
-	s.touch()
+	s.noteEdit()
 	if s.y >= len(s.rows) {
 		return
 	}

@@ -14,22 +14,24 @@ func (c *Cleaner) escapeSequence(final byte) {
 	case 'M':
 		c.screen().reverseIndex()
 	case 'c':
-		c.alt = nil
+		c.leaveAltScreen()
 		c.clear()
 	}
 }
 
 // designateCharset switches line drawing on or off. Only the alternate screen
-// heeds it, so that binary output cannot garble the text that follows it.
+// applies it, so that binary output cannot garble the text that follows it.
 func (c *Cleaner) designateCharset(slot, charset byte) {
-	if c.alt != nil && (slot == '(' || slot == ')') {
+	isSlot := slot == '(' || slot == ')'
+	if c.alt != nil && isSlot {
 		c.alt.drawsLines[slot-'('] = charset == '0'
 	}
 }
 
 // controlSequence applies CSI seq final.
 func (c *Cleaner) controlSequence(seq *sequence, final byte) {
-	if seq.marker == '?' && (final == 'h' || final == 'l') {
+	setsMode := final == 'h' || final == 'l'
+	if seq.marker == '?' && setsMode {
 		for _, mode := range seq.params[:seq.last+1] {
 			c.setMode(mode, final == 'h')
 		}
@@ -60,7 +62,7 @@ func (c *Cleaner) setMode(mode int, on bool) {
 		}
 	case 47, 1047, 1049:
 		if !on {
-			c.alt = nil
+			c.leaveAltScreen()
 		} else if c.alt == nil {
 			c.alt = newScreen(c.width, c.height, nil)
 		}
@@ -123,7 +125,7 @@ func (s *screen) move(seq *sequence, final byte) {
 }
 
 func (s *screen) edit(n int, final byte) {
-	s.touch()
+	s.noteEdit()
 	inRegion := s.top <= s.y && s.y <= s.bottom
 	switch {
 	case final == '@':

@@ -12,13 +12,6 @@ import (
 // maxThreads bounds the threads that one probe looks at.
 const maxThreads = 4096
 
-// Leader returns the foreground process group of the terminal of panePID, a
-// process of the procfs at procDir. It costs one small read.
-func Leader(procDir string, panePID int) (int, error) {
-	pane, err := paneStat(procDir, panePID)
-	return pane.foreground, err
-}
-
 // Probe describes the foreground of the terminal of panePID, a process of the
 // procfs at procDir. If that process has ended, the error is [fs.ErrNotExist].
 func Probe(procDir string, panePID int) (Foreground, error) {
@@ -29,13 +22,14 @@ func Probe(procDir string, panePID int) (Foreground, error) {
 	w := walk{procDir: procDir, pane: pane, budget: maxThreads}
 	w.visit(panePID)
 	if !w.sawMember {
-		// An orphan is in nobody's list of children.
+		// An orphan is not a descendant of the pane's process.
 		w.visit(pane.foreground)
 	}
 	fg := Foreground{Leader: pane.foreground, PID: pane.foreground, Input: w.input}
 	if w.input >= Polling {
 		fg.PID = w.waiter
 	}
+	fg.OneByte = w.input == Reading && process(procDir, fg.PID).readsOneByte()
 	fg.Argv = process(procDir, fg.PID).argv()
 	for _, pid := range []int{panePID, fg.PID} {
 		if modes := process(procDir, pid).terminalModes(pane.terminal); modes != nil {
@@ -117,8 +111,8 @@ func (w *walk) visit(pid int) {
 	}
 }
 
-// note keeps the strongest evidence, and of equals the latest: a child that
-// polls is more likely to be the one asking than the launcher above it.
+// note keeps the strongest evidence. In a tie the later process wins: a child that
+// polls is more likely to be the one that asks than its parent.
 func (w *walk) note(input Input, pid int) {
 	if input >= w.input {
 		w.input, w.waiter = input, pid

@@ -145,8 +145,8 @@ func TestFollowsTheForegroundJob(t *testing.T) {
 
 	fmt.Fprintln(terminal, "cat & sleep 99")
 	fg := await(t, pid, func(fg Foreground) bool { return slices.Equal(fg.Argv, []string{"sleep", "99"}) })
-	if leader, err := Leader("/proc", pid); fg.Input != Busy || leader == pid || leader != fg.PID || err != nil {
-		t.Errorf("got %+v, and leader %d, %v", fg, leader, err)
+	if fg.Input != Busy || fg.Leader == pid || fg.Leader != fg.PID {
+		t.Errorf("got %+v", fg)
 	}
 	fmt.Fprint(terminal, "\x03")
 	await(t, pid, func(fg Foreground) bool { return fg.Leader == pid && fg.Input == Reading })
@@ -212,14 +212,7 @@ func FuzzParsers(f *testing.F) {
 
 func BenchmarkProbe(b *testing.B) {
 	pid, _ := start(b, `bash -c 'echo ready; read x'`, "ready")
-	b.Run("Leader", func(b *testing.B) {
-		for b.Loop() {
-			_, _ = Leader("/proc", pid)
-		}
-	})
-	b.Run("Probe", func(b *testing.B) {
-		for b.Loop() {
-			_, _ = Probe("/proc", pid)
-		}
-	})
+	for b.Loop() {
+		_, _ = Probe("/proc", pid)
+	}
 }

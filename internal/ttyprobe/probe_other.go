@@ -10,19 +10,13 @@ import (
 	"strings"
 )
 
-// Leader returns the foreground process group of the terminal of panePID.
-// With no procfs, it asks ps.
-func Leader(_ string, panePID int) (int, error) {
+// Probe describes the foreground of the terminal of panePID, as far as ps can.
+func Probe(_ string, panePID int) (Foreground, error) {
 	group, err := ps("tpgid=", panePID)
 	if err != nil {
-		return 0, fmt.Errorf("process %d: %w", panePID, err)
+		return Foreground{}, fmt.Errorf("process %d: %w", panePID, err)
 	}
-	return strconv.Atoi(group)
-}
-
-// Probe describes the foreground of the terminal of panePID, as far as ps can.
-func Probe(procDir string, panePID int) (Foreground, error) {
-	leader, err := Leader(procDir, panePID)
+	leader, err := strconv.Atoi(group)
 	if err != nil {
 		return Foreground{}, err
 	}
@@ -30,7 +24,7 @@ func Probe(procDir string, panePID int) (Foreground, error) {
 	return Foreground{Leader: leader, PID: leader, Argv: strings.Fields(args), Input: Unknown}, nil
 }
 
-// Print needs a procfs to find the terminal by.
+// Print is not supported: it needs a procfs to find the terminal.
 func Print(string, int, string) error { return errors.ErrUnsupported }
 
 func ps(column string, pid int) (string, error) {

@@ -104,7 +104,7 @@ func (t task) stat() (stat, error) {
 }
 
 func parseStat(data []byte) (st stat, ok bool) {
-	// The name before it may hold anything, brackets too.
+	// The process's name comes first, and may itself hold parentheses.
 	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
 	for i, field := range []*int{2: &st.group, 3: &st.session, 4: &st.terminal, 5: &st.foreground, 17: &st.threads} {
 		if field == nil {
@@ -188,8 +188,8 @@ func (t task) openTerminal(terminal, access int) (fd int, ok bool) {
 	return 0, false
 }
 
-// openPty pins the file without opening it, and opens it only through that
-// pin, so that it cannot be swapped for another device after the check.
+// openPty checks the file through an O_PATH descriptor and then reopens that, so
+// that it cannot be swapped for another device after the check.
 func openPty(path string, terminal, access int) (fd int, ok bool) {
 	pin, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -54,17 +54,17 @@ func waitOf(number uint64) wait {
 // call is the system call in which a thread is blocked.
 type call struct {
 	number uint64
-	args   [2]uint64
+	args   [3]uint64
 }
 
 // parseCall reads proc_pid_syscall(5). It fails for a thread that is running,
 // or blocked outside a system call.
 func parseCall(data []byte) (c call, ok bool) {
 	fields := strings.Fields(string(data))
-	if len(fields) < 3 {
+	if len(fields) < 4 {
 		return call{}, false
 	}
-	for i, field := range []*uint64{&c.number, &c.args[0], &c.args[1]} {
+	for i, field := range []*uint64{&c.number, &c.args[0], &c.args[1], &c.args[2]} {
 		var err error
 		if *field, err = strconv.ParseUint(fields[i], 0, 64); err != nil {
 			return call{}, false
@@ -77,7 +77,7 @@ func parseCall(data []byte) (c call, ok bool) {
 func (t task) input(terminal int) Input {
 	data, err := t.read("syscall")
 	if err != nil {
-		return t.unseen()
+		return t.inputIfHidden()
 	}
 	c, ok := parseCall(data)
 	if !ok {
@@ -100,15 +100,21 @@ func (t task) input(terminal int) Input {
 	}
 	switch {
 	case err != nil:
-		return t.unseen()
+		return t.inputIfHidden()
 	case slices.ContainsFunc(watched, isTerminal) && t.asleep():
 		return Polling
 	}
 	return Busy
 }
 
-// waitIn names the thread's wait. After a stop, a freeze or the machine's sleep,
-// poll goes on with the same arguments as restart_syscall, and so do sleeps.
+func (t task) readsOneByte() bool {
+	data, _ := t.read("syscall")
+	c, ok := parseCall(data)
+	return ok && c.number == unix.SYS_READ && c.args[2] == 1
+}
+
+// waitIn classifies the thread's call. After a stop or a suspend, poll and nanosleep
+// both show as restart_syscall, with their arguments unchanged.
 func (t task) waitIn(c call) wait {
 	if c.number == unix.SYS_RESTART_SYSCALL {
 		if where, _ := t.read("wchan"); strings.Contains(string(where), "poll") {
@@ -118,9 +124,9 @@ func (t task) waitIn(c call) wait {
 	return waitOf(c.number)
 }
 
-// unseen is the verdict on a thread whose system call is closed to us: it may
-// be waiting, unless it is plainly running or gone.
-func (t task) unseen() Input {
+// inputIfHidden classifies a thread whose system call we may not read: it may be
+// waiting, unless it is running or has ended.
+func (t task) inputIfHidden() Input {
 	if t.asleep() {
 		return Unknown
 	}
@@ -184,10 +190,10 @@ func parseEpoll(fdinfo []byte) []int {
 		}
 		fd, fdErr := strconv.Atoi(f[1])
 		events, eventsErr := strconv.ParseUint(f[3], 16, 32)
-		// Go's runtime registers whatever it opens, for both directions and for
-		// good, so that says nothing about waiting.
-		const standing = unix.EPOLLET | unix.EPOLLOUT
-		if fdErr == nil && eventsErr == nil && events&unix.EPOLLIN != 0 && events&standing != standing {
+		// Go's runtime registers whatever it opens, in both directions and
+		// permanently, so that says nothing about waiting.
+		const goRuntimeEvents = unix.EPOLLET | unix.EPOLLOUT
+		if fdErr == nil && eventsErr == nil && events&unix.EPOLLIN != 0 && events&goRuntimeEvents != goRuntimeEvents {
 			fds = append(fds, fd)
 		}
 	}

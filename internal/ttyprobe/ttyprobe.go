@@ -35,7 +35,9 @@ type Foreground struct {
 	// Argv is the command line of PID. It is empty if that has just ended.
 	Argv []string
 	// Raw is set when the terminal passes on keys and not lines, and Echo when
-	// it shows what is typed. Both are false if the terminal is closed to us.
+	// it shows what is typed. Both are false if we may not open the terminal.
 	Raw, Echo bool
 	Input     Input
+	// OneByte says that it is [Reading] a single byte, as a shell's read builtin does.
+	OneByte bool
 }

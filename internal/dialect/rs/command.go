@@ -77,7 +77,7 @@ func (d *rs) execute(ctx context.Context, in executeIn) (accepted, error) {
 func (d *rs) submit(ctx context.Context, in executeIn) (core.Command, error) {
 	req := tracking.Request{
 		ID: tracking.ID(uuid.NewString()), Text: in.Command, Label: resources.SocketLabel(in.Socket),
-		SuppressHistory: d.core.Settings().SuppressHistory, Patient: true,
+		SuppressHistory: d.core.Settings().SuppressHistory, QueueAtPrompt: true,
 	}
 	d.noteScreen(ctx, d.pane(in.paneIn))
 	if !in.RawMode && !in.NoEnter {
