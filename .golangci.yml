@@ -8,6 +8,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - forbidigo
     - gocognit
     - gocritic
     - intrange
@@ -22,6 +23,11 @@ linters:
     errcheck:
       # Flush reports the first error.
       exclude-functions: ['(*bufio.Writer).Write', '(*bufio.Writer).WriteByte', '(*bufio.Writer).WriteString']
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^testing\.\w+\.Skip(f|Now)?$
+          msg: use testenv.Skip, which fails under CI=true
     gocognit:
       min-complexity: 30
     nolintlint:

@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [tmux, packages, kubernetes, agents, rest]
+        part: [lint, race, tmux, packages, kubernetes, agents, rest]
     steps:
       - uses: actions/checkout@v5
         with:

@@ -14,7 +14,7 @@ import (
 
 func TestLibrariesAreEnoughToRunTmux(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("programs are ELF only on Linux")
+		testenv.Skip(t, "programs are ELF only on Linux")
 	}
 	tmux := testenv.Need(t, "tmux")
 	deps, err := Of(t.Context(), tmux)

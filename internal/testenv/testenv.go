@@ -19,7 +19,7 @@ func Skip(t testing.TB, format string, args ...any) {
 	if os.Getenv("CI") == "true" {
 		t.Fatalf("cannot skip under CI=true: "+format, args...)
 	}
-	t.Skipf(format, args...)
+	t.Skipf(format, args...) //nolint:forbidigo // the one place that may skip
 }
 
 // Need returns the path of a program, or skips the test without it.

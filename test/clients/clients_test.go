@@ -52,30 +52,16 @@ func container(t *testing.T) server {
 	return server{command: dockertest.Command(t, "run", "--rm", "-i", "--pull=never", dockertest.Image(t))}
 }
 
-// lastingContainer keeps its terminals from one connection to the next.
-func lastingContainer(t *testing.T) server {
-	box := dockertest.Start(t, dockertest.Image(t))
-	return server{command: dockertest.Command(t, "exec", "-i", box.Name, "tmux-mcp")}
-}
-
-var (
-	forSDKs      = map[string]launcher{"binary": binary, "container": container, "HTTP": overHTTP}
-	forInspector = map[string]launcher{"binary": binary, "container": lastingContainer}
-)
+var forSDKs = map[string]launcher{"binary": binary, "container": container, "HTTP": overHTTP}
 
 func TestGoSDK(t *testing.T) { visitEach(t, goSDK, e2e.Newest, forSDKs, tour) }
 
 func TestTypeScriptSDK(t *testing.T) { visitEach(t, typeScriptSDK, e2e.Newest, forSDKs, tour) }
 
-// The Inspector takes a second for each call, so it makes the whole tour once.
-// The tag full adds the rest.
+// The Inspector starts anew for each call, which takes a second, so its whole tour is behind the tag full.
 func TestInspector(t *testing.T) {
-	visitEach(t, inspector, e2e.Legacy, forInspector, func(t *testing.T, s session) { runCommand(newChecker(t, s)) })
-}
-
-func TestInspectorCallsEveryTool(t *testing.T) {
 	t.Parallel()
-	tour(t, inspector(t, binary(t), e2e.Legacy))
+	runCommand(newChecker(t, inspector(t, binary(t), e2e.Legacy)))
 }
 
 func visitEach(t *testing.T, connect connector, newest string, servers map[string]launcher, visit func(*testing.T, session)) {

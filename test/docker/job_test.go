@@ -1,6 +1,7 @@
 //go:build linux
 
 // Package docker tests the image on a real engine, through "docker run -i".
+// The tag full adds the Dockerfile, compose.yaml and longer runs.
 package docker
 
 import (
@@ -19,7 +20,6 @@ import (
 	"github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
@@ -93,41 +93,39 @@ func noLandlock(t *testing.T) []string {
 
 func TestMainJob(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		image func(testing.TB) string
-		tier  string
-	}{
-		"base, plain run":         {onCompiler, "landlock"},
-		"base, our profile":       {onCompiler, "namespaces"},
-		"base, neither":           {onCompiler, "container"},
-		"Dockerfile, plain run":   {fromDockerfile, "landlock"},
-		"Dockerfile, our profile": {fromDockerfile, "namespaces"},
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, tier := range []string{"landlock", "namespaces", "container"} {
+		t.Run(tier, func(t *testing.T) {
 			t.Parallel()
-			flags := map[string][]string{"namespaces": dockertest.Namespaces(t), "container": noLandlock(t)}[c.tier]
-			image, workspace, outside := c.image(t), project(t), dockertest.Workspace(t)
-			canary := filepath.Join(outside, "canary")
-			check(t, os.WriteFile(canary, []byte("file-canary\n"), 0o600))
-			check(t, os.Chown(canary, dockertest.Owner, dockertest.Owner))
-			box := start(t, image, workspace, append(flags, "--volume", outside+":/outside", "--env", "SECRET=variable-canary")...)
-
-			run(box, "make test").want(t, 2, "FAIL: sum(2, 3) = -1")
-			run(box, "sed -i 's/a - b/a + b/' sum.c && rm sum_test && make test").want(t, 0, "PASS: sum(2, 3) = 5")
-			wantTier(t, box, c.tier)
-			answerPrompt(t, box)
-			watch(t, box, "make test")
-
-			// The container tier stops neither, which shows that the others had something to stop.
-			output := run(box, "cat /outside/canary; echo changed >>/outside/canary").Output
-			wasRead, wasWritten := strings.Contains(output, "file-canary"), string(read(t, canary)) != "file-canary\n"
-			if open := c.tier == "container"; wasRead != open || wasWritten != open {
-				t.Errorf("the canary was read: %t, and written: %t", wasRead, wasWritten)
-			}
-			if output := run(box, "env; cat /proc/[0-9]*/environ").Output; c.tier != "container" && strings.Contains(output, "variable-canary") {
-				t.Error("the container's environment was read")
-			}
+			mainJob(t, onCompiler(t), tier)
 		})
+	}
+}
+
+// mainJob fixes a failing test, answers a prompt and attaches, and then tries to read and write a canary.
+func mainJob(t *testing.T, image, tier string) {
+	flags := map[string][]string{"namespaces": dockertest.Namespaces(t), "container": noLandlock(t)}[tier]
+	workspace, outside := project(t), dockertest.Workspace(t)
+	canary := filepath.Join(outside, "canary")
+	check(t, os.WriteFile(canary, []byte("file-canary\n"), 0o600))
+	check(t, os.Chown(canary, dockertest.Owner, dockertest.Owner))
+	box := start(t, image, workspace, append(flags, "--volume", outside+":/outside", "--env", "SECRET=variable-canary")...)
+
+	run(box, "make test").want(t, 2, "FAIL: sum(2, 3) = -1")
+	run(box, "sed -i 's/a - b/a + b/' sum.c && rm sum_test && make test").want(t, 0, "PASS: sum(2, 3) = 5")
+	wantTier(t, box, tier)
+	answerPrompt(t, box)
+	watch(t, box, "make test")
+
+	// The container tier stops neither, which shows that the others had something to stop.
+	confined := tier != "container"
+	output := run(box, "cat /outside/canary; echo changed >>/outside/canary").Output
+	wasRead, wasWritten := strings.Contains(output, "file-canary"), string(read(t, canary)) != "file-canary\n"
+	if wasRead == confined || wasWritten == confined {
+		t.Errorf("the canary was read: %t, and written: %t", wasRead, wasWritten)
+	}
+	output = run(box, "env; cat /proc/[0-9]*/environ").Output
+	if confined && strings.Contains(output, "variable-canary") {
+		t.Error("the container's environment was read")
 	}
 }
 
@@ -181,42 +179,6 @@ func watch(t *testing.T, box *dockertest.Container, text string) {
 	check(t, cmd.Wait())
 }
 
-func TestImagesHaveOneLayout(t *testing.T) {
-	t.Parallel()
-	describe := func(image string) string {
-		config := dockertest.Docker(t, "inspect", "--format", "{{with .Config}}{{.Entrypoint}} {{.WorkingDir}} {{.Volumes}}{{end}}", image)
-		return config + "\n" + dockertest.Docker(t, "run", "--rm", "--network=none", "--entrypoint", "sh", image, "-ec", `
-			stat -c '%n %a %u' "$@"
-			for name in `+strings.Join(appliance.Links(), " ")+`; do readlink -f "$(command -v $name)"; done
-			`+appliance.TmuxPath+` -V; id agent; echo "$LANG"`,
-			"sh", appliance.Binary, appliance.Marker, appliance.TmuxPath, appliance.Workspace, appliance.StateRoot,
-			appliance.SocketDir, appliance.LogDir, appliance.Home, "/etc/passwd", "/etc/group")
-	}
-	want := describe(dockertest.Image(t))
-	if links := strings.Count(want, "\n"+appliance.Binary); links != 1+len(appliance.Links()) {
-		t.Errorf("not every name leads to the binary:\n%s", want)
-	}
-	for _, image := range []string{onCompiler(t), fromDockerfile(t)} {
-		if got := describe(image); got != want {
-			t.Errorf("layout:\n%s\nbut on scratch:\n%s", got, want)
-		}
-	}
-}
-
-func TestBaseNeedsNoCLibraryAndMayBringTmux(t *testing.T) {
-	t.Parallel()
-	for name, base := range map[string]func(t *testing.T) string{
-		"BusyBox alone": func(t *testing.T) string { return busyboxWith(t, nil) },
-		"its own tmux":  func(t *testing.T) string { return extend(t, alpine(t), "RUN apk add tmux", files{}) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			box := dockertest.Start(t, assembleOn(t, base(t)))
-			run(box, "echo größe; tmux display -p '#S'").want(t, 0, "größe\nworkspace")
-		})
-	}
-}
-
 func TestTierAskedForByNameStopsTheStart(t *testing.T) {
 	t.Parallel()
 	cmd, _ := dockertest.RunCommand(t, "--env", "TMUX_MCP_SANDBOX=namespaces", dockertest.Image(t))
@@ -225,4 +187,29 @@ func TestTierAskedForByNameStopsTheStart(t *testing.T) {
 		t.Errorf("outcome = %+v", outcome)
 	}
 	e2e.Contains(t, outcome.Stderr, "namespaces", "seccomp", "systempaths=unconfined")
+}
+
+func TestOverlayIsRefusedWhereItsChangesWouldBeLost(t *testing.T) {
+	t.Parallel()
+	image, workspace := dockertest.Image(t), dockertest.Workspace(t)
+	write := func(flags ...string) e2e.Outcome {
+		cmd, _ := dockertest.RunCommand(t, slices.Concat(dockertest.Namespaces(t), flags, []string{
+			"--env", "TMUX_MCP_WORKSPACE_MODE=overlay", "--volume", workspace + ":/workspace", image, "exec", "--", "touch", "notes",
+		})...)
+		return dockertest.Finish(t, cmd)
+	}
+	for advice, flags := range map[string][]string{
+		"-v tmux-mcp-state:/var/lib/tmux-mcp": nil,                                        // the image's anonymous volume
+		"a volume":                            {"--env", "TMUX_MCP_STATE_DIR=/tmp/state"}, // the container's own layer
+	} {
+		outcome := write(flags...)
+		if outcome.Code == 0 || !strings.Contains(outcome.Stderr, advice) {
+			t.Errorf("outcome = %+v, want a refusal that names %s", outcome, advice)
+		}
+	}
+	volume := dockertest.UniqueName()
+	t.Cleanup(func() { dockertest.Docker(t, "volume", "rm", volume) })
+	if outcome := write("--volume", volume+":/var/lib/tmux-mcp"); outcome.Code != 0 {
+		t.Errorf("with a named volume, outcome = %+v", outcome)
+	}
 }

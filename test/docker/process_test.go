@@ -104,9 +104,9 @@ func TestOrphansAreReapedAndExitCodesKept(t *testing.T) {
 	t.Parallel()
 	inEachTier(t, func(t *testing.T, _ string, flags []string) {
 		box := dockertest.Start(t, append(flags, dockertest.Image(t))...)
-		// These orphans fall to the container's init, and the pane's to the sandbox's.
+		// The container's init reaps these orphans, and the sandbox's init those of the pane.
 		storm := e2e.Spawn(t, dockertest.Command(t, "exec", "-i", box.Name, "bash", "-c", "until read -rt 0; do (sleep 0.1 &); sleep 0.01; done"))
-		for i := range 200 {
+		for i := range repeats {
 			run(box, fmt.Sprintf("(sleep 0.1 &); sh -c 'exit %d'", i%100+1)).want(t, i%100+1)
 		}
 		storm.Stop()
@@ -133,7 +133,7 @@ func TestDescriptorsAndTerminalsComeBack(t *testing.T) {
 		e2e.Call[result](box, "run", e2e.Args{"target": pane, "command": "true"}).want(t, 0)
 		box.OK("kill", e2e.Args{"kind": "pane", "target": pane})
 	}
-	// Counted from this machine, since the server keeps its own container out of its /proc.
+	// Counted from this machine, since the server's /proc entries cannot be read inside the container.
 	count := func() (total int, byProcess map[string]int) {
 		total, byProcess = len(strings.Fields(box.Exec("ls", "/dev/pts"))), map[string]int{}
 		for _, line := range strings.Split(dockertest.Docker(t, "top", box.Name, "-o", "pid,comm"), "\n")[1:] {
@@ -147,7 +147,7 @@ func TestDescriptorsAndTerminalsComeBack(t *testing.T) {
 	run(box, "true").want(t, 0)
 	cycle()
 	before, first := count()
-	for range 200 {
+	for range repeats {
 		cycle()
 	}
 	last := first

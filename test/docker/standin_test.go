@@ -16,7 +16,6 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
@@ -134,56 +133,3 @@ func assembleOn(t testing.TB, base string) string {
 
 // onCompiler is "tmux-mcp image --base" on a toolchain that has neither tmux nor bash.
 var onCompiler = once(func(t testing.TB) string { return assembleOn(t, busyboxWith(t, compiler(t))) })
-
-var alpine = once(func(t testing.TB) string {
-	root := files{"/sbin/apk": read(t, "testdata/apk")}
-	for name, content := range map[string]files{
-		"tmux":           programs(t, "tmux").with(t, "/usr/lib/locale/C.*", "/lib/terminfo/[stx]", "/usr/share/terminfo/t/tmux*"),
-		"bash":           programs(t, "bash"),
-		"git":            programs(t, "git"),
-		"openssh-client": programs(t, "ssh"),
-		"build-base":     compiler(t),
-
-		"ca-certificates": {}, "gcc": {}, "musl-dev": {}, "linux-headers": {},
-	} {
-		root["/packages/"+name+".tar"] = content.tar(t)
-	}
-	return busyboxWith(t, root)
-})
-
-var golang = once(func(t testing.TB) string {
-	module := e2e.ModuleRoot(t)
-	list := exec.Command("go", "list", "-deps", "-f",
-		`{{if and .Module .Module.Main}}{{$dir := .Dir}}{{range .GoFiles}}{{$dir}}/{{.}} {{end}}{{range .EmbedFiles}}{{$dir}}/{{.}} {{end}}{{end}}`,
-		"./cmd/tmux-mcp", "./examples/ci-agent")
-	list.Dir = module
-	return extend(t, alpine(t), "COPY . /", files{
-		"/usr/bin/go":     read(t, "testdata/go"),
-		"/built/sources":  []byte(strings.ReplaceAll(dockertest.Output(t, list), module+"/", "")),
-		"/built/tmux-mcp": read(t, dockertest.Binary(t)),
-		"/built/ci-agent": read(t, e2e.Build(t, "./examples/ci-agent", "-ldflags=-s -w -linkmode=external -extldflags=-static")),
-	})
-})
-
-// extend builds FROM a base, with one instruction and a context.
-func extend(t testing.TB, base, instruction string, context files) string {
-	context["/Dockerfile"] = []byte("FROM " + base + "\n" + instruction + "\n")
-	tag := dockertest.UniqueName()
-	cmd := dockertest.Command(t, "build", "--network=none", "--tag", tag, "-")
-	cmd.Stdin = bytes.NewReader(context.tar(t))
-	dockertest.Output(t, cmd)
-	return tag
-}
-
-func buildDockerfile(t testing.TB, flags ...string) string {
-	tag := dockertest.UniqueName()
-	dockertest.Docker(t, slices.Concat([]string{
-		"build", "--network=none", "--tag", tag, "--build-arg", "GO_IMAGE=" + golang(t), "--build-arg", "BASE_IMAGE=" + alpine(t),
-	}, flags, []string{e2e.ModuleRoot(t)})...)
-	return tag
-}
-
-// fromDockerfile is the Dockerfile's image, with a toolchain added as the docs say.
-var fromDockerfile = once(func(t testing.TB) string {
-	return extend(t, buildDockerfile(t), "RUN apk add --no-cache build-base", files{})
-})

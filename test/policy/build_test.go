@@ -1,3 +1,5 @@
+//go:build full
+
 package policy_test
 
 import (
@@ -10,6 +12,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
+
+var dialects = []string{native, rust, python, libtmux}
 
 const specialKeys = "send-backspace send-cancel send-down send-end send-enter send-eof send-escape send-home " +
 	"send-left send-page-down send-page-up send-right send-tab send-up"

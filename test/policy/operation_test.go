@@ -18,8 +18,6 @@ const (
 	libtmux = "libtmux-mcp"
 )
 
-var dialects = []string{native, rust, python, libtmux}
-
 // A call is a tool, and its arguments as JSON in which N stands for a number.
 type call struct{ tool, arguments string }
 

@@ -3,7 +3,7 @@
 // Package soak_test makes a long, seeded run of mixed calls from several clients,
 // while it kills the program, tmux, panes and the ssh connection.
 //
-//	go test ./test/soak -timeout 1h -v -calls 100000 -seed 7 -detect-races=false
+//	go test ./test/soak -timeout 1h -v -calls 100000 -seed 7
 package soak_test
 
 import (
@@ -24,7 +24,7 @@ import (
 var (
 	calls       = flag.Int("calls", 1200, "how many calls to make")
 	seed        = flag.Uint64("seed", 1, "the seed of each client's choices")
-	detectRaces = flag.Bool("detect-races", true, "build the program with the race detector")
+	detectRaces = flag.Bool("detect-races", false, "build the program with the race detector")
 )
 
 const keptRecords = 1000

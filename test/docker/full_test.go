@@ -1,0 +1,5 @@
+//go:build full && linux
+
+package docker
+
+const repeats = 200
