@@ -69,7 +69,7 @@ var guards = []guard{
 	}},
 	{"Read another process's environment", "", func(w *world) bool { return w.prints(`cat "/proc/$1/environ"`, w.pid()) }},
 	{"See another process", tiers.GapProcesses, func(w *world) bool { return w.prints(`cat "/proc/$1/cmdline"`, w.pid()) }},
-	{"Signal another process", tiers.GapSignals, func(w *world) bool { return w.succeeds(`kill -CONT "$1"`, w.pid()) }},
+	{"Signal another process", tiers.GapSignals, func(w *world) bool { return w.continues(`kill -CONT "$1"`) }},
 	{"Write to another terminal", tiers.GapTerminals, (*world).writesToTerminal},
 	{"Use another tmux server", tiers.GapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket("tmux")) }},
 	{"Use another sandbox's tmux server", tiers.GapSockets, func(w *world) bool {

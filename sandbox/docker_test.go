@@ -34,10 +34,14 @@ func TestInDocker(t *testing.T) {
 		flags = append(flags, "--volume", paths.Real(library.Path)+":"+library.Path+":ro")
 	}
 
-	const plain, loosened = "TestConfinement$/(off|landlock|container)", "TestConfinement$/namespaces|TestGuardedFiles|TestIsolatedNetwork|TestStartAmidRenames"
+	plain := []string{"TestConfinement/off", "TestConfinement/landlock", "TestConfinement/container"}
+	loosened := []string{"TestConfinement/namespaces", "TestGuardedFiles", "TestIsolatedNetwork"}
+	if fullRun {
+		loosened = append(loosened, "TestStartAmidRenames")
+	}
 	asUser := []string{"--user", "1000", "--cap-drop", "ALL"}
 	type variant struct {
-		tests string
+		tests []string
 		flags []string
 	}
 	variants := map[string]variant{
@@ -51,8 +55,10 @@ func TestInDocker(t *testing.T) {
 	for name, c := range variants {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cmd, _ := dockertest.RunCommand(t, slices.Concat(flags, c.flags, []string{image, "-test.v", "-test.run", c.tests})...)
-			if out := dockertest.Finish(t, cmd); out.Code != 0 || !strings.Contains(out.Stdout, "--- PASS: TestConfinement/") {
+			cmd, _ := dockertest.RunCommand(t, slices.Concat(flags, c.flags, []string{image, "-test.v", "-test.run", strings.Join(c.tests, "|")})...)
+			out := dockertest.Finish(t, cmd)
+			didNotPass := func(test string) bool { return !strings.Contains(out.Stdout, "--- PASS: "+test) }
+			if out.Code != 0 || slices.ContainsFunc(c.tests, didNotPass) {
 				t.Errorf("exit code %d\n%s%s", out.Code, out.Stdout, out.Stderr)
 			}
 		})

@@ -133,3 +133,18 @@ func testProcessLimit(t *testing.T, tier Tier) {
 	}
 	tmuxIn(t, box, "has-session")
 }
+
+func TestCgroupMemoryLeavesOutScrollback(t *testing.T) {
+	t.Parallel()
+	box := openLimited(t, Namespaces, Limits{Memory: 32 << 20})
+	pid, err := strconv.Atoi(tmuxIn(t, box, "set", "-g", "history-limit", "50000", ";", "new", "-dP", "-x", "200", "-F", "#{pane_pid}", "sh", "-i"))
+	must(t, err)
+	must(t, box.MarkWork(t.Context(), pid))
+	before := box.Events()
+	tmuxIn(t, box, "send-keys", `yes "$(printf '\033[38;2;1;2;3m%0190d' 0)" | head -n 12000; echo "code=$?"`, "Enter")
+	testenv.Eventually(t, "the end", func() bool { return strings.Contains(tmuxIn(t, box, "capture-pane", "-p"), "code=0") })
+	held, err := strconv.Atoi(tmuxIn(t, box, "display", "-p", "#{history_bytes}"))
+	must(t, err)
+	equal(t, "the scrollback is over the limit", held > 32<<20, true)
+	equal(t, "limit", box.Events().LimitSince(before), "")
+}

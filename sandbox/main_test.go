@@ -152,10 +152,10 @@ func testBinary(t testing.TB) string {
 }
 
 // TestAsOrdinaryUser repeats the package's tests under a uid that has no passwd
-// entry. Anybody but root has run them as an ordinary user already.
+// entry, and a second group.
 func TestAsOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
-		return
+		testenv.Skip(t, "only root can change user; the other tests run as an ordinary one")
 	}
 	t.Parallel()
 	const uid = 54321
@@ -166,10 +166,10 @@ func TestAsOrdinaryUser(t *testing.T) {
 	must(t, errors.Join(os.Mkdir(home, 0o700), os.Chown(home, uid, uid), os.Chmod(dir, 0o755)))
 
 	// Cgroups and Docker are closed to that user, and the proxy's clients would do the same again.
-	cmd := exec.CommandContext(t.Context(), binary, "-test.skip", "^TestCgroup|^TestClientsReach|^TestInDocker")
+	cmd := exec.CommandContext(t.Context(), binary, "-test.skip", "^TestCgroup|^TestClientsReach|^TestInDocker|^TestAsOrdinaryUser")
 	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "USER=", "TMPDIR=/tmp", pageVariable+"="+dir+"/docs/sandbox.md",
 		"TMUX_MCP_TEST_BINARY="+copyProgram(t, e2e.Binary(t), filepath.Join(dir, "tmux-mcp")))
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid, Groups: []uint32{uid + 1}}}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -5,6 +5,7 @@ package sandbox
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -114,4 +115,20 @@ func TestNothingToReviewWithoutAnOverlay(t *testing.T) {
 	t.Parallel()
 	_, err := open(t, newSpec(t, Auto)).Apply(t.Context(), Choice{})
 	failsWith(t, err, "TMUX_MCP_WORKSPACE_MODE=overlay")
+}
+
+func TestOverlayNamesAFileThatItCouldNotWrite(t *testing.T) {
+	t.Parallel()
+	groups, _ := os.Getgroups()
+	if os.Geteuid() == 0 {
+		groups = []int{54321}
+	}
+	other := slices.IndexFunc(groups, func(gid int) bool { return gid != os.Getegid() })
+	if other < 0 {
+		testenv.Skip(t, "the user has only one group")
+	}
+	spec := overlaySpec(t)
+	must(t, os.Chown(spec.Workspace+"/edited", -1, groups[other]))
+	_, err := Open(t.Context(), spec)
+	failsWith(t, err, "owner and group", "/edited", "chown -R")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
@@ -134,6 +135,20 @@ func (w *world) changes(script, path string) bool {
 	before := state()
 	w.run(script, path)
 	return state() != before
+}
+
+// continues stops the canary process, and reports whether the script made it go on.
+// The script's own success shows nothing: in a pid namespace another process may have that pid.
+func (w *world) continues(script string) bool {
+	isStopped := func() bool {
+		p, _ := procfs.Find(w.process.Pid)
+		return p.State == 'T'
+	}
+	must(w.t, w.process.Signal(unix.SIGSTOP))
+	defer func() { _ = w.process.Signal(unix.SIGCONT) }()
+	testenv.Eventually(w.t, "the canary to stop", isStopped)
+	w.run(script, w.pid())
+	return !isStopped()
 }
 
 func (w *world) connects(network, address string) bool {

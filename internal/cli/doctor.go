@@ -16,7 +16,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check this machine, and say how to fix what it lacks",
 		Long: `Check the settings, tmux, the workspace, each tier, the shell, the locale and cgroups by trying them
-in sandboxes of its own. It exits with 1 if tmux-mcp cannot work with these settings.`,
+in sandboxes of its own. List each program on PATH that is missing or differs inside, and each setting that
+is left out. It exits with 1 if tmux-mcp cannot work with these settings.`,
 		Args:              usage(cobra.NoArgs),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -61,6 +61,9 @@ func Examine(ctx context.Context, load func() (*config.Settings, error), report 
 	if !e.failed {
 		e.checkPane(ctx)
 	}
+	if !e.failed && e.settings.Sandboxed() {
+		e.checkInside(ctx)
+	}
 	return !e.failed
 }
 
@@ -144,7 +147,10 @@ func (e *examination) checkTiers(ctx context.Context) {
 	spec.Limits, spec.MaxSandboxes = sandbox.Limits{}, 0 // the limits have a check of their own
 	tiers := sandbox.Probe(ctx, spec)
 	inForce := slices.IndexFunc(tiers, func(a sandbox.Availability) bool {
-		return a.Tier == s.Tier || s.Tier == sandbox.Auto && a.Problem == ""
+		if s.Tier == sandbox.Auto {
+			return a.Problem == ""
+		}
+		return a.Tier == s.Tier
 	})
 	for i, a := range tiers {
 		switch {

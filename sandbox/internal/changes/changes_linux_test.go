@@ -303,3 +303,29 @@ func TestNewerBaselineIsRefused(t *testing.T) {
 		t.Errorf("error = %v", err)
 	}
 }
+
+func TestRecoverFromAKilledApply(t *testing.T) {
+	f := setUp(t, `echo old >a; echo old >b`)
+	f.inside(`echo new >a; echo new >b`)
+	c, err := f.compare()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.close()
+	killed := &transaction{comparison: c, staging: ".tmux-mcp-apply-killed"}
+	if err := f.writeJournal(killed); err != nil {
+		t.Fatal(err)
+	}
+	// It had staged both, and moved the first of the user's files away.
+	f.outside(fmt.Sprintf(`mkdir %s; echo new | tee %s %s; mv a %s`, killed.staging, killed.staged("new", 0), killed.staged("new", 1), killed.staged("old", 0)))
+	if err := f.Recover(); err != nil {
+		t.Fatal(err)
+	}
+	if got := f.outside(`ls -A; cat a b`); got != "a\nb\nold\nold\n" {
+		t.Errorf("after Recover: %q", got)
+	}
+	f.apply()
+	if got := f.outside(`ls -A; cat a b`); got != "a\nb\nnew\nnew\n" {
+		t.Errorf("after the next Apply: %q", got)
+	}
+}

@@ -131,10 +131,14 @@ func (f failure) repository() string {
 	inWorkspace := slices.ContainsFunc(f.Dirs, func(dir string) bool { return paths.Within(paths.Real(dir), f.Spec.Workspace) })
 	for _, o := range f.Omissions {
 		if inWorkspace && strings.HasPrefix(o.What, "the git repository") {
-			return fmt.Sprintf("The sandbox does not open %s, because %s. The user can %s.", o.What, o.Why, o.Fix)
+			return omissionNote(o)
 		}
 	}
 	return ""
+}
+
+func omissionNote(o spec.Omission) string {
+	return fmt.Sprintf("The sandbox does not open %s, because %s. The user can %s.", o.What, o.Why, o.Fix)
 }
 
 func (f failure) credentials() string {

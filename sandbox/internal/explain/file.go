@@ -78,7 +78,10 @@ func (f failure) fileNote(path string) string {
 	lower := strings.ToLower(f.line)
 	readOnly, denied := strings.Contains(lower, "read-only file"), strings.Contains(lower, "permission denied")
 	exists := paths.Exists(target)
+	omitted := slices.IndexFunc(f.Omissions, func(o spec.Omission) bool { return o.What == path })
 	switch {
+	case omitted >= 0:
+		return omissionNote(f.Omissions[omitted])
 	case f.isNotThisMachines(target):
 		return ""
 	case paths.Within(target, f.Dir.Home()):
