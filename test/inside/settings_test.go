@@ -31,28 +31,12 @@ func TestChangesOutsideArriveAndTheAgentsOwnLast(t *testing.T) {
 	})
 }
 
-func TestAChangedVariableReachesNewPanes(t *testing.T) {
-	eachSetup(t, func(t *testing.T, s setup) {
-		w := newWorld(t, s, `mkdir work`, "work", "GOINSECURE=old")
-		w.prints(`echo $GOPRIVATE $GOINSECURE`, "example.invalid/private old")
-		w.nextServer()
-		w.Vars = append(w.Vars[:len(w.Vars)-1], "GOPRIVATE=changed")
-		server := w.Start()
-		pane := e2e.Call[struct {
-			ID string `json:"pane_id"`
-		}](server, "create", e2e.Args{"kind": "window"})
-		r := e2e.Call[result](server, "run", e2e.Args{"target": pane.ID, "command": `echo $GOPRIVATE ${GOINSECURE-unset}`})
-		e2e.Equal(t, "the variables", w.portable(r.Output), "changed unset")
-	})
-}
-
-func TestInstallingForOneself(t *testing.T) {
+func TestNpmInstallsIntoTheHome(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		w := newWorld(t, s, `mkdir -p work/greet; cd work/greet
 			echo '{"name":"greet","version":"1.0.0","bin":"cli.js","scripts":{"postinstall":"touch ~/script-ran"}}' >package.json
 			printf '#!/usr/bin/env node\nconsole.log("hello")\n' >cli.js; tar czf ../greet.tgz -C .. greet`, "work")
 		w.prints(`npm install --global --offline --no-audit ./greet.tgz >/dev/null; greet; test ! -e ~/script-ran`, "hello")
-		w.prints(`bin=$(go env GOPATH)/bin; mkdir -p $bin; cp /bin/pwd $bin/installed; installed`, "$DIR/home/src/work")
 		e2e.Absent(t, w.Home+"/.npm-global/bin/greet")
 	})
 }

@@ -141,9 +141,9 @@ func TestASandboxWithAnEarlierProtocolIsRestartedOnceIdle(t *testing.T) {
 func TestAResultSaysHowTheSandboxMadeACommandFail(t *testing.T) {
 	env := newEnv(t)
 	s := env.Start()
-	const write = "touch /usr/tmux-mcp-canary"
+	write := "touch " + env.Home + "/canary"
 	r := run(t, s, "", write)
-	e2e.Contains(t, notesOf(r), "cannot change the system")
+	e2e.Contains(t, notesOf(r), "The sandbox cannot write")
 	e2e.Equal(t, "wait's notes", e2e.Call[result](s, "wait", args{"command_id": r.CommandID}).Notes, r.Notes)
 	e2e.Equal(t, "after much output", run(t, s, "", "seq 50000; "+write).Notes, r.Notes)
 	e2e.Equal(t, "notes of false", notesOf(run(t, s, "", "false")), "")

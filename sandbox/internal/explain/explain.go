@@ -62,7 +62,7 @@ var rules = []rule{
 	{[]string{"could not resolve", "network is unreachable", "name resolution", "eai_again", "dial tcp"}, failure.network, false},
 	{[]string{"unshare failed", "new namespace", "no usable sandbox", "changing ownership"}, failure.systemCall, false},
 	{[]string{"command not found", ": not found", "unknown command"}, failure.program, false},
-	{[]string{"read-only file system", "permission denied", "no such file", "cannot open", "can't open", "nonexistent"}, failure.file, true},
+	{[]string{"read-only file system", "permission denied", "no such file", "cannot open", "can't open", "failed to read", "nonexistent"}, failure.file, true},
 }
 
 // MayApply reports, cheaply, whether [Sandbox.Notes] could find anything.

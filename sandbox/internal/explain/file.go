@@ -94,13 +94,13 @@ func (f failure) fileNote(path string) string {
 		return f.writeNote(target)
 	case !f.isVisible(path) && exists && unix.Access(target, unix.R_OK) == nil:
 		return hiddenNote(path)
+	case denied && !exists && paths.IsDir(filepath.Dir(target)):
+		return f.writeNote(target) // it can only have been an attempt to create it
 	case !denied || !f.isVisible(path):
 		return ""
 	case f.OuterWorkTree != "" && paths.Within(target, f.OuterWorkTree) && exists && f.ExitCode != cannotExecute:
 		return "The sandbox reads only the files that git tracks in the repository outside the workspace, and " + target +
 			" is untracked or has been replaced. Keep to the workspace (`git add .`), or ask the user to add it to git, or to run `tmux-mcp restart`."
-	case !exists && paths.IsDir(filepath.Dir(target)):
-		return f.writeNote(target) // it can only have been an attempt to create it
 	}
 	return ""
 }

@@ -78,10 +78,14 @@ func (w *gitWatcher) watch(dir string) {
 }
 
 func (w *gitWatcher) poll() error {
-	if !w.polling {
-		return nil
+	if w.polling {
+		return w.update(everything)
 	}
-	return w.update(everything)
+	// Removing a worktree by hand changes nothing that is watched.
+	if slices.ContainsFunc(w.placeholders, func(path string) bool { return !paths.Exists(path) }) {
+		w.updatePlaceholders()
+	}
+	return nil
 }
 
 // update deals with one change, and with those that wait behind it. After an
@@ -92,9 +96,11 @@ func (w *gitWatcher) update(first string) error {
 		changed = append(changed, <-w.changes)
 	}
 	all := slices.Contains(changed, everything)
-	isListing := func(path string) bool { return slices.Contains(w.listedIn, path) || filepath.Base(path) == "gitdir" }
-	isNewListing := func(path string) bool { return filepath.Base(filepath.Dir(path)) == "worktrees" }
-	listed := all || slices.ContainsFunc(changed, isListing) || slices.ContainsFunc(changed, isNewListing)
+	// Any file of a worktree's counts, since git lists a new worktree before it writes that one's .git.
+	isListing := func(path string) bool {
+		return slices.ContainsFunc(w.listedIn, func(dir string) bool { return filepath.Base(dir) == "worktrees" && paths.Within(path, dir) })
+	}
+	listed := all || slices.ContainsFunc(changed, isListing)
 	if listed {
 		w.updatePlaceholders()
 	}
