@@ -78,7 +78,7 @@ func (a *app) attach(ctx context.Context, name []string, inv tmuxsvc.Invocation)
 	if err != nil {
 		return err
 	}
-	srv, err := c.Attachment(ctx, address)
+	srv, err := c.People.Attachment(ctx, address)
 	if err != nil {
 		return explainNotFound(err, settings, name)
 	}

@@ -48,7 +48,7 @@ func newBackend(settings *config.Settings) (_ *backend, err error) {
 	}
 	b := &backend{definition: define()}
 	b.core = core.New(settings, b.definition.Conventions)
-	b.core.Warn = mcpserver.Warn
+	b.core.OnWarning(mcpserver.Warn)
 	b.dialect = b.definition.Declare(b.core)
 	b.dialect.Version = cmp.Or(b.dialect.Version, version.String())
 	b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools())
@@ -62,11 +62,11 @@ func (b *backend) serve(ctx context.Context, perClient bool, run func(context.Co
 	serving, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if perClient {
-		b.core.Sweep()
+		b.core.Sandboxes.Sweep()
 		options.Join = func(ctx context.Context, id mcpserver.ClientID) (context.Context, func()) {
-			return b.core.Join(ctx, string(id))
+			return b.core.Sandboxes.Join(ctx, string(id))
 		}
-	} else if err := b.core.Prepare(ctx, stop); err != nil {
+	} else if err := b.core.Sandboxes.Prepare(ctx, stop); err != nil {
 		return err
 	}
 	err := run(serving, mcpserver.New(b.dialect, options))

@@ -89,7 +89,7 @@ func (a *app) execPiped(ctx context.Context, c *core.Core, e core.Execution) (co
 	const width = 200
 	text := termtext.NewCleaner(a.Stdout, width, 1)
 	e.Output, e.Width = text, width
-	cmd, err := c.Exec(ctx, e)
+	cmd, err := c.Commands.Exec(ctx, e)
 	return cmd, errors.Join(err, text.Flush())
 }
 
@@ -107,6 +107,6 @@ func (a *app) execOnTerminal(ctx context.Context, c *core.Core, e core.Execution
 	}
 	screen := &termguard.Screen{Terminal: a.Stdout, Filter: termguard.Filter{Answered: true}}
 	e.Output, e.Keyboard = screen, true
-	cmd, err := c.Exec(ctx, e)
+	cmd, err := c.Commands.Exec(ctx, e)
 	return cmd, errors.Join(err, screen.Restore(), term.Restore(fd, before))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -26,7 +27,7 @@ func (a *app) lsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			boxes, err := listSandboxes(cmd.Context(), settings)
+			boxes, err := host.Sandboxes(cmd.Context(), settings)
 			if asJSON {
 				return errors.Join(err, printSandboxesAsJSON(a.Stdout, boxes))
 			}
@@ -37,7 +38,7 @@ func (a *app) lsCommand() *cobra.Command {
 	return cmd
 }
 
-func printSandboxes(w io.Writer, boxes []sandbox.Info) error {
+func printSandboxes(w io.Writer, boxes []host.Info) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tSTATE\tTIER\tMODE\tNETWORK\tSTARTED\tWORKSPACE")
 	for _, box := range boxes {
@@ -45,13 +46,13 @@ func printSandboxes(w io.Writer, boxes []sandbox.Info) error {
 		if !box.Started.IsZero() {
 			started = box.Started.Local().Format(time.DateTime)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", oneLine(box.Name), stateOf(box), box.Tier, box.Mode,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", oneLine(box.Address.Sandbox()), stateOf(box), box.Tier, box.Mode,
 			box.Network, started, cmp.Or(oneLine(box.Workspace), "-"))
 	}
 	return table.Flush()
 }
 
-func printSandboxesAsJSON(w io.Writer, boxes []sandbox.Info) error {
+func printSandboxesAsJSON(w io.Writer, boxes []host.Info) error {
 	type line struct {
 		Name      string       `json:"name"`
 		State     string       `json:"state"`
@@ -65,7 +66,7 @@ func printSandboxesAsJSON(w io.Writer, boxes []sandbox.Info) error {
 	}
 	out := jsonLines(w)
 	for _, box := range boxes {
-		err := out.Encode(line{box.Name, stateOf(box), box.Tier, box.Mode, box.Network.String(), box.Started, box.Workspace, box.Image, box.Gaps})
+		err := out.Encode(line{box.Address.Sandbox(), stateOf(box), box.Tier, box.Mode, box.Network.String(), box.Started, box.Workspace, box.Image, box.Gaps})
 		if err != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func printSandboxesAsJSON(w io.Writer, boxes []sandbox.Info) error {
 }
 
 // stateOf tells a running sandbox from one that is kept for its changes alone.
-func stateOf(box sandbox.Info) string {
+func stateOf(box host.Info) string {
 	if box.Running {
 		return "running"
 	}

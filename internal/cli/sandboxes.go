@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
-	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -18,15 +17,6 @@ func sandboxName(settings *config.Settings, args []string) string {
 		return args[0]
 	}
 	return sandbox.DefaultName(settings.Workspace)
-}
-
-// listSandboxes includes those of the tier off, which have no record.
-func listSandboxes(ctx context.Context, settings *config.Settings) ([]sandbox.Info, error) {
-	boxes, err := sandbox.List(settings.StateDir)
-	for _, name := range core.Unconfined(ctx, settings) {
-		boxes = append(boxes, sandbox.Info{Name: name, Running: true, Tier: config.Off, Mode: sandbox.ReadWrite})
-	}
-	return boxes, err
 }
 
 // findSandbox opens the sandbox that the arguments name, as it was recorded.
@@ -53,9 +43,9 @@ func explainNotFound(err error, settings *config.Settings, args []string) error 
 func (a *app) completeSandbox(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []cobra.Completion
 	if settings, err := a.loader.Load(); err == nil && len(args) == 0 {
-		boxes, _ := listSandboxes(cmd.Context(), settings) // those that could be read will do
+		boxes, _ := host.Sandboxes(cmd.Context(), settings) // those that could be read will do
 		for _, box := range boxes {
-			names = append(names, cobra.CompletionWithDesc(box.Name, oneLine(box.Workspace)))
+			names = append(names, cobra.CompletionWithDesc(box.Address.Sandbox(), oneLine(box.Workspace)))
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp

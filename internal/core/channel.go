@@ -9,8 +9,8 @@ import (
 )
 
 // Signal wakes those who wait on a channel or, if none does, the next who will.
-func (c *Core) Signal(ctx context.Context, a Address, channel string) error {
-	s, err := c.reach(ctx, policy.Signal, a)
+func (svc Servers) Signal(ctx context.Context, a Address, channel string) error {
+	s, err := svc.gate.open(ctx, policy.Signal, a)
 	if err != nil {
 		return err
 	}
@@ -18,19 +18,19 @@ func (c *Core) Signal(ctx context.Context, a Address, channel string) error {
 }
 
 // AwaitSignal reports whether a channel was signalled within the timeout.
-func (c *Core) AwaitSignal(ctx context.Context, a Address, channel string, timeout time.Duration) (bool, error) {
-	s, err := c.reach(ctx, policy.Signal, a)
+func (svc Servers) AwaitSignal(ctx context.Context, a Address, channel string, timeout time.Duration) (bool, error) {
+	s, err := svc.gate.open(ctx, policy.Signal, a)
 	if err != nil {
 		return false, err
 	}
-	release, err := c.holdWait()
+	release, err := svc.waits.acquire()
 	if err != nil {
 		return false, err
 	}
 	defer release()
-	life, stop := context.WithCancel(c.life)
+	life, stop := context.WithCancel(svc.life)
 	woken := make(chan error, 1)
-	c.workers.Go(func() {
+	svc.workers.Go(func() {
 		defer stop()
 		woken <- s.tmux.AwaitSignal(life, channel)
 	})
@@ -47,19 +47,19 @@ func (c *Core) AwaitSignal(ctx context.Context, a Address, channel string, timeo
 	return false, context.Cause(ctx)
 }
 
-// idleWaiters stops, oldest first, the tmux clients of waits that gave up. tmux
+// abandonedWaiters stops, oldest first, the tmux clients of waits that timed out. tmux
 // spends a signal on a waiter even if it has ended, so the latest few stay to record it.
-type idleWaiters struct {
+type abandonedWaiters struct {
 	mu    sync.Mutex
 	stops []context.CancelFunc
 }
 
-func (i *idleWaiters) keep(stop context.CancelFunc) {
-	const most = 16
+func (i *abandonedWaiters) keep(stop context.CancelFunc) {
+	const kept = 16
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.stops = append(i.stops, stop)
-	if len(i.stops) > most {
+	if len(i.stops) > kept {
 		i.stops[0]()
 		i.stops = i.stops[1:]
 	}

@@ -9,15 +9,15 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// Cursor is a place in a text. In a command's output or a buffer it is a plain
-// byte offset. The zero value is no place.
+// Cursor is a position in a text. In a command's output or a buffer it is a plain
+// byte offset. The zero value is no position.
 type Cursor struct {
 	kind   cursorKind
 	offset int64
 	// position is in the stream of all that a pane prints.
 	position tracking.Position
 	// In scrollback, whose top moves, column and anchor find the offset again:
-	// they are its place in its line, and a checksum of the text before it.
+	// they are its position in its line, and a checksum of the text before it.
 	// Near the top there is too little such text, so top is a checksum of the start.
 	column      int64
 	anchor, top uint32
@@ -43,7 +43,7 @@ var ErrPastEnd = errors.New("the cursor is past the end")
 // OffsetCursor is the cursor for a byte of a command's output or of a buffer.
 func OffsetCursor(offset int64) Cursor { return Cursor{kind: offsetCursor, offset: offset} }
 
-// IsZero reports whether c is no place.
+// IsZero reports whether c is no position.
 func (c Cursor) IsZero() bool { return c.kind == noCursor }
 
 // MarshalText implements [encoding.TextMarshaler].

@@ -11,8 +11,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// observe hears of each change of a command's status that this process makes.
-func (c *Core) observe(cmd tracking.Command) {
+// logStatus is called for each change of a command's status that this process makes.
+func logStatus(log *cmdlog.Log, cmd tracking.Command) {
 	entry := cmdlog.Entry{
 		CommandID: string(cmd.ID), Pane: cmd.Pane.String(), ExitCode: cmd.ExitCode,
 		Elapsed: cmd.Duration(), Dir: cmd.StartCwd, Command: cmd.Text,
@@ -29,15 +29,15 @@ func (c *Core) observe(cmd tracking.Command) {
 	default:
 		entry.Event = cmdlog.Fail
 	}
-	c.log.Record(entry)
+	log.Record(entry)
 }
 
 const forever = 100 * 365 * 24 * time.Hour
 
-// WatchCommand calls changed when a command leaves the queue and when it ends, or
+// Watch calls changed when a command leaves the queue and when it ends, or
 // at once if it has ended, until ctx does. It returns without waiting.
-func (c *Core) WatchCommand(ctx context.Context, id tracking.ID, changed func()) error {
-	cmd, err := c.command(ctx, policy.Results, id)
+func (svc Commands) Watch(ctx context.Context, id tracking.ID, changed func()) error {
+	cmd, err := svc.find(ctx, policy.Results, id)
 	if err != nil {
 		return err
 	} else if cmd.Status.Final() {
@@ -45,17 +45,17 @@ func (c *Core) WatchCommand(ctx context.Context, id tracking.ID, changed func())
 		return nil
 	}
 	if !cmd.Untracked {
-		go c.watch(ctx, cmd, changed)
+		go svc.watch(ctx, cmd, changed)
 	}
 	return nil
 }
 
 // watch outlasts a server that cannot be reached for a while, since a subscriber
 // has no other way to learn of the end.
-func (c *Core) watch(ctx context.Context, cmd Command, changed func()) {
+func (svc Commands) watch(ctx context.Context, cmd Command, changed func()) {
 	const retry = time.Second
 	for !cmd.Status.Final() {
-		now, err := c.await(ctx, cmd, tracking.WaitOptions{Timeout: forever, UntilStart: cmd.Status == tracking.Queued})
+		now, err := svc.await(ctx, cmd, tracking.WaitOptions{Timeout: forever, UntilStart: cmd.Status == tracking.Queued})
 		if errors.Is(err, tracking.ErrUnknown) {
 			return
 		} else if err == nil && now.Status != cmd.Status {
@@ -67,17 +67,17 @@ func (c *Core) watch(ctx context.Context, cmd Command, changed func()) {
 		case <-time.After(retry):
 		case <-ctx.Done():
 			return
-		case <-c.life.Done():
+		case <-svc.life.Done():
 			return
 		}
 	}
 }
 
-// WatchCommands calls changed, which must not block, whenever a command is
+// WatchAll calls changed, which must not block, whenever a command is
 // recorded or records are pruned, until ctx ends.
-func (c *Core) WatchCommands(ctx context.Context, changed func()) {
-	c.listeners.all.Store(&changed, changed)
-	context.AfterFunc(ctx, func() { c.listeners.all.Delete(&changed) })
+func (svc Commands) WatchAll(ctx context.Context, changed func()) {
+	svc.listeners.all.Store(&changed, changed)
+	context.AfterFunc(ctx, func() { svc.listeners.all.Delete(&changed) })
 }
 
 type listeners struct{ all sync.Map }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -33,62 +32,62 @@ type Execution struct {
 }
 
 // Exec runs a command on the default server to its end. If ctx ends first, so does the command.
-func (c *Core) Exec(ctx context.Context, e Execution) (Command, error) {
+func (svc Commands) Exec(ctx context.Context, e Execution) (Command, error) {
 	text := shellquote.Line(e.Argv...)
-	s, err := c.reachFresh(ctx, policy.Execute, Address{})
+	s, err := svc.gate.openForWork(ctx, policy.Execute, Address{})
 	if err == nil {
-		err = c.policy.CheckCommand(text)
+		err = svc.policy.CheckCommand(text)
 	}
 	if err != nil {
 		return Command{}, err
 	}
-	spec := tmuxsvc.SessionSpec{Name: "exec-" + strings.ToLower(rand.Text()[:6]), Width: e.Width, Height: e.Height}
-	pane, err := c.newSession(ctx, s, spec, Start{shell: "/bin/sh"})
+	spec := tmuxsvc.SessionSpec{Name: randomName("exec"), Width: e.Width, Height: e.Height}
+	pane, err := s.newSession(ctx, svc.conventions, spec, Start{shell: "/bin/sh"})
 	if err != nil {
 		return Command{}, err
 	}
-	p, lasting := s.at(pane), context.WithoutCancel(ctx)
-	if _, err := p.tmux.Resolve(lasting, pane.ID.Target()); err != nil { // pins it, for as long as the command may take
+	t, detached := s.at(pane), context.WithoutCancel(ctx)
+	if _, err := t.tmux.Resolve(detached, pane.ID.Target()); err != nil { // pins it, for as long as the command may take
 		return Command{}, err
 	}
-	defer func() { _ = p.tmux.KillSession(lasting, pane.Session) }() // the command may have ended it
+	defer func() { _ = t.tmux.KillSession(detached, pane.Session) }() // the command may have ended it
 
 	req := tracking.Request{Text: text, SuppressHistory: true}
 	if !e.Keyboard {
-		fifo, closeFIFO, err := feedFIFO(ctx, s.starter, e.Input)
+		fifo, closeFIFO, err := feedFIFO(ctx, s.config.Starter, e.Input)
 		if err != nil {
 			return Command{}, fmt.Errorf("pass on the standard input: %w", err)
 		}
 		defer closeFIFO()
 		req.Suffix = " <" + shellquote.Word(fifo)
 	}
-	cmd, err := c.submit(ctx, p, req)
+	cmd, err := svc.submit(ctx, t, req)
 	if err != nil {
 		return cmd, err
 	}
 	if e.Keyboard {
-		go p.typeFrom(ctx, cmd, e.Input)
+		go t.typeFrom(ctx, cmd, e.Input)
 	}
 	if e.Resized != nil {
 		running, stop := context.WithCancel(ctx)
 		defer stop()
-		go p.followSize(running, e.Resized)
+		go t.followSize(running, e.Resized)
 	}
 	ended, err := s.track.Stream(ctx, cmd.ID, e.Output)
 	if err != nil {
-		stopping, cancel := context.WithTimeout(lasting, 10*time.Second)
+		stopping, cancel := context.WithTimeout(detached, 10*time.Second)
 		defer cancel()
-		_, _ = s.track.Cancel(stopping, cmd.ID, true) // for the record's sake: the session goes anyway
+		_, _ = s.track.Cancel(stopping, cmd.ID, true) // only for the record: the session is killed anyway
 	}
-	return c.explain(unwrap(ended)), err
+	return svc.explain(commandOf(ended)), err
 }
 
 // followSize gives the pane's window each size, until ctx ends.
-func (p place) followSize(ctx context.Context, sizes <-chan tmuxsvc.Resize) {
+func (t resolvedTarget) followSize(ctx context.Context, sizes <-chan tmuxsvc.Resize) {
 	for {
 		select {
 		case size := <-sizes:
-			_ = p.tmux.ResizeWindow(ctx, p.pane.Window, size) // the command goes on at its old size
+			_ = t.tmux.ResizeWindow(ctx, t.pane.Window, size) // the command goes on at its old size
 		case <-ctx.Done():
 			return
 		}
@@ -119,11 +118,11 @@ func feedFIFO(ctx context.Context, starter spawn.Starter, input io.Reader) (path
 }
 
 // typeFrom types what a person does into a command's pane, once the command is there to take it.
-func (p place) typeFrom(ctx context.Context, cmd Command, keyboard io.Reader) {
-	_, err := p.track.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: forever, UntilStart: true})
+func (t resolvedTarget) typeFrom(ctx context.Context, cmd Command, keyboard io.Reader) {
+	_, err := t.track.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: forever, UntilStart: true})
 	typed := make([]byte, 1024)
 	for err == nil {
 		n, readErr := keyboard.Read(typed)
-		err = errors.Join(readErr, p.tmux.Deliver(ctx, cmd.Pane, string(typed[:n])))
+		err = errors.Join(readErr, t.tmux.Deliver(ctx, cmd.Pane, string(typed[:n])))
 	}
 }

@@ -1,240 +1,154 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// place is a resolved [Ref].
-type place struct {
-	*server
-	pane tmuxsvc.Pane
-	// tmux keeps to the run of the server that the pane belongs to.
-	tmux *tmuxsvc.Server
-}
-
-func (s *server) at(pane tmuxsvc.Pane) place { return place{s, pane, s.tmux.Pinned()} }
-
-// whole is the place of an operation that has no pane.
-func (s *server) whole() place { return s.at(tmuxsvc.Pane{}) }
-
-// extent says how far an operation goes from the pane that it was given.
-type extent struct {
-	// names is what the target stands for. It must be within the policy's reach.
-	names tmuxsvc.Level
-	// alters holds the panes that must not be protected, and uses those that must
-	// be within reach too. Empty is none.
-	alters, uses tmuxsvc.Level
-}
-
-var (
-	thePane       = extent{names: tmuxsvc.PaneLevel, alters: tmuxsvc.PaneLevel}
-	paneAndOthers = extent{names: tmuxsvc.PaneLevel, alters: tmuxsvc.WindowLevel}
-	theWindow     = extent{names: tmuxsvc.WindowLevel, alters: tmuxsvc.WindowLevel}
-	windowOnly    = extent{names: tmuxsvc.WindowLevel}
-	theSession    = extent{names: tmuxsvc.SessionLevel, alters: tmuxsvc.SessionLevel}
-	sessionOnly   = extent{names: tmuxsvc.SessionLevel}
-	wholeWindow   = whole(tmuxsvc.WindowLevel)
-	wholeServer   = whole(tmuxsvc.ServerLevel)
-)
-
-func whole(level tmuxsvc.Level) extent { return extent{level, level, level} }
+// gate is where every operation begins. It asks the policy, opens the server,
+// resolves the target, and refuses to change what a person holds.
+type gate struct{ *shared }
 
 func changes(op policy.Group) bool { return op&^policy.Reading != 0 }
 
-// authorize asks everything that needs no connection, of a resolved address.
-func (c *Core) authorize(ctx context.Context, op policy.Group, a Address) error {
-	if err := c.policy.Allow(ctx, op); err != nil {
-		return err
-	}
-	if a.Kind() == SandboxServer {
-		if !tenantOf(ctx).owns(a.sandbox) {
-			return fmt.Errorf("sandbox names that start with %s are kept for the clients of a shared service", tenantPrefix)
-		}
-		return nil
-	}
-	if err := c.policy.CheckServer(policy.Server{Host: a.host, Socket: a.socket}); err != nil || !changes(op) {
-		return err
-	}
-	return c.policy.CheckHostChange(a.host)
+// authorize makes every check that needs no connection, on a resolved address.
+func (g gate) authorize(ctx context.Context, op policy.Group, a Address) error {
+	return cmp.Or(g.policy.Allow(ctx, op), g.hosts.Allow(ctx, a, changes(op)))
 }
 
-// reach begins an operation on a server.
-func (c *Core) reach(ctx context.Context, op policy.Group, a Address) (*server, error) {
-	a = c.Resolve(ctx, a)
-	if err := c.authorize(ctx, op, a); err != nil {
+// open begins an operation on a server.
+func (g gate) open(ctx context.Context, op policy.Group, a Address) (*server, error) {
+	a = g.hosts.Resolve(ctx, a)
+	if err := g.authorize(ctx, op, a); err != nil {
 		return nil, err
 	}
-	return c.server(ctx, a)
+	return g.hosts.Open(ctx, a)
 }
 
-// locate begins an operation on a target. It may create the default session, so
-// whatever can be refused without a target is screened before it.
-func (c *Core) locate(ctx context.Context, op policy.Group, ref Ref, ext extent) (place, error) {
-	s, err := c.reach(ctx, op, ref.Server)
-	if err != nil {
-		return place{}, err
+// openForWork is open for an operation that starts something or touches files,
+// for which the host may have to be restarted.
+func (g gate) openForWork(ctx context.Context, op policy.Group, a Address) (s *server, err error) {
+	const attempts = 3
+	for range attempts {
+		if s, err = g.open(ctx, op, a); err != nil {
+			return nil, err
+		}
+		err = s.host.Admit(ctx, host.Work{InputOnly: op&^policy.RawInput == 0, Busy: func() bool { return g.isBusy(ctx, s) }})
+		if !errors.Is(err, host.ErrEnded) {
+			break
+		}
 	}
-	return c.locateOn(ctx, s, op, ref, ext)
-}
-
-// locateFresh is locate after [Core.reachFresh].
-func (c *Core) locateFresh(ctx context.Context, op policy.Group, ref Ref, ext extent) (place, error) {
-	s, err := c.reachFresh(ctx, op, ref.Server)
-	if err != nil {
-		return place{}, err
+	if err == nil && op&policy.Execute == 0 { // a command has notes of its own
+		g.warnAll(ctx, s.takeRestartNote())
 	}
-	return c.locateOn(ctx, s, op, ref, ext)
+	return s, err
 }
 
-func (c *Core) locateOn(ctx context.Context, s *server, op policy.Group, ref Ref, ext extent) (place, error) {
-	var p place
-	err := c.withTarget(ctx, s, op, c.complete(ctx, s, ref.Target, ext.names), func(target tmuxsvc.Target) (err error) {
-		p = s.whole()
-		p.pane, err = p.tmux.Resolve(ctx, target)
+// isBusy reports whether a command is unfinished or a person holds a pane.
+func (g gate) isBusy(ctx context.Context, s *server) bool {
+	name := s.config.Address.String()
+	unfinished, err := g.tracker.Recent(0, func(cmd tracking.Command) bool {
+		return cmd.Server == name && !cmd.Status.Final() && !commandOf(cmd).Untracked
+	})
+	for _, cmd := range unfinished {
+		// It may have ended while no process followed it.
+		now, err := s.track.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: briefWait})
+		if err != nil || !now.Status.Final() {
+			return true
+		}
+	}
+	return err != nil || s.whole().checkHolds(ctx, policy.Kill, wholeServer) != nil
+}
+
+func (g gate) warnAll(ctx context.Context, lines []string) {
+	for _, line := range lines {
+		g.warn(ctx, line)
+	}
+}
+
+// resolve begins an operation on a target. It may create the default session, so
+// whatever can be refused without a target is checked before it.
+func (g gate) resolve(ctx context.Context, op policy.Group, ref Ref, ext extent) (resolvedTarget, error) {
+	s, err := g.open(ctx, op, ref.Server)
+	if err != nil {
+		return resolvedTarget{}, err
+	}
+	return g.resolveOn(ctx, s, op, ref.Target, ext)
+}
+
+// resolveForWork is resolve after [gate.openForWork].
+func (g gate) resolveForWork(ctx context.Context, op policy.Group, ref Ref, ext extent) (resolvedTarget, error) {
+	s, err := g.openForWork(ctx, op, ref.Server)
+	if err != nil {
+		return resolvedTarget{}, err
+	}
+	return g.resolveOn(ctx, s, op, ref.Target, ext)
+}
+
+func (g gate) resolveOn(ctx context.Context, s *server, op policy.Group, target tmuxsvc.Target, ext extent) (t resolvedTarget, _ error) {
+	err := g.withTarget(ctx, s, op, g.expandRelative(ctx, s, target, ext.named), func(target tmuxsvc.Target) (err error) {
+		t = s.whole()
+		t.pane, err = t.tmux.Resolve(ctx, target)
 		return err
 	})
 	if err != nil {
-		return place{}, err
+		g.warnAll(ctx, s.takeRestartNote()) // it may be why the target is gone
+		return resolvedTarget{}, err
 	}
-	if err := c.guard(ctx, p, op, ext); err != nil {
-		return p, err
+	if err := g.check(ctx, t, op, ext); err != nil {
+		return t, err
 	}
 	if op == policy.Move {
-		s.usual.Store(nil) // the agent may be choosing another
-	} else if ref.Target == "" && c.conventions.DefaultSession != "" {
-		s.usual.Store(new(p.pane.InSession()))
+		s.session.pane.Store(nil) // the agent may be choosing another
+	} else if target == "" {
+		s.session.pane.Store(new(t.pane.InSession()))
 	}
 	if changes(op) {
-		s.record(ctx, p.pane)
+		s.record(ctx, t.pane)
 	}
-	return p, nil
+	return t, nil
 }
 
-// withTarget calls try with the target or, given none, with the default session,
-// which it creates if try does not find it.
-func (c *Core) withTarget(ctx context.Context, s *server, op policy.Group, target tmuxsvc.Target, try func(tmuxsvc.Target) error) error {
-	session := tmuxsvc.Target(c.conventions.DefaultSession)
-	if target == "" && session == "" {
-		current, err := s.tmux.Current(ctx)
-		if err != nil {
-			return err
-		}
-		target = current.ID.Target()
+// change resolves a target and does something to it. It returns the pane as it was before.
+func (g gate) change(ctx context.Context, op policy.Group, ref Ref, ext extent, do func(resolvedTarget) error) (tmuxsvc.Pane, error) {
+	t, err := g.resolve(ctx, op, ref, ext)
+	if err != nil {
+		return tmuxsvc.Pane{}, err
 	}
-	if target != "" && (target != session || s.used.Load()) {
-		return try(target)
-	}
-	// A person who selects another pane must not take the agent's commands with them.
-	if usual := s.usual.Load(); target == "" && usual != nil {
-		if err := try(*usual); !isMissing(err) {
-			return err
-		}
-	}
-	err := try(session)
-	if isMissing(err) && s.startsSessionFor(op) {
-		if err = c.ensureDefaultSession(ctx, s, op); err == nil {
-			err = try(session)
-		}
-	}
-	if err == nil {
-		s.used.Store(true)
-	}
-	return err
+	return t.pane, do(t)
 }
 
-// startsSessionFor reports whether op is reason enough to create the default session.
-func (s *server) startsSessionFor(op policy.Group) bool {
-	return s.address.Kind() == SandboxServer || changes(op) && op != policy.Kill
-}
-
-func isMissing(err error) bool {
-	return errors.Is(err, tmuxsvc.ErrNotFound) || errors.Is(err, tmuxsvc.ErrNoServer)
-}
-
-// guard asks, of every pane that an operation would touch, whether a person
+// check asks, of every pane that an operation would touch, whether a person
 // holds it and whether the policy allows it.
-func (c *Core) guard(ctx context.Context, p place, op policy.Group, ext extent) error {
-	if err := p.respectHolds(ctx, op, ext); err != nil || !c.policy.ChecksTargets() {
+func (g gate) check(ctx context.Context, t resolvedTarget, op policy.Group, ext extent) error {
+	err := t.checkHolds(ctx, op, ext)
+	if err != nil || !g.policy.ChecksTargets() {
 		return err
 	}
-	check := c.policy.CheckChange
+	checkNamed := g.policy.CheckChange
 	if !changes(op) {
-		check, ext.alters = c.policy.CheckReach, ""
+		checkNamed, ext.changed = g.policy.CheckReach, ""
 	}
-	if ext.names != tmuxsvc.ServerLevel {
-		if err := check(identity(p.pane, ext.names)); err != nil {
+	if ext.named != tmuxsvc.ServerLevel {
+		if err := checkNamed(identity(t.pane, ext.named)); err != nil {
 			return err
 		}
 	}
-	if ext.alters == "" && ext.uses == "" {
+	if ext.changed == "" && ext.used == "" {
 		return nil
 	}
-	all, err := p.tmux.Panes(ctx)
-	if err != nil && !errors.Is(err, tmuxsvc.ErrNoServer) {
+	all, err := OrNone(t.tmux.Panes(ctx))
+	if err != nil {
 		return err
 	}
-	return firstError(
-		c.policy.CheckReach(identities(within(all, p.pane, ext.uses))...),
-		c.policy.CheckUnprotected(identities(underEveryName(all, within(all, p.pane, ext.alters)))...),
+	return cmp.Or(
+		g.policy.CheckReach(identities(within(all, t.pane, ext.used))...),
+		g.policy.CheckUnprotected(identities(underEveryName(all, within(all, t.pane, ext.changed)))...),
 	)
-}
-
-// within returns the panes that share a level with pane, as seen from its session.
-func within(all []tmuxsvc.Pane, pane tmuxsvc.Pane, level tmuxsvc.Level) []tmuxsvc.Pane {
-	return slices.DeleteFunc(slices.Clone(all), func(other tmuxsvc.Pane) bool {
-		switch level {
-		case tmuxsvc.ServerLevel:
-			return false
-		case tmuxsvc.SessionLevel:
-			return other.Session != pane.Session
-		case tmuxsvc.WindowLevel:
-			return other.Session != pane.Session || other.Window != pane.Window
-		case tmuxsvc.PaneLevel:
-			return other.Session != pane.Session || other.ID != pane.ID
-		}
-		return true
-	})
-}
-
-// underEveryName adds the same panes as seen from the other sessions that link their windows.
-func underEveryName(all, some []tmuxsvc.Pane) []tmuxsvc.Pane {
-	wanted := make(map[tmuxsvc.PaneID]bool, len(some))
-	for _, pane := range some {
-		wanted[pane.ID] = true
-	}
-	return slices.DeleteFunc(slices.Clone(all), func(pane tmuxsvc.Pane) bool { return !wanted[pane.ID] })
-}
-
-func identity(pane tmuxsvc.Pane, level tmuxsvc.Level) policy.Target {
-	t := policy.Target{SessionID: pane.Session.String(), SessionName: pane.SessionName}
-	if level != tmuxsvc.SessionLevel {
-		t.WindowID, t.WindowName, t.WindowIndex = pane.Window.String(), pane.WindowName, pane.WindowIndex
-	}
-	if level == tmuxsvc.PaneLevel {
-		t.PaneID, t.PaneIndex = pane.ID.String(), pane.Index
-	}
-	return t
-}
-
-func identities(panes []tmuxsvc.Pane) []policy.Target {
-	targets := make([]policy.Target, len(panes))
-	for i, pane := range panes {
-		targets[i] = identity(pane, tmuxsvc.PaneLevel)
-	}
-	return targets
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

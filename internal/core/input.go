@@ -30,18 +30,18 @@ type ModeError struct {
 
 func (e *ModeError) Error() string { return fmt.Sprintf("pane %s is in %s", e.Pane, e.Mode) }
 
-func (p place) leaveMode(ctx context.Context, rule ModeRule) error {
+func (t resolvedTarget) leaveMode(ctx context.Context, rule ModeRule) error {
 	switch {
-	case !p.pane.InMode || rule == IgnoreMode:
+	case !t.pane.InMode || rule == IgnoreMode:
 		return nil
 	case rule == LeaveMode:
-		return p.tmux.ExitMode(ctx, p.pane.ID)
+		return t.tmux.ExitMode(ctx, t.pane.ID)
 	}
-	view, err := p.tmux.Describe(ctx, p.pane)
+	view, err := t.tmux.Describe(ctx, t.pane)
 	if err != nil || !view.Pane.InMode {
 		return err
 	}
-	return &ModeError{p.pane.ID, view.Pane.Mode}
+	return &ModeError{t.pane.ID, view.Pane.Mode}
 }
 
 // Input is raw input for a pane.
@@ -52,145 +52,142 @@ type Input struct {
 	Pause time.Duration
 	// Settle waits afterwards for the screen to stop changing.
 	Settle bool
-	// Watched prepares for a [Core.AwaitLine] that may follow at once.
+	// Watched prepares for a [Panes.AwaitLine] that may follow at once.
 	Watched bool
 }
 
 // Send types into a pane, and into those synchronized with it. All of the input
-// is screened before any is sent.
-func (c *Core) Send(ctx context.Context, ref Ref, in Input) (tmuxsvc.Pane, error) {
-	op := policy.InputGroup(screenable(in.Strokes)...)
+// is checked before any is sent.
+func (svc Panes) Send(ctx context.Context, ref Ref, in Input) (tmuxsvc.Pane, error) {
+	op := policy.InputGroup(policyStrokes(in.Strokes)...)
 	if op == 0 {
 		op = policy.Interactive
 	}
-	s, err := c.reach(ctx, op, ref.Server)
-	if err == nil && s.lines.allEmpty() && !slices.ContainsFunc(in.Strokes, isBuffer) {
-		_, err = c.policy.Type(policy.Line{}, screenable(in.Strokes)...) // so it is the same for any pane
+	s, err := svc.gate.openForWork(ctx, op, ref.Server)
+	if err == nil && s.panes.linesAreEmpty() && !slices.ContainsFunc(in.Strokes, isBuffer) {
+		_, err = svc.policy.Type(policy.Line{}, policyStrokes(in.Strokes)...) // so it is the same for any pane
 	}
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	defer c.warnOfRestart(ctx, ref.Server)
-	p, err := c.locateFresh(ctx, op, ref, thePane)
+	t, err := svc.gate.resolveOn(ctx, s, op, ref.Target, thePane)
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	return p.pane, c.send(ctx, p, op, in)
+	return t.pane, svc.send(ctx, t, op, in)
 }
 
 func isBuffer(stroke tmuxsvc.Stroke) bool { return stroke.Kind == tmuxsvc.PastedBuffer }
 
-func (c *Core) send(ctx context.Context, p place, op policy.Group, in Input) error {
+func (svc Panes) send(ctx context.Context, t resolvedTarget, op policy.Group, in Input) error {
 	for _, stroke := range in.Strokes {
 		if err := stroke.Check(); err != nil {
 			return fmt.Errorf("%.40q is %w", stroke.Text, err)
 		}
 	}
-	if err := p.checkTakesInput(in); err != nil {
+	if err := t.checkTakesInput(in); err != nil {
 		return err
 	}
-	receivers, err := c.receivers(ctx, p, op)
+	receivers, err := svc.receivers(ctx, t, op)
 	if err != nil {
 		return err
 	}
-	deliver := func() error { return p.deliver(ctx, in) }
-	if c.policy.FiltersCommands() {
+	deliver := func() error { return t.deliver(ctx, in) }
+	if svc.policy.FiltersCommands() {
 		// Refused input must not end a mode, or pass for the pane's last input.
-		if in.Strokes, err = c.inlineBuffers(ctx, p.server, in.Strokes); err != nil {
+		if in.Strokes, err = svc.inlineBuffers(ctx, t.server, in.Strokes); err != nil {
 			return err
 		}
-		lock, err := p.lockLines(ctx, receivers)
+		lock, err := t.lockLines(ctx, receivers)
 		if err != nil {
 			return err
 		}
 		defer lock.unlock(ctx)
-		next, err := lock.screen(c.policy, screenable(in.Strokes))
+		next, err := lock.check(svc.policy, policyStrokes(in.Strokes))
 		if err != nil {
 			return err
 		}
-		unscreened := deliver
-		deliver = func() error { return lock.typeAndUnlock(ctx, next, unscreened) }
+		unchecked := deliver
+		deliver = func() error { return lock.typeAndUnlock(ctx, next, unchecked) }
 	}
-	if err := p.leaveMode(ctx, in.InMode); err != nil {
+	if err := t.leaveMode(ctx, in.InMode); err != nil {
 		return err
 	}
 	if in.Watched {
-		if err := p.watchInput(ctx); err != nil {
+		if err := t.watchInput(ctx); err != nil {
 			return err
 		}
 	}
-	if p.pane.InMode && in.InMode == IgnoreMode {
-		if err := p.tmux.DeclinePrompts(ctx); err != nil {
+	if t.pane.InMode && in.InMode == IgnoreMode {
+		if err := t.tmux.DeclinePrompts(ctx); err != nil {
 			return err
 		}
 	}
-	return p.track.Input(ctx, p.pane, typing(in), func() error {
+	return t.track.Input(ctx, t.pane, typing(in), func() error {
 		// Only now has a new shell set its terminal up.
-		if err := p.checkLineLength(ctx, in.Strokes); err != nil {
+		if err := t.checkLineLength(ctx, in.Strokes); err != nil {
 			return err
 		}
-		p.noteInput(in)
+		t.rememberInput(in)
 		return deliver()
 	})
 }
 
 // checkTakesInput refuses a pane for which tmux would drop the input without an error.
-func (p place) checkTakesInput(in Input) error {
-	goesToMode := p.pane.InMode && in.InMode == IgnoreMode
+func (t resolvedTarget) checkTakesInput(in Input) error {
+	goesToMode := t.pane.InMode && in.InMode == IgnoreMode
 	switch {
 	case len(in.Strokes) == 0 || goesToMode:
-	case p.pane.Dead:
-		return fmt.Errorf("pane %s takes no input: %w", p.pane.ID, tmuxsvc.ErrPaneDead)
-	case p.pane.InputOff:
-		return fmt.Errorf("pane %s takes no input: it was turned off in tmux, and `select-pane -e` turns it on", p.pane.ID)
+	case t.pane.Dead:
+		return fmt.Errorf("pane %s takes no input: %w", t.pane.ID, tmuxsvc.ErrPaneDead)
+	case t.pane.InputOff:
+		return fmt.Errorf("pane %s takes no input: it was turned off in tmux, and `select-pane -e` turns it on", t.pane.ID)
 	}
 	return nil
 }
 
-// receivers returns the panes that input for p would reach, once the policy allows them.
-func (c *Core) receivers(ctx context.Context, p place, op policy.Group) ([]tmuxsvc.Pane, error) {
-	if !c.policy.ChecksTargets() && !c.policy.FiltersCommands() && !p.anyHeld() {
-		return []tmuxsvc.Pane{p.pane}, nil
+// receivers returns the panes that input for t would reach, once the policy allows them.
+func (svc Panes) receivers(ctx context.Context, t resolvedTarget, op policy.Group) ([]tmuxsvc.Pane, error) {
+	if !svc.policy.ChecksTargets() && !svc.policy.FiltersCommands() && !t.server.anyHeld() {
+		return []tmuxsvc.Pane{t.pane}, nil
 	}
-	view, err := p.tmux.Describe(ctx, p.pane)
+	view, err := t.tmux.Describe(ctx, t.pane)
 	if err != nil || !view.Pane.Synchronized {
-		return []tmuxsvc.Pane{p.pane}, err
+		return []tmuxsvc.Pane{t.pane}, err
 	}
-	all, err := p.tmux.Panes(ctx)
+	all, err := t.tmux.Panes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return within(all, p.pane, tmuxsvc.WindowLevel), c.guard(ctx, p, op, wholeWindow)
+	return within(all, t.pane, tmuxsvc.WindowLevel), svc.gate.check(ctx, t, op, wholeWindow)
 }
 
-func (p place) deliver(ctx context.Context, in Input) error {
+func (t resolvedTarget) deliver(ctx context.Context, in Input) error {
 	if in.Pause <= 0 {
-		return p.tmux.Send(ctx, p.pane.ID, in.Strokes...)
+		return t.tmux.Send(ctx, t.pane.ID, in.Strokes...)
 	}
 	for i, stroke := range in.Strokes {
 		if i > 0 {
-			select {
-			case <-time.After(in.Pause):
-			case <-ctx.Done():
-				return context.Cause(ctx)
+			if err := sleep(ctx, in.Pause); err != nil {
+				return err
 			}
 		}
-		if err := p.tmux.Send(ctx, p.pane.ID, stroke); err != nil {
+		if err := t.tmux.Send(ctx, t.pane.ID, stroke); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// inlineBuffers replaces each pasted buffer by its text, so that what is screened is what is sent.
-func (c *Core) inlineBuffers(ctx context.Context, s *server, strokes []tmuxsvc.Stroke) ([]tmuxsvc.Stroke, error) {
+// inlineBuffers replaces each pasted buffer by its text, so that what is checked is what is sent.
+func (svc Panes) inlineBuffers(ctx context.Context, s *server, strokes []tmuxsvc.Stroke) ([]tmuxsvc.Stroke, error) {
 	strokes = slices.Clone(strokes)
 	for i, stroke := range strokes {
 		if !isBuffer(stroke) {
 			continue
 		}
 		var text strings.Builder
-		if err := s.tmux.ReadBuffer(ctx, stroke.Text, &boundedWriter{&text, c.settings.MaxCommand, "a screened paste"}); err != nil {
+		if err := s.tmux.ReadBuffer(ctx, stroke.Text, &boundedWriter{&text, svc.settings.MaxCommand, "a paste that the command filter checks"}); err != nil {
 			return nil, err
 		}
 		strokes[i].Kind, strokes[i].Text = tmuxsvc.Pasted, text.String()
@@ -198,19 +195,19 @@ func (c *Core) inlineBuffers(ctx context.Context, s *server, strokes []tmuxsvc.S
 	return strokes, nil
 }
 
-func screenable(strokes []tmuxsvc.Stroke) []policy.Stroke {
-	screened := make([]policy.Stroke, len(strokes))
+func policyStrokes(strokes []tmuxsvc.Stroke) []policy.Stroke {
+	converted := make([]policy.Stroke, len(strokes))
 	for i, stroke := range strokes {
 		switch {
 		case stroke.Kind == tmuxsvc.Pressed:
-			screened[i] = policy.Key(stroke.Text)
+			converted[i] = policy.Key(stroke.Text)
 		case stroke.Kind != tmuxsvc.Typed && stroke.Bracket:
-			screened[i] = policy.Paste(stroke.Text)
+			converted[i] = policy.Paste(stroke.Text)
 		default:
-			screened[i] = policy.Text(stroke.Text)
+			converted[i] = policy.Text(stroke.Text)
 		}
 	}
-	return screened
+	return converted
 }
 
 // typing tells tracking what the terminal will echo.

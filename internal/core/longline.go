@@ -50,24 +50,24 @@ func keyText(key string) string {
 	return " "
 }
 
-// openLine is input that this process has sent to a pane's program, with no line end after it.
-type openLine struct {
+// unendedLine is input that this process has sent to a pane's program, with no line end after it.
+type unendedLine struct {
 	program string
 	bytes   int
 }
 
 // checkLineLength refuses input with a line that the kernel would cut short.
-func (p place) checkLineLength(ctx context.Context, strokes []tmuxsvc.Stroke) error {
+func (t resolvedTarget) checkLineLength(ctx context.Context, strokes []tmuxsvc.Stroke) error {
 	var meter lineMeter
-	entry, _ := p.openLines.Load(processOf(p.pane))
-	if earlier, _ := entry.(openLine); earlier.program == p.pane.Command {
+	earlier := t.server.panes.get(t.pane).unended
+	if earlier.program == t.pane.Command {
 		meter.open = earlier.bytes
 	}
 	for _, stroke := range strokes {
 		meter.bracketed = stroke.Bracket
 		switch stroke.Kind {
 		case tmuxsvc.PastedBuffer:
-			if err := p.tmux.ReadBuffer(ctx, stroke.Text, &meter); err != nil {
+			if err := t.tmux.ReadBuffer(ctx, stroke.Text, &meter); err != nil {
 				return err
 			}
 		case tmuxsvc.Pressed:
@@ -77,31 +77,31 @@ func (p place) checkLineLength(ctx context.Context, strokes []tmuxsvc.Stroke) er
 		}
 	}
 	if meter.longest > tmuxsvc.MinMaxLine {
-		if err := p.checkTerminals(ctx, &meter); err != nil {
+		if err := t.checkTerminals(ctx, &meter); err != nil {
 			return err
 		}
 	}
-	if meter.open == 0 {
-		p.openLines.Delete(processOf(p.pane))
-	} else {
-		p.openLines.Store(processOf(p.pane), openLine{p.pane.Command, meter.open})
+	var unended unendedLine
+	if meter.open > 0 {
+		unended = unendedLine{t.pane.Command, meter.open}
 	}
+	t.server.panes.update(t.pane, func(state *paneState) { state.unended = unended })
 	return nil
 }
 
 // checkTerminals compares a long line with the terminals of the pane and of those synchronized with it.
-func (p place) checkTerminals(ctx context.Context, meter *lineMeter) error {
-	panes, err := p.tmux.PaneDetails(ctx)
+func (t resolvedTarget) checkTerminals(ctx context.Context, meter *lineMeter) error {
+	panes, err := t.tmux.PaneDetails(ctx)
 	if err != nil {
 		return err
 	}
 	collected := false
 	for _, pane := range panes {
-		synchronized := pane.Synchronized && pane.Window == p.pane.Window && !pane.Dead
-		if pane.ID != p.pane.ID && !synchronized {
+		synchronized := pane.Synchronized && pane.Window == t.pane.Window && !pane.Dead
+		if pane.ID != t.pane.ID && !synchronized {
 			continue
 		}
-		terminal, err := p.tmux.Terminal(ctx, pane.TTY)
+		terminal, err := t.tmux.Terminal(ctx, pane.TTY)
 		isLineEditor := terminal.Signals && !pane.AlternateScreen
 		switch {
 		case err != nil:

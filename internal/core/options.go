@@ -8,111 +8,104 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// locateScope begins an operation on the options of a scope, which reach every pane in it.
-func (c *Core) locateScope(ctx context.Context, op policy.Group, ref Ref, scope tmuxsvc.Scope) (place, error) {
+// Options reads and sets tmux's options, hooks and environment, and expands its formats.
+type Options struct{ *shared }
+
+// resolveScope begins an operation on the options of a scope, which reach every pane in it.
+func (svc Options) resolveScope(ctx context.Context, op policy.Group, ref Ref, scope tmuxsvc.Scope) (resolvedTarget, error) {
 	if scope.Global || scope.Level == tmuxsvc.ServerLevel {
-		s, err := c.reachRunning(ctx, op, ref.Server)
-		p := s.whole()
-		if err != nil || !changes(op) {
-			return p, err
+		s, err := svc.gate.openRunning(ctx, op, ref.Server)
+		if err != nil {
+			return resolvedTarget{}, err
 		}
-		return p, c.guard(ctx, p, op, wholeServer)
+		t := s.whole()
+		if !changes(op) {
+			return t, nil
+		}
+		return t, svc.gate.check(ctx, t, op, wholeServer)
 	}
 	level := cmp.Or(scope.Level, tmuxsvc.SessionLevel)
 	if !changes(op) {
-		return c.locate(ctx, op, ref, extent{names: level})
+		return svc.gate.resolve(ctx, op, ref, extent{named: level})
 	}
-	return c.locate(ctx, op, ref, whole(level))
+	return svc.gate.resolve(ctx, op, ref, whole(level))
 }
 
-// reachRunning is reach for an operation that has no target but needs tmux to run,
-// which it does only while it has a session.
-func (c *Core) reachRunning(ctx context.Context, op policy.Group, a Address) (*server, error) {
-	s, err := c.reach(ctx, op, a)
-	if err != nil || c.conventions.DefaultSession == "" {
-		return s, err
-	}
-	if _, err = s.tmux.Version(ctx); isMissing(err) && s.startsSessionFor(op) {
-		err = c.ensureDefaultSession(ctx, s, op)
-	}
-	return s, err
-}
-
-// Options lists the options set in a scope, or only the one that is named. With
+// List lists the options set in a scope, or only the one that is named. With
 // inherited, it includes those in force there but set further out.
-func (c *Core) Options(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name string, inherited bool) ([]tmuxsvc.Option, error) {
-	p, err := c.locateScope(ctx, policy.Inspect, ref, scope)
+func (svc Options) List(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name string, inherited bool) ([]tmuxsvc.Option, error) {
+	t, err := svc.resolveScope(ctx, policy.Inspect, ref, scope)
 	if err != nil {
 		return nil, err
 	}
-	return p.tmux.Options(ctx, p.pane, scope, name, inherited)
+	return t.tmux.Options(ctx, t.pane, scope, name, inherited)
 }
 
 // Hooks lists the hooks set in a scope, or only the one that is named.
-func (c *Core) Hooks(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name string) ([]tmuxsvc.Option, error) {
-	p, err := c.locateScope(ctx, policy.Inspect, ref, scope)
+func (svc Options) Hooks(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name string) ([]tmuxsvc.Option, error) {
+	t, err := svc.resolveScope(ctx, policy.Inspect, ref, scope)
 	if err != nil {
 		return nil, err
 	}
-	return p.tmux.Hooks(ctx, p.pane, scope, name)
+	return t.tmux.Hooks(ctx, t.pane, scope, name)
 }
 
-// SetOption sets an option or, given no value, unsets it.
-func (c *Core) SetOption(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name string, value *string) error {
-	if err := c.policy.CheckOption(name, *cmp.Or(value, new(string))); err != nil {
+// Set sets an option or, given no value, unsets it.
+func (svc Options) Set(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name string, value *string) error {
+	if err := svc.policy.CheckOption(name, *cmp.Or(value, new(string))); err != nil {
 		return err
 	}
-	p, err := c.locateScope(ctx, policy.Options, ref, scope)
-	if err == nil && !p.pane.ID.IsZero() {
-		err = c.guardOption(ctx, p, name)
+	t, err := svc.resolveScope(ctx, policy.Options, ref, scope)
+	if err == nil && !t.pane.ID.IsZero() {
+		err = svc.checkOwner(ctx, t, name)
 	}
 	if err != nil {
 		return err
 	}
-	return p.tmux.SetOption(ctx, p.pane, scope, name, value)
+	return t.tmux.SetOption(ctx, t.pane, scope, name, value)
 }
 
-// guardOption covers an option that belongs to more than the target, as a session's does when given a pane.
-func (c *Core) guardOption(ctx context.Context, p place, name string) error {
-	if !c.policy.ChecksTargets() && !p.anyHeld() {
+// checkOwner checks all that an option belongs to, which may be more than the target: a pane's whole session.
+func (svc Options) checkOwner(ctx context.Context, t resolvedTarget, name string) error {
+	if !svc.policy.ChecksTargets() && !t.server.anyHeld() {
 		return nil
 	}
-	level, err := p.tmux.OptionLevel(ctx, name)
+	level, err := t.tmux.OptionLevel(ctx, name)
 	if err != nil || level == "" {
 		return err
 	}
-	return c.guard(ctx, p, policy.Options, whole(level))
+	return svc.gate.check(ctx, t, policy.Options, whole(level))
 }
 
 // Environment lists the variables that new panes get: those of the target's session, or the global ones.
-func (c *Core) Environment(ctx context.Context, ref Ref, global bool) ([]tmuxsvc.Variable, error) {
-	p, err := c.locateScope(ctx, policy.Inspect, ref, tmuxsvc.Scope{Global: global})
+func (svc Options) Environment(ctx context.Context, ref Ref, global bool) ([]tmuxsvc.Variable, error) {
+	t, err := svc.resolveScope(ctx, policy.Inspect, ref, tmuxsvc.Scope{Global: global})
 	if err != nil {
 		return nil, err
 	}
-	return p.tmux.Environment(ctx, p.pane.Session)
+	return t.tmux.Environment(ctx, t.pane.Session)
 }
 
 // SetEnvironment sets such a variable or, given no value, unsets it.
-func (c *Core) SetEnvironment(ctx context.Context, ref Ref, global bool, name string, value *string) error {
-	if err := c.policy.CheckEnv(name); err != nil {
+func (svc Options) SetEnvironment(ctx context.Context, ref Ref, global bool, name string, value *string) error {
+	if err := svc.policy.CheckEnv(name); err != nil {
 		return err
 	}
-	p, err := c.locateScope(ctx, policy.Options, ref, tmuxsvc.Scope{Global: global})
+	t, err := svc.resolveScope(ctx, policy.Options, ref, tmuxsvc.Scope{Global: global})
 	if err != nil {
 		return err
 	}
-	return p.tmux.SetEnvironment(ctx, p.pane.Session, name, value)
+	return t.tmux.SetEnvironment(ctx, t.pane.Session, name, value)
 }
 
 // Expand expands a tmux format for a pane, unless it could run a command.
-func (c *Core) Expand(ctx context.Context, ref Ref, format string) (string, error) {
-	if err := c.policy.CheckFormat(format); err != nil {
+func (svc Options) Expand(ctx context.Context, ref Ref, format string) (string, error) {
+	if err := svc.policy.CheckFormat(format); err != nil {
 		return "", err
 	}
-	p, err := c.locate(ctx, policy.Inspect, ref, thePane)
+	t, err := svc.gate.resolve(ctx, policy.Inspect, ref, thePane)
 	if err != nil {
 		return "", err
 	}
-	return p.tmux.Expand(ctx, p.pane.ID, format)
+	return t.tmux.Expand(ctx, t.pane.ID, format)
 }

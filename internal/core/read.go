@@ -36,7 +36,8 @@ func (s Slice) cut(text string) string {
 	end, lines := 0, 0
 	for line := range strings.Lines(text) {
 		end += len(line)
-		if lines++; lines == s.MaxLines {
+		lines++
+		if lines == s.MaxLines {
 			break
 		}
 	}
@@ -44,8 +45,8 @@ func (s Slice) cut(text string) string {
 }
 
 // ReadOutput reads a part of a command's output.
-func (c *Core) ReadOutput(ctx context.Context, id tracking.ID, slice Slice) (Command, Page, error) {
-	cmd, out, err := c.openOutput(ctx, id)
+func (svc Commands) ReadOutput(ctx context.Context, id tracking.ID, slice Slice) (Command, Page, error) {
+	cmd, out, err := svc.openOutput(ctx, id)
 	if err != nil {
 		return cmd, Page{}, err
 	}
@@ -64,20 +65,20 @@ func (c *Core) ReadOutput(ctx context.Context, id tracking.ID, slice Slice) (Com
 	return cmd, Page{Text: text, Next: OffsetCursor(next), More: next < out.Size(), Missed: missed, Size: out.Size()}, err
 }
 
-func (c *Core) openOutput(ctx context.Context, id tracking.ID) (Command, *tracking.Output, error) {
-	cmd, err := c.wait(ctx, id, tracking.WaitOptions{})
+func (svc Commands) openOutput(ctx context.Context, id tracking.ID) (Command, *tracking.Output, error) {
+	cmd, err := svc.wait(ctx, id, tracking.WaitOptions{})
 	if err != nil {
 		return cmd, nil, err
 	}
-	out, err := c.Output(cmd)
+	out, err := svc.Output(cmd)
 	return cmd, out, err
 }
 
-// ReadPane reads on from a cursor: what the pane has printed since a capture, or
+// Read reads on from a cursor: what the pane has printed since a capture, or
 // its scrollback from a match.
-func (c *Core) ReadPane(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Screen, Page, error) {
+func (svc Panes) Read(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Screen, Page, error) {
 	if slice.From.kind != streamCursor {
-		screen, back, err := c.scrollback(ctx, ref)
+		screen, back, err := svc.scrollback(ctx, ref)
 		if err != nil {
 			return screen, Page{}, err
 		}
@@ -86,11 +87,11 @@ func (c *Core) ReadPane(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Scre
 		next := offset + int64(len(part))
 		return screen, Page{Text: part, Next: back.cursorAt(next), More: next < back.size()}, err
 	}
-	s, err := c.reach(ctx, policy.Capture, ref.Server)
+	s, err := svc.gate.open(ctx, policy.Capture, ref.Server)
 	if err != nil {
 		return tmuxsvc.Screen{}, Page{}, err
 	}
-	screen, err := c.capture(ctx, s, ref.Target, tmuxsvc.CaptureOptions{End: new(0)})
+	screen, err := svc.capture(ctx, s, ref.Target, tmuxsvc.CaptureOptions{End: new(0)})
 	if err != nil {
 		return screen, Page{}, err
 	}
@@ -100,18 +101,18 @@ func (c *Core) ReadPane(ctx context.Context, ref Ref, slice Slice) (tmuxsvc.Scre
 }
 
 // readStream reads what a pane has printed since the slice's cursor.
-func (p place) readStream(ctx context.Context, slice Slice) (tracking.Chunk, error) {
+func (t resolvedTarget) readStream(ctx context.Context, slice Slice) (tracking.Chunk, error) {
 	fits := func(chunk tracking.Chunk) bool {
 		return slice.MaxLines == 0 || strings.Count(strings.TrimSuffix(chunk.Text, "\n"), "\n") < slice.MaxLines
 	}
-	chunk, err := p.track.ReadFrom(ctx, p.pane, slice.From.position, slice.MaxBytes)
+	chunk, err := t.track.ReadFrom(ctx, t.pane, slice.From.position, slice.MaxBytes)
 	if err != nil || fits(chunk) {
 		return chunk, err
 	}
 	// A cursor counts raw bytes, so the only way to a number of lines is to read fewer of those.
 	for low, high := 1, slice.MaxBytes; low < high; {
 		size := (low + high) / 2
-		shorter, err := p.track.ReadFrom(ctx, p.pane, slice.From.position, size)
+		shorter, err := t.track.ReadFrom(ctx, t.pane, slice.From.position, size)
 		switch {
 		case err != nil:
 			return shorter, err
@@ -124,13 +125,14 @@ func (p place) readStream(ctx context.Context, slice Slice) (tracking.Chunk, err
 	return chunk, nil
 }
 
-// Tidy drops the spaces after each line of a capture, and the blank rows below the last.
-func Tidy(captured string) string {
+// TrimCapture drops the spaces after each line of a capture, and the blank rows below the last.
+func TrimCapture(captured string) string {
 	var b strings.Builder
 	captured = strings.TrimRight(captured, " \n")
 	b.Grow(len(captured))
 	for line := range strings.Lines(captured) {
-		if b.WriteString(strings.TrimRight(line, " \n")); strings.HasSuffix(line, "\n") {
+		b.WriteString(strings.TrimRight(line, " \n"))
+		if strings.HasSuffix(line, "\n") {
 			b.WriteByte('\n')
 		}
 	}

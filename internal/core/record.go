@@ -10,38 +10,14 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-func (c *Core) recording() cast.Options {
-	s := c.settings
+func recordingOptions(env *shared) cast.Options {
+	s := env.settings
 	return cast.Options{Dir: s.Record, StateDir: s.StateDir, Limit: s.MaxRecordings, Label: func(id tracking.ID) string {
-		if cmd, err := c.tracker.Get(id); err == nil {
+		if cmd, err := env.tracker.Get(id); err == nil {
 			return cmd.Text
 		}
 		return string(id)
 	}}
-}
-
-// prepareRecording fails at the start, so that no job runs unrecorded by mistake.
-func (c *Core) prepareRecording() error {
-	if c.settings.Record == "" {
-		return nil
-	}
-	return cast.Prepare(c.recording())
-}
-
-// startRecording also resumes the recordings of an earlier process.
-func (c *Core) startRecording(s *server) {
-	if c.settings.Record != "" {
-		s.recorder = cast.New(c.recording(), s.address.String(), s.track)
-		s.recordAll()
-	}
-}
-
-// stopRecording records all output so far, also of panes that people and programs made.
-func (s *server) stopRecording() {
-	if s.recorder != nil {
-		s.recordAll()
-		s.recorder.Close()
-	}
 }
 
 // finishRecordings completes the recordings of killed panes, so that the caller can
@@ -51,7 +27,7 @@ func (s *server) finishRecordings(ctx context.Context) {
 		return
 	}
 	alive, err := s.tmux.Panes(ctx)
-	if err == nil || isMissing(err) {
+	if err == nil || tmuxsvc.IsMissing(err) {
 		s.recorder.Finish(ctx, alive)
 	}
 }
@@ -64,7 +40,7 @@ func (s *server) recordAll() {
 	defer cancel()
 	panes, _ := s.tmux.Panes(ctx) // a server that is not running has none
 	for _, pane := range panes {
-		if pane.Tag != "" || s.address.Kind() == SandboxServer {
+		if pane.Tag != "" || s.config.Dedicated {
 			s.record(ctx, pane)
 		}
 	}
@@ -76,7 +52,7 @@ func (s *server) record(ctx context.Context, pane tmuxsvc.Pane) {
 		return
 	}
 	err := s.recorder.Record(ctx, pane)
-	if err != nil && !isMissing(err) {
-		slog.Warn("cannot record a pane", "server", s.address, "pane", pane.ID, "error", err)
+	if err != nil && !tmuxsvc.IsMissing(err) {
+		slog.Warn("cannot record a pane", "server", s.config.Address, "pane", pane.ID, "error", err)
 	}
 }

@@ -8,18 +8,18 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// complete spells out a target that leaves out the current session, where the
-// dialect has such targets. One that it cannot place comes back as it is.
-func (c *Core) complete(ctx context.Context, s *server, target tmuxsvc.Target, level tmuxsvc.Level) tmuxsvc.Target {
+// expandRelative completes a target that leaves out the current session, where the
+// dialect has such targets. One that matches nothing is returned as it is.
+func (g gate) expandRelative(ctx context.Context, s *server, target tmuxsvc.Target, level tmuxsvc.Level) tmuxsvc.Target {
 	text := string(target)
 	bare := text != "" && !strings.Contains(text, ":") && !strings.ContainsAny(text[:1], "%@$")
 	omitsSession := strings.HasPrefix(text, ":") || bare && level != tmuxsvc.SessionLevel
-	if !c.conventions.RelativeTargets || !omitsSession {
+	if !g.conventions.RelativeTargets || !omitsSession {
 		return target
 	}
 	exists := func(t tmuxsvc.Target) bool {
 		_, err := s.tmux.Resolve(ctx, t)
-		return !isMissing(err)
+		return !tmuxsvc.IsMissing(err)
 	}
 	// As in tmux, a number is a pane's or a window's before it is a session's name.
 	_, err := strconv.ParseUint(text, 10, 31)

@@ -1,12 +1,18 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
@@ -18,101 +24,131 @@ type Request struct {
 }
 
 // Submit hands a command to a pane's shell, or queues it behind those already there.
-func (c *Core) Submit(ctx context.Context, ref Ref, req Request) (Command, error) {
-	if err := firstError(c.policy.Allow(ctx, policy.Execute), c.policy.CheckCommand(req.Text)); err != nil {
+func (svc Commands) Submit(ctx context.Context, ref Ref, req Request) (Command, error) {
+	if err := cmp.Or(svc.policy.Allow(ctx, policy.Execute), svc.policy.CheckCommand(req.Text)); err != nil {
 		return Command{}, err
 	}
-	defer c.warnOfRestart(ctx, ref.Server)
-	p, err := c.locateFresh(ctx, policy.Execute, ref, thePane)
+	t, err := svc.gate.resolveForWork(ctx, policy.Execute, ref, thePane)
 	if err != nil {
 		return Command{}, err
 	}
-	if err := p.checkRun(ctx, c.policy); err != nil {
+	if err := t.checkRun(ctx, svc.policy); err != nil {
 		return Command{}, err
 	}
-	if err := p.leaveMode(ctx, req.InMode); err != nil {
+	if err := t.leaveMode(ctx, req.InMode); err != nil {
 		return Command{}, err
 	}
-	return c.submit(ctx, p, req.Request)
+	return svc.submit(ctx, t, req.Request)
 }
 
-func (c *Core) submit(ctx context.Context, p place, req tracking.Request) (Command, error) {
-	origin := c.originOf(p, req)
-	origin.Advice = append(c.restarts.take(p.address), p.variables.takeNotes(ctx, p.tmux, p.pane)...)
-	req.Label = origin.encode()
-	cmd, err := p.track.Submit(ctx, p.pane, req)
+// SubmitUntracked gives a pane input at once, past its queue and whatever it is
+// running, and records req for it. The record stays running and has no output.
+//
+// Plain text only waits on the line. Anything that could enter it is raw mode.
+func (svc Commands) SubmitUntracked(ctx context.Context, ref Ref, req tracking.Request, in Input) (Command, error) {
+	op := policy.Execute
+	if slices.ContainsFunc(in.Strokes, isControl) {
+		op |= policy.RawMode
+	}
+	t, err := svc.gate.resolveForWork(ctx, op, ref, thePane)
 	if err != nil {
-		for _, note := range origin.Advice {
-			c.Warn(ctx, note)
-		}
 		return Command{}, err
 	}
-	c.listeners.notify()
-	return unwrap(cmd), nil
+	// What could not be recorded must not be typed first.
+	if limit := svc.settings.MaxCommand; int64(len(req.Text)) > limit {
+		return Command{}, fmt.Errorf("the command is %d bytes, and the limit is %d (TMUX_MCP_MAX_COMMAND)", len(req.Text), limit)
+	} else if strings.ContainsRune(req.Text, 0) {
+		return Command{}, errors.New("a command cannot hold a NUL character")
+	}
+	if err := Panes(svc).send(ctx, t, op, in); err != nil {
+		return Command{}, err
+	}
+	req.Untracked = true
+	return svc.submit(ctx, t, req)
 }
 
-// ErrTooManyWaits refuses to wait while the allowed number of calls already do.
-var ErrTooManyWaits = errors.New("too many calls are waiting")
+func isControl(stroke tmuxsvc.Stroke) bool {
+	isNamedKey := stroke.Kind == tmuxsvc.Pressed && len([]rune(stroke.Text)) > 1
+	return isNamedKey || strings.ContainsFunc(stroke.Text, unicode.IsControl)
+}
 
-// briefWait is how long a call may wait without counting as waiting, so that
-// quick commands still get their results when the limit is reached.
-const briefWait = 250 * time.Millisecond
-
-// holdWait takes one of the places for waiting calls.
-func (c *Core) holdWait() (release func(), err error) {
-	select {
-	case c.waits <- struct{}{}:
-		return func() { <-c.waits }, nil
-	default:
-		return nil, fmt.Errorf("%w: the limit is %d (TMUX_MCP_MAX_WAITS); try again when one has returned", ErrTooManyWaits, cap(c.waits))
+func (svc Commands) submit(ctx context.Context, t resolvedTarget, req tracking.Request) (Command, error) {
+	advice := append(t.server.takeRestartNote(), t.server.host.TakeNotes(ctx, t.pane)...)
+	req.Label = origin{svc.hosts.WorkspaceID(), t.pane.Session, t.pane.SessionName, req.Label, req.Untracked, advice}.encode()
+	cmd, err := t.track.Submit(ctx, t.pane, req)
+	if err != nil {
+		svc.gate.warnAll(ctx, advice)
+		return Command{}, err
 	}
+	svc.listeners.notify()
+	return commandOf(cmd), nil
 }
 
 // Wait waits for a command. With [ErrTooManyWaits] it returns the command's present state too.
-func (c *Core) Wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
-	cmd, err := c.wait(ctx, id, opts)
-	return c.explain(cmd), err
+func (svc Commands) Wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
+	cmd, err := svc.wait(ctx, id, opts)
+	return svc.explain(cmd), err
 }
 
-func (c *Core) wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
-	cmd, err := c.command(ctx, policy.Results, id)
+func (svc Commands) wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
+	cmd, err := svc.find(ctx, policy.Results, id)
 	if err != nil || cmd.Status.Final() {
 		return cmd, err
 	}
 	var refused error
 	if opts.Timeout > briefWait {
 		var release func()
-		if release, refused = c.holdWait(); refused == nil {
+		if release, refused = svc.waits.acquire(); refused == nil {
 			defer release()
 		} else {
 			opts.Timeout = briefWait
 		}
 	}
-	cmd, err = c.await(ctx, cmd, opts)
-	if err == nil && (cmd.Status == tracking.Queued || cmd.Status == tracking.Running) {
+	cmd, err = svc.await(ctx, cmd, opts)
+	timedOut := cmd.Status == tracking.Queued || cmd.Status == tracking.Running
+	if err == nil && timedOut {
 		err = refused
 	}
 	return cmd, err
 }
 
-func (c *Core) await(ctx context.Context, cmd Command, opts tracking.WaitOptions) (Command, error) {
+func (svc Commands) await(ctx context.Context, cmd Command, opts tracking.WaitOptions) (Command, error) {
 	deadline := time.Now().Add(opts.Timeout)
-	return c.withTracking(ctx, cmd, func(track *tracking.Server) (tracking.Command, error) {
+	return svc.withTracking(ctx, cmd, func(track *tracking.Server) (tracking.Command, error) {
 		opts.Timeout = max(time.Until(deadline), 0)
 		return track.Wait(ctx, cmd.ID, opts)
 	})
 }
 
 // Cancel removes a queued command or interrupts a running one. With force it goes on to kill it.
-func (c *Core) Cancel(ctx context.Context, id tracking.ID, force bool) (Command, error) {
-	cmd, err := c.command(ctx, policy.Execute, id)
+func (svc Commands) Cancel(ctx context.Context, id tracking.ID, force bool) (Command, error) {
+	cmd, err := svc.find(ctx, policy.Execute, id)
 	if err != nil || cmd.Status.Final() {
 		return cmd, err
 	}
-	if _, err := c.locate(ctx, policy.Execute, Ref{cmd.Server, cmd.Pane.Target()}, thePane); err != nil && !isGone(err) {
+	_, err = svc.gate.resolve(ctx, policy.Execute, Ref{cmd.Server, cmd.Pane.Target()}, thePane)
+	if err != nil && !host.IsGone(err) {
 		return Command{}, err
 	}
-	return c.withTracking(ctx, cmd, func(track *tracking.Server) (tracking.Command, error) {
+	return svc.withTracking(ctx, cmd, func(track *tracking.Server) (tracking.Command, error) {
 		return track.Cancel(ctx, id, force)
 	})
+}
+
+// explain adds to the advice of a command that has ended how its sandbox made it fail.
+func (svc Commands) explain(cmd Command) Command {
+	h, open := svc.hosts.Peek(cmd.Server)
+	if cmd.ExitCode == nil || !open {
+		return cmd
+	}
+	cmd.Advice = slices.Concat(cmd.Advice, h.Explain(cmd.Command, func() string {
+		out, err := svc.Output(cmd)
+		if err != nil {
+			return ""
+		}
+		defer out.Close()
+		excerpt, _ := out.Excerpt(32 << 10) // whoever reads the output reports a failure
+		return excerpt.Text
+	}))
+	return cmd
 }

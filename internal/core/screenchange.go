@@ -15,8 +15,8 @@ type ScreenSum struct {
 }
 
 // ScreenSum reads a pane's screen, and returns its checksum.
-func (c *Core) ScreenSum(ctx context.Context, ref Ref) (ScreenSum, error) {
-	screen, err := c.Capture(ctx, ref, tmuxsvc.CaptureOptions{Join: true, Brief: true})
+func (svc Panes) ScreenSum(ctx context.Context, ref Ref) (ScreenSum, error) {
+	screen, err := svc.Capture(ctx, ref, tmuxsvc.CaptureOptions{Join: true, Brief: true})
 	return ScreenSum{screen.Pane.ID, screen.Pane.PID, checksum(screen.Text)}, err
 }
 
@@ -36,8 +36,8 @@ type ChangeWaitResult struct {
 
 // AwaitChange waits for a screen to change. It polls, since a resize or a reset
 // changes the screen with no output.
-func (c *Core) AwaitChange(ctx context.Context, server Address, wait ChangeWait) (ChangeWaitResult, error) {
-	release, err := c.holdWait()
+func (svc Panes) AwaitChange(ctx context.Context, server Address, wait ChangeWait) (ChangeWaitResult, error) {
+	release, err := svc.waits.acquire()
 	if err != nil {
 		return ChangeWaitResult{}, err
 	}
@@ -45,7 +45,7 @@ func (c *Core) AwaitChange(ctx context.Context, server Address, wait ChangeWait)
 	start := time.Now()
 	last, changedAt, differs := wait.Since, start, false
 	for {
-		now, err := c.ScreenSum(ctx, Ref{server, last.Pane.Target()})
+		now, err := svc.ScreenSum(ctx, Ref{server, last.Pane.Target()})
 		if err != nil {
 			return ChangeWaitResult{}, err
 		}
@@ -53,13 +53,12 @@ func (c *Core) AwaitChange(ctx context.Context, server Address, wait ChangeWait)
 			last, changedAt, differs = now, time.Now(), true
 		}
 		quiet, left := time.Since(changedAt), wait.Timeout-time.Since(start)
-		if settled := differs && quiet >= wait.Stable; settled || left <= 0 {
+		settled := differs && quiet >= wait.Stable
+		if settled || left <= 0 {
 			return ChangeWaitResult{settled, last, quiet}, nil
 		}
-		select {
-		case <-time.After(min(max(wait.Interval, time.Millisecond), left)):
-		case <-ctx.Done():
-			return ChangeWaitResult{}, context.Cause(ctx)
+		if err := sleep(ctx, min(max(wait.Interval, time.Millisecond), left)); err != nil {
+			return ChangeWaitResult{}, err
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // anchorBytes is how much text a [Cursor]'s checksums cover.
 const anchorBytes = 256
 
-var errScrolledAway = errors.New("the pane's scrollback no longer holds the cursor's place; search again without it")
+var errScrolledAway = errors.New("the pane's scrollback no longer holds the text at the cursor; search again without it")
 
 // scrollback is all of a pane's text, as tmux holds it now.
 type scrollback struct {
@@ -20,9 +20,9 @@ type scrollback struct {
 	mayHaveDropped bool
 }
 
-func (c *Core) scrollback(ctx context.Context, ref Ref) (tmuxsvc.Screen, scrollback, error) {
-	screen, err := c.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: true, Join: true})
-	return screen, scrollback{Tidy(screen.Text), screen.MayHaveDropped()}, err
+func (svc Panes) scrollback(ctx context.Context, ref Ref) (tmuxsvc.Screen, scrollback, error) {
+	screen, err := svc.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: true, Join: true})
+	return screen, scrollback{TrimCapture(screen.Text), screen.MayHaveDropped()}, err
 }
 
 func (s scrollback) size() int64 { return int64(len(s.text)) }
@@ -45,7 +45,7 @@ func (s scrollback) cursorAt(offset int64) Cursor {
 	return c
 }
 
-// offsetOf finds a cursor's place, which is further up once old lines have been dropped.
+// offsetOf finds a cursor's position, which is further up once old lines have been dropped.
 func (s scrollback) offsetOf(c Cursor) (int64, error) {
 	switch c.kind {
 	case noCursor:

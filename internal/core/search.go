@@ -38,8 +38,8 @@ type Matches struct {
 }
 
 // SearchOutput searches all that is kept of a command's output.
-func (c *Core) SearchOutput(ctx context.Context, id tracking.ID, search Search) (Matches, error) {
-	cmd, out, err := c.openOutput(ctx, id)
+func (svc Commands) SearchOutput(ctx context.Context, id tracking.ID, search Search) (Matches, error) {
+	cmd, out, err := svc.openOutput(ctx, id)
 	if err != nil {
 		return Matches{}, err
 	}
@@ -48,12 +48,12 @@ func (c *Core) SearchOutput(ctx context.Context, id tracking.ID, search Search) 
 	if err != nil {
 		return Matches{}, err
 	}
-	return search.through(ctx, out.Sections(), from, !cmd.Status.Final(), OffsetCursor)
+	return search.scan(ctx, out.Sections(), from, !cmd.Status.Final(), OffsetCursor)
 }
 
-// SearchBuffer searches a paste buffer.
-func (c *Core) SearchBuffer(ctx context.Context, a Address, name string, search Search) (Matches, error) {
-	text, err := c.OpenBuffer(ctx, a, name)
+// Search searches a paste buffer.
+func (svc Buffers) Search(ctx context.Context, a Address, name string, search Search) (Matches, error) {
+	text, err := svc.Open(ctx, a, name)
 	if err != nil {
 		return Matches{}, err
 	}
@@ -62,12 +62,12 @@ func (c *Core) SearchBuffer(ctx context.Context, a Address, name string, search 
 	if err != nil {
 		return Matches{}, err
 	}
-	return search.through(ctx, []tracking.Section{{SectionReader: text.SectionReader}}, from, false, OffsetCursor)
+	return search.scan(ctx, []tracking.Section{{SectionReader: text.SectionReader}}, from, false, OffsetCursor)
 }
 
-// SearchPane searches a pane's scrollback and screen, with wrapped lines rejoined.
-func (c *Core) SearchPane(ctx context.Context, ref Ref, search Search) (tmuxsvc.Screen, Matches, error) {
-	screen, back, err := c.scrollback(ctx, ref)
+// Search searches a pane's scrollback and screen, with wrapped lines rejoined.
+func (svc Panes) Search(ctx context.Context, ref Ref, search Search) (tmuxsvc.Screen, Matches, error) {
+	screen, back, err := svc.scrollback(ctx, ref)
 	if err != nil {
 		return screen, Matches{}, err
 	}
@@ -76,17 +76,18 @@ func (c *Core) SearchPane(ctx context.Context, ref Ref, search Search) (tmuxsvc.
 		return screen, Matches{}, err
 	}
 	all := io.NewSectionReader(strings.NewReader(back.text), 0, back.size())
-	found, err := search.through(ctx, []tracking.Section{{SectionReader: all}}, from, true, back.cursorAt)
+	found, err := search.scan(ctx, []tracking.Section{{SectionReader: all}}, from, true, back.cursorAt)
 	return screen, found, err
 }
 
-func (s Search) through(ctx context.Context, sections []tracking.Section, from int64, growing bool, cursorAt func(int64) Cursor) (Matches, error) {
+func (s Search) scan(ctx context.Context, sections []tracking.Section, from int64, growing bool, cursorAt func(int64) Cursor) (Matches, error) {
 	var found Matches
 	for i, section := range sections {
 		if from > section.Offset+section.Size() {
 			continue
 		}
-		if found.More = len(found.Matches) == s.MaxMatches; found.More {
+		found.More = len(found.Matches) == s.MaxMatches
+		if found.More {
 			break
 		}
 		page, err := s.Searcher.Search(ctx, section, buffers.Scan{
@@ -104,7 +105,8 @@ func (s Search) through(ctx context.Context, sections []tracking.Section, from i
 		from = section.Offset + page.Next
 		found.SkippedLines += page.SkippedLines
 		found.LongMatchPossible = found.LongMatchPossible || page.LongMatchPossible
-		if found.More = page.More; found.More {
+		found.More = page.More
+		if found.More {
 			break
 		}
 	}

@@ -38,22 +38,22 @@ type Update struct {
 // Since returns a pane's rows from a mark down, less those at the start that have
 // not changed. Given no mark, it returns the screen. It reads only tmux's own
 // grid, so it suits a pane that is redrawn, and needs no spool.
-func (c *Core) Since(ctx context.Context, ref Ref, mark *Mark) (Update, error) {
-	p, err := c.locate(ctx, policy.Capture, ref, thePane)
+func (svc Panes) Since(ctx context.Context, ref Ref, mark *Mark) (Update, error) {
+	t, err := svc.gate.resolve(ctx, policy.Capture, ref, thePane)
 	if err != nil {
 		return Update{}, err
 	}
 	if mark == nil {
-		g, err := p.grid(ctx, tmuxsvc.CaptureOptions{Start: -markContext})
-		return Update{Rows: g.from(g.HistorySize), Mark: g.mark()}, cmp.Or(checkSameProgram(p.pane, p.pane.PID), err)
+		g, err := t.grid(ctx, tmuxsvc.CaptureOptions{Start: -markContext})
+		return Update{Rows: g.from(g.HistorySize), Mark: g.mark()}, cmp.Or(checkSameProgram(t.pane, t.pane.PID), err)
 	}
-	if mark.Pane != p.pane.ID {
-		return Update{}, fmt.Errorf("cursor pane %s does not match requested pane %s", mark.Pane, p.pane.ID)
+	if mark.Pane != t.pane.ID {
+		return Update{}, fmt.Errorf("cursor pane %s does not match requested pane %s", mark.Pane, t.pane.ID)
 	}
-	if err := checkSameProgram(p.pane, mark.PID); err != nil {
+	if err := checkSameProgram(t.pane, mark.PID); err != nil {
 		return Update{}, err
 	}
-	g, row, err := p.findMark(ctx, *mark)
+	g, row, err := t.findMark(ctx, *mark)
 	if err != nil || row < 0 {
 		return Update{Rows: g.from(g.HistorySize), Missed: true, Mark: g.mark()}, err
 	}
@@ -79,18 +79,18 @@ func checkSameProgram(pane tmuxsvc.Pane, pid int) error {
 }
 
 // findMark reads no more history than it has to. The row is negative if it is gone.
-func (p place) findMark(ctx context.Context, mark Mark) (g grid, row int, err error) {
-	if g, err = p.grid(ctx, tmuxsvc.CaptureOptions{End: new(0)}); err != nil {
+func (t resolvedTarget) findMark(ctx context.Context, mark Mark) (g grid, row int, err error) {
+	if g, err = t.grid(ctx, tmuxsvc.CaptureOptions{End: new(0)}); err != nil {
 		return g, -1, err
 	}
 	if history := g.HistorySize; !g.MayHaveDropped() {
-		if g, err = p.grid(ctx, tmuxsvc.CaptureOptions{Start: min(mark.Row-history, 0) - markContext}); err != nil {
+		if g, err = t.grid(ctx, tmuxsvc.CaptureOptions{Start: min(mark.Row-history, 0) - markContext}); err != nil {
 			return g, -1, err
 		} else if g.HistorySize == history {
 			return g, g.find(mark, mark.Row), nil
 		}
 	}
-	if g, err = p.grid(ctx, tmuxsvc.CaptureOptions{AllHistory: true}); err != nil {
+	if g, err = t.grid(ctx, tmuxsvc.CaptureOptions{AllHistory: true}); err != nil {
 		return g, -1, err
 	} else if g.MayHaveDropped() {
 		return g, g.find(mark, 1), nil
@@ -105,8 +105,8 @@ type grid struct {
 	first int
 }
 
-func (p place) grid(ctx context.Context, opts tmuxsvc.CaptureOptions) (grid, error) {
-	screen, err := p.tmux.Capture(ctx, p.pane.ID.Target(), opts)
+func (t resolvedTarget) grid(ctx context.Context, opts tmuxsvc.CaptureOptions) (grid, error) {
+	screen, err := t.tmux.Capture(ctx, t.pane.ID.Target(), opts)
 	g := grid{Screen: screen, rows: strings.Split(strings.TrimSuffix(screen.Text, "\n"), "\n")}
 	if !opts.AllHistory {
 		g.first = max(screen.HistorySize+opts.Start, 0)

@@ -78,8 +78,8 @@ func (n *lineCounter) Write(p []byte) (int, error) {
 
 // OutputTail returns the end of what a command has printed so far. The lines of
 // a middle that was never kept are not counted.
-func (c *Core) OutputTail(cmd Command, limit TailLimit) (Tail, error) {
-	out, err := c.Output(cmd)
+func (svc Commands) OutputTail(cmd Command, limit TailLimit) (Tail, error) {
+	out, err := svc.Output(cmd)
 	if err != nil {
 		return Tail{}, err
 	}
@@ -96,9 +96,9 @@ func (c *Core) OutputTail(cmd Command, limit TailLimit) (Tail, error) {
 	return tail, nil
 }
 
-// BufferTail returns the end of a buffer.
-func (c *Core) BufferTail(ctx context.Context, a Address, name string, limit TailLimit) (Tail, error) {
-	text, err := c.OpenBuffer(ctx, a, name)
+// Tail returns the end of a buffer.
+func (svc Buffers) Tail(ctx context.Context, a Address, name string, limit TailLimit) (Tail, error) {
+	text, err := svc.Open(ctx, a, name)
 	if err != nil {
 		return Tail{}, err
 	}

@@ -31,10 +31,10 @@ func (t *Text) share() *Text {
 	return &Text{io.NewSectionReader(t.Outer()), t.store}
 }
 
-func (c *Core) copyText(write func(io.Writer) error) (*Text, error) {
-	t := &Text{store: &textStore{dir: c.settings.StateDir}}
+func (svc Buffers) copyText(write func(io.Writer) error) (*Text, error) {
+	t := &Text{store: &textStore{dir: svc.settings.StateDir}}
 	t.store.readers.Add(1)
-	bounded := boundedWriter{t.store, c.settings.MaxBuffer, "a buffer (TMUX_MCP_MAX_BUFFER)"}
+	bounded := boundedWriter{t.store, svc.settings.MaxBuffer, "a buffer (TMUX_MCP_MAX_BUFFER)"}
 	if err := write(&bounded); err != nil {
 		t.Close()
 		return nil, err
@@ -43,7 +43,7 @@ func (c *Core) copyText(write func(io.Writer) error) (*Text, error) {
 	if t.store.file != nil {
 		kept = t.store.file
 	}
-	t.SectionReader = io.NewSectionReader(kept, 0, c.settings.MaxBuffer-bounded.room)
+	t.SectionReader = io.NewSectionReader(kept, 0, svc.settings.MaxBuffer-bounded.room)
 	return t, nil
 }
 

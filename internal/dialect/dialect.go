@@ -62,7 +62,7 @@ func Heartbeat(ctx context.Context, timeout time.Duration, message string) (stop
 func AwaitProgram(ctx context.Context, c *core.Core, ref core.Ref) {
 	const longest = 100 * time.Millisecond
 	for start := time.Now(); time.Since(start) < longest; time.Sleep(2 * time.Millisecond) {
-		pane, err := c.Find(ctx, ref, tmuxsvc.PaneLevel)
+		pane, err := c.Layout.Find(ctx, ref, tmuxsvc.PaneLevel)
 		if err != nil || pane.Command != "sh" {
 			return
 		}

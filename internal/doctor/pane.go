@@ -36,7 +36,7 @@ func (e *examination) checkPane(ctx context.Context) {
 		e.fail("pane", err, "")
 		return
 	}
-	if own := c.Resolve(ctx, core.Address{}); own.Kind() != core.SandboxServer {
+	if own := c.Servers.Resolve(ctx, core.Address{}); own.Sandbox() == "" {
 		e.checkOwnServer(ctx, c, own)
 		return
 	}
@@ -53,7 +53,7 @@ func (e *examination) checkPane(ctx context.Context) {
 
 // checkOwnServer only looks, since the sessions there are somebody's.
 func (e *examination) checkOwnServer(ctx context.Context, c *core.Core, own core.Address) {
-	if sessions, err := core.OrNone(c.Sessions(ctx, own)); err != nil {
+	if sessions, err := core.OrNone(c.Layout.Sessions(ctx, own)); err != nil {
 		e.fail("server", err, "")
 	} else {
 		e.warn("server", fmt.Sprintf("%s has %d sessions, and is not sandboxed", own, len(sessions)), "")
@@ -61,11 +61,11 @@ func (e *examination) checkOwnServer(ctx context.Context, c *core.Core, own core
 }
 
 func withSandbox(ctx context.Context, c *core.Core, asked core.Confinement, try func(core.Address) error) error {
-	a, _, err := c.CreateSandbox(ctx, "doctor-"+strings.ToLower(rand.Text()[:8]), asked, tmuxsvc.SessionSpec{}, core.Start{NoHistory: true})
+	a, _, err := c.Sandboxes.Create(ctx, "doctor-"+strings.ToLower(rand.Text()[:8]), asked, tmuxsvc.SessionSpec{}, core.Start{NoHistory: true})
 	if err != nil {
 		return err
 	}
-	return errors.Join(try(a), c.StopSandbox(context.WithoutCancel(ctx), a))
+	return errors.Join(try(a), c.Sandboxes.Stop(context.WithoutCancel(ctx), a))
 }
 
 func (e *examination) checkShell(ctx context.Context, c *core.Core, a core.Address) {
@@ -86,9 +86,9 @@ func (e *examination) checkShell(ctx context.Context, c *core.Core, a core.Addre
 }
 
 func runTrial(ctx context.Context, c *core.Core, a core.Address) (output string, err error) {
-	cmd, err := c.Submit(ctx, core.Ref{Server: a}, core.Request{Request: tracking.Request{Text: trial, SuppressHistory: true}})
+	cmd, err := c.Commands.Submit(ctx, core.Ref{Server: a}, core.Request{Request: tracking.Request{Text: trial, SuppressHistory: true}})
 	if err == nil {
-		cmd, err = c.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: trialTimeout})
+		cmd, err = c.Commands.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: trialTimeout})
 	}
 	switch {
 	case err != nil:
@@ -98,7 +98,7 @@ func runTrial(ctx context.Context, c *core.Core, a core.Address) (output string,
 	case *cmd.ExitCode != trialExitCode:
 		return "", fmt.Errorf("a command that exits with %d was seen to exit with %d", trialExitCode, *cmd.ExitCode)
 	}
-	_, page, err := c.ReadOutput(ctx, cmd.ID, core.Slice{MaxBytes: 256})
+	_, page, err := c.Commands.ReadOutput(ctx, cmd.ID, core.Slice{MaxBytes: 256})
 	return page.Text, err
 }
 
@@ -108,7 +108,7 @@ func (e *examination) checkLimits(ctx context.Context, c *core.Core) {
 		asked = core.Confinement{Memory: 1 << 30, CPUs: 1}
 	}
 	err := withSandbox(ctx, c, asked, func(a core.Address) error {
-		info, err := c.DescribeServer(ctx, a)
+		info, err := c.Servers.Describe(ctx, a)
 		if err == nil {
 			e.ok("cgroups", "limits are enforced by %s", info.LimitsBy)
 		}

@@ -21,12 +21,14 @@ var only = map[string][]string{
 	"internal/core":                          {"internal/dialect", "internal/cli", "internal/doctor"},
 	"internal/dialect":                       {"internal/dialect", "internal/cli"},
 	"internal/cli":                           {"cmd"},
-	"internal/ssh":                           {"internal/core", "internal/ssh"},
+	"internal/host":                          {"internal/core", "internal/cli"},
+	"internal/ssh":                           {"internal/host", "internal/ssh"},
 }
 
 // never lists what a tree may not import.
 var never = map[string][]string{
 	"internal/dialect": {"spawn", "os/exec", "internal/hold", "internal/cmdlog"},
+	"internal/core":    {"sandbox", "docker", "os/exec"},
 	"internal/policy":  {"os", "tmuxsvc", "tracking", "sandbox", "spawn"},
 	"sandbox":          {"tmuxsvc", "tracking", "buffers", "internal/policy", "internal/config"},
 	"buffers":          {"tmuxsvc", "tracking", "sandbox"},

@@ -64,7 +64,7 @@ func (d *libtmux) loadBuffer(ctx context.Context, in loadBufferIn) (loadBufferOu
 	if !bufferName().MatchString(buffer.name) {
 		return loadBufferOut{}, refuse("Invalid logical buffer name: %s; it takes 1 to 64 letters, digits and _.-", pythonString(clip(in.LogicalName)))
 	}
-	_, err := d.core.SetBuffer(ctx, buffer.server, buffer.name, in.Content)
+	_, err := d.core.Buffers.Set(ctx, buffer.server, buffer.name, in.Content)
 	// A client's own sandbox ends with the client, and its buffers with it.
 	if err == nil && !d.core.Settings().SandboxPerClient {
 		d.buffers.Store(buffer, nil)
@@ -88,10 +88,10 @@ func (d *libtmux) showBuffer(ctx context.Context, in showBufferIn) (showBufferOu
 		return showBufferOut{}, err
 	}
 	server, limit := d.server(in.SocketName), lastLines(in.MaxLines)
-	page, err := d.core.ReadBuffer(ctx, server, in.Name, core.Slice{MaxBytes: limit.Bytes})
+	page, err := d.core.Buffers.Read(ctx, server, in.Name, core.Slice{MaxBytes: limit.Bytes})
 	tail := limit.Keep(page.Text)
 	if page.More {
-		tail, err = d.core.BufferTail(ctx, server, in.Name, limit)
+		tail, err = d.core.Buffers.Tail(ctx, server, in.Name, limit)
 	} else if !tail.Truncated() {
 		tail.Text = page.Text // with its final newline
 	}
@@ -108,7 +108,7 @@ func (d *libtmux) deleteBuffer(ctx context.Context, in deleteBufferIn) (string, 
 		return "", err
 	}
 	server := d.server(in.SocketName)
-	err := d.core.DeleteBuffer(ctx, server, in.Name)
+	err := d.core.Buffers.Delete(ctx, server, in.Name)
 	if err == nil {
 		d.buffers.Delete(ownBuffer{server, in.Name})
 	}
@@ -123,7 +123,7 @@ func (d *libtmux) deleteOwnBuffers() {
 	ctx = policy.WithTool(ctx, policyTool("load_buffer", policy.BufferWrite, typing))
 	for key := range d.buffers.Range {
 		buffer := key.(ownBuffer)
-		if err := d.core.DeleteBuffer(ctx, buffer.server, buffer.name); err != nil && !tmuxsvc.IsMissing(err) {
+		if err := d.core.Buffers.Delete(ctx, buffer.server, buffer.name); err != nil && !tmuxsvc.IsMissing(err) {
 			slog.Warn("cannot delete a buffer", "name", buffer.name, "error", err)
 		}
 	}

@@ -60,7 +60,7 @@ func classify(tool string, err error) *toolError {
 		return invalidArguments(tool, bad)
 	}
 	_, unknown := errors.AsType[*mcpserver.UnknownToolError](err)
-	own, isOwn := errors.AsType[*core.SelfHarmError](err)
+	own, isOwn := errors.AsType[*core.OwnPaneError](err)
 	_, busy := errors.AsType[*tracking.BusyError](err)
 	_, fromTmux := errors.AsType[*tmuxsvc.Error](err)
 	switch {

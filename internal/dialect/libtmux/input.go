@@ -28,7 +28,7 @@ func (d *libtmux) inputTools() []mcpserver.Tool {
 }
 
 func (d *libtmux) send(ctx context.Context, target resolved, strokes ...tmuxsvc.Stroke) error {
-	_, err := d.core.Send(ctx, target.Ref, core.Input{Strokes: strokes, InMode: core.IgnoreMode, Watched: true})
+	_, err := d.core.Panes.Send(ctx, target.Ref, core.Input{Strokes: strokes, InMode: core.IgnoreMode, Watched: true})
 	return err
 }
 

@@ -20,7 +20,7 @@ import (
 func Definition() dialect.Definition {
 	d := new(libtmux)
 	return dialect.Definition{
-		Conventions: core.Conventions{UnconfinedFiles: allowAnyPath},
+		Conventions: core.Conventions{BySocket: true, UnconfinedFiles: allowAnyPath},
 		Declare:     d.declare,
 		Close:       d.deleteOwnBuffers,
 	}

@@ -79,7 +79,7 @@ func (d *libtmux) showOption(ctx context.Context, in optionIn) (showOptionOut, e
 	} else if in.Option == "" {
 		return out, errors.New("option must not be empty")
 	}
-	options, err := d.core.Options(ctx, ref, scope, in.Option, false)
+	options, err := d.core.Options.List(ctx, ref, scope, in.Option, false)
 	items := map[int]any{}
 	for _, option := range options {
 		out.Value = typedValue(option.Value)
@@ -105,7 +105,7 @@ type setOptionOut struct {
 func (d *libtmux) setOption(ctx context.Context, in setOptionIn) (setOptionOut, error) {
 	ref, scope, err := d.scope(ctx, in.scopeIn)
 	if err == nil {
-		err = d.core.SetOption(ctx, ref, scope, in.Option, &in.Value)
+		err = d.core.Options.Set(ctx, ref, scope, in.Option, &in.Value)
 	}
 	return setOptionOut{in.Option, in.Value, "set"}, err
 }
@@ -134,7 +134,7 @@ func (d *libtmux) showHook(ctx context.Context, in showHookIn) (out hooksOut, _ 
 	if err != nil {
 		return out, err
 	}
-	hooks, err := d.core.Hooks(ctx, ref, scope, in.Name)
+	hooks, err := d.core.Options.Hooks(ctx, ref, scope, in.Name)
 	for _, h := range hooks {
 		entry := hook{Name: h.Name, Command: h.Value}
 		if h.Index >= 0 {
@@ -165,7 +165,7 @@ func (d *libtmux) showEnvironment(ctx context.Context, in sessionIn) (environmen
 	if err != nil {
 		return out, err
 	}
-	variables, err := d.core.Environment(ctx, ref, !in.given())
+	variables, err := d.core.Options.Environment(ctx, ref, !in.given())
 	for _, v := range variables {
 		if v.Removed {
 			out.Variables["-"+v.Name] = true
@@ -194,7 +194,7 @@ type setEnvironmentOut struct {
 func (d *libtmux) setEnvironment(ctx context.Context, in setEnvironmentIn) (setEnvironmentOut, error) {
 	ref, err := d.environmentOf(ctx, in.sessionIn)
 	if err == nil {
-		err = d.core.SetEnvironment(ctx, ref, !in.given(), in.Name, &in.Value)
+		err = d.core.Options.SetEnvironment(ctx, ref, !in.given(), in.Name, &in.Value)
 	}
 	return setEnvironmentOut{in.variable, "set"}, err
 }

@@ -51,7 +51,7 @@ func (d *libtmux) panesIn(ctx context.Context, s selector, variables ...string) 
 			return nil, err
 		}
 	}
-	all, err := core.OrNone(d.core.PaneDetails(ctx, d.server(s.socket), variables...))
+	all, err := core.OrNone(d.core.Layout.PaneDetails(ctx, d.server(s.socket), variables...))
 	return slices.DeleteFunc(all, func(p tmuxsvc.PaneDetail) bool {
 		otherSession := within.Target != "" && p.Session != within.pane.Session
 		otherWindow := oneWindow && p.Window != within.pane.Window
@@ -153,7 +153,7 @@ func (d *libtmux) splitWindow(ctx context.Context, target resolved, in splitWind
 		return pane{}, err
 	}
 	spec := tmuxsvc.SplitSpec{Side: sides[in.Direction], Size: in.Size.amount, Percent: in.Size.percent}
-	return d.describeStarted(ctx, target.Server)(d.core.Split(ctx, in.ref(target), spec, start))
+	return d.describeStarted(ctx, target.Server)(d.core.Layout.Split(ctx, in.ref(target), spec, start))
 }
 
 // describeStarted is [describeAfter] for a pane whose command may already have ended, and the pane with it.
@@ -186,7 +186,7 @@ func (d *libtmux) selectPane(ctx context.Context, target resolved, in selectPane
 	if in.PaneID != "" {
 		in.Direction = ""
 	}
-	if _, err := d.core.SelectPane(ctx, in.ref(target), in.Direction); err != nil {
+	if _, err := d.core.Layout.SelectPane(ctx, in.ref(target), in.Direction); err != nil {
 		return pane{}, err
 	}
 	return d.pane(ctx, target.activePane())
@@ -203,9 +203,9 @@ func (d *libtmux) resizePane(ctx context.Context, target resolved, in resizePane
 	case sized && in.Zoom != nil:
 		return pane{}, refuse("Cannot combine zoom with height/width")
 	case sized:
-		return describeAfter(ctx, target.Server, d.pane)(d.core.ResizePane(ctx, target.Ref, in.resize()))
+		return describeAfter(ctx, target.Server, d.pane)(d.core.Layout.ResizePane(ctx, target.Ref, in.resize()))
 	case in.Zoom != nil:
-		return describeAfter(ctx, target.Server, d.pane)(d.core.Zoom(ctx, target.Ref, in.Zoom))
+		return describeAfter(ctx, target.Server, d.pane)(d.core.Layout.Zoom(ctx, target.Ref, in.Zoom))
 	}
 	return d.pane(ctx, target.Ref)
 }
@@ -223,7 +223,7 @@ func (d *libtmux) swapPane(ctx context.Context, source resolved, in swapPaneIn) 
 	if err != nil {
 		return pane{}, err
 	}
-	_, err = d.core.SwapPanes(ctx, other.Ref, source.Target, true) // this order leaves the source active
+	_, err = d.core.Layout.SwapPanes(ctx, other.Ref, source.Target, true) // this order leaves the source active
 	return describeAfter(ctx, source.Server, d.pane)(source.pane, err)
 }
 
@@ -233,7 +233,7 @@ type setPaneTitleIn struct {
 }
 
 func (d *libtmux) setPaneTitle(ctx context.Context, target resolved, in setPaneTitleIn) (pane, error) {
-	return describeAfter(ctx, target.Server, d.pane)(d.core.SetTitle(ctx, target.Ref, in.Title))
+	return describeAfter(ctx, target.Server, d.pane)(d.core.Layout.SetTitle(ctx, target.Ref, in.Title))
 }
 
 type respawnPaneIn struct {
@@ -248,16 +248,16 @@ func (d *libtmux) respawnPane(ctx context.Context, target resolved, in respawnPa
 	if err != nil {
 		return pane{}, err
 	}
-	return d.describeStarted(ctx, target.Server)(d.core.Respawn(ctx, target.Ref, in.Kill, start))
+	return d.describeStarted(ctx, target.Server)(d.core.Layout.Respawn(ctx, target.Ref, in.Kill, start))
 }
 
 func (d *libtmux) killPane(ctx context.Context, target resolved, in paneIDIn) (string, error) {
-	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.PaneLevel)
+	_, err := d.core.Layout.Kill(ctx, target.Ref, tmuxsvc.PaneLevel)
 	return "Pane killed: " + in.PaneID, err
 }
 
 func (d *libtmux) clearPane(ctx context.Context, target resolved, _ paneIn) (string, error) {
-	_, err := d.core.Clear(ctx, target.Ref, true)
+	_, err := d.core.Panes.Clear(ctx, target.Ref, true)
 	return fmt.Sprint("Pane cleared: ", target.pane.ID), err
 }
 
@@ -267,11 +267,11 @@ type enterCopyModeIn struct {
 }
 
 func (d *libtmux) enterCopyMode(ctx context.Context, target resolved, in enterCopyModeIn) (pane, error) {
-	return describeAfter(ctx, target.Server, d.pane)(d.core.EnterCopyMode(ctx, target.Ref, in.ScrollUp))
+	return describeAfter(ctx, target.Server, d.pane)(d.core.Panes.EnterCopyMode(ctx, target.Ref, in.ScrollUp))
 }
 
 func (d *libtmux) exitCopyMode(ctx context.Context, target resolved, _ paneIn) (pane, error) {
-	return describeAfter(ctx, target.Server, d.pane)(d.core.ExitMode(ctx, target.Ref))
+	return describeAfter(ctx, target.Server, d.pane)(d.core.Panes.ExitMode(ctx, target.Ref))
 }
 
 type pipePaneIn struct {
@@ -282,17 +282,17 @@ type pipePaneIn struct {
 
 func (d *libtmux) pipePane(ctx context.Context, target resolved, in pipePaneIn) (string, error) {
 	if in.Path == nil {
-		_, err := d.core.StopPipe(ctx, target.Ref)
+		_, err := d.core.Panes.StopPipe(ctx, target.Ref)
 		return fmt.Sprint("Piping stopped for pane ", target.pane.ID), err
 	} else if strings.TrimSpace(*in.Path) == "" {
 		return "", errors.New("output_path must be a non-empty path, or None to stop piping")
 	}
-	_, err := d.core.StartPipe(ctx, target.Ref, *in.Path, !in.Append)
+	_, err := d.core.Panes.StartPipe(ctx, target.Ref, *in.Path, !in.Append)
 	return fmt.Sprintf("Piping pane %s to %s", target.pane.ID, *in.Path), err
 }
 
 // allowAnyPath lets pipe_pane write wherever its user can, as the original does.
-func allowAnyPath(rules buffers.Rules, _ bool) buffers.Rules {
+func allowAnyPath(rules buffers.Rules, _, _ string) buffers.Rules {
 	rules.Dir = rules.Roots[0].Path
 	rules.Roots = append(rules.Roots, buffers.Root{Path: "/"})
 	return rules

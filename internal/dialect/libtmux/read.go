@@ -49,7 +49,7 @@ type capturePaneIn struct {
 }
 
 func (d *libtmux) capturePane(ctx context.Context, target resolved, in capturePaneIn) (string, error) {
-	screen, err := d.core.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{Start: in.Start, End: in.End})
+	screen, err := d.core.Panes.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{Start: in.Start, End: in.End})
 	tail := lastLines(in.MaxLines).Keep(lines(screen))
 	if tail.Truncated() {
 		return fmt.Sprintf("[... truncated %d lines ...]\n%s", tail.DroppedLines, tail.Text), err
@@ -90,11 +90,11 @@ type snapshot struct {
 }
 
 func (d *libtmux) snapshotPane(ctx context.Context, target resolved, in snapshotPaneIn) (snapshot, error) {
-	screen, err := d.core.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{})
+	screen, err := d.core.Panes.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{})
 	if err != nil {
 		return snapshot{}, err
 	}
-	view, err := d.core.Describe(ctx, target.Ref, tmuxsvc.PaneLevel)
+	view, err := d.core.Layout.Describe(ctx, target.Ref, tmuxsvc.PaneLevel)
 	p := view.Pane
 	out := snapshot{
 		paneFields: d.caller(ctx, target.Server).fieldsOf(p), content: contentOf(lastLines(in.MaxLines).Keep(lines(screen))),
@@ -163,7 +163,7 @@ func (d *libtmux) captureSince(ctx context.Context, in captureSinceIn) (out capt
 	if err != nil {
 		return out, err
 	}
-	update, err := d.core.Since(ctx, target.Ref, mark)
+	update, err := d.core.Panes.Since(ctx, target.Ref, mark)
 	limit := lastLines(in.MaxLines)
 	limit.Bytes = min(limit.Bytes, *cmp.Or(in.MaxBytes, &limit.Bytes))
 	tail := limit.Keep(strings.Join(update.Rows, "\n"))
@@ -182,5 +182,5 @@ func (d *libtmux) displayMessage(ctx context.Context, target resolved, in displa
 	if strings.Contains(in.Format, "#(") { // the policy refuses it too, in other words
 		return "", errors.New("tmux format jobs (#(...)) are not allowed in display_message")
 	}
-	return d.core.Expand(ctx, target.Ref, in.Format)
+	return d.core.Options.Expand(ctx, target.Ref, in.Format)
 }

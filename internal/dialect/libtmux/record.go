@@ -69,7 +69,7 @@ type caller struct {
 
 func (d *libtmux) caller(ctx context.Context, server core.Address) caller {
 	_, around := tmuxsvc.Surrounding()
-	return caller{!around.IsZero(), d.core.CallerPane(ctx, server)}
+	return caller{!around.IsZero(), d.core.Servers.OwnPane(ctx, server)}
 }
 
 func (c caller) fieldsOf(p tmuxsvc.PaneDetail) paneFields {
@@ -125,16 +125,16 @@ func describeAfter[Record any](ctx context.Context, server core.Address, describ
 }
 
 func (d *libtmux) session(ctx context.Context, ref core.Ref) (session, error) {
-	view, err := d.core.Describe(ctx, ref, tmuxsvc.SessionLevel)
+	view, err := d.core.Layout.Describe(ctx, ref, tmuxsvc.SessionLevel)
 	return sessionOf(view.Session), err
 }
 
 func (d *libtmux) window(ctx context.Context, ref core.Ref) (window, error) {
-	view, err := d.core.Describe(ctx, ref, tmuxsvc.WindowLevel)
+	view, err := d.core.Layout.Describe(ctx, ref, tmuxsvc.WindowLevel)
 	return windowOf(view.Window), err
 }
 
 func (d *libtmux) pane(ctx context.Context, ref core.Ref) (pane, error) {
-	view, err := d.core.Describe(ctx, ref, tmuxsvc.PaneLevel)
+	view, err := d.core.Layout.Describe(ctx, ref, tmuxsvc.PaneLevel)
 	return d.caller(ctx, ref.Server).paneOf(view.Pane), err
 }

@@ -131,6 +131,6 @@ func (d *libtmux) readScreen(ctx context.Context, v mcpserver.Variables) (string
 	if err != nil {
 		return "", err
 	}
-	screen, err := d.core.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{})
+	screen, err := d.core.Panes.Capture(ctx, target.Ref, tmuxsvc.CaptureOptions{})
 	return lines(screen), err
 }

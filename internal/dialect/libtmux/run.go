@@ -54,7 +54,7 @@ func (d *libtmux) runCommand(ctx context.Context, target resolved, in runCommand
 	case in.SuppressHistory && strings.ContainsAny(in.Command, "\r\n"):
 		return out, errors.New("command must be a single line when suppress_history=True; pass suppress_history=false for several")
 	}
-	cmd, err := d.core.Submit(ctx, target.Ref, core.Request{
+	cmd, err := d.core.Commands.Submit(ctx, target.Ref, core.Request{
 		Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory, Subshell: true}, InMode: core.IgnoreMode,
 	})
 	if err != nil {
@@ -62,7 +62,7 @@ func (d *libtmux) runCommand(ctx context.Context, target resolved, in runCommand
 	}
 	mcpserver.Queued(ctx)
 	defer dialect.Heartbeat(ctx, timeout, "waiting for the command")()
-	if cmd, err = d.core.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: timeout}); err != nil {
+	if cmd, err = d.core.Commands.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: timeout}); err != nil {
 		return out, fmt.Errorf("the command was sent, but the wait for it failed: %w", err)
 	} else if cmd.Status == tracking.Lost {
 		return out, fmt.Errorf("the command's exit status is unknown: %s", cmd.Reason)
@@ -70,7 +70,7 @@ func (d *libtmux) runCommand(ctx context.Context, target resolved, in runCommand
 	for _, note := range cmd.Advice {
 		mcpserver.Warn(ctx, note)
 	}
-	tail, err := d.core.OutputTail(cmd, lastLines(in.MaxLines))
+	tail, err := d.core.Commands.OutputTail(cmd, lastLines(in.MaxLines))
 	return runCommandOut{
 		Pane: cmd.Pane, ExitStatus: cmd.ExitCode, TimedOut: !cmd.Status.Final(), Elapsed: secondsSince(start),
 		Output: tail.Split(), Truncated: tail.Truncated(), TruncatedLines: tail.DroppedLines, Timeout: timeout.Seconds(),

@@ -40,7 +40,7 @@ func (o patternOptions) compile(pattern string) (*regexp.Regexp, error) {
 }
 
 func matching(text string, patterns ...*regexp.Regexp) []string {
-	return slices.DeleteFunc(strings.Split(core.Tidy(text), "\n"), func(line string) bool {
+	return slices.DeleteFunc(strings.Split(core.TrimCapture(text), "\n"), func(line string) bool {
 		return !slices.ContainsFunc(patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(line) })
 	})
 }
@@ -89,7 +89,7 @@ func (d *libtmux) searchPanes(ctx context.Context, in searchPanesIn) (searchPane
 	server := d.server(in.SocketName)
 	caller, room := d.caller(ctx, server), maxResponse
 	for _, p := range slices.CompactFunc(panes, func(a, b tmuxsvc.PaneDetail) bool { return a.ID == b.ID }) {
-		screen, err := d.core.Capture(ctx, core.Ref{Server: server, Target: p.InSession()}, tmuxsvc.CaptureOptions{Start: in.Start, End: in.End, Join: true})
+		screen, err := d.core.Panes.Capture(ctx, core.Ref{Server: server, Target: p.InSession()}, tmuxsvc.CaptureOptions{Start: in.Start, End: in.End, Join: true})
 		if tmuxsvc.IsMissing(err) {
 			continue // it has just ended
 		} else if err != nil {

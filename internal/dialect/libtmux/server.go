@@ -37,12 +37,12 @@ func orNull(text string) *string {
 
 func (d *libtmux) describeServer(ctx context.Context, name, path string) (server, error) {
 	address := d.server(cmp.Or(name, path))
-	info, err := d.core.DescribeServer(ctx, address)
+	info, err := d.core.Servers.Describe(ctx, address)
 	out := server{Alive: info.Tmux != "", Name: orNull(name), Path: orNull(path), Version: orNull(info.Tmux)}
 	if err != nil || !out.Alive {
 		return out, err
 	}
-	sessions, err := core.OrNone(d.core.Sessions(ctx, address))
+	sessions, err := core.OrNone(d.core.Layout.Sessions(ctx, address))
 	out.Sessions = len(sessions)
 	return out, err
 }
@@ -59,7 +59,7 @@ type listServersIn struct {
 }
 
 func (d *libtmux) listServers(ctx context.Context, in listServersIn) ([]server, error) {
-	known, err := d.core.Servers(ctx)
+	known, err := d.core.Servers.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +74,8 @@ func (d *libtmux) listServers(ctx context.Context, in listServersIn) ([]server, 
 	}
 	var servers []server
 	add := func(name, path string) {
-		address := d.core.Resolve(ctx, d.server(cmp.Or(name, path)))
-		if address.Kind() == core.SandboxServer && !slices.ContainsFunc(known, func(e core.ServerEntry) bool { return e.Address == address }) {
+		address := d.core.Servers.Resolve(ctx, d.server(cmp.Or(name, path)))
+		if address.Sandbox() != "" && !slices.ContainsFunc(known, func(e core.ServerEntry) bool { return e.Address == address }) {
 			return // asking about it would start it
 		}
 		if found, err := d.describeServer(ctx, name, path); err == nil && found.Alive {
@@ -96,6 +96,6 @@ func (d *libtmux) listServers(ctx context.Context, in listServersIn) ([]server, 
 }
 
 func (d *libtmux) killServer(ctx context.Context, in socketIn) (string, error) {
-	_, err := d.core.Kill(ctx, core.Ref{Server: d.server(in.SocketName)}, tmuxsvc.ServerLevel)
+	_, err := d.core.Layout.Kill(ctx, core.Ref{Server: d.server(in.SocketName)}, tmuxsvc.ServerLevel)
 	return "Server killed successfully", err
 }

@@ -36,7 +36,7 @@ func (d *libtmux) listSessions(ctx context.Context, in listSessionsIn) ([]sessio
 	if err != nil {
 		return nil, err
 	}
-	all, err := core.OrNone(d.core.Sessions(ctx, d.server(in.SocketName), f.variables()...))
+	all, err := core.OrNone(d.core.Layout.Sessions(ctx, d.server(in.SocketName), f.variables()...))
 	sessions := []session{}
 	for _, s := range all {
 		if record := sessionOf(s); f.accepts(record, s.Variables) {
@@ -110,7 +110,7 @@ func (d *libtmux) createSession(ctx context.Context, in createSessionIn) (sessio
 		return session{}, err
 	}
 	server := d.server(in.SocketName)
-	created, err := describeAfter(ctx, server, d.session)(d.core.NewSession(ctx, server, spec, start))
+	created, err := describeAfter(ctx, server, d.session)(d.core.Layout.NewSession(ctx, server, spec, start))
 	if errors.Is(err, tmuxsvc.ErrExists) {
 		err = &toolError{class: "TmuxSessionExists", text: fmt.Sprintf("Session named %s exists", spec.Name)}
 	}
@@ -129,7 +129,7 @@ func (d *libtmux) renameSession(ctx context.Context, target resolved, in renameS
 	if err := checkSessionName(in.NewName); err != nil {
 		return session{}, err
 	}
-	if _, err := d.core.RenameSession(ctx, target.Ref, in.NewName); err != nil {
+	if _, err := d.core.Layout.RenameSession(ctx, target.Ref, in.NewName); err != nil {
 		return session{}, err
 	}
 	return d.session(ctx, target.To(target.pane.Session.Target()))
@@ -145,6 +145,6 @@ func (in killSessionIn) check() error {
 }
 
 func (d *libtmux) killSession(ctx context.Context, target resolved, _ killSessionIn) (string, error) {
-	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.SessionLevel)
+	_, err := d.core.Layout.Kill(ctx, target.Ref, tmuxsvc.SessionLevel)
 	return "Session killed: " + target.pane.SessionName, err
 }

@@ -77,7 +77,9 @@ func (in paneIDIn) selector() selector {
 
 func (n sessionNames) given() bool { return n != sessionNames{} }
 
-func (d *libtmux) server(socketName string) core.Address { return d.core.SocketAddress("", socketName) }
+func (d *libtmux) server(socketName string) core.Address {
+	return d.core.Servers.AtSocket("", socketName)
+}
 
 // A resolved is a resolved selector. For a window or a session, pane is any of its panes.
 type resolved struct {
@@ -118,12 +120,12 @@ func (d *libtmux) firstPane(ctx context.Context, server core.Address, s selector
 	var err error
 	switch {
 	case target == "":
-		panes, err = d.core.Panes(ctx, server)
+		panes, err = d.core.Layout.Panes(ctx, server)
 	case level == s.level || level == tmuxsvc.PaneLevel:
 		panes = make([]tmuxsvc.Pane, 1)
-		panes[0], err = d.core.Find(ctx, ref, level)
+		panes[0], err = d.core.Layout.Find(ctx, ref, level)
 	default:
-		panes, err = d.core.PanesIn(ctx, ref, level)
+		panes, err = d.core.Layout.PanesIn(ctx, ref, level)
 	}
 	if err != nil {
 		return tmuxsvc.Pane{}, err

@@ -94,11 +94,11 @@ func (d *libtmux) waitForText(ctx context.Context, target resolved, in waitForTe
 		return waitForTextOut{}, errors.New("interval must be at least 0.01 s")
 	}
 	defer dialect.Heartbeat(ctx, timeout, "waiting for pane "+target.pane.ID.String())()
-	seen, err := d.core.AwaitLine(ctx, target.Ref, core.LineWait{Patterns: patterns, Timeout: timeout, CheckEvery: dialect.Seconds(in.Interval)})
+	seen, err := d.core.Panes.AwaitLine(ctx, target.Ref, core.LineWait{Patterns: patterns, Timeout: timeout, CheckEvery: dialect.Seconds(in.Interval)})
 	if err != nil {
 		return waitForTextOut{}, err
 	}
-	latest := core.Tidy(seen.Latest)
+	latest := core.TrimCapture(seen.Latest)
 	out := waitForTextOut{
 		Outcome: "timeout", Lines: excerpt.Keep(strings.Join(seen.Lines, "\n")).Split(), Tail: excerpt.Keep(cmp.Or(latest, seen.FromCaret)).Split(),
 		SawNewOutput: latest != "", AlternateScreen: seen.AlternateScreen,
@@ -141,7 +141,7 @@ func (d *libtmux) signalChannel(ctx context.Context, in channelIn) (string, erro
 	if err := in.check(); err != nil {
 		return "", err
 	}
-	err := d.core.Signal(ctx, d.server(in.SocketName), in.Channel)
+	err := d.core.Servers.Signal(ctx, d.server(in.SocketName), in.Channel)
 	return fmt.Sprintf("Channel '%s' signalled", in.Channel), prefixTmuxError("signal-channel failed for channel '"+in.Channel+"'", err)
 }
 
@@ -156,7 +156,7 @@ func (d *libtmux) waitForChannel(ctx context.Context, in waitForChannelIn) (stri
 		return "", err
 	}
 	defer dialect.Heartbeat(ctx, timeout, "waiting for channel "+in.Channel)()
-	signalled, err := d.core.AwaitSignal(ctx, d.server(in.SocketName), in.Channel, timeout)
+	signalled, err := d.core.Servers.AwaitSignal(ctx, d.server(in.SocketName), in.Channel, timeout)
 	switch {
 	case errors.Is(err, tmuxsvc.ErrNoServer):
 		err = fmt.Errorf("wait-for failed for channel '%s': the tmux server is no longer running (%s)", in.Channel, tmuxsvc.Message(err))

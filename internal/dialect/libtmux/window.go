@@ -48,7 +48,7 @@ func (d *libtmux) listWindows(ctx context.Context, in listWindowsIn) ([]window, 
 	if err != nil {
 		return nil, err
 	}
-	all, err := core.OrNone(d.core.Windows(ctx, d.server(in.SocketName), f.variables()...))
+	all, err := core.OrNone(d.core.Layout.Windows(ctx, d.server(in.SocketName), f.variables()...))
 	windows := []window{}
 	for _, w := range all {
 		inSession := !in.given() || w.Session == within.pane.Session
@@ -80,7 +80,7 @@ func (d *libtmux) createWindow(ctx context.Context, target resolved, in createWi
 		return window{}, err
 	}
 	spec := tmuxsvc.WindowSpec{Name: in.WindowName, Select: in.Attach, Side: sides[in.Direction]}
-	return describeAfter(ctx, target.Server, d.window)(d.core.NewWindow(ctx, target.currentWindow(), spec, start))
+	return describeAfter(ctx, target.Server, d.window)(d.core.Layout.NewWindow(ctx, target.currentWindow(), spec, start))
 }
 
 type selectWindowIn struct {
@@ -100,7 +100,7 @@ func (d *libtmux) selectWindow(ctx context.Context, target resolved, in selectWi
 	if in.WindowID != "" || in.WindowIndex != "" {
 		ref, step = target.Ref, ""
 	}
-	if _, err := d.core.SelectWindow(ctx, ref, step); err != nil {
+	if _, err := d.core.Layout.SelectWindow(ctx, ref, step); err != nil {
 		return window{}, err
 	}
 	return d.window(ctx, target.currentWindow())
@@ -112,7 +112,7 @@ type renameWindowIn struct {
 }
 
 func (d *libtmux) renameWindow(ctx context.Context, target resolved, in renameWindowIn) (window, error) {
-	return describeAfter(ctx, target.Server, d.window)(d.core.RenameWindow(ctx, target.Ref, in.NewName))
+	return describeAfter(ctx, target.Server, d.window)(d.core.Layout.RenameWindow(ctx, target.Ref, in.NewName))
 }
 
 type selectLayoutIn struct {
@@ -121,7 +121,7 @@ type selectLayoutIn struct {
 }
 
 func (d *libtmux) selectLayout(ctx context.Context, target resolved, in selectLayoutIn) (window, error) {
-	return describeAfter(ctx, target.Server, d.window)(d.core.SetLayout(ctx, target.Ref, in.Layout))
+	return describeAfter(ctx, target.Server, d.window)(d.core.Layout.Arrange(ctx, target.Ref, in.Layout))
 }
 
 type sizeIn struct {
@@ -148,7 +148,7 @@ func (d *libtmux) resizeWindow(ctx context.Context, target resolved, in resizeWi
 	if in.sizeIn == (sizeIn{}) {
 		return d.window(ctx, target.Ref)
 	}
-	return describeAfter(ctx, target.Server, d.window)(d.core.ResizeWindow(ctx, target.Ref, in.resize()))
+	return describeAfter(ctx, target.Server, d.window)(d.core.Layout.ResizeWindow(ctx, target.Ref, in.resize()))
 }
 
 type moveWindowIn struct {
@@ -163,7 +163,7 @@ func (d *libtmux) moveWindow(ctx context.Context, target resolved, in moveWindow
 		return window{}, errors.New("destination_index must be a whole number, or empty")
 	}
 	to := cmp.Or(in.Session, target.pane.Session.Target())
-	return describeAfter(ctx, target.Server, d.window)(d.core.MoveWindow(ctx, target.Ref, to, index))
+	return describeAfter(ctx, target.Server, d.window)(d.core.Layout.MoveWindow(ctx, target.Ref, to, index))
 }
 
 type killWindowIn struct {
@@ -176,6 +176,6 @@ func (in killWindowIn) selector() selector {
 }
 
 func (d *libtmux) killWindow(ctx context.Context, target resolved, in killWindowIn) (string, error) {
-	_, err := d.core.Kill(ctx, target.Ref, tmuxsvc.WindowLevel)
+	_, err := d.core.Layout.Kill(ctx, target.Ref, tmuxsvc.WindowLevel)
 	return "Window killed: " + in.WindowID, err
 }

@@ -48,11 +48,11 @@ func (n native) renameTool() mcpserver.Tool {
 		Handler: mcpserver.Typed(func(ctx context.Context, in renameIn) (ids, error) {
 			switch cmp.Or(in.Kind, in.Target.Level()) {
 			case tmuxsvc.PaneLevel:
-				return located(n.core.SetTitle(ctx, in.ref(), in.Name))
+				return located(n.core.Layout.SetTitle(ctx, in.ref(), in.Name))
 			case tmuxsvc.WindowLevel:
-				return located(n.core.RenameWindow(ctx, in.ref(), in.Name))
+				return located(n.core.Layout.RenameWindow(ctx, in.ref(), in.Name))
 			default:
-				return located(n.core.RenameSession(ctx, in.ref(), in.Name))
+				return located(n.core.Layout.RenameSession(ctx, in.ref(), in.Name))
 			}
 		}),
 	}
@@ -94,7 +94,7 @@ func (n native) arrange(ctx context.Context, in arrangeIn) (arrangeOut, error) {
 	if err != nil {
 		return arrangeOut{}, err
 	}
-	if now, err := n.core.Find(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.PaneLevel); err == nil {
+	if now, err := n.core.Layout.Find(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.PaneLevel); err == nil {
 		pane = now
 	}
 	return arrangeOut{done{true}, pane.ID, pane.Window, pane.Session, pane.Width, pane.Height}, nil
@@ -110,13 +110,13 @@ func (n native) arrangeClients(ctx context.Context, in arrangeIn) error {
 	}
 	switch {
 	case in.Action == "detach":
-		return n.core.Detach(ctx, ref, client)
+		return n.core.People.Detach(ctx, ref, client)
 	case in.To == "" && ref.Target == "":
 		return errors.New("switch needs to, the session to show")
 	case in.To == "":
-		return n.core.Switch(ctx, ref.To(""), client, ref.Target)
+		return n.core.People.Switch(ctx, ref.To(""), client, ref.Target)
 	}
-	return n.core.Switch(ctx, ref, client, in.To)
+	return n.core.People.Switch(ctx, ref, client, in.To)
 }
 
 func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, error) {
@@ -127,13 +127,13 @@ func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, e
 	case "resize":
 		return n.resize(ctx, in)
 	case "zoom":
-		return n.core.Zoom(ctx, ref, in.Enabled)
+		return n.core.Layout.Zoom(ctx, ref, in.Enabled)
 	case "layout":
-		return n.core.SetLayout(ctx, ref, cmp.Or(strings.ToLower(strings.TrimSpace(in.Layout)), "tiled"))
+		return n.core.Layout.Arrange(ctx, ref, cmp.Or(strings.ToLower(strings.TrimSpace(in.Layout)), "tiled"))
 	case "break":
-		return n.core.BreakPane(ctx, ref, tmuxsvc.WindowSpec{})
+		return n.core.Layout.BreakPane(ctx, ref, tmuxsvc.WindowSpec{})
 	case "synchronize":
-		return n.core.Synchronize(ctx, ref, in.Enabled == nil || *in.Enabled)
+		return n.core.Layout.Synchronize(ctx, ref, in.Enabled == nil || *in.Enabled)
 	}
 	session, index := destination(in.To)
 	intoWindow := in.Target.Level() == tmuxsvc.PaneLevel && in.To.Level() == tmuxsvc.WindowLevel && index < 0
@@ -142,13 +142,13 @@ func (n native) arrangePanes(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, e
 	case in.To == "":
 		return tmuxsvc.Pane{}, fmt.Errorf("%s needs to, the other target", in.Action)
 	case in.Action == "join", in.Action == "move" && besidePane:
-		return n.core.JoinPane(ctx, ref, in.To, in.split())
+		return n.core.Layout.JoinPane(ctx, ref, in.To, in.split())
 	case in.Action == "move":
-		return n.core.MoveWindow(ctx, ref, session, index)
+		return n.core.Layout.MoveWindow(ctx, ref, session, index)
 	case in.Target.Level() == tmuxsvc.WindowLevel && in.To.Level() == tmuxsvc.WindowLevel:
-		return n.core.SwapWindows(ctx, ref, in.To)
+		return n.core.Layout.SwapWindows(ctx, ref, in.To)
 	}
-	return n.core.SwapPanes(ctx, ref, in.To, false)
+	return n.core.Layout.SwapPanes(ctx, ref, in.To, false)
 }
 
 // destination reads "session" or "session:index", where the index may be unused.
@@ -164,14 +164,14 @@ func destination(to tmuxsvc.Target) (session tmuxsvc.Target, index int) {
 // previous and last move among windows unless the target names a pane.
 func (n native) focus(ctx context.Context, ref core.Ref, step tmuxsvc.Direction) (pane tmuxsvc.Pane, err error) {
 	if step.InOrder() && ref.Target.Level() != tmuxsvc.PaneLevel {
-		pane, err = n.core.SelectWindow(ctx, ref, step)
-	} else if pane, err = n.core.SelectPane(ctx, ref, step); err == nil {
-		_, err = n.core.SelectWindow(ctx, ref.To(pane.InSession()), "")
+		pane, err = n.core.Layout.SelectWindow(ctx, ref, step)
+	} else if pane, err = n.core.Layout.SelectPane(ctx, ref, step); err == nil {
+		_, err = n.core.Layout.SelectWindow(ctx, ref.To(pane.InSession()), "")
 	}
 	if err != nil {
 		return pane, err
 	}
-	return n.core.Find(ctx, ref.To(pane.Session.Target()), tmuxsvc.SessionLevel)
+	return n.core.Layout.Find(ctx, ref.To(pane.Session.Target()), tmuxsvc.SessionLevel)
 }
 
 // resize resizes a pane among its neighbours, and a lone pane with its window.
@@ -181,14 +181,14 @@ func (n native) resize(ctx context.Context, in arrangeIn) (tmuxsvc.Pane, error) 
 		return tmuxsvc.Pane{}, errors.New("resize needs width, height or direction")
 	}
 	size := tmuxsvc.Resize{Width: in.Width, Height: in.Height, Toward: in.Direction.Direction, Cells: step}
-	view, err := n.core.Describe(ctx, in.ref(), tmuxsvc.PaneLevel)
+	view, err := n.core.Layout.Describe(ctx, in.ref(), tmuxsvc.PaneLevel)
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
 	movesBorder := in.Target == "" && in.Width == 0 && in.Height == 0
 	meansPane := in.Target.Level() == tmuxsvc.PaneLevel || movesBorder
 	if meansPane && view.Window.Panes > 1 {
-		return n.core.ResizePane(ctx, in.ref(), size)
+		return n.core.Layout.ResizePane(ctx, in.ref(), size)
 	}
-	return n.core.ResizeWindow(ctx, in.ref(), size)
+	return n.core.Layout.ResizeWindow(ctx, in.ref(), size)
 }

@@ -55,27 +55,27 @@ func (n native) buffer(ctx context.Context, in bufferIn) (_ bufferOut, err error
 	}
 	switch in.Action {
 	case "set":
-		return sized(n.core.SetBuffer(ctx, in.Server, in.Name, in.Text))
+		return sized(n.core.Buffers.Set(ctx, in.Server, in.Name, in.Text))
 	case "append":
-		return sized(n.core.AppendBuffer(ctx, in.Server, in.Name, in.Text))
+		return sized(n.core.Buffers.Append(ctx, in.Server, in.Name, in.Text))
 	case "load":
-		return sized(n.core.LoadBuffer(ctx, in.Server, in.Name, in.Path))
+		return sized(n.core.Buffers.Load(ctx, in.Server, in.Name, in.Path))
 	case "save":
-		return sized(n.core.SaveBuffer(ctx, in.Server, in.Name, in.Path))
+		return sized(n.core.Buffers.Save(ctx, in.Server, in.Name, in.Path))
 	case "delete":
-		return bufferOut{Name: in.Name}, n.core.DeleteBuffer(ctx, in.Server, in.Name)
+		return bufferOut{Name: in.Name}, n.core.Buffers.Delete(ctx, in.Server, in.Name)
 	case "rename":
 		to := cmp.Or(in.To, in.Text)
 		if to == "" {
 			return bufferOut{}, errors.New("rename needs to, the new name")
 		}
-		return bufferOut{Name: to}, n.core.RenameBuffer(ctx, in.Server, in.Name, to)
+		return bufferOut{Name: to}, n.core.Buffers.Rename(ctx, in.Server, in.Name, to)
 	}
 	return bufferOut{Name: in.Name}, n.paste(ctx, in.ref(), tmuxsvc.PastedBuffer, in.Name)
 }
 
 func (n native) paste(ctx context.Context, ref core.Ref, kind tmuxsvc.StrokeKind, text string) error {
-	_, err := n.core.Send(ctx, ref, core.Input{Strokes: []tmuxsvc.Stroke{{Kind: kind, Text: text, Bracket: true}}})
+	_, err := n.core.Panes.Send(ctx, ref, core.Input{Strokes: []tmuxsvc.Stroke{{Kind: kind, Text: text, Bracket: true}}})
 	return err
 }
 
@@ -89,7 +89,7 @@ func (n native) unnamedBuffer(ctx context.Context, in bufferIn) (string, error) 
 	case "rename", "delete":
 		return "", fmt.Errorf("%s needs name; list with kind buffers shows those that there are", in.Action)
 	}
-	all, err := core.OrNone(n.core.Buffers(ctx, in.Server))
+	all, err := core.OrNone(n.core.Buffers.List(ctx, in.Server))
 	switch {
 	case len(all) > 0:
 		return all[0].Name, nil

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -103,20 +104,17 @@ func (n native) create(ctx context.Context, in createIn) (createOut, error) {
 	var pane tmuxsvc.Pane
 	switch in.Kind {
 	case "sandbox":
-		if in.Name == "" && in.Server.Kind() == core.SandboxServer {
-			in.Name = in.Server.String()
-		}
-		in.Server, pane, err = n.core.CreateSandbox(ctx, in.Name, asked, session, start)
+		in.Server, pane, err = n.core.Sandboxes.Create(ctx, cmp.Or(in.Name, in.Server.Sandbox()), asked, session, start)
 	case "session":
-		pane, err = n.core.NewSession(ctx, in.Server, session, start)
+		pane, err = n.core.Layout.NewSession(ctx, in.Server, session, start)
 	case "window":
 		start.Size = tmuxsvc.Resize{Width: in.Width, Height: in.Height}
-		pane, err = n.core.NewWindow(ctx, in.ref(), tmuxsvc.WindowSpec{Name: in.Name, Side: in.Direction.Direction}, start)
+		pane, err = n.core.Layout.NewWindow(ctx, in.ref(), tmuxsvc.WindowSpec{Name: in.Name, Side: in.Direction.Direction}, start)
 	default:
 		start.Title = in.Name
-		pane, err = n.core.Split(ctx, in.ref(), in.split(), start)
+		pane, err = n.core.Layout.Split(ctx, in.ref(), in.split(), start)
 	}
-	return createOut{idsOf(pane), pane.SessionName, n.core.Resolve(ctx, in.Server)}, err
+	return createOut{idsOf(pane), pane.SessionName, n.core.Servers.Resolve(ctx, in.Server)}, err
 }
 
 func located(pane tmuxsvc.Pane, err error) (ids, error) { return idsOf(pane), err }

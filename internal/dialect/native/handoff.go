@@ -40,10 +40,10 @@ func (n native) handoffTool() mcpserver.Tool {
 
 func (n native) handoff(ctx context.Context, in handoffIn) (turnOut, error) {
 	if in.Withdraw {
-		turn, err := n.core.WithdrawHandoff(ctx, in.ref())
+		turn, err := n.core.People.WithdrawHandoff(ctx, in.ref())
 		return turnResult(turn), err
 	}
-	turn, err := n.core.Handoff(ctx, in.ref(), in.Message)
+	turn, err := n.core.People.Handoff(ctx, in.ref(), in.Message)
 	timeout := handoffWait
 	if in.Timeout != nil {
 		timeout = dialect.Seconds(*in.Timeout)
@@ -58,11 +58,11 @@ func (n native) handoff(ctx context.Context, in handoffIn) (turnOut, error) {
 
 func (n native) awaitReturn(ctx context.Context, ref core.Ref, timeout time.Duration) (turnOut, error) {
 	defer dialect.Heartbeat(ctx, timeout, "waiting for the person")()
-	turn, err := n.core.AwaitReturn(ctx, ref, timeout)
+	turn, err := n.core.People.AwaitReturn(ctx, ref, timeout)
 	return turnResult(turn), err
 }
 
-func turnResult(turn core.Turn) turnOut {
+func turnResult(turn core.HoldState) turnOut {
 	if !turn.Held {
 		return turnOut{Status: "returned", Pane: turn.Pane}
 	}

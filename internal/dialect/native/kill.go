@@ -33,7 +33,7 @@ func (n native) kill(ctx context.Context, in killIn) (done, error) {
 	if in.Kind == "sandbox" {
 		address, err := in.sandbox()
 		if err == nil {
-			err = n.core.StopSandbox(ctx, address)
+			err = n.core.Sandboxes.Stop(ctx, address)
 		}
 		return done{true}, err
 	}
@@ -46,7 +46,7 @@ func (n native) kill(ctx context.Context, in killIn) (done, error) {
 	default:
 		in.Target = tmuxsvc.Target(in.Name)
 	}
-	_, err := n.core.Kill(ctx, in.ref(), in.Kind)
+	_, err := n.core.Layout.Kill(ctx, in.ref(), in.Kind)
 	return done{true}, err
 }
 
@@ -74,9 +74,9 @@ func (n native) resetTool() mcpserver.Tool {
 		Hints:       mcpserver.Destructive,
 		Handler: mcpserver.Typed(func(ctx context.Context, in resetIn) (ids, error) {
 			if in.Action == "clear" {
-				return located(n.core.Clear(ctx, in.ref(), true))
+				return located(n.core.Panes.Clear(ctx, in.ref(), true))
 			}
-			return located(n.core.Respawn(ctx, in.ref(), true, core.Start{}))
+			return located(n.core.Layout.Respawn(ctx, in.ref(), true, core.Start{}))
 		}),
 	}
 }

@@ -67,10 +67,10 @@ type clientEntry struct {
 }
 
 type serverEntry struct {
-	Name    core.Address    `json:"name"`
-	Kind    core.ServerKind `json:"kind"`
-	Tier    sandbox.Tier    `json:"tier"`
-	Default bool            `json:"default"`
+	Name    core.Address `json:"name"`
+	Kind    string       `json:"kind"`
+	Tier    sandbox.Tier `json:"tier"`
+	Default bool         `json:"default"`
 }
 
 func (n native) listTool() mcpserver.Tool {
@@ -91,13 +91,13 @@ func (n native) list(ctx context.Context, in listIn) (out listOut, err error) {
 			return commandEntry{c.ID, termtext.Head(c.Text, listedText), c.Status, c.ExitCode, c.Pane}
 		})}, err
 	case "buffers":
-		buffers, err := core.OrNone(n.core.Buffers(ctx, in.Server))
+		buffers, err := core.OrNone(n.core.Buffers.List(ctx, in.Server))
 		return listOut{Buffers: entries(buffers, func(b tmuxsvc.Buffer) bufferEntry { return bufferEntry{b.Name, int64(b.Size)} })}, err
 	case "clients":
-		clients, err := core.OrNone(n.core.Clients(ctx, in.Server))
+		clients, err := core.OrNone(n.core.People.Clients(ctx, in.Server))
 		return listOut{Clients: entries(clients, func(c tmuxsvc.Client) clientEntry { return clientEntry{c.Name, c.SessionName, c.ReadOnly} })}, err
 	case "servers":
-		servers, err := n.core.Servers(ctx)
+		servers, err := n.core.Servers.List(ctx)
 		return listOut{Servers: entries(servers, func(s core.ServerEntry) serverEntry {
 			return serverEntry{s.Address, s.Address.Kind(), s.Tier, s.Default}
 		})}, err
@@ -106,7 +106,7 @@ func (n native) list(ctx context.Context, in listIn) (out listOut, err error) {
 	if err != nil {
 		return out, err
 	}
-	turns, err := n.core.Turns(ctx, in.Server, panes)
+	turns, err := n.core.People.Holds(ctx, in.Server, panes)
 	if err != nil {
 		mcpserver.Warn(ctx, err.Error())
 	}
@@ -123,25 +123,25 @@ func entries[Record, Entry any](records []Record, convert func(Record) Entry) *[
 
 func (n native) panes(ctx context.Context, ref core.Ref) ([]tmuxsvc.Pane, error) {
 	if ref.Target == "" {
-		return core.OrNone(n.core.Panes(ctx, ref.Server))
+		return core.OrNone(n.core.Layout.Panes(ctx, ref.Server))
 	}
-	return n.core.PanesIn(ctx, ref, ref.Target.Level())
+	return n.core.Layout.PanesIn(ctx, ref, ref.Target.Level())
 }
 
 func (n native) commands(ctx context.Context, ref core.Ref) ([]core.Command, error) {
 	if ref.Target == "" {
-		return n.core.Commands(ctx, ref.Server, listedCommands, nil)
+		return n.core.Commands.List(ctx, ref.Server, listedCommands, nil)
 	}
 	panes, err := n.panes(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	return n.core.Commands(ctx, ref.Server, listedCommands, func(cmd core.Command) bool {
+	return n.core.Commands.List(ctx, ref.Server, listedCommands, func(cmd core.Command) bool {
 		return slices.ContainsFunc(panes, func(pane tmuxsvc.Pane) bool { return pane.ID == cmd.Pane })
 	})
 }
 
-func describePane(p tmuxsvc.Pane, turn core.Turn) paneEntry {
+func describePane(p tmuxsvc.Pane, turn core.HoldState) paneEntry {
 	state := "running"
 	switch {
 	case p.Dead:

@@ -17,7 +17,7 @@ const defaultSession = "workspace"
 
 // Definition returns the dialect.
 func Definition() dialect.Definition {
-	return dialect.Definition{Conventions: core.Conventions{DefaultSession: defaultSession}, Declare: declare}
+	return dialect.Definition{Conventions: core.Conventions{DefaultSession: defaultSession, SessionSize: tmuxsvc.Resize{Width: 120, Height: 40}}, Declare: declare}
 }
 
 // native holds the handlers.

@@ -16,7 +16,7 @@ func (n native) readPicture(ctx context.Context, in readIn) (readOut, error) {
 	if err != nil {
 		return out, err
 	}
-	screen, err := n.core.Capture(ctx, in.ref().To(out.Pane.Target()), tmuxsvc.CaptureOptions{Escapes: true, Spaces: true})
+	screen, err := n.core.Panes.Capture(ctx, in.ref().To(out.Pane.Target()), tmuxsvc.CaptureOptions{Escapes: true, Spaces: true})
 	if err != nil {
 		return out, err
 	}

@@ -93,12 +93,12 @@ func (n native) read(ctx context.Context, in readIn) (readOut, error) {
 	slice := core.Slice{From: in.Cursor, MaxBytes: in.MaxBytes, MaxLines: in.Lines}
 	switch {
 	case in.CommandID != "":
-		cmd, page, err := n.core.ReadOutput(ctx, in.CommandID, slice)
+		cmd, page, err := n.core.Commands.ReadOutput(ctx, in.CommandID, slice)
 		out := pageOut(page)
 		out.TotalBytes, out.Status = &page.Size, cmd.Status
 		return out, err
 	case in.Buffer != "":
-		page, err := n.core.ReadBuffer(ctx, in.Server, in.Buffer, slice)
+		page, err := n.core.Buffers.Read(ctx, in.Server, in.Buffer, slice)
 		out := pageOut(page)
 		out.TotalBytes = &page.Size
 		if in.Format == "base64" {
@@ -108,7 +108,7 @@ func (n native) read(ctx context.Context, in readIn) (readOut, error) {
 		}
 		return out, err
 	}
-	screen, page, err := n.core.ReadPane(ctx, in.ref(), slice)
+	screen, page, err := n.core.Panes.Read(ctx, in.ref(), slice)
 	return pageOut(page).of(screen), err
 }
 
@@ -129,18 +129,18 @@ const noScrollback = "A full-screen program has the alternate screen up, which h
 
 func (n native) readScreen(ctx context.Context, in readIn) (readOut, error) {
 	opts := tmuxsvc.CaptureOptions{Start: -in.Lines, Escapes: in.Format == "ansi", Join: true}
-	screen, cursor, err := n.core.CaptureWithCursor(ctx, in.ref(), opts)
-	text := core.Tidy(screen.Text)
+	screen, cursor, err := n.core.Panes.CaptureWithCursor(ctx, in.ref(), opts)
+	text := core.TrimCapture(screen.Text)
 	// Wrapped lines take several rows, so the rows asked for may hold too few whole ones.
 	for err == nil && in.Lines > 0 && strings.Count(text, "\n") < in.Lines && -opts.Start < screen.HistorySize && len(text) < in.MaxBytes {
 		opts.Start *= 4
-		screen, cursor, err = n.core.CaptureWithCursor(ctx, in.ref(), opts)
-		text = core.Tidy(screen.Text)
+		screen, cursor, err = n.core.Panes.CaptureWithCursor(ctx, in.ref(), opts)
+		text = core.TrimCapture(screen.Text)
 	}
 	if err == nil && in.Lines > 0 && screen.Pane.AlternateScreen {
 		opts.Start = 0 // what lies above belongs to the other screen
-		screen, cursor, err = n.core.CaptureWithCursor(ctx, in.ref(), opts)
-		text = core.Tidy(screen.Text)
+		screen, cursor, err = n.core.Panes.CaptureWithCursor(ctx, in.ref(), opts)
+		text = core.TrimCapture(screen.Text)
 	}
 	text = lastLines(text, in.Lines)
 	out := readOut{Text: termtext.Tail(text, in.MaxBytes), NextCursor: cursor, Truncated: len(text) > in.MaxBytes}.of(screen)

@@ -39,7 +39,7 @@ type CommandResult struct {
 }
 
 func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
-	out, err := n.core.Output(cmd)
+	out, err := n.core.Commands.Output(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ type timeoutIn struct {
 func (n native) await(ctx context.Context, id tracking.ID, in timeoutIn) (core.Command, error) {
 	timeout := dialect.Seconds(in.Timeout)
 	defer dialect.Heartbeat(ctx, timeout, "waiting for command "+string(id))()
-	return n.core.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout, UntilInput: true})
+	return n.core.Commands.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout, UntilInput: true})
 }
 
 type runIn struct {
@@ -104,7 +104,7 @@ func (n native) runTool() mcpserver.Tool {
 }
 
 func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
-	cmd, err := n.core.Submit(ctx, in.ref(), core.Request{Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}})
+	cmd, err := n.core.Commands.Submit(ctx, in.ref(), core.Request{Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}})
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (n native) cancelTool() mcpserver.Tool {
 		Policy:      policy.Tool{Groups: policy.Execute, Profile: policy.ProfileStandard},
 		Hints:       mcpserver.Destructive,
 		Handler: mcpserver.Typed(func(ctx context.Context, in cancelIn) (*CommandResult, error) {
-			cmd, err := n.core.Cancel(ctx, in.CommandID, in.Force)
+			cmd, err := n.core.Commands.Cancel(ctx, in.CommandID, in.Force)
 			if err != nil {
 				return nil, err
 			}

@@ -63,12 +63,12 @@ func (n native) search(ctx context.Context, in searchIn) (out searchOut, err err
 	switch {
 	case err != nil:
 	case in.CommandID != "":
-		found, err = n.core.SearchOutput(ctx, in.CommandID, search)
+		found, err = n.core.Commands.SearchOutput(ctx, in.CommandID, search)
 	case in.Buffer != "":
-		found, err = n.core.SearchBuffer(ctx, in.Server, in.Buffer, search)
+		found, err = n.core.Buffers.Search(ctx, in.Server, in.Buffer, search)
 	default:
 		var screen tmuxsvc.Screen
-		if screen, found, err = n.core.SearchPane(ctx, in.ref(), search); screen.Pane.AlternateScreen {
+		if screen, found, err = n.core.Panes.Search(ctx, in.ref(), search); screen.Pane.AlternateScreen {
 			out.Notes = []string{noScrollback}
 		} else if screen.MayHaveDropped() {
 			out.Notes = []string{"The pane's scrollback is full, so its oldest lines may be gone. A command's whole output is searched by its command_id."}

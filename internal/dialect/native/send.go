@@ -54,15 +54,15 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 	if in.ExitCopyMode {
 		input.InMode = core.LeaveMode
 	}
-	pane, err := n.core.Send(ctx, in.ref(), input)
+	pane, err := n.core.Panes.Send(ctx, in.ref(), input)
 	if err != nil {
 		return sendOut{}, err
 	}
-	screen, err := n.core.Capture(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.CaptureOptions{Join: true})
+	screen, err := n.core.Panes.Capture(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.CaptureOptions{Join: true})
 	if err != nil {
 		mcpserver.Warn(ctx, "the input was sent, but the screen could not be read afterwards: "+err.Error())
 	}
-	text := core.Tidy(screen.Text)
+	text := core.TrimCapture(screen.Text)
 	if len(text) > maxOutput {
 		mcpserver.Warn(ctx, fmt.Sprintf("the screen has %d bytes, and this is its end; read gives all of it", len(text)))
 	}

@@ -24,7 +24,7 @@ func (n native) setTool() mcpserver.Tool {
 		Hints:       mcpserver.Destructive | mcpserver.Idempotent | mcpserver.OpenWorld, // an option or a variable can run a command
 		Handler: mcpserver.Typed(func(ctx context.Context, in setIn) (done, error) {
 			if in.Kind == "environment" {
-				return done{true}, n.core.SetEnvironment(ctx, in.ref(), in.Global, in.Name, in.Value)
+				return done{true}, n.core.Options.SetEnvironment(ctx, in.ref(), in.Global, in.Name, in.Value)
 			}
 			return done{true}, n.setOption(ctx, in)
 		}),
@@ -35,9 +35,9 @@ var flagValues = map[string]string{"true": "on", "false": "off"}
 
 // setOption retries "true" and "false" as "on" and "off". Only tmux's refusal shows that an option is a flag.
 func (n native) setOption(ctx context.Context, in setIn) error {
-	err := n.core.SetOption(ctx, in.ref(), in.scope(), in.Name, in.Value)
+	err := n.core.Options.Set(ctx, in.ref(), in.scope(), in.Name, in.Value)
 	if _, refused := errors.AsType[*tmuxsvc.Error](err); refused && in.Value != nil && flagValues[*in.Value] != "" {
-		return n.core.SetOption(ctx, in.ref(), in.scope(), in.Name, new(flagValues[*in.Value]))
+		return n.core.Options.Set(ctx, in.ref(), in.scope(), in.Name, new(flagValues[*in.Value]))
 	}
 	return err
 }

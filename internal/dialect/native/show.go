@@ -50,19 +50,19 @@ type showOut struct {
 
 // ServerReport is exported only so that encoding/json can reach it through a pointer.
 type ServerReport struct {
-	Name          core.Address    `json:"name"`
-	Kind          core.ServerKind `json:"kind"`
-	Tier          sandbox.Tier    `json:"tier"`
-	Gaps          []string        `json:"gaps"`
-	Workspace     string          `json:"workspace"`
-	WorkspaceMode sandbox.Mode    `json:"workspace_mode"`
-	Mounts        []string        `json:"mounts"`
-	Network       string          `json:"network"`
-	Image         string          `json:"image,omitempty"`
-	Limits        limits          `json:"limits"`
-	Versions      versions        `json:"versions"`
-	Attach        string          `json:"attach"`
-	Notes         []string        `json:"notes,omitempty"`
+	Name          core.Address `json:"name"`
+	Kind          string       `json:"kind"`
+	Tier          sandbox.Tier `json:"tier"`
+	Gaps          []string     `json:"gaps"`
+	Workspace     string       `json:"workspace"`
+	WorkspaceMode sandbox.Mode `json:"workspace_mode"`
+	Mounts        []string     `json:"mounts"`
+	Network       string       `json:"network"`
+	Image         string       `json:"image,omitempty"`
+	Limits        limits       `json:"limits"`
+	Versions      versions     `json:"versions"`
+	Attach        string       `json:"attach"`
+	Notes         []string     `json:"notes,omitempty"`
 }
 
 // limits holds only those in force.
@@ -91,7 +91,7 @@ func (n native) showTool() mcpserver.Tool {
 func (n native) show(ctx context.Context, in showIn) (showOut, error) {
 	switch in.Kind {
 	case "options":
-		options, err := n.core.Options(ctx, in.ref(), in.scope(), in.Name, true)
+		options, err := n.core.Options.List(ctx, in.ref(), in.scope(), in.Name, true)
 		return showOut{Options: byName(options)}, err
 	case "hooks":
 		hooks, err := n.hooks(ctx, in)
@@ -103,14 +103,14 @@ func (n native) show(ctx context.Context, in showIn) (showOut, error) {
 		if in.Name == "" {
 			return showOut{}, errors.New("give the format as name, such as #{pane_current_path}")
 		}
-		text, err := n.core.Expand(ctx, in.ref(), in.Name)
+		text, err := n.core.Options.Expand(ctx, in.ref(), in.Name)
 		return textOut(text), err
 	case "changes":
 		var diff headWriter
-		err := n.core.Changes(ctx, in.Server, &diff)
+		err := n.core.Sandboxes.Changes(ctx, in.Server, &diff)
 		return textOut(diff.kept.String()), err
 	}
-	info, err := n.core.DescribeServer(ctx, in.Server)
+	info, err := n.core.Servers.Describe(ctx, in.Server)
 	return showOut{ServerReport: n.report(info)}, err
 }
 
@@ -126,7 +126,7 @@ func (n native) report(info core.ServerInfo) *ServerReport {
 		Limits:   limits{info.Limits.Memory, info.Limits.CPUs, info.Limits.Pids, info.LimitsBy},
 		Versions: versions{version.String(), info.Tmux}, Attach: info.Attach,
 	}
-	for _, passed := range info.Passed {
+	for _, passed := range info.Unavailable {
 		report.Notes = append(report.Notes, fmt.Sprintf("The tier %s is not available: %s.", passed.Tier, passed.Problem))
 	}
 	if n.core.Settings().Scratch {
@@ -148,11 +148,11 @@ func byName(options []tmuxsvc.Option) *map[string]string {
 
 // hooks gives those in force: the target's own, and the global ones that it does not override.
 func (n native) hooks(ctx context.Context, in showIn) ([]tmuxsvc.Option, error) {
-	global, err := n.core.Hooks(ctx, in.ref(), tmuxsvc.Scope{Level: tmuxsvc.ServerLevel}, in.Name)
+	global, err := n.core.Options.Hooks(ctx, in.ref(), tmuxsvc.Scope{Level: tmuxsvc.ServerLevel}, in.Name)
 	if err != nil || in.Global {
 		return global, err
 	}
-	own, err := n.core.Hooks(ctx, in.ref(), in.scope(), in.Name)
+	own, err := n.core.Options.Hooks(ctx, in.ref(), in.scope(), in.Name)
 	inherited := slices.DeleteFunc(global, func(hook tmuxsvc.Option) bool {
 		return slices.ContainsFunc(own, func(other tmuxsvc.Option) bool { return other.Name == hook.Name })
 	})
@@ -161,10 +161,10 @@ func (n native) hooks(ctx context.Context, in showIn) ([]tmuxsvc.Option, error) 
 
 // environment gives what a new pane would get: the global variables under the session's.
 func (n native) environment(ctx context.Context, in showIn) (map[string]string, error) {
-	variables, err := n.core.Environment(ctx, in.ref(), true)
+	variables, err := n.core.Options.Environment(ctx, in.ref(), true)
 	if err == nil && !in.Global {
 		var own []tmuxsvc.Variable
-		own, err = n.core.Environment(ctx, in.ref(), false)
+		own, err = n.core.Options.Environment(ctx, in.ref(), false)
 		variables = append(variables, own...)
 	}
 	values := map[string]string{}

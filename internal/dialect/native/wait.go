@@ -84,10 +84,10 @@ func (n native) expect(ctx context.Context, in waitIn) (out waitOut, err error) 
 	}
 	defer dialect.Heartbeat(ctx, watch.Timeout, "waiting for output")()
 	if in.CommandID == "" {
-		pane, seen, err := n.core.Expect(ctx, in.ref(), want)
+		pane, seen, err := n.core.Panes.Expect(ctx, in.ref(), want)
 		return waitOut{Pane: pane.ID, Matched: &seen.Matched, Text: &seen.Text}, err
 	}
-	cmd, seen, err := n.core.AwaitOutput(ctx, in.CommandID, watch)
+	cmd, seen, err := n.core.Commands.AwaitOutput(ctx, in.CommandID, watch)
 	if err == nil {
 		out, err = n.waitResult(cmd)
 	}

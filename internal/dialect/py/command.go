@@ -49,7 +49,7 @@ type command struct {
 }
 
 func (d py) reserveOutput(ctx context.Context, cmd core.Command) error {
-	out, err := d.core.Output(cmd)
+	out, err := d.core.Commands.Output(cmd)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (d py) commandOf(ctx context.Context, cmd core.Command) (command, error) {
 	if err := d.reserveOutput(ctx, cmd); err != nil {
 		return command{}, err
 	}
-	tail, err := d.core.OutputTail(cmd, outputLimit)
+	tail, err := d.core.Commands.OutputTail(cmd, outputLimit)
 	out := command{
 		ID: cmd.ID, Pane: cmp.Or(cmd.Label, cmd.Pane.String()), Command: cmd.Text, ExitCode: *cmp.Or(cmd.ExitCode, new(-1)),
 		Output: strings.TrimRight(tail.Text, "\n"), Truncated: tail.Truncated(), CreatedAt: float64(cmd.Submitted.UnixMicro()) / 1e6,
@@ -109,7 +109,7 @@ func (d py) runCommand(ctx context.Context, ref core.Ref, in runCommandIn) (any,
 	}
 	var random [6]byte
 	_, _ = rand.Read(random[:]) // it cannot fail
-	cmd, err := d.core.Submit(ctx, ref, core.Request{InMode: in.rule(), Request: tracking.Request{
+	cmd, err := d.core.Commands.Submit(ctx, ref, core.Request{InMode: in.rule(), Request: tracking.Request{
 		ID: tracking.ID(idPrefix + hex.EncodeToString(random[:])), Text: in.Command, Label: string(ref.Target), RefuseBusy: true,
 		SuppressHistory: d.core.Settings().SuppressHistory,
 	}})
@@ -147,7 +147,7 @@ func (d py) refusal(ctx context.Context, ref core.Ref, err error) (any, error) {
 	if _, denied := errors.AsType[*policy.Denial](err); denied {
 		return nil, err
 	}
-	if pane, _ := d.core.Find(ctx, ref, tmuxsvc.PaneLevel); pane.Dead {
+	if pane, _ := d.core.Layout.Find(ctx, ref, tmuxsvc.PaneLevel); pane.Dead {
 		return busy(pane.ID, "dead pane")
 	}
 	if fromTmux(err) {
@@ -182,7 +182,7 @@ func (d py) result(ctx context.Context, id tracking.ID, cmd core.Command, err er
 func (d py) await(ctx context.Context, id tracking.ID, in timeoutIn) (any, error) {
 	timeout := dialect.Seconds(in.Timeout)
 	defer dialect.Heartbeat(ctx, timeout, "waiting for "+string(id))()
-	cmd, err := d.core.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout})
+	cmd, err := d.core.Commands.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout})
 	return d.result(ctx, id, cmd, err)
 }
 
@@ -200,7 +200,7 @@ func (d py) waitCommand(ctx context.Context, _ core.Ref, in waitCommandIn) (any,
 }
 
 func (d py) cancelCommand(ctx context.Context, _ core.Ref, in commandIn) (any, error) {
-	cmd, err := d.core.Cancel(ctx, in.ID, false)
+	cmd, err := d.core.Commands.Cancel(ctx, in.ID, false)
 	return d.result(ctx, in.ID, cmd, err)
 }
 
@@ -209,13 +209,13 @@ func (d py) listCommands(ctx context.Context, ref core.Ref, in targetIn) (any, e
 		there := ref.Target == "" || string(ref.Target) == cmd.Label || ref.Target == cmd.Pane.Target()
 		return there && strings.HasPrefix(string(cmd.ID), idPrefix)
 	}
-	servers := []core.Address{d.core.Resolve(ctx, ref.Server)}
+	servers := []core.Address{d.core.Servers.Resolve(ctx, ref.Server)}
 	if in.Host == "" {
-		servers = append(servers, slices.DeleteFunc(d.core.Hosts(), func(a core.Address) bool { return a == servers[0] })...)
+		servers = append(servers, slices.DeleteFunc(d.core.Servers.Remote(), func(a core.Address) bool { return a == servers[0] })...)
 	}
 	list := []command{}
 	for _, server := range servers {
-		found, err := d.core.Commands(ctx, server, d.core.Settings().MaxRecords, keep)
+		found, err := d.core.Commands.List(ctx, server, d.core.Settings().MaxRecords, keep)
 		if err != nil {
 			return nil, err
 		}

@@ -55,7 +55,7 @@ func (d py) sendKeys(ctx context.Context, ref core.Ref, in sendKeysIn) (any, err
 	if in.Enter {
 		strokes = append(strokes, tmuxsvc.Stroke{Kind: tmuxsvc.Pressed, Text: "Enter"})
 	}
-	_, err := d.core.Send(ctx, ref, core.Input{Strokes: strokes, InMode: in.rule()})
+	_, err := d.core.Panes.Send(ctx, ref, core.Input{Strokes: strokes, InMode: in.rule()})
 	if len(strokes) == 0 {
 		return status{"no_op"}, err
 	}
@@ -93,7 +93,7 @@ func (d py) sendSpecialKey(ctx context.Context, ref core.Ref, in sendSpecialKeyI
 		return nil, fmt.Errorf("repeat must be at most %d", maxRepeat)
 	}
 	strokes := slices.Repeat([]tmuxsvc.Stroke{stroke}, max(in.Repeat, 1))
-	_, err = d.core.Send(ctx, ref, core.Input{Strokes: strokes, InMode: in.rule()})
+	_, err = d.core.Panes.Send(ctx, ref, core.Input{Strokes: strokes, InMode: in.rule()})
 	return struct {
 		done
 		Key    string `json:"key"`
@@ -102,7 +102,7 @@ func (d py) sendSpecialKey(ctx context.Context, ref core.Ref, in sendSpecialKeyI
 }
 
 func (d py) prefix(ctx context.Context, ref core.Ref) (string, error) {
-	options, err := d.core.Options(ctx, ref, tmuxsvc.Scope{Global: true}, "prefix", false)
+	options, err := d.core.Options.List(ctx, ref, tmuxsvc.Scope{Global: true}, "prefix", false)
 	if len(options) == 0 {
 		return "", cmp.Or(err, errors.New("tmux has no prefix key"))
 	}

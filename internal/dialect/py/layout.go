@@ -48,7 +48,7 @@ func (d py) splitPane(ctx context.Context, ref core.Ref, in splitPaneIn) (any, e
 	if in.Size > 0 && in.Size != 50 { // tmux's own half gives the odd row to the old pane
 		spec.Size, spec.Percent = in.Size, true
 	}
-	pane, err := d.core.Split(ctx, ref, spec, in.start())
+	pane, err := d.core.Layout.Split(ctx, ref, spec, in.start())
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (in sideIn) side() tmuxsvc.Direction {
 }
 
 func (d py) selectPane(ctx context.Context, ref core.Ref, in sideIn) (any, error) {
-	_, err := d.core.SelectPane(ctx, ref, in.side())
+	_, err := d.core.Layout.SelectPane(ctx, ref, in.side())
 	return struct {
 		done
 		Direction string `json:"direction"`
@@ -88,14 +88,14 @@ type resizePaneIn struct {
 }
 
 func (d py) resizePane(ctx context.Context, ref core.Ref, in resizePaneIn) (any, error) {
-	_, err := d.core.ResizePane(ctx, ref, tmuxsvc.Resize{
+	_, err := d.core.Layout.ResizePane(ctx, ref, tmuxsvc.Resize{
 		Width: max(in.Width, 0), Height: max(in.Height, 0), Toward: in.side(), Cells: in.Adjustment,
 	})
 	return newDone("resized", ref), err
 }
 
 func (d py) zoomPane(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
-	_, err := d.core.Zoom(ctx, ref, nil)
+	_, err := d.core.Layout.Zoom(ctx, ref, nil)
 	return newDone("zoomed_toggled", ref), err
 }
 
@@ -110,7 +110,7 @@ type pairOut struct {
 }
 
 func (d py) swapPanes(ctx context.Context, ref core.Ref, in pairIn) (any, error) {
-	_, err := d.core.SwapPanes(ctx, ref, in.ToPane, true)
+	_, err := d.core.Layout.SwapPanes(ctx, ref, in.ToPane, true)
 	return pairOut{newDone("swapped", ref), in.ToPane}, err
 }
 
@@ -120,7 +120,7 @@ type movePaneIn struct {
 }
 
 func (d py) movePane(ctx context.Context, ref core.Ref, in movePaneIn) (any, error) {
-	_, err := d.core.JoinPane(ctx, ref, in.ToPane, in.spec())
+	_, err := d.core.Layout.JoinPane(ctx, ref, in.ToPane, in.spec())
 	return pairOut{newDone("moved", ref), in.ToPane}, err
 }
 
@@ -130,7 +130,7 @@ type breakPaneIn struct {
 }
 
 func (d py) breakPane(ctx context.Context, ref core.Ref, in breakPaneIn) (any, error) {
-	_, err := d.core.BreakPane(ctx, ref, tmuxsvc.WindowSpec{Select: in.Select})
+	_, err := d.core.Layout.BreakPane(ctx, ref, tmuxsvc.WindowSpec{Select: in.Select})
 	return newDone("broken", ref), err
 }
 
@@ -140,7 +140,7 @@ type setLayoutIn struct {
 }
 
 func (d py) setLayout(ctx context.Context, ref core.Ref, in setLayoutIn) (any, error) {
-	_, err := d.core.SetLayout(ctx, ref, in.Layout)
+	_, err := d.core.Layout.Arrange(ctx, ref, in.Layout)
 	return struct {
 		done
 		Layout string `json:"layout"`

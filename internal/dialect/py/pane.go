@@ -54,7 +54,7 @@ func paneOf(p tmuxsvc.PaneDetail) pane {
 }
 
 func (d py) describePane(ctx context.Context, ref core.Ref) (any, error) {
-	view, err := d.core.Describe(ctx, ref, tmuxsvc.PaneLevel)
+	view, err := d.core.Layout.Describe(ctx, ref, tmuxsvc.PaneLevel)
 	return paneOf(view.Pane), err
 }
 
@@ -70,11 +70,11 @@ type listPanesIn struct {
 func (d py) listPanes(ctx context.Context, ref core.Ref, in listPanesIn) (_ any, err error) {
 	var at tmuxsvc.Pane
 	if !in.AllPanes {
-		at, err = d.core.Find(ctx, ref, tmuxsvc.WindowLevel)
+		at, err = d.core.Layout.Find(ctx, ref, tmuxsvc.WindowLevel)
 	}
 	var panes []tmuxsvc.PaneDetail
 	if err == nil {
-		panes, err = d.core.PaneDetails(ctx, ref.Server)
+		panes, err = d.core.Layout.PaneDetails(ctx, ref.Server)
 	}
 	return records(panes, err, paneOf, func(p tmuxsvc.PaneDetail) bool {
 		inWindow := p.Window == at.Window && p.Session == at.Session
@@ -120,7 +120,7 @@ func (d py) readPane(ctx context.Context, ref core.Ref, in readPaneIn) (any, err
 	default:
 		opts.Start = -max(in.Lines, 0)
 	}
-	screen, err := d.core.Capture(ctx, ref, opts)
+	screen, err := d.core.Panes.Capture(ctx, ref, opts)
 	if fromTmux(err) {
 		return readPaneOut{Pane: string(ref.Target), Scrollback: true, Error: d.errorText(ctx, ref, err)}, nil
 	}
@@ -175,7 +175,7 @@ func (d py) searchPane(ctx context.Context, ref core.Ref, in searchPaneIn) (any,
 	if err != nil {
 		return nil, fmt.Errorf("pattern: %w", err)
 	}
-	screen, err := d.core.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: true})
+	screen, err := d.core.Panes.Capture(ctx, ref, tmuxsvc.CaptureOptions{AllHistory: true})
 	if err != nil {
 		return nil, err
 	}
@@ -206,7 +206,7 @@ type clearPaneIn struct {
 }
 
 func (d py) clearPane(ctx context.Context, ref core.Ref, in clearPaneIn) (any, error) {
-	_, err := d.core.Clear(ctx, ref, in.ClearHistory)
+	_, err := d.core.Panes.Clear(ctx, ref, in.ClearHistory)
 	return struct {
 		done
 		ClearHistory bool `json:"clear_history"`

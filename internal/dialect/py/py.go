@@ -15,7 +15,7 @@ import (
 
 // Definition returns the dialect.
 func Definition() dialect.Definition {
-	return dialect.Definition{Conventions: core.Conventions{RelativeTargets: true}, Declare: declare}
+	return dialect.Definition{Conventions: core.Conventions{RelativeTargets: true, BySocket: true}, Declare: declare}
 }
 
 // py holds the handlers.
@@ -76,7 +76,7 @@ func (in targetIn) where() targetIn { return in }
 func handle[In located](d py, fn func(context.Context, core.Ref, In) (any, error)) mcpserver.Handler {
 	return mcpserver.Typed(func(ctx context.Context, in In) (any, error) {
 		at := in.where()
-		ref := core.Ref{Server: d.core.SocketAddress(at.Host, ""), Target: at.Target}
+		ref := core.Ref{Server: d.core.Servers.AtSocket(at.Host, ""), Target: at.Target}
 		result, err := fn(ctx, ref, in)
 		if err != nil {
 			return d.failure(ctx, ref, err)
@@ -89,8 +89,8 @@ func handle[In located](d py, fn func(context.Context, core.Ref, In) (any, error
 func (d py) socketFlags(ctx context.Context, a core.Address) string {
 	settings := d.core.Settings()
 	socket := cmp.Or(settings.SocketName, settings.Socket)
-	a = d.core.Resolve(ctx, a)
-	if a.Kind() == core.HostServer {
+	a = d.core.Servers.Resolve(ctx, a)
+	if a.Host() != "" {
 		socket = a.Socket()
 	}
 	switch {
@@ -115,7 +115,7 @@ func (d py) killTool(name string, level tmuxsvc.Level, noTarget, description str
 		if ref.Target == "" {
 			return nil, soft(noTarget)
 		}
-		_, err := d.core.Kill(ctx, ref, level)
+		_, err := d.core.Layout.Kill(ctx, ref, level)
 		return newDone("killed", ref), err
 	}), description)
 }

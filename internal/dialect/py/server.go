@@ -35,11 +35,11 @@ type serverInfoOut struct {
 
 func (d py) serverInfo(ctx context.Context, ref core.Ref, _ hostIn) (any, error) {
 	out := serverInfoOut{Version: "unknown", Socket: d.socketFlags(ctx, ref.Server), Prefix: "unknown"}
-	info, err := d.core.DescribeServer(ctx, ref.Server)
+	info, err := d.core.Servers.Describe(ctx, ref.Server)
 	if err != nil || info.Tmux == "" {
 		return out, err
 	}
-	sessions, err := d.core.Sessions(ctx, ref.Server)
+	sessions, err := d.core.Layout.Sessions(ctx, ref.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ type client struct {
 }
 
 func (d py) listClients(ctx context.Context, ref core.Ref, _ hostIn) (any, error) {
-	clients, err := d.core.Clients(ctx, ref.Server)
+	clients, err := d.core.People.Clients(ctx, ref.Server)
 	return records(clients, err, func(c tmuxsvc.Client) client {
 		return client{c.TTY, c.SessionName, c.Width, c.Height, c.Activity.Unix()}
 	}, nil)
@@ -75,7 +75,7 @@ func (d py) displayMessage(ctx context.Context, ref core.Ref, in displayMessageI
 	if in.Message == "" {
 		return nil, soft("message text required")
 	}
-	err := d.core.Announce(ctx, ref, "", in.Message)
+	err := d.core.People.Announce(ctx, ref, "", in.Message)
 	if errors.Is(err, core.ErrNobodyAttached) {
 		err = nil
 	}
@@ -96,7 +96,7 @@ func (d py) showOptions(ctx context.Context, ref core.Ref, in showOptionsIn) (an
 	if in.Server {
 		scope = tmuxsvc.Scope{Level: tmuxsvc.ServerLevel}
 	}
-	options, err := d.core.Options(ctx, ref, scope, "", false)
+	options, err := d.core.Options.List(ctx, ref, scope, "", false)
 	values := make(map[string]string, len(options))
 	for _, option := range options {
 		if option.Index >= 0 {

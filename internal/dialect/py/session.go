@@ -39,12 +39,12 @@ func sessionOf(s tmuxsvc.Session) session {
 }
 
 func (d py) describeSession(ctx context.Context, ref core.Ref) (any, error) {
-	view, err := d.core.Describe(ctx, ref, tmuxsvc.SessionLevel)
+	view, err := d.core.Layout.Describe(ctx, ref, tmuxsvc.SessionLevel)
 	return sessionOf(view.Session), err
 }
 
 func (d py) listSessions(ctx context.Context, ref core.Ref, _ targetIn) (any, error) {
-	sessions, err := d.core.Sessions(ctx, ref.Server)
+	sessions, err := d.core.Layout.Sessions(ctx, ref.Server)
 	return records(sessions, err, sessionOf, func(s tmuxsvc.Session) bool {
 		return ref.Target == "" || ref.Target == s.ID.Target() || string(ref.Target) == s.Name
 	})
@@ -54,7 +54,7 @@ func (d py) getSession(ctx context.Context, ref core.Ref, _ targetIn) (any, erro
 	if ref.Target != "" {
 		return orEmpty(d.describeSession(ctx, ref))
 	}
-	sessions, err := d.core.Sessions(ctx, ref.Server)
+	sessions, err := d.core.Layout.Sessions(ctx, ref.Server)
 	if len(sessions) == 0 {
 		return orEmpty(struct{}{}, err)
 	}
@@ -80,7 +80,7 @@ func (d py) createSession(ctx context.Context, ref core.Ref, in createSessionIn)
 	if in.Width > 0 && in.Height > 0 {
 		spec.Width, spec.Height = in.Width, in.Height
 	}
-	pane, err := d.core.NewSession(ctx, ref.Server, spec, in.start())
+	pane, err := d.core.Layout.NewSession(ctx, ref.Server, spec, in.start())
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (d py) renameSession(ctx context.Context, ref core.Ref, in renameIn) (any, 
 	if in.NewName == "" {
 		return nil, soft("new_name cannot be empty")
 	}
-	pane, err := d.core.RenameSession(ctx, ref, in.NewName)
+	pane, err := d.core.Layout.RenameSession(ctx, ref, in.NewName)
 	if err != nil {
 		return nil, err
 	}
@@ -117,12 +117,12 @@ func (d py) switchClient(ctx context.Context, ref core.Ref, in switchClientIn) (
 	}
 	if in.Client == "" {
 		// If this fails, so does the switch, and says why.
-		if clients, _ := d.core.Clients(ctx, ref.Server); len(clients) > 0 {
+		if clients, _ := d.core.People.Clients(ctx, ref.Server); len(clients) > 0 {
 			in.Client = slices.MaxFunc(clients, func(a, b tmuxsvc.Client) int { return a.Activity.Compare(b.Activity) }).Name
 		}
 	}
 	return struct {
 		status
 		Session tmuxsvc.Target `json:"target_session"`
-	}{status{"switched"}, in.Session}, d.softIfFromTmux(ctx, ref, d.core.Switch(ctx, ref.To(""), in.Client, in.Session))
+	}{status{"switched"}, in.Session}, d.softIfFromTmux(ctx, ref, d.core.People.Switch(ctx, ref.To(""), in.Client, in.Session))
 }

@@ -44,11 +44,11 @@ type listWindowsIn struct {
 func (d py) listWindows(ctx context.Context, ref core.Ref, in listWindowsIn) (_ any, err error) {
 	var at tmuxsvc.Pane
 	if !in.AllSessions {
-		at, err = d.core.Find(ctx, ref, tmuxsvc.SessionLevel)
+		at, err = d.core.Layout.Find(ctx, ref, tmuxsvc.SessionLevel)
 	}
 	var windows []tmuxsvc.Window
 	if err == nil {
-		windows, err = d.core.Windows(ctx, ref.Server)
+		windows, err = d.core.Layout.Windows(ctx, ref.Server)
 	}
 	return records(windows, err, windowOf, func(w tmuxsvc.Window) bool { return in.AllSessions || w.Session == at.Session })
 }
@@ -66,11 +66,11 @@ func (d py) createWindow(ctx context.Context, ref core.Ref, in createWindowIn) (
 	if index, err := strconv.ParseUint(window, 10, 31); err == nil {
 		ref.Target, spec.Index = tmuxsvc.Target(session), new(int(index))
 	}
-	pane, err := d.core.NewWindow(ctx, ref, spec, in.start())
+	pane, err := d.core.Layout.NewWindow(ctx, ref, spec, in.start())
 	if err != nil {
 		return nil, err
 	}
-	view, err := d.core.Describe(ctx, ref.To(pane.ID.Target()), tmuxsvc.WindowLevel)
+	view, err := d.core.Layout.Describe(ctx, ref.To(pane.ID.Target()), tmuxsvc.WindowLevel)
 	return windowOf(view.Window), err
 }
 
@@ -78,7 +78,7 @@ func (d py) renameWindow(ctx context.Context, ref core.Ref, in renameIn) (any, e
 	if in.NewName == "" {
 		return nil, soft("new_name cannot be empty")
 	}
-	_, err := d.core.RenameWindow(ctx, ref, in.NewName)
+	_, err := d.core.Layout.RenameWindow(ctx, ref, in.NewName)
 	return struct {
 		status
 		NewName string `json:"new_name"`
@@ -89,7 +89,7 @@ func (d py) selectWindow(ctx context.Context, ref core.Ref, _ targetIn) (any, er
 	if ref.Target == "" {
 		return nil, soft("target window required")
 	}
-	_, err := d.core.SelectWindow(ctx, ref, "")
+	_, err := d.core.Layout.SelectWindow(ctx, ref, "")
 	return newDone("selected", ref), err
 }
 
@@ -105,13 +105,13 @@ func (d py) moveWindow(ctx context.Context, ref core.Ref, in moveWindowIn) (any,
 		destination = strings.TrimPrefix(destination+":"+strconv.Itoa(in.ToIndex), ":")
 	}
 	if session == "" {
-		pane, err := d.core.Find(ctx, ref, tmuxsvc.WindowLevel)
+		pane, err := d.core.Layout.Find(ctx, ref, tmuxsvc.WindowLevel)
 		if err != nil {
 			return nil, err
 		}
 		session = pane.Session.Target()
 	}
-	_, err := d.core.MoveWindow(ctx, ref, session, in.ToIndex)
+	_, err := d.core.Layout.MoveWindow(ctx, ref, session, in.ToIndex)
 	return struct {
 		done
 		Destination string `json:"destination"`

@@ -92,7 +92,7 @@ func SnapshotOf(ctx context.Context, c *core.Core, cmd core.Command) (Snapshot, 
 	if cmd.Untracked || s.Status == Queued {
 		return s, nil
 	}
-	out, err := c.Output(cmd)
+	out, err := c.Commands.Output(cmd)
 	if err != nil {
 		return s, err
 	}
@@ -106,7 +106,7 @@ func SnapshotOf(ctx context.Context, c *core.Core, cmd core.Command) (Snapshot, 
 }
 
 func (p provider) commandResult(ctx context.Context, v mcpserver.Variables) (Snapshot, error) {
-	cmd, err := p.core.Wait(ctx, tracking.ID(v["commandId"]), tracking.WaitOptions{})
+	cmd, err := p.core.Commands.Wait(ctx, tracking.ID(v["commandId"]), tracking.WaitOptions{})
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -115,7 +115,7 @@ func (p provider) commandResult(ctx context.Context, v mcpserver.Variables) (Sna
 
 func (p provider) watchCommand(ctx context.Context, v mcpserver.Variables, changed func()) error {
 	id := tracking.ID(v["commandId"])
-	err := p.core.WatchCommand(ctx, id, changed)
+	err := p.core.Commands.Watch(ctx, id, changed)
 	if errors.Is(err, tracking.ErrUnknown) {
 		return fmt.Errorf("unknown command resource: %.100s", CommandURI(id))
 	}

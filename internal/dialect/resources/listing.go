@@ -18,12 +18,12 @@ const listedCommands = 100
 
 func (p provider) list(ctx context.Context) ([]mcpserver.Entry, error) {
 	var entries []mcpserver.Entry
-	if _, err := p.core.DefaultServer(ctx); err == nil {
+	if _, err := p.core.Servers.Default(ctx); err == nil {
 		if entries, err = p.listServer(ctx); err != nil {
 			return nil, err
 		}
 	}
-	commands, err := listable(p.core.RecentCommands(policy.WithTool(ctx, p.results), listedCommands))
+	commands, err := listable(p.core.Commands.Recent(policy.WithTool(ctx, p.results), listedCommands))
 	for _, cmd := range commands {
 		const nameBytes = 60
 		firstLine, _, _ := strings.Cut(cmd.Text, "\n")
@@ -33,7 +33,7 @@ func (p provider) list(ctx context.Context) ([]mcpserver.Entry, error) {
 }
 
 func (p provider) listServer(ctx context.Context) ([]mcpserver.Entry, error) {
-	sessions, err := listable(p.core.Sessions(policy.WithTool(ctx, p.sessions), core.Address{}))
+	sessions, err := listable(p.core.Layout.Sessions(policy.WithTool(ctx, p.sessions), core.Address{}))
 	var windows map[tmuxsvc.SessionID][]windowPanes
 	if len(sessions) > 0 {
 		windows, err = p.layout(ctx)
@@ -73,11 +73,11 @@ func (w windowPanes) allVisible() bool { return len(w.visible) >= w.Panes }
 
 // layout returns each session's windows.
 func (p provider) layout(ctx context.Context) (map[tmuxsvc.SessionID][]windowPanes, error) {
-	windows, err := listable(p.core.Windows(policy.WithTool(ctx, p.windows), core.Address{}))
+	windows, err := listable(p.core.Layout.Windows(policy.WithTool(ctx, p.windows), core.Address{}))
 	if err != nil {
 		return nil, err
 	}
-	panes, err := listable(p.core.Panes(policy.WithTool(ctx, p.panes), core.Address{}))
+	panes, err := listable(p.core.Layout.Panes(policy.WithTool(ctx, p.panes), core.Address{}))
 	type link struct {
 		session tmuxsvc.SessionID
 		index   int

@@ -48,7 +48,7 @@ func Declare(c *core.Core, tools Tools) mcpserver.Resources {
 		capture:  reader(tools.Capture, policy.Capture),
 		results:  reader(tools.Results, policy.Results),
 	}
-	return mcpserver.Resources{Templates: p.templates(), List: p.list, WatchList: c.WatchCommands}
+	return mcpserver.Resources{Templates: p.templates(), List: p.list, WatchList: c.Commands.WatchAll}
 }
 
 func reader(name string, group policy.Group) policy.Tool {

@@ -26,8 +26,8 @@ func (p provider) tail(ctx context.Context, v mcpserver.Variables) (tail, error)
 		return tail{}, fmt.Errorf("%w: %.40q is not a number of lines", mcpserver.ErrNoResource, v["lines"])
 	}
 	lines := int(count)
-	screen, err := p.core.Capture(ctx, ref(v["paneId"]), tmuxsvc.CaptureOptions{Start: -lines})
-	text := core.Tidy(screen.Text)
+	screen, err := p.core.Panes.Capture(ctx, ref(v["paneId"]), tmuxsvc.CaptureOptions{Start: -lines})
+	text := core.TrimCapture(screen.Text)
 	if err != nil || text == "" {
 		return tail{}, err
 	}
@@ -49,6 +49,6 @@ func (p provider) colouredTail(ctx context.Context, v mcpserver.Variables) (stri
 		return "", err
 	}
 	rows := tmuxsvc.CaptureOptions{Start: t.first, End: new(t.first + len(t.rows) - 1), Escapes: true}
-	screen, err := p.core.Capture(ctx, core.Ref{Target: t.pane.Target()}, rows)
+	screen, err := p.core.Panes.Capture(ctx, core.Ref{Target: t.pane.Target()}, rows)
 	return strings.TrimSuffix(screen.Text, "\n"), err
 }

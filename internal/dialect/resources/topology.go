@@ -23,14 +23,10 @@ type serverInfo struct {
 }
 
 func (p provider) serverInfo(ctx context.Context, _ mcpserver.Variables) (serverInfo, error) {
-	server, err := p.core.DefaultServer(ctx)
-	info := serverInfo{Socket: server.Socket()}
-	switch server.Kind() {
-	case core.HostServer:
+	server, err := p.core.Servers.Default(ctx)
+	info := serverInfo{Socket: server.Socket(), Sandbox: server.Sandbox()}
+	if server.Host() != "" {
 		info.SSH = new(server.Host())
-	case core.SandboxServer:
-		info.Sandbox = server.String()
-	case core.SocketServer:
 	}
 	return info, err
 }
@@ -47,7 +43,7 @@ type paneInfo struct {
 }
 
 func (p provider) paneInfo(ctx context.Context, v mcpserver.Variables) (paneInfo, error) {
-	pane, err := p.core.Find(ctx, ref(v["paneId"]), tmuxsvc.PaneLevel)
+	pane, err := p.core.Layout.Find(ctx, ref(v["paneId"]), tmuxsvc.PaneLevel)
 	return paneInfo{PaneOf(pane), pane.Session, pane.Cwd, pane.Command, pane.Width, pane.Height, knownPID(pane.PID), pane.InMode}, err
 }
 
@@ -62,7 +58,7 @@ type windowInfo struct {
 }
 
 func (p provider) windowInfo(ctx context.Context, v mcpserver.Variables) (windowInfo, error) {
-	view, err := p.core.Describe(ctx, ref(v["windowId"]), tmuxsvc.WindowLevel)
+	view, err := p.core.Layout.Describe(ctx, ref(v["windowId"]), tmuxsvc.WindowLevel)
 	w := view.Window
 	return windowInfo{WindowOf(w), w.Layout, w.Panes, w.Width, w.Height, w.Zoomed, w.ActivePane}, err
 }
@@ -78,7 +74,7 @@ type windowTree struct {
 }
 
 func (p provider) sessionTree(ctx context.Context, v mcpserver.Variables) (sessionTree, error) {
-	view, err := p.core.Describe(ctx, ref(v["sessionId"]), tmuxsvc.SessionLevel)
+	view, err := p.core.Layout.Describe(ctx, ref(v["sessionId"]), tmuxsvc.SessionLevel)
 	if err != nil {
 		return sessionTree{}, err
 	}
@@ -93,6 +89,6 @@ func (p provider) sessionTree(ctx context.Context, v mcpserver.Variables) (sessi
 }
 
 func (p provider) clientList(ctx context.Context, _ mcpserver.Variables) ([]Client, error) {
-	clients, err := core.OrNone(p.core.Clients(ctx, core.Address{}))
+	clients, err := core.OrNone(p.core.People.Clients(ctx, core.Address{}))
 	return Each(clients, ClientOf), err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"unicode/utf8"
 
@@ -44,12 +43,8 @@ func (d *rs) bufferTools() []tool {
 }
 
 // fileRules are those of tmux-mcp-rs, which hold while sandboxing is off.
-func (d *rs) fileRules(usual buffers.Rules, remote bool) buffers.Rules {
+func (d *rs) fileRules(usual buffers.Rules, temp, cwd string) buffers.Rules {
 	settings := d.core.Settings()
-	temp, cwd := os.TempDir(), settings.Workspace
-	if remote {
-		temp, cwd = settings.RemoteTmpDir, "."
-	}
 	rules := buffers.Rules{Dir: cwd, MaxBytes: usual.MaxBytes, NoDotDot: settings.SecurityEnabled}
 	dirs := settings.AllowedBufferPaths
 	if !settings.SecurityEnabled {
@@ -87,7 +82,7 @@ type buffer struct {
 }
 
 func (d *rs) listBuffers(ctx context.Context, in socketIn) (list bufferList, err error) {
-	all, err := d.core.Buffers(ctx, d.server(in))
+	all, err := d.core.Buffers.List(ctx, d.server(in))
 	for i, b := range all {
 		list.Buffers = append(list.Buffers, buffer{b.Name, b.Size, b.Size, i, b.Created.Unix()})
 	}
@@ -109,7 +104,7 @@ func (d *rs) showBuffer(ctx context.Context, in showIn) (string, error) {
 		return "", err
 	}
 	slice := core.Slice{From: core.OffsetCursor(in.Offset), MaxBytes: length + utf8.UTFMax}
-	page, err := d.core.ReadBuffer(ctx, d.server(in.socketIn), in.Name, slice)
+	page, err := d.core.Buffers.Read(ctx, d.server(in.socketIn), in.Name, slice)
 	if errors.Is(err, core.ErrPastEnd) {
 		return "", nil
 	}
@@ -127,12 +122,12 @@ type contentIn struct {
 }
 
 func (d *rs) setBuffer(ctx context.Context, in contentIn) (string, error) {
-	_, err := d.core.SetBuffer(ctx, d.server(in.socketIn), string(in.Name), in.Content)
+	_, err := d.core.Buffers.Set(ctx, d.server(in.socketIn), string(in.Name), in.Content)
 	return fmt.Sprintf("Buffer %s set", in.Name), err
 }
 
 func (d *rs) appendBuffer(ctx context.Context, in contentIn) (string, error) {
-	_, err := d.core.AppendBuffer(ctx, d.server(in.socketIn), string(in.Name), in.Content)
+	_, err := d.core.Buffers.Append(ctx, d.server(in.socketIn), string(in.Name), in.Content)
 	return fmt.Sprintf("Buffer %s appended", in.Name), err
 }
 
@@ -143,11 +138,11 @@ type renameBufferIn struct {
 }
 
 func (d *rs) renameBuffer(ctx context.Context, in renameBufferIn) (string, error) {
-	return fmt.Sprintf("Buffer %s renamed to %s", in.From, in.To), d.core.RenameBuffer(ctx, d.server(in.socketIn), in.From, in.To)
+	return fmt.Sprintf("Buffer %s renamed to %s", in.From, in.To), d.core.Buffers.Rename(ctx, d.server(in.socketIn), in.From, in.To)
 }
 
 func (d *rs) deleteBuffer(ctx context.Context, in bufferIn) (string, error) {
-	return fmt.Sprintf("Buffer %s deleted", in.Name), d.core.DeleteBuffer(ctx, d.server(in.socketIn), string(in.Name))
+	return fmt.Sprintf("Buffer %s deleted", in.Name), d.core.Buffers.Delete(ctx, d.server(in.socketIn), string(in.Name))
 }
 
 type fileIn struct {
@@ -156,11 +151,11 @@ type fileIn struct {
 }
 
 func (d *rs) saveBuffer(ctx context.Context, in fileIn) (string, error) {
-	_, err := d.core.SaveBuffer(ctx, d.server(in.socketIn), string(in.Name), in.Path)
+	_, err := d.core.Buffers.Save(ctx, d.server(in.socketIn), string(in.Name), in.Path)
 	return fmt.Sprintf("Buffer %s saved to %s", in.Name, in.Path), err
 }
 
 func (d *rs) loadBuffer(ctx context.Context, in fileIn) (string, error) {
-	_, err := d.core.LoadBuffer(ctx, d.server(in.socketIn), string(in.Name), in.Path)
+	_, err := d.core.Buffers.Load(ctx, d.server(in.socketIn), string(in.Name), in.Path)
 	return fmt.Sprintf("Buffer %s loaded from %s", in.Name, in.Path), err
 }

@@ -39,7 +39,7 @@ func (d *rs) await(ctx context.Context, cmd core.Command, in waitIn) (core.Comma
 	}
 	timeout := milliseconds(in.WaitMS)
 	defer dialect.Heartbeat(ctx, timeout, "waiting for command "+string(cmd.ID))()
-	return d.core.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: timeout})
+	return d.core.Commands.Wait(ctx, cmd.ID, tracking.WaitOptions{Timeout: timeout})
 }
 
 type executeIn struct {
@@ -81,7 +81,7 @@ func (d *rs) submit(ctx context.Context, in executeIn) (core.Command, error) {
 	}
 	d.noteScreen(ctx, d.pane(in.paneIn))
 	if !in.RawMode && !in.NoEnter {
-		return d.core.Submit(ctx, d.pane(in.paneIn), core.Request{Request: req, InMode: core.IgnoreMode})
+		return d.core.Commands.Submit(ctx, d.pane(in.paneIn), core.Request{Request: req, InMode: core.IgnoreMode})
 	}
 	input := core.Input{Strokes: []tmuxsvc.Stroke{tmuxsvc.KeyOrText(in.Command)}, Pause: milliseconds(in.DelayMS), InMode: core.LeaveMode}
 	if input.Pause > 0 {
@@ -91,7 +91,7 @@ func (d *rs) submit(ctx context.Context, in executeIn) (core.Command, error) {
 	if !in.NoEnter {
 		input.Strokes = append(input.Strokes, press("Enter"))
 	}
-	return d.core.SubmitUntracked(ctx, d.pane(in.paneIn), req, input)
+	return d.core.Commands.SubmitUntracked(ctx, d.pane(in.paneIn), req, input)
 }
 
 type resultIn struct {
@@ -124,13 +124,13 @@ func (d *rs) commandResult(ctx context.Context, in resultIn) (result, error) {
 }
 
 func (d *rs) findCommand(ctx context.Context, in resultIn) (core.Command, error) {
-	cmd, err := d.core.Wait(ctx, tracking.ID(in.CommandID), tracking.WaitOptions{})
+	cmd, err := d.core.Commands.Wait(ctx, tracking.ID(in.CommandID), tracking.WaitOptions{})
 	switch {
 	case errors.Is(err, tracking.ErrUnknown):
 		err = verbatim(fmt.Sprintf("Command not found: %.100s", in.CommandID))
 	case is[*policy.Denial](err):
 		err = verbatim("Access denied: " + err.Error())
-	case err != nil || cmd.Server == d.core.Resolve(ctx, d.server(in.socketIn)):
+	case err != nil || cmd.Server == d.core.Servers.Resolve(ctx, d.server(in.socketIn)):
 	case in.Socket == "":
 		err = verbatim("Socket does not match recorded socket for command " + in.CommandID)
 	default:

@@ -81,7 +81,7 @@ func (d *rs) send(ctx context.Context, in paneIn, input core.Input) error {
 	}
 	input.InMode = core.IgnoreMode
 	d.noteScreen(ctx, d.pane(in))
-	_, err := d.core.Send(ctx, d.pane(in), input)
+	_, err := d.core.Panes.Send(ctx, d.pane(in), input)
 	return err
 }
 

@@ -57,17 +57,17 @@ func (d *rs) moveWindow(ctx context.Context, in moveWindowIn) (string, error) {
 	if in.Index != nil {
 		index = *in.Index
 	}
-	_, err := d.core.MoveWindow(ctx, d.window(in.windowIn), tmuxsvc.Target(in.Session), index)
+	_, err := d.core.Layout.MoveWindow(ctx, d.window(in.windowIn), tmuxsvc.Target(in.Session), index)
 	return fmt.Sprintf("Window %s moved to session %s", in.Window, in.Session), err
 }
 
 func (d *rs) selectWindow(ctx context.Context, in windowIn) (string, error) {
-	_, err := d.core.SelectWindow(ctx, d.window(in), "")
+	_, err := d.core.Layout.SelectWindow(ctx, d.window(in), "")
 	return fmt.Sprintf("Window %s selected", in.Window), err
 }
 
 func (d *rs) selectPane(ctx context.Context, in paneIn) (string, error) {
-	_, err := d.core.SelectPane(ctx, d.pane(in), "")
+	_, err := d.core.Layout.SelectPane(ctx, d.pane(in), "")
 	return fmt.Sprintf("Pane %s selected", in.Pane), err
 }
 
@@ -98,13 +98,13 @@ func (in resizeIn) size() (tmuxsvc.Resize, error) {
 func (d *rs) resizePane(ctx context.Context, in resizeIn) (string, error) {
 	size, err := in.size()
 	if err == nil {
-		_, err = d.core.ResizePane(ctx, d.pane(in.paneIn), size)
+		_, err = d.core.Layout.ResizePane(ctx, d.pane(in.paneIn), size)
 	}
 	return fmt.Sprintf("Pane %s resized", in.Pane), err
 }
 
 func (d *rs) zoomPane(ctx context.Context, in paneIn) (string, error) {
-	_, err := d.core.Zoom(ctx, d.pane(in), nil)
+	_, err := d.core.Layout.Zoom(ctx, d.pane(in), nil)
 	return fmt.Sprintf("Pane %s zoom toggled", in.Pane), err
 }
 
@@ -114,7 +114,7 @@ type layoutIn struct {
 }
 
 func (d *rs) selectLayout(ctx context.Context, in layoutIn) (string, error) {
-	_, err := d.core.SetLayout(ctx, d.window(in.windowIn), string(in.Layout))
+	_, err := d.core.Layout.Arrange(ctx, d.window(in.windowIn), string(in.Layout))
 	return fmt.Sprintf("Window %s layout set to %s", in.Window, in.Layout), err
 }
 
@@ -125,12 +125,12 @@ type panePairIn struct {
 }
 
 func (d *rs) joinPane(ctx context.Context, in panePairIn) (string, error) {
-	_, err := d.core.JoinPane(ctx, d.ref(in.socketIn, in.Source), tmuxsvc.Target(in.Target), tmuxsvc.SplitSpec{Select: true})
+	_, err := d.core.Layout.JoinPane(ctx, d.ref(in.socketIn, in.Source), tmuxsvc.Target(in.Target), tmuxsvc.SplitSpec{Select: true})
 	return fmt.Sprintf("Pane %s joined into %s", in.Source, in.Target), err
 }
 
 func (d *rs) swapPane(ctx context.Context, in panePairIn) (string, error) {
-	_, err := d.core.SwapPanes(ctx, d.ref(in.socketIn, in.Source), tmuxsvc.Target(in.Target), true)
+	_, err := d.core.Layout.SwapPanes(ctx, d.ref(in.socketIn, in.Source), tmuxsvc.Target(in.Target), true)
 	return fmt.Sprintf("Pane %s swapped with %s", in.Source, in.Target), err
 }
 
@@ -141,9 +141,9 @@ type breakIn struct {
 
 func (d *rs) breakPane(ctx context.Context, in breakIn) (resources.Window, error) {
 	ref := d.pane(in.paneIn)
-	pane, err := d.core.BreakPane(ctx, ref, tmuxsvc.WindowSpec{Name: in.Name, Select: true})
+	pane, err := d.core.Layout.BreakPane(ctx, ref, tmuxsvc.WindowSpec{Name: in.Name, Select: true})
 	if err == nil {
-		pane, err = d.core.Find(ctx, ref.To(pane.ID.Target()), tmuxsvc.WindowLevel)
+		pane, err = d.core.Layout.Find(ctx, ref.To(pane.ID.Target()), tmuxsvc.WindowLevel)
 	}
 	return windowOfPane(pane), err
 }
@@ -154,6 +154,6 @@ type synchronizeIn struct {
 }
 
 func (d *rs) synchronize(ctx context.Context, in synchronizeIn) (string, error) {
-	_, err := d.core.Synchronize(ctx, d.window(in.windowIn), in.Enabled)
+	_, err := d.core.Layout.Synchronize(ctx, d.window(in.windowIn), in.Enabled)
 	return fmt.Sprintf("Window %s synchronize-panes set to %t", in.Window, in.Enabled), err
 }

@@ -47,7 +47,7 @@ func (d *rs) lifecycleTools() []tool {
 }
 
 func (d *rs) createSession(ctx context.Context, in sessionNameIn) (resources.Session, error) {
-	pane, err := d.core.NewSession(ctx, d.server(in.socketIn), tmuxsvc.SessionSpec{Name: string(in.Name)}, core.Start{})
+	pane, err := d.core.Layout.NewSession(ctx, d.server(in.socketIn), tmuxsvc.SessionSpec{Name: string(in.Name)}, core.Start{})
 	return resources.Session{ID: pane.Session, Name: pane.SessionName, Windows: 1}, err
 }
 
@@ -61,7 +61,7 @@ type namedSessionIn struct {
 }
 
 func (d *rs) createWindow(ctx context.Context, in namedSessionIn) (resources.Window, error) {
-	pane, err := d.core.NewWindow(ctx, d.session(in.sessionIn), tmuxsvc.WindowSpec{Name: in.Name, Select: true}, core.Start{})
+	pane, err := d.core.Layout.NewWindow(ctx, d.session(in.sessionIn), tmuxsvc.WindowSpec{Name: in.Name, Select: true}, core.Start{})
 	return windowOfPane(pane), err
 }
 
@@ -79,22 +79,22 @@ func (d *rs) splitPane(ctx context.Context, in splitIn) (resources.Pane, error) 
 	if in.Size > 0 && in.Size < 100 {
 		spec.Size, spec.Percent = in.Size, true
 	}
-	pane, err := d.core.Split(ctx, d.pane(in.paneIn), spec, core.Start{})
+	pane, err := d.core.Layout.Split(ctx, d.pane(in.paneIn), spec, core.Start{})
 	return resources.PaneOf(pane), err
 }
 
 func (d *rs) killSession(ctx context.Context, in sessionIn) (string, error) {
-	_, err := d.core.Kill(ctx, d.session(in), tmuxsvc.SessionLevel)
+	_, err := d.core.Layout.Kill(ctx, d.session(in), tmuxsvc.SessionLevel)
 	return fmt.Sprintf("Session %s has been killed", in.Session), err
 }
 
 func (d *rs) killWindow(ctx context.Context, in windowIn) (string, error) {
-	_, err := d.core.Kill(ctx, d.window(in), tmuxsvc.WindowLevel)
+	_, err := d.core.Layout.Kill(ctx, d.window(in), tmuxsvc.WindowLevel)
 	return fmt.Sprintf("Window %s has been killed", in.Window), err
 }
 
 func (d *rs) killPane(ctx context.Context, in paneIn) (string, error) {
-	_, err := d.core.Kill(ctx, d.pane(in), tmuxsvc.PaneLevel)
+	_, err := d.core.Layout.Kill(ctx, d.pane(in), tmuxsvc.PaneLevel)
 	return fmt.Sprintf("Pane %s has been killed", in.Pane), err
 }
 
@@ -104,11 +104,11 @@ type clientIn struct {
 }
 
 func (d *rs) detachClient(ctx context.Context, in clientIn) (string, error) {
-	return fmt.Sprintf("Client %s detached", in.TTY), d.core.Detach(ctx, d.ref(in.socketIn, ""), string(in.TTY))
+	return fmt.Sprintf("Client %s detached", in.TTY), d.core.People.Detach(ctx, d.ref(in.socketIn, ""), string(in.TTY))
 }
 
 func (d *rs) renameSession(ctx context.Context, in namedSessionIn) (string, error) {
-	_, err := d.core.RenameSession(ctx, d.session(in.sessionIn), in.Name)
+	_, err := d.core.Layout.RenameSession(ctx, d.session(in.sessionIn), in.Name)
 	return fmt.Sprintf("Session %s renamed to %s", in.Session, in.Name), err
 }
 
@@ -118,7 +118,7 @@ type renameWindowIn struct {
 }
 
 func (d *rs) renameWindow(ctx context.Context, in renameWindowIn) (string, error) {
-	_, err := d.core.RenameWindow(ctx, d.window(in.windowIn), in.Name)
+	_, err := d.core.Layout.RenameWindow(ctx, d.window(in.windowIn), in.Name)
 	return fmt.Sprintf("Window %s renamed to %s", in.Window, in.Name), err
 }
 
@@ -128,6 +128,6 @@ type renamePaneIn struct {
 }
 
 func (d *rs) renamePane(ctx context.Context, in renamePaneIn) (string, error) {
-	_, err := d.core.SetTitle(ctx, d.pane(in.paneIn), in.Title)
+	_, err := d.core.Layout.SetTitle(ctx, d.pane(in.paneIn), in.Title)
 	return fmt.Sprintf("Pane %s title set to %s", in.Pane, in.Title), err
 }

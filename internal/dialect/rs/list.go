@@ -63,7 +63,7 @@ type sessionList struct {
 }
 
 func (d *rs) listSessions(ctx context.Context, in socketIn) (sessionList, error) {
-	sessions, err := d.core.Sessions(ctx, d.server(in))
+	sessions, err := d.core.Layout.Sessions(ctx, d.server(in))
 	return sessionList{resources.Each(sessions, resources.SessionOf)}, err
 }
 
@@ -85,13 +85,13 @@ func (f foundSession) Shape(result *mcpserver.Result) {
 
 func (d *rs) findSession(ctx context.Context, in sessionNameIn) (foundSession, error) {
 	found := foundSession{name: in.Name}
-	sessions, err := core.OrNone(d.core.Sessions(ctx, d.server(in.socketIn)))
+	sessions, err := core.OrNone(d.core.Layout.Sessions(ctx, d.server(in.socketIn)))
 	if err != nil {
 		return found, err
 	}
 	if i := slices.IndexFunc(sessions, func(s tmuxsvc.Session) bool { return s.Name == string(in.Name) }); i >= 0 {
 		found.Session = resources.SessionOf(sessions[i])
-	} else if _, err := d.core.Find(ctx, d.ref(in.socketIn, in.Name), tmuxsvc.SessionLevel); is[*policy.Denial](err) {
+	} else if _, err := d.core.Layout.Find(ctx, d.ref(in.socketIn, in.Name), tmuxsvc.SessionLevel); is[*policy.Denial](err) {
 		return found, err
 	}
 	return found, nil
@@ -99,10 +99,10 @@ func (d *rs) findSession(ctx context.Context, in sessionNameIn) (foundSession, e
 
 func (d *rs) currentSession(ctx context.Context, in socketIn) (resources.Session, error) {
 	ref := d.ref(in, "")
-	if own := d.core.CallerPane(ctx, ref.Server); !own.IsZero() {
+	if own := d.core.Servers.OwnPane(ctx, ref.Server); !own.IsZero() {
 		ref.Target = own.Target()
 	}
-	view, err := d.core.Describe(ctx, ref, tmuxsvc.SessionLevel)
+	view, err := d.core.Layout.Describe(ctx, ref, tmuxsvc.SessionLevel)
 	return resources.SessionOf(view.Session), err
 }
 
@@ -112,11 +112,11 @@ type windowList struct {
 
 func (d *rs) listWindows(ctx context.Context, in sessionIn) (windowList, error) {
 	ref := d.session(in)
-	pane, err := d.core.Find(ctx, ref, tmuxsvc.SessionLevel)
+	pane, err := d.core.Layout.Find(ctx, ref, tmuxsvc.SessionLevel)
 	if err != nil {
 		return windowList{}, err
 	}
-	windows, err := d.core.Windows(ctx, ref.Server)
+	windows, err := d.core.Layout.Windows(ctx, ref.Server)
 	windows = slices.DeleteFunc(windows, func(w tmuxsvc.Window) bool { return w.Session != pane.Session })
 	return windowList{resources.Each(windows, resources.WindowOf)}, err
 }
@@ -126,7 +126,7 @@ type paneList struct {
 }
 
 func (d *rs) listPanes(ctx context.Context, in windowIn) (paneList, error) {
-	panes, err := d.core.PanesIn(ctx, d.window(in), tmuxsvc.WindowLevel)
+	panes, err := d.core.Layout.PanesIn(ctx, d.window(in), tmuxsvc.WindowLevel)
 	return paneList{resources.Each(panes, resources.PaneOf)}, err
 }
 
@@ -135,7 +135,7 @@ type clientList struct {
 }
 
 func (d *rs) listClients(ctx context.Context, in socketIn) (clientList, error) {
-	clients, err := d.core.Clients(ctx, d.server(in))
+	clients, err := d.core.People.Clients(ctx, d.server(in))
 	return clientList{resources.Each(clients, resources.ClientOf)}, err
 }
 
@@ -156,6 +156,6 @@ func (d *rs) capturePane(ctx context.Context, in captureIn) (string, error) {
 		rows.Start = -in.Lines
 	}
 	d.noteScreen(ctx, d.pane(in.paneIn))
-	screen, err := d.core.Capture(ctx, d.pane(in.paneIn), rows)
+	screen, err := d.core.Panes.Capture(ctx, d.pane(in.paneIn), rows)
 	return cmp.Or(strings.TrimSpace(screen.Text), "No content captured"), err
 }

@@ -20,7 +20,7 @@ import (
 // Definition returns the dialect.
 func Definition() dialect.Definition {
 	d := &rs{}
-	return dialect.Definition{Conventions: core.Conventions{UnconfinedFiles: d.fileRules}, Declare: d.declare}
+	return dialect.Definition{Conventions: core.Conventions{BySocket: true, UnconfinedFiles: d.fileRules}, Declare: d.declare}
 }
 
 // rs holds the handlers.
@@ -120,7 +120,7 @@ func (d *rs) server(in socketIn) core.Address {
 	if in.Socket != "" && !strings.Contains(in.Socket, "/") {
 		in.Socket = "./" + in.Socket // it is always a path, never a socket's name
 	}
-	return d.core.SocketAddress("", in.Socket)
+	return d.core.Servers.AtSocket("", in.Socket)
 }
 
 func (d *rs) ref(in socketIn, target id) core.Ref {

@@ -60,7 +60,7 @@ func (d *rs) searchBuffers(ctx context.Context, in searchIn) (*searchResult, err
 			found.reached(b.Name, scan.From, scan.From < scan.End)
 			continue
 		}
-		text, err := d.core.OpenBuffer(ctx, server, b.Name)
+		text, err := d.core.Buffers.Open(ctx, server, b.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func (d *rs) searchBuffers(ctx context.Context, in searchIn) (*searchResult, err
 }
 
 func (d *rs) chooseBuffers(ctx context.Context, server core.Address, in searchIn) ([]tmuxsvc.Buffer, error) {
-	chosen, err := d.core.ReadableBuffers(ctx, server)
+	chosen, err := d.core.Buffers.ListReadable(ctx, server)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (d *rs) subsearch(ctx context.Context, in subsearchIn) (*searchResult, erro
 	if err != nil {
 		return nil, err
 	}
-	text, err := d.core.OpenBuffer(ctx, d.server(in.socketIn), name)
+	text, err := d.core.Buffers.Open(ctx, d.server(in.socketIn), name)
 	if err != nil {
 		return nil, err
 	}

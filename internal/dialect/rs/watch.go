@@ -44,7 +44,7 @@ type seenKey struct {
 const maxSeen = 4096
 
 func (d *rs) seenKey(ctx context.Context, server core.Address, screen core.ScreenSum) seenKey {
-	return seenKey{string(mcpserver.ClientOf(ctx)), d.core.Resolve(ctx, server), screen.Pane, screen.PID}
+	return seenKey{string(mcpserver.ClientOf(ctx)), d.core.Servers.Resolve(ctx, server), screen.Pane, screen.PID}
 }
 
 func (s *seenScreens) store(key seenKey, sum uint32) {
@@ -72,7 +72,7 @@ func (s *seenScreens) load(key seenKey) (sum uint32, ok bool) {
 // noteScreen comes before each input and each read, so that a later wait also
 // sees a change that came before it began. The call itself reports any failure.
 func (d *rs) noteScreen(ctx context.Context, ref core.Ref) {
-	if screen, err := d.core.ScreenSum(policy.WithTool(ctx, watchPolicy), ref); err == nil {
+	if screen, err := d.core.Panes.ScreenSum(policy.WithTool(ctx, watchPolicy), ref); err == nil {
 		d.seen.store(d.seenKey(ctx, ref.Server, screen), screen.Sum)
 	}
 }
@@ -112,7 +112,7 @@ func (d *rs) waitForChange(ctx context.Context, in watchIn) (watchOut, error) {
 			"Invalid wait parameters: invalid argument: timeoutMs %d exceeds the configured maximum of %d ms ([watch] timeout_max_ms)",
 			timeoutMS, settings.WatchMaxTimeoutMS))
 	}
-	since, err := d.core.ScreenSum(ctx, ref)
+	since, err := d.core.Panes.ScreenSum(ctx, ref)
 	if err != nil {
 		return watchOut{}, err
 	}
@@ -121,7 +121,7 @@ func (d *rs) waitForChange(ctx context.Context, in watchIn) (watchOut, error) {
 	}
 	timeout := milliseconds(timeoutMS)
 	defer dialect.Heartbeat(ctx, timeout, "waiting for pane "+since.Pane.String())()
-	result, err := d.core.AwaitChange(ctx, ref.Server, core.ChangeWait{
+	result, err := d.core.Panes.AwaitChange(ctx, ref.Server, core.ChangeWait{
 		Since: since, Stable: milliseconds(*cmp.Or(in.StableMS, &settings.WatchStableMS)),
 		Interval: milliseconds(settings.WatchPollMS), Timeout: timeout,
 	})

@@ -1,9 +1,10 @@
-package core
+package host
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"maps"
 	"slices"
@@ -33,7 +34,7 @@ func checksumsOf(variables []string) checksums {
 	sums := checksums{}
 	for _, pair := range variables {
 		name, _, _ := strings.Cut(pair, "=")
-		sums[name] = checksum(pair)
+		sums[name] = crc32.ChecksumIEEE([]byte(pair))
 	}
 	return sums
 }
@@ -41,6 +42,11 @@ func checksumsOf(variables []string) checksums {
 func (r variablesRecord) encode() []byte {
 	data, _ := json.Marshal(r) // maps of numbers always encode
 	return data
+}
+
+// initialVariables returns the line of tmux.conf that records the variables that a server starts with.
+func initialVariables(variables []string) string {
+	return variablesProperty.Default(variablesRecord{Global: checksumsOf(variables)}.encode())
 }
 
 // advance records that Global becomes now while the panes run, and returns the names that change.
@@ -71,29 +77,30 @@ func differences(a, b checksums) []string {
 // variables keeps a running tmux server's environment up with the user's variables.
 // A running shell is left alone, since its own exports cannot be told from inherited values.
 type variables struct {
+	tmux   *tmuxsvc.Server
 	mu     sync.Mutex
 	record variablesRecord
 }
 
 // update gives new panes the present values. A failure leaves them the old ones.
-func (v *variables) update(ctx context.Context, tmux *tmuxsvc.Server, now []string) {
+func (v *variables) update(ctx context.Context, now []string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // a hung tmux must not keep its sandbox from being stopped
 	defer cancel()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	err := v.apply(ctx, tmux, now)
-	if err != nil && !isMissing(err) {
+	err := v.apply(ctx, now)
+	if err != nil && !tmuxsvc.IsMissing(err) {
 		slog.Warn("cannot update the variables of new panes", "error", err)
 	}
 }
 
-func (v *variables) apply(ctx context.Context, tmux *tmuxsvc.Server, now []string) error {
+func (v *variables) apply(ctx context.Context, now []string) error {
 	sums := checksumsOf(now)
-	err := v.load(ctx, tmux)
+	err := v.load(ctx)
 	if err != nil || maps.Equal(v.record.Global, sums) {
 		return err
 	}
-	panes, err := tmux.Panes(ctx)
+	panes, err := v.tmux.Panes(ctx)
 	if err != nil {
 		return err
 	}
@@ -103,25 +110,25 @@ func (v *variables) apply(ctx context.Context, tmux *tmuxsvc.Server, now []strin
 		values[name] = &value
 	}
 	for _, name := range v.record.advance(sums, panes) {
-		if err := tmux.SetEnvironment(ctx, tmuxsvc.SessionID{}, name, values[name]); err != nil {
+		if err := v.tmux.SetEnvironment(ctx, tmuxsvc.SessionID{}, name, values[name]); err != nil {
 			return err
 		}
 	}
-	return tmux.SetProperty(ctx, variablesProperty, v.record.encode())
+	return v.tmux.SetProperty(ctx, variablesProperty, v.record.encode())
 }
 
-func (v *variables) load(ctx context.Context, tmux *tmuxsvc.Server) error {
-	data, err := tmux.Property(ctx, variablesProperty)
+func (v *variables) load(ctx context.Context) error {
+	data, err := v.tmux.Property(ctx, variablesProperty)
 	v.record = variablesRecord{}
 	_ = json.Unmarshal(data, &v.record) // without a record, every variable counts as changed
 	return err
 }
 
 // takeNotes says, once, which of a pane's variables are out of date.
-func (v *variables) takeNotes(ctx context.Context, tmux *tmuxsvc.Server, pane tmuxsvc.Pane) []string {
+func (v *variables) takeNotes(ctx context.Context, pane tmuxsvc.Pane) []string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if len(v.record.Outdated[pane.PID]) == 0 || v.load(ctx, tmux) != nil {
+	if len(v.record.Outdated[pane.PID]) == 0 || v.load(ctx) != nil {
 		return nil
 	}
 	names := slices.Sorted(maps.Keys(v.record.Outdated[pane.PID]))
@@ -129,6 +136,6 @@ func (v *variables) takeNotes(ctx context.Context, tmux *tmuxsvc.Server, pane tm
 		return nil
 	}
 	delete(v.record.Outdated, pane.PID)
-	_ = tmux.SetProperty(ctx, variablesProperty, v.record.encode()) // at worst the note is given again
+	_ = v.tmux.SetProperty(ctx, variablesProperty, v.record.encode()) // at worst the note is given again
 	return []string{fmt.Sprintf("The user has changed %s since this shell started. A new pane has the new values.", strings.Join(names, ", "))}
 }

@@ -1,4 +1,4 @@
-package core
+package host
 
 import (
 	"cmp"
@@ -35,9 +35,9 @@ func confinementOf(spec sandbox.Spec) Confinement {
 // modes lists the workspace modes, strictest first.
 var modes = []sandbox.Mode{sandbox.ReadOnly, sandbox.Overlay, sandbox.ReadWrite}
 
-// confine applies a request to the operator's settings. It does not unpack the image.
-func (c *Core) confine(name string, asked Confinement) (sandbox.Spec, error) {
-	spec := c.settings.SandboxSpec(name)
+// specFor applies a request to the operator's settings. It does not unpack the image.
+func (c confined) specFor(name string, asked Confinement) (sandbox.Spec, error) {
+	spec := c.opts.Settings.SandboxSpec(name)
 	limits := &spec.Limits
 	switch {
 	case slices.Index(modes, asked.Mode) > slices.Index(modes, spec.Mode):
@@ -51,12 +51,12 @@ func (c *Core) confine(name string, asked Confinement) (sandbox.Spec, error) {
 	case limits.Pids != 0 && asked.Pids > limits.Pids:
 		return spec, exceedsError("pids", limits.Pids, "PIDS")
 	}
-	if asked.Image != "" && asked.Image != c.settings.Image {
-		if err := c.policy.CheckImage(asked.Image); err != nil {
+	if asked.Image != "" && asked.Image != c.opts.Settings.Image {
+		if err := c.opts.Policy.CheckImage(asked.Image); err != nil {
 			return spec, err
 		}
 	}
-	spec.Image.Reference = cmp.Or(asked.Image, c.settings.Image)
+	spec.Image.Reference = cmp.Or(asked.Image, c.opts.Settings.Image)
 	spec.Mode = cmp.Or(asked.Mode, spec.Mode)
 	spec.Network = *cmp.Or(asked.Network, &spec.Network)
 	*limits = sandbox.Limits{

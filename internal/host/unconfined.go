@@ -1,10 +1,9 @@
-package core
+package host
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,69 +20,73 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// With sandboxing off, a sandbox is only a tmux server of its own, on a socket
-// whose name has this prefix. That socket is all the record that it has.
+// unconfined is the [backend] with sandboxing off. A sandbox is then only a tmux
+// server of its own, and its socket is all the record that it has.
+type unconfined struct{ opts *Options }
+
+// unconfinedPrefix starts the name of such a socket.
 const unconfinedPrefix = "tmux-mcp-"
 
-func unconfinedSocket(settings *config.Settings, name string) string {
-	return settings.SocketPath(unconfinedPrefix + name)
-}
-
-func answers(ctx context.Context, socket string) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err == nil {
-		_ = conn.Close()
+func (u unconfined) start(_ context.Context, a Address, asked Confinement) (Host, error) {
+	if asked != (Confinement{}) {
+		return nil, errors.New("sandboxing is off, so a sandbox cannot have an image or limits; the operator sets TMUX_MCP_SANDBOX")
 	}
-	return err == nil
-}
-
-func (c *Core) openUnconfined(ctx context.Context, a Address, create bool) (*server, error) {
-	socket := unconfinedSocket(c.settings, a.sandbox)
-	if !create && !answers(ctx, socket) {
-		return nil, noSuchSandbox(a)
-	}
-	configFile, err := c.writeTmuxConfig(c.settings.StateDir, "")
+	configFile, err := writeTmuxConfig(u.opts.Settings.StateDir, tmuxsvc.Defaults(u.opts.Settings.HistoryLimit))
 	if err != nil {
 		return nil, err
 	}
-	// By name, so that tmux makes and checks the directory.
-	return c.localServer(a, tmuxsvc.Config{Socket: filepath.Base(socket), ConfigFile: configFile}), nil
+	cfg := Config{Address: a, Dedicated: true}
+	cfg.Tmux = tmuxsvc.Config{Socket: unconfinedPrefix + a.sandbox, ConfigFile: configFile}
+	return newLocal(u.opts, cfg), nil
 }
 
-// Unconfined returns the names of the sandboxes that run in the tier off.
-func Unconfined(ctx context.Context, settings *config.Settings) []string {
-	var names []string
-	for _, socket := range liveSockets(ctx, settings.SocketDir) {
-		if name, ok := strings.CutPrefix(filepath.Base(socket), unconfinedPrefix); ok {
-			names = append(names, name)
+func (u unconfined) join(ctx context.Context, a Address) (Host, error) {
+	if !u.exists(ctx, a) {
+		return nil, notFoundError(a)
+	}
+	return u.start(ctx, a, Confinement{})
+}
+
+func (u unconfined) exists(ctx context.Context, a Address) bool {
+	return isListening(ctx, u.opts.Settings.SocketPath(unconfinedPrefix+a.sandbox))
+}
+
+func (u unconfined) stop(ctx context.Context, a Address) error {
+	return stopUnconfined(ctx, u.opts.Settings, a.sandbox)
+}
+
+func (u unconfined) list(ctx context.Context) (entries []Entry) {
+	for _, socket := range listeningSockets(ctx, u.opts.Settings.SocketDir) {
+		a := Address{socket: socket}
+		if name, ours := strings.CutPrefix(filepath.Base(socket), unconfinedPrefix); ours {
+			a = Address{sandbox: name}
+		}
+		entries = append(entries, Entry{Address: a, Tier: config.Off})
+	}
+	return entries
+}
+
+func unconfinedNames(ctx context.Context, settings *config.Settings) (names []string) {
+	for _, entry := range (unconfined{&Options{Settings: settings}}).list(ctx) {
+		if entry.Address.sandbox != "" {
+			names = append(names, entry.Address.sandbox)
 		}
 	}
 	return names
 }
 
-func liveSockets(ctx context.Context, dir string) []string {
-	entries, _ := os.ReadDir(dir) // tmux makes it on first use
-	var live []string
-	for _, entry := range entries {
-		if socket := filepath.Join(dir, entry.Name()); entry.Type() == os.ModeSocket && answers(ctx, socket) {
-			live = append(live, socket)
-		}
-	}
-	return live
-}
-
-// StopUnconfined ends a sandbox that runs in the tier off.
-func StopUnconfined(ctx context.Context, settings *config.Settings, name string) error {
+// stopUnconfined returns once the server and our clients of it have exited.
+func stopUnconfined(ctx context.Context, settings *config.Settings, name string) error {
 	if err := sandbox.CheckName(name); err != nil {
 		return err
 	}
-	socket := unconfinedSocket(settings, name)
-	if !answers(ctx, socket) {
+	socket := settings.SocketPath(unconfinedPrefix + name)
+	if !isListening(ctx, socket) {
 		return fmt.Errorf("%w: %s", sandbox.ErrNotFound, name)
 	}
 	tmux := tmuxsvc.New(tmuxsvc.Config{Starter: spawn.Local{}, Program: appliance.RealTmux(settings.Tmux), Socket: socket})
 	defer tmux.Close()
-	ours := tmuxProcesses(socket, filepath.Join(settings.StateDir, "tmux.conf"))
+	ours := tmuxProcesses(socket, filepath.Join(settings.StateDir, tmuxConfigName))
 	asking, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	err := tmux.KillServer(asking)

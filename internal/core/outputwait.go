@@ -19,30 +19,30 @@ type OutputWatch struct {
 }
 
 // AwaitOutput waits until a command's output meets the watch, the command ends or
-// the time is up. The sighting's text is the line that matched.
-func (c *Core) AwaitOutput(ctx context.Context, id tracking.ID, watch OutputWatch) (Command, tracking.Sighting, error) {
+// the time is up. The result's text is the line that matched.
+func (svc Commands) AwaitOutput(ctx context.Context, id tracking.ID, watch OutputWatch) (Command, tracking.Sighting, error) {
 	// The command's end wakes the wait at once, but more output does not.
-	const lookEvery = 40 * time.Millisecond
+	const pollInterval = 40 * time.Millisecond
 	deadline := time.Now().Add(watch.Timeout)
-	cmd, err := c.command(ctx, policy.Results, id)
+	cmd, err := svc.find(ctx, policy.Results, id)
 	if err != nil {
 		return cmd, tracking.Sighting{}, err
 	}
-	release, err := c.holdWait()
+	release, err := svc.waits.acquire()
 	if err != nil {
 		return cmd, tracking.Sighting{}, err
 	}
 	defer release()
-	reader := outputReader{core: c, searcher: watch.Searcher, grewAt: time.Now()}
+	reader := outputReader{commands: svc, searcher: watch.Searcher, grewAt: time.Now()}
 	for {
-		seen, err := reader.look(ctx, cmd)
+		seen, err := reader.search(ctx, cmd)
 		if !seen.Matched && watch.Idle > 0 {
 			seen.Matched = cmd.Status.Final() || time.Since(reader.grewAt) >= watch.Idle
 		}
 		if err != nil || seen.Matched || cmd.Status.Final() || time.Now().After(deadline) {
-			return c.explain(cmd), seen, err
+			return svc.explain(cmd), seen, err
 		}
-		if cmd, err = c.await(ctx, cmd, tracking.WaitOptions{Timeout: min(lookEvery, time.Until(deadline))}); err != nil {
+		if cmd, err = svc.await(ctx, cmd, tracking.WaitOptions{Timeout: min(pollInterval, time.Until(deadline))}); err != nil {
 			return cmd, seen, err
 		}
 	}
@@ -50,7 +50,7 @@ func (c *Core) AwaitOutput(ctx context.Context, id tracking.ID, watch OutputWatc
 
 // outputReader searches an output as it grows.
 type outputReader struct {
-	core     *Core
+	commands Commands
 	searcher *buffers.Searcher
 	size     int64
 	grewAt   time.Time
@@ -58,9 +58,9 @@ type outputReader struct {
 	from int64
 }
 
-func (r *outputReader) look(ctx context.Context, cmd Command) (tracking.Sighting, error) {
+func (r *outputReader) search(ctx context.Context, cmd Command) (tracking.Sighting, error) {
 	const around = 1 << 10
-	out, err := r.core.Output(cmd)
+	out, err := r.commands.Output(cmd)
 	if err != nil {
 		return tracking.Sighting{}, err
 	}
@@ -72,8 +72,9 @@ func (r *outputReader) look(ctx context.Context, cmd Command) (tracking.Sighting
 		return tracking.Sighting{}, nil
 	}
 	// A running command can take back its last lines.
-	found, err := Search{Searcher: r.searcher, MaxMatches: 1, Context: around}.through(ctx, out.Sections(), min(r.from, r.size), true, OffsetCursor)
-	if r.from = found.Next.offset; len(found.Matches) == 0 {
+	found, err := Search{Searcher: r.searcher, MaxMatches: 1, Context: around}.scan(ctx, out.Sections(), min(r.from, r.size), true, OffsetCursor)
+	r.from = found.Next.offset
+	if len(found.Matches) == 0 {
 		return tracking.Sighting{}, err
 	}
 	return tracking.Sighting{Matched: true, Match: found.Matches[0].Text(), Text: found.Matches[0].Snippet}, nil

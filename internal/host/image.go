@@ -1,4 +1,4 @@
-package core
+package host
 
 import (
 	"context"
@@ -12,11 +12,11 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
-func (c *Core) imageCacheDir() string { return filepath.Join(c.settings.StateDir, "images") }
+func (c confined) imageCacheDir() string { return filepath.Join(c.opts.Settings.StateDir, "images") }
 
 // imageFor returns the unpacked image that spec names. A running sandbox keeps
 // the image that it started with, even if the tag has moved since.
-func (c *Core) imageFor(ctx context.Context, spec sandbox.Spec) (sandbox.Image, error) {
+func (c confined) imageFor(ctx context.Context, spec sandbox.Spec) (sandbox.Image, error) {
 	reference := spec.Image.Reference
 	current, err := c.runningImage(spec.Name)
 	if err == nil && current.Reference == reference {
@@ -26,7 +26,7 @@ func (c *Core) imageFor(ctx context.Context, spec sandbox.Spec) (sandbox.Image, 
 	root, err := docker.Unpack(ctx, reference, c.imageCacheDir(), func(done, total int64) {
 		if time.Since(shown) >= time.Second {
 			shown = time.Now()
-			fmt.Fprintf(c.stderr, "tmux-mcp: fetching %q: %.1f of %.1f MB\n", reference, float64(done)/1e6, float64(total)/1e6)
+			fmt.Fprintf(c.opts.Progress, "tmux-mcp: fetching %q: %.1f of %.1f MB\n", reference, float64(done)/1e6, float64(total)/1e6)
 		}
 	})
 	if root.Added {
@@ -38,8 +38,8 @@ func (c *Core) imageFor(ctx context.Context, spec sandbox.Spec) (sandbox.Image, 
 }
 
 // runningImage returns a sandbox's image, or the zero value if it is not running.
-func (c *Core) runningImage(name string) (sandbox.Image, error) {
-	box, err := sandbox.Find(c.settings.StateDir, name)
+func (c confined) runningImage(name string) (sandbox.Image, error) {
+	box, err := sandbox.Find(c.opts.Settings.StateDir, name)
 	if errors.Is(err, sandbox.ErrNotFound) {
 		return sandbox.Image{}, nil
 	} else if err != nil {
@@ -53,11 +53,11 @@ func (c *Core) runningImage(name string) (sandbox.Image, error) {
 }
 
 // pruneImages removes nothing unless it can tell which image every sandbox uses.
-func (c *Core) pruneImages() error {
-	if c.settings.MaxImages == 0 {
+func (c confined) pruneImages() error {
+	if c.opts.Settings.MaxImages == 0 {
 		return nil
 	}
-	sandboxes, err := sandbox.List(c.settings.StateDir)
+	sandboxes, err := sandbox.List(c.opts.Settings.StateDir)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (c *Core) pruneImages() error {
 		}
 		inUse = append(inUse, image.Root)
 	}
-	removed, err := docker.Prune(c.imageCacheDir(), c.settings.MaxImages, inUse)
+	removed, err := docker.Prune(c.imageCacheDir(), c.opts.Settings.MaxImages, inUse)
 	for _, image := range removed {
 		slog.Warn("removed a cached image to stay within TMUX_MCP_MAX_IMAGES", "dir", image.Dir, "bytes", image.Size, "last_used", image.LastUsed)
 	}

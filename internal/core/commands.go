@@ -1,0 +1,171 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/host"
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// Commands runs tracked commands, and reads their results.
+type Commands struct{ *shared }
+
+// Command is a tracked command, and the server that it is on.
+type Command struct {
+	tracking.Command
+	Server Address
+	// Untracked says that it was only typed, so its end and its output stay unknown.
+	Untracked bool
+	// Advice holds the sandbox's notes: that it was restarted, or how it made the command fail.
+	Advice []string
+	origin origin
+}
+
+// origin is what must be known of a command after its pane has gone.
+// It is stored as the record's label, so its keys are part of that format.
+type origin struct {
+	// Workspace is a [host.Resolver.WorkspaceID].
+	Workspace   string            `json:"home"`
+	Session     tmuxsvc.SessionID `json:"session"`
+	SessionName string            `json:"session_name"`
+	Label       string            `json:"label,omitempty"`
+	Untracked   bool              `json:"untracked,omitempty"`
+	Advice      []string          `json:"advice,omitempty"`
+}
+
+func (o origin) encode() string {
+	text, _ := json.Marshal(o) // strings always encode
+	return string(text)
+}
+
+func commandOf(tracked tracking.Command) Command {
+	cmd := Command{Command: tracked}
+	// A damaged record is left with no origin, and so with no claim to a sandbox.
+	_ = json.Unmarshal([]byte(tracked.Label), &cmd.origin)
+	cmd.Server, _ = host.ParseAddress(tracked.Server)
+	cmd.Label, cmd.Untracked, cmd.Advice = cmd.origin.Label, cmd.origin.Untracked, cmd.origin.Advice
+	return cmd
+}
+
+// find begins an operation on a command. It needs no server, which may be gone.
+func (svc Commands) find(ctx context.Context, op policy.Group, id tracking.ID) (Command, error) {
+	if err := svc.policy.Allow(ctx, op); err != nil {
+		return Command{}, err
+	}
+	tracked, err := svc.tracker.Get(id)
+	cmd := commandOf(tracked)
+	hidden := err == nil && !svc.isOurs(ctx, cmd)
+	if hidden || errors.Is(err, tracking.ErrUnknown) {
+		return Command{}, fmt.Errorf("%w %.60q: it was never run here, or its record has been pruned", tracking.ErrUnknown, id)
+	}
+	if err == nil {
+		err = cmp.Or(svc.gate.authorize(ctx, op, cmd.Server), svc.policy.CheckReach(cmd.identity()))
+	}
+	if err != nil {
+		return Command{}, err
+	}
+	return cmd, nil
+}
+
+// isOurs keeps the commands of other workspaces' and other clients' sandboxes apart.
+func (svc Commands) isOurs(ctx context.Context, cmd Command) bool {
+	return !svc.hosts.Private(ctx, cmd.Server, cmd.origin.Workspace)
+}
+
+func (svc Commands) visible(ctx context.Context, cmd Command) bool {
+	return svc.isOurs(ctx, cmd) && svc.policy.Visible(cmd.identity())
+}
+
+func (cmd Command) identity() policy.Target {
+	return policy.Target{SessionID: cmd.origin.Session.String(), SessionName: cmd.origin.SessionName, PaneID: cmd.Pane.String()}
+}
+
+// withTracking calls do with the tracking of a command's server. If that is a
+// sandbox that has ended, do gets one that finds the command lost.
+func (svc Commands) withTracking(ctx context.Context, cmd Command, do func(*tracking.Server) (tracking.Command, error)) (Command, error) {
+	for {
+		var tracked tracking.Command
+		s, err := svc.hosts.Open(ctx, cmd.Server)
+		switch {
+		case err == nil:
+			tracked, err = do(s.track)
+		case host.IsGone(err):
+			tracked, err = awaitLoss(ctx, svc.tracker.Server(host.Gone(cmd.Server)), cmd.ID)
+		}
+		if !errors.Is(err, tracking.ErrClosed) || svc.life.Err() != nil {
+			return commandOf(tracked), err
+		}
+	}
+}
+
+func awaitLoss(ctx context.Context, gone *tracking.Server, id tracking.ID) (tracking.Command, error) {
+	defer gone.Close()
+	return gone.Wait(ctx, id, tracking.WaitOptions{Timeout: 15 * time.Second})
+}
+
+// Output opens what a command has printed so far. The caller closes it.
+func (svc Commands) Output(cmd Command) (*tracking.Output, error) { return svc.tracker.Output(cmd.ID) }
+
+// List returns up to limit of a server's commands that keep accepts, newest
+// first. A limit of zero is none, and a nil keep accepts all.
+func (svc Commands) List(ctx context.Context, a Address, limit int, keep func(Command) bool) ([]Command, error) {
+	a = svc.hosts.Resolve(ctx, a)
+	if err := svc.gate.authorize(ctx, policy.Results, a); err != nil {
+		return nil, err
+	}
+	name := a.String()
+	found, err := svc.tracker.Recent(limit, func(tracked tracking.Command) bool {
+		if tracked.Server != name {
+			return false
+		}
+		cmd := commandOf(tracked)
+		return svc.visible(ctx, cmd) && (keep == nil || keep(cmd))
+	})
+	commands := make([]Command, len(found))
+	// If the server cannot be reached, the records are the best that is known.
+	// One timeout covers them all: a dead host is slow to fail each time.
+	asking, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	for i, tracked := range found {
+		commands[i] = commandOf(tracked)
+		if tracked.Status.Final() || asking.Err() != nil {
+			continue
+		}
+		if now, err := svc.await(asking, commands[i], tracking.WaitOptions{}); err == nil {
+			commands[i] = now
+		}
+	}
+	return commands, err
+}
+
+// Recent returns up to limit commands, newest first and as last recorded,
+// of the default server and of those that this process has open.
+func (svc Commands) Recent(ctx context.Context, limit int) ([]Command, error) {
+	if err := svc.policy.Allow(ctx, policy.Results); err != nil {
+		return nil, err
+	}
+	servers := map[string]bool{}
+	for _, a := range append(svc.hosts.Addresses(), svc.hosts.Resolve(ctx, Address{})) {
+		servers[a.String()] = svc.gate.authorize(ctx, policy.Results, a) == nil
+	}
+	var commands []Command
+	_, err := svc.tracker.Recent(limit, func(tracked tracking.Command) bool {
+		if !servers[tracked.Server] {
+			return false
+		}
+		cmd := commandOf(tracked)
+		visible := svc.visible(ctx, cmd)
+		if visible {
+			commands = append(commands, cmd)
+		}
+		return visible
+	})
+	return commands, err
+}

@@ -1,0 +1,103 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/policy"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+)
+
+// defaultSession is one server's state of [Conventions.DefaultSession].
+type defaultSession struct {
+	// seen says that the session has existed, so that a call that names it does not bring it back.
+	seen     atomic.Bool
+	creating sync.Mutex
+	// pane is the one that a call with no target last reached.
+	pane atomic.Pointer[tmuxsvc.Target]
+}
+
+// withTarget calls try with the target or, given none, with the default session,
+// which it creates if try does not find it.
+func (g gate) withTarget(ctx context.Context, s *server, op policy.Group, target tmuxsvc.Target, try func(tmuxsvc.Target) error) error {
+	session := tmuxsvc.Target(g.conventions.DefaultSession)
+	mayBeNew := target == session && !s.session.seen.Load()
+	switch last := s.session.pane.Load(); {
+	case target == "" && session == "":
+		current, err := s.tmux.Current(ctx)
+		if err != nil {
+			return err
+		}
+		return try(current.ID.Target())
+	case target != "" && !mayBeNew:
+		return try(target)
+	case target == "" && last != nil:
+		// A person who selects another pane must not take the agent's commands with them.
+		if err := try(*last); !tmuxsvc.IsMissing(err) {
+			return err
+		}
+	}
+	err := try(session)
+	if tmuxsvc.IsMissing(err) && g.createsSession(s, op) {
+		if err = g.createDefaultSession(ctx, s, op); err == nil {
+			err = try(session)
+		}
+	}
+	if err == nil {
+		s.session.seen.Store(true)
+	}
+	return err
+}
+
+// createsSession reports whether op is reason enough to create the default session.
+func (g gate) createsSession(s *server, op policy.Group) bool {
+	needsPane := changes(op) && op != policy.Kill
+	return g.conventions.DefaultSession != "" && (s.config.Dedicated || needsPane)
+}
+
+// openRunning is open for an operation that has no target but needs tmux to run,
+// which it does only while it has a session.
+func (g gate) openRunning(ctx context.Context, op policy.Group, a Address) (*server, error) {
+	s, err := g.open(ctx, op, a)
+	if err != nil || !g.createsSession(s, op) {
+		return s, err
+	}
+	if _, err = s.tmux.Version(ctx); tmuxsvc.IsMissing(err) {
+		err = g.createDefaultSession(ctx, s, op)
+	}
+	return s, err
+}
+
+// query runs a listing, and starts a server of ours that has not been used yet if that finds none.
+func query[T any](ctx context.Context, g gate, s *server, fetch func() (T, error)) (T, error) {
+	result, err := fetch()
+	unused := errors.Is(err, tmuxsvc.ErrNoServer) && !s.session.seen.Load()
+	if unused && g.createsSession(s, policy.List) && g.createDefaultSession(ctx, s, policy.List) == nil {
+		return fetch()
+	}
+	return result, err
+}
+
+// createDefaultSession also succeeds if another call or process has just created it.
+func (g gate) createDefaultSession(ctx context.Context, s *server, op policy.Group) error {
+	name := g.conventions.DefaultSession
+	err := g.policy.CheckReach(policy.Target{SessionName: name})
+	if err == nil && changes(op) {
+		err = g.policy.CheckSessionName(name)
+	}
+	if err == nil && !s.config.Dedicated {
+		err = g.policy.CheckNewPane() // only in a server of ours can the operator foresee its id
+	}
+	if err != nil {
+		return err
+	}
+	s.session.creating.Lock()
+	defer s.session.creating.Unlock()
+	_, err = s.newSession(ctx, g.conventions, tmuxsvc.SessionSpec{Name: name}, Start{})
+	if errors.Is(err, tmuxsvc.ErrExists) {
+		return nil
+	}
+	return err
+}

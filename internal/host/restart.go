@@ -1,0 +1,68 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+)
+
+// Admit implements [Host]. A sandbox is restarted if its workspace or a mount has
+// been replaced, or if an earlier release started it.
+func (h *Sandboxed) Admit(ctx context.Context, work Work) error {
+	err := h.box.Stale()
+	stale, restartable := errors.AsType[*sandbox.StaleError](err)
+	if !restartable {
+		return err
+	}
+	h.restarting.Lock()
+	defer h.restarting.Unlock()
+	optional := work.InputOnly && stale.EarlierRelease
+	grace := time.Second // a shell may still be drawing its prompt
+	if optional {
+		grace = 0
+	}
+	idle := !work.Busy() && h.awaitIdle(grace)
+	switch {
+	case !h.box.Running(): // another call or process is restarting it, or it has been stopped
+		return ErrEnded
+	case !idle && optional:
+		return nil
+	case !idle:
+		return stale
+	}
+	// Once begun it must finish, or a named sandbox would be gone.
+	box, err := h.box.Restart(context.WithoutCancel(ctx), h.spec, false)
+	if err != nil {
+		return err
+	}
+	h.restartCause = stale.Why
+	_ = box.Close()
+	return ErrEnded
+}
+
+func (h *Sandboxed) awaitIdle(grace time.Duration) bool {
+	deadline := time.Now().Add(grace)
+	for !h.box.Idle() {
+		if !h.box.Running() || time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return true
+}
+
+// Ended implements [Host].
+func (h *Sandboxed) Ended() (note string, ended bool) {
+	if h.box.Running() {
+		return "", false
+	}
+	h.restarting.Lock()
+	defer h.restarting.Unlock()
+	note = "The sandbox was stopped or restarted since the last call."
+	if h.restartCause != "" {
+		note = "The sandbox and its shell were restarted, because " + h.restartCause + "."
+	}
+	return note + " Its panes, shell variables and buffers are gone.", true
+}

@@ -1,0 +1,171 @@
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+
+	"github.com/tmux-mcp/tmux-mcp/buffers"
+	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
+	"github.com/tmux-mcp/tmux-mcp/tracking"
+)
+
+// Sandboxed is a tmux server inside a sandbox.
+type Sandboxed struct {
+	settings *config.Settings
+	config   Config
+	box      *sandbox.Sandbox
+	// spec is what box is restarted with.
+	spec sandbox.Spec
+	// refreshed says that opening box updated its variables while it was running.
+	refreshed bool
+	variables variables
+
+	// restarting is held during a restart, and guards restartCause.
+	restarting   sync.Mutex
+	restartCause string
+}
+
+// newSandboxed takes the handle over.
+func newSandboxed(settings *config.Settings, a Address, box *sandbox.Sandbox, spec sandbox.Spec) (*Sandboxed, error) {
+	configFile, err := writeTmuxConfig(box.SharedDir(), tmuxsvc.Defaults(settings.HistoryLimit)+initialVariables(box.Variables()))
+	if err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
+	recorded, shell := box.Spec(), settings.Shell
+	if len(spec.Programs) > 1 {
+		shell = spec.Programs[1]
+	}
+	return &Sandboxed{settings: settings, box: box, spec: spec, config: Config{
+		Address: a, Shell: box.Program(shell), Dedicated: true, Started: box.Info().Started,
+		ServerConfig: tracking.ServerConfig{
+			Starter: sandboxStarter{box},
+			Tmux: tmuxsvc.Config{
+				Program: box.Program(recorded.Programs[0]), Socket: path.Join(box.SocketDir(), "tmux"),
+				ConfigFile: configFile, Dir: recorded.Workspace,
+			},
+			SharedDir: box.SharedDir(),
+			ProcDir:   box.ProcDir(),
+			Monitor: func() func() (string, []string) {
+				before := box.Events()
+				return func() (string, []string) { return box.Events().LimitSince(before), box.Denials(before) }
+			},
+		},
+	}}, nil
+}
+
+// Config implements [Host].
+func (h *Sandboxed) Config() Config { return h.config }
+
+// Info implements [Host].
+func (h *Sandboxed) Info() Info {
+	info := describeSandbox(h.box.Info())
+	info.Relay = relayCommand(h.settings, h.config.Address)
+	info.Attach = info.Relay
+	return info
+}
+
+func describeSandbox(box sandbox.Info) Info {
+	return Info{
+		Address: Address{sandbox: box.Name}, Running: box.Running, Started: box.Started,
+		Tier: box.Tier, Gaps: box.Gaps, Unavailable: box.Passed,
+		Workspace: box.Workspace, Mode: box.Mode, Mounts: box.Mounts, Network: box.Network, Image: box.Image,
+		Limits: box.Limits, LimitsBy: box.LimitsBy,
+	}
+}
+
+// Files implements [Host].
+func (h *Sandboxed) Files() buffers.Files {
+	rules := buffers.Rules{Allowed: h.settings.AllowedBufferPaths, MaxBytes: h.settings.MaxBuffer}
+	for _, root := range h.box.Roots() {
+		rules.Roots = append(rules.Roots, buffers.Root{Path: root.Path, ReadOnly: root.ReadOnly, Open: root.Open})
+	}
+	return buffers.Local(rules)
+}
+
+// Changes implements [Host].
+func (h *Sandboxed) Changes(ctx context.Context, w io.Writer) error { return h.box.Changes(ctx, w) }
+
+// OwnPane implements [Host].
+func (*Sandboxed) OwnPane() (tmuxsvc.PaneID, bool) { return tmuxsvc.PaneID{}, false }
+
+// Connected implements [Host].
+func (h *Sandboxed) Connected(ctx context.Context, tmux *tmuxsvc.Server) {
+	h.variables.tmux = tmux
+	if h.refreshed {
+		h.variables.update(ctx, h.box.Variables())
+	}
+}
+
+// PaneStarted implements [Host].
+func (h *Sandboxed) PaneStarted(ctx context.Context, pane tmuxsvc.Pane) {
+	_ = h.box.MarkWork(ctx, pane.PID) // the limit holds either way
+}
+
+// TakeNotes implements [Host].
+func (h *Sandboxed) TakeNotes(ctx context.Context, pane tmuxsvc.Pane) []string {
+	return h.variables.takeNotes(ctx, pane)
+}
+
+// Explain implements [Host].
+func (h *Sandboxed) Explain(cmd tracking.Command, output func() string) []string {
+	return h.box.Explain(sandbox.Outcome{Text: cmd.Text, Dirs: []string{cmd.StartCwd, cmd.Cwd}, ExitCode: *cmd.ExitCode, Output: output()})
+}
+
+// Close implements [Host].
+func (h *Sandboxed) Close() { _ = h.box.Close() }
+
+// sandboxStarter reports a sandbox that has ended as a tmux server that has.
+type sandboxStarter struct{ box *sandbox.Sandbox }
+
+func (s sandboxStarter) Start(ctx context.Context, cmd spawn.Command) (spawn.Process, error) {
+	process, err := s.box.Start(ctx, cmd)
+	if errors.Is(err, sandbox.ErrStopped) {
+		err = fmt.Errorf("%w: %w", tmuxsvc.ErrNoServer, err)
+	}
+	return process, err
+}
+
+// Gone returns the configuration of a host that no longer exists, for tracking to find its commands lost.
+func Gone(a Address) tracking.ServerConfig {
+	return tracking.ServerConfig{Name: a.String(), Starter: goneStarter{}}
+}
+
+type goneStarter struct{}
+
+func (goneStarter) Start(context.Context, spawn.Command) (spawn.Process, error) {
+	return nil, fmt.Errorf("%w: %w", tmuxsvc.ErrNoServer, sandbox.ErrStopped)
+}
+
+// IsGone reports whether an error says that a host, its server or a target there does not exist.
+func IsGone(err error) bool { return tmuxsvc.IsMissing(err) || errors.Is(err, sandbox.ErrNotFound) }
+
+const tmuxConfigName = "tmux.conf"
+
+// writeTmuxConfig follows no link out of dir, which a sandbox may be able to write.
+func writeTmuxConfig(dir, text string) (file string, _ error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	draft := tmuxConfigName + "." + rand.Text()[:8]
+	out, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = io.WriteString(out, text)
+	if err := errors.Join(err, out.Close()); err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, tmuxConfigName), root.Rename(draft, tmuxConfigName)
+}
