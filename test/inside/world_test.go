@@ -56,14 +56,14 @@ type world struct {
 func newWorld(t *testing.T, s setup, script, workspace string, vars ...string) *world {
 	t.Helper()
 	w := &world{Env: e2e.NewEnv(t), t: t}
-	path := "~/.local/bin:~/bin:~/.langenv/shims:~/.npm-global/bin:/usr/bin:/bin"
+	path := []string{"~/.local/bin", "~/bin", "~/.langenv/shims", "~/.npm-global/bin", "/usr/bin", "/bin"}
 	for _, program := range []string{"tmux", "git", "node", "npm", "go", "dash"} {
-		path += ":" + filepath.Dir(testenv.Need(t, program))
+		path = append(path, filepath.Dir(testenv.Need(t, program)))
 	}
 	if s.ordinary {
 		w.Unprivileged()
 	}
-	w.export("PATH="+path, "TMUX_MCP_SANDBOX="+s.tier, "GIT_AUTHOR_DATE=2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z",
+	w.export("PATH="+strings.Join(path, ":"), "TMUX_MCP_SANDBOX="+s.tier, "GIT_AUTHOR_DATE=2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z",
 		"GOPRIVATE=example.invalid/private", "GITHUB_TOKEN=planted", "NPM_CONFIG__AUTH=planted", "UV_PUBLISH_TOKEN=planted")
 	w.must(homeScript)
 	w.must(projectScript + script)

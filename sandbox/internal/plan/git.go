@@ -65,7 +65,7 @@ func (b *builder) addSharedCache(r gitrepo.Repo) error {
 	return os.WriteFile(filepath.Join(dir, CacheOwnerFile), []byte(r.CommonDir), 0o600)
 }
 
-// CacheOwnerFile, in each directory of Dirs.Caches, holds the path of its repository.
+// CacheOwnerFile is in each directory of Dirs.Caches, and holds the path of its repository.
 const CacheOwnerFile = "repository"
 
 func (b *builder) addNamedByRepositories() {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,11 +55,13 @@ func TestWhatIsVisible(t *testing.T) {
 		shown, hidden map[string]string
 	}{
 		"the system's secrets": {
-			"", map[string]string{"etc/hosts": "", "etc/ssh/host_key.pub": "", "etc/gitconfig": "[core]\n"},
+			"",
+			map[string]string{"etc/hosts": "", "etc/ssh/host_key.pub": "", "etc/gitconfig": "[core]\n"},
 			map[string]string{"etc/shadow": "", "etc/ssh/host_key": "", "etc/npmrc": "_authToken=x"},
 		},
 		"a link into an installation": {
-			"~/bin", map[string]string{"home/bin/t": "->../opt/t/bin/t", "home/opt/t/bin/t": "", "home/opt/t/lib/code": ""},
+			"~/bin",
+			map[string]string{"home/bin/t": "->../opt/t/bin/t", "home/opt/t/bin/t": "", "home/opt/t/lib/code": ""},
 			map[string]string{"home/opt/t/notes": "", "home/opt/other/lib/code": ""},
 		},
 		"a link into the home itself": {
@@ -66,20 +69,24 @@ func TestWhatIsVisible(t *testing.T) {
 		},
 		"a link among the keys": {"~/bin", map[string]string{"home/bin/t": "->../.ssh/t"}, map[string]string{"home/.ssh/t": ""}},
 		"what a script names": {
-			"~/bin", map[string]string{"home/bin/t": "#!~/sh/bin/sh\n. ~/code/lib.sh ~/.profile ~/letter.txt/x", "home/sh/bin/sh": "", "home/code/lib.sh": ""},
+			"~/bin",
+			map[string]string{"home/bin/t": "#!~/sh/bin/sh\n. ~/code/lib.sh ~/.profile ~/letter.txt/x", "home/sh/bin/sh": "", "home/code/lib.sh": ""},
 			map[string]string{"home/.profile": "", "home/code/other.sh": ""},
 		},
 		"a script with a token": {"~/bin", map[string]string{"home/bin/t": ""}, map[string]string{"home/bin/u": "TOKEN=abcdef123456"}},
 		"a version manager": {
-			"~/.xenv/shims", map[string]string{"home/.xenv/shims/x": "", "home/.xenv/versions/1/bin/x": "", "home/.xenv/version": ""},
+			"~/.xenv/shims",
+			map[string]string{"home/.xenv/shims/x": "", "home/.xenv/versions/1/bin/x": "", "home/.xenv/version": ""},
 			map[string]string{"home/.xenv/cache/download": ""},
 		},
 		"a token inside an installation": {
-			"~/.nvm/versions/node/v1/bin", map[string]string{"home/.nvm/versions/node/v1/bin/node": "", "home/.nvm/versions/node/v2/bin/node": ""},
+			"~/.nvm/versions/node/v1/bin",
+			map[string]string{"home/.nvm/versions/node/v1/bin/node": "", "home/.nvm/versions/node/v2/bin/node": ""},
 			map[string]string{"home/.nvm/versions/node/v1/etc/npmrc": "_authToken=x"},
 		},
 		"a manager from the table": {
-			"~/.cargo/bin", map[string]string{"home/.cargo/bin/rustup": "", "home/.rustup/toolchains/a": ""},
+			"~/.cargo/bin",
+			map[string]string{"home/.cargo/bin/rustup": "", "home/.rustup/toolchains/a": ""},
 			map[string]string{"home/.cargo/credentials.toml": ""},
 		},
 		"a link that the sandbox planted": {
@@ -87,12 +94,8 @@ func TestWhatIsVisible(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			all := map[string]string{}
-			for _, files := range []map[string]string{c.shown, c.hidden} {
-				for file, text := range files {
-					all[file] = text
-				}
-			}
+			all := maps.Clone(c.shown)
+			maps.Copy(all, c.hidden)
 			p, root := planFor(t, c.path, all)
 			for file := range all {
 				_, hidden := c.hidden[file]

@@ -14,9 +14,19 @@ func TestSetting(t *testing.T) {
 		name, value string
 		secret      bool
 	}{
-		{"_authToken", "x", true}, {"_auth", "x", true}, {"_password", "x", true}, {"npmAuthIdent", "x", true}, {"client-cert", "x", true},
-		{"CARGO_REGISTRY_TOKEN", "x", true}, {"extraHeader", "x", true}, {"signingKey", "x", true}, {"UV_INDEX_CORP_USERNAME", "x", true},
-		{"always-auth", "true", false}, {"registry", "x", false}, {"init-author-name", "x", false}, {"ignore-scripts", "true", false},
+		{"_authToken", "x", true},
+		{"_auth", "x", true},
+		{"_password", "x", true},
+		{"npmAuthIdent", "x", true},
+		{"client-cert", "x", true},
+		{"CARGO_REGISTRY_TOKEN", "x", true},
+		{"extraHeader", "x", true},
+		{"signingKey", "x", true},
+		{"UV_INDEX_CORP_USERNAME", "x", true},
+		{"always-auth", "true", false},
+		{"registry", "x", false},
+		{"init-author-name", "x", false},
+		{"ignore-scripts", "true", false},
 	} {
 		if got := Setting(c.name, c.value); got != c.secret {
 			t.Errorf("Setting(%q, %q) = %t", c.name, c.value, got)
