@@ -89,6 +89,10 @@ func Find(stateDir, name string) (*Sandbox, error) {
 	}
 	dir := state.DirOf(paths.Real(stateDir), name)
 	r, running, err := awaitRunning(context.Background(), dir)
+	if err == nil && !running && paths.Exists(string(dir)) {
+		awaitRestart(dir)
+		r, running, err = awaitRunning(context.Background(), dir)
+	}
 	if err == nil && !running {
 		r, err = dir.Read()
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
@@ -83,6 +84,13 @@ func (s *Sandbox) Restart(ctx context.Context, want Spec, force bool) (*Sandbox,
 		return nil, err
 	}
 	return adopt(ctx, dir, r, want)
+}
+
+// awaitRestart waits for any [Sandbox.Restart] in progress, during which nothing runs and there is no record.
+func awaitRestart(dir state.Dir) {
+	if held, err := state.Lock(context.Background(), dir.LockFile(), 10*time.Second); err == nil {
+		_ = held.Close()
+	}
 }
 
 // PassedVariables returns, as NAME=value, the variables that [Spec.PassEnv] handed

@@ -205,9 +205,24 @@ func (d *driver) finish(ctx context.Context, result lifecycle.Result) {
 		end.Notes = slices.Concat(d.rec.Notes, notes)
 	}
 	end.Ended = time.Now()
+	end.Explanation = d.explain(end.Command)
 	_, _ = d.update(end) // on a full disk, it holds in this process
 	if out := d.output; out != nil && out.at/spool.SegmentBytes > d.rec.SentAt/spool.SegmentBytes {
 		out.trimSpool()
 	}
 	d.server.tracker.pruneIfDue(d.job.id, min(end.OutputBytes, d.rec.OutputCap))
+}
+
+func (d *driver) explain(end Command) []string {
+	if d.server.cfg.Explain == nil || end.ExitCode == nil || d.view.shell.Far {
+		return nil
+	}
+	out, err := d.server.tracker.Output(d.job.id)
+	if err != nil {
+		return nil // whoever reads the output reports that
+	}
+	defer out.Close()
+	cmd := d.rec.Command
+	cmd.ExitCode, cmd.Cwd = end.ExitCode, end.Cwd
+	return d.server.cfg.Explain(cmd, out)
 }

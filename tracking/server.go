@@ -45,6 +45,8 @@ type ServerConfig struct {
 	// Monitor, if set, is called as each command starts, and what it returns as
 	// that command ends.
 	Monitor func() (finish func() (limit string, notes []string))
+	// Explain, if set, returns the [Command.Explanation] of a command that has just exited.
+	Explain func(Command, *Output) []string
 }
 
 // Server tracks commands on one tmux server. It is safe for concurrent use.

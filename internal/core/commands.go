@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
@@ -50,7 +51,8 @@ func commandOf(tracked tracking.Command) Command {
 	// A damaged record is left with no origin, and so with no claim to a sandbox.
 	_ = json.Unmarshal([]byte(tracked.Label), &cmd.origin)
 	cmd.Server, _ = host.ParseAddress(tracked.Server)
-	cmd.Label, cmd.Untracked, cmd.Advice = cmd.origin.Label, cmd.origin.Untracked, cmd.origin.Advice
+	cmd.Label, cmd.Untracked = cmd.origin.Label, cmd.origin.Untracked
+	cmd.Advice = slices.Concat(cmd.origin.Advice, cmd.Explanation)
 	return cmd
 }
 

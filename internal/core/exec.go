@@ -79,7 +79,7 @@ func (svc Commands) Exec(ctx context.Context, e Execution) (Command, error) {
 		defer cancel()
 		_, _ = s.track.Cancel(stopping, cmd.ID, true) // only for the record: the session is killed anyway
 	}
-	return svc.explain(commandOf(ended)), err
+	return commandOf(ended), err
 }
 
 // followSize gives the pane's window each size, until ctx ends.

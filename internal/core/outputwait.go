@@ -40,7 +40,7 @@ func (svc Commands) AwaitOutput(ctx context.Context, id tracking.ID, watch Outpu
 			seen.Matched = cmd.Status.Final() || time.Since(reader.grewAt) >= watch.Idle
 		}
 		if err != nil || seen.Matched || cmd.Status.Final() || time.Now().After(deadline) {
-			return svc.explain(cmd), seen, err
+			return cmd, seen, err
 		}
 		if cmd, err = svc.await(ctx, cmd, tracking.WaitOptions{Timeout: min(pollInterval, time.Until(deadline))}); err != nil {
 			return cmd, seen, err

@@ -66,7 +66,7 @@ func (svc Commands) ReadOutput(ctx context.Context, id tracking.ID, slice Slice)
 }
 
 func (svc Commands) openOutput(ctx context.Context, id tracking.ID) (Command, *tracking.Output, error) {
-	cmd, err := svc.wait(ctx, id, tracking.WaitOptions{})
+	cmd, err := svc.Wait(ctx, id, tracking.WaitOptions{})
 	if err != nil {
 		return cmd, nil, err
 	}

@@ -3,8 +3,6 @@ package core
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -55,10 +53,8 @@ func (svc Commands) SubmitUntracked(ctx context.Context, ref Ref, req tracking.R
 		return Command{}, err
 	}
 	// What could not be recorded must not be typed first.
-	if limit := svc.settings.MaxCommand; int64(len(req.Text)) > limit {
-		return Command{}, fmt.Errorf("the command is %d bytes, and the limit is %d (TMUX_MCP_MAX_COMMAND)", len(req.Text), limit)
-	} else if strings.ContainsRune(req.Text, 0) {
-		return Command{}, errors.New("a command cannot hold a NUL character")
+	if err := svc.tracker.Check(req); err != nil {
+		return Command{}, err
 	}
 	if err := Panes(svc).send(ctx, t, op, in); err != nil {
 		return Command{}, err
@@ -86,11 +82,6 @@ func (svc Commands) submit(ctx context.Context, t resolvedTarget, req tracking.R
 
 // Wait waits for a command. With [ErrTooManyWaits] it returns the command's present state too.
 func (svc Commands) Wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
-	cmd, err := svc.wait(ctx, id, opts)
-	return svc.explain(cmd), err
-}
-
-func (svc Commands) wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
 	cmd, err := svc.find(ctx, policy.Results, id)
 	if err != nil || cmd.Status.Final() {
 		return cmd, err
@@ -133,22 +124,4 @@ func (svc Commands) Cancel(ctx context.Context, id tracking.ID, force bool) (Com
 	return svc.withTracking(ctx, cmd, func(track *tracking.Server) (tracking.Command, error) {
 		return track.Cancel(ctx, id, force)
 	})
-}
-
-// explain adds to the advice of a command that has ended how its sandbox made it fail.
-func (svc Commands) explain(cmd Command) Command {
-	h, open := svc.hosts.Peek(cmd.Server)
-	if cmd.ExitCode == nil || !open {
-		return cmd
-	}
-	cmd.Advice = slices.Concat(cmd.Advice, h.Explain(cmd.Command, func() string {
-		out, err := svc.Output(cmd)
-		if err != nil {
-			return ""
-		}
-		defer out.Close()
-		excerpt, _ := out.Excerpt(32 << 10) // whoever reads the output reports a failure
-		return excerpt.Text
-	}))
-	return cmd
 }

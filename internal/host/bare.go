@@ -11,7 +11,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
-	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
 // bare implements what is the same for all hosts that have no sandbox around them.
@@ -29,7 +28,6 @@ func (b *bare) Changes(context.Context, io.Writer) error {
 func (*bare) Connected(context.Context, *tmuxsvc.Server)       {}
 func (*bare) PaneStarted(context.Context, tmuxsvc.Pane)        {}
 func (*bare) TakeNotes(context.Context, tmuxsvc.Pane) []string { return nil }
-func (*bare) Explain(tracking.Command, func() string) []string { return nil }
 func (*bare) Admit(context.Context, Work) error                { return nil }
 func (*bare) Ended() (string, bool)                            { return "", false }
 

@@ -42,8 +42,6 @@ type Host interface {
 	PaneStarted(ctx context.Context, pane tmuxsvc.Pane)
 	// TakeNotes returns, once, what the next command in a pane should tell the agent.
 	TakeNotes(ctx context.Context, pane tmuxsvc.Pane) []string
-	// Explain says how the host made a command fail, if it did.
-	Explain(cmd tracking.Command, output func() string) []string
 
 	// Admit is called before new work. A host that must be restarted first does
 	// so if it is idle, and then returns [ErrEnded]. Otherwise it refuses.

@@ -186,16 +186,6 @@ func (r *Registry[S]) remove(a Address) {
 	}
 }
 
-// Peek returns a host that is open already.
-func (r *Registry[S]) Peek(a Address) (Host, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if current := r.hosts[a]; current != nil {
-		return current.host, true
-	}
-	return nil, false
-}
-
 // Addresses returns the hosts that are open or being opened, in order.
 func (r *Registry[S]) Addresses() []Address {
 	r.mu.Lock()

@@ -55,6 +55,10 @@ func newSandboxed(settings *config.Settings, a Address, box *sandbox.Sandbox, sp
 			},
 			SharedDir: box.SharedDir(),
 			ProcDir:   box.ProcDir(),
+			Explain: func(cmd tracking.Command, out *tracking.Output) []string {
+				ends, _ := out.Excerpt(32 << 10) // whoever reads the output reports a failure
+				return box.Explain(sandbox.Outcome{Text: cmd.Text, Dirs: []string{cmd.StartCwd, cmd.Cwd}, ExitCode: *cmd.ExitCode, Output: ends.Text})
+			},
 			Monitor: func() func() (string, []string) {
 				before := box.Events()
 				return func() (string, []string) { return box.Events().LimitSince(before), box.Denials(before) }
@@ -114,11 +118,6 @@ func (h *Sandboxed) PaneStarted(ctx context.Context, pane tmuxsvc.Pane) {
 // TakeNotes implements [Host].
 func (h *Sandboxed) TakeNotes(ctx context.Context, pane tmuxsvc.Pane) []string {
 	return h.variables.takeNotes(ctx, pane)
-}
-
-// Explain implements [Host].
-func (h *Sandboxed) Explain(cmd tracking.Command, output func() string) []string {
-	return h.box.Explain(sandbox.Outcome{Text: cmd.Text, Dirs: []string{cmd.StartCwd, cmd.Cwd}, ExitCode: *cmd.ExitCode, Output: output()})
 }
 
 // Close implements [Host].

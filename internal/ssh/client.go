@@ -26,7 +26,7 @@ import (
 const (
 	// maxSessions is sshd's default limit for one connection. Past it we open
 	// another. Where a host allows fewer, ssh itself connects anew for each
-	// process that is turned away.
+	// process that is refused.
 	maxSessions = 10
 	// statusFailed is the status with which ssh reports a failure of its own.
 	statusFailed = 255
@@ -115,7 +115,7 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// acquire takes a place on a connection, which may still be on its way up.
+// acquire reserves a session on a connection, which may still be logging in.
 func (c *Client) acquire(ctx context.Context) (_ *master, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -167,7 +167,7 @@ func config(settings ...string) (args []string) {
 	return args
 }
 
-// session is a remote process, by way of the local ssh that stands for it.
+// session is a remote process, represented by its local ssh process.
 type session struct {
 	spawn.Process
 	master *master

@@ -10,13 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/creack/pty"
+	"mvdan.cc/sh/v3/shell"
 	"pgregory.net/rapid"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/ssh/sshtest"
@@ -26,10 +26,12 @@ import (
 
 func connect(t *testing.T, connection string) *Client {
 	t.Helper()
-	target, err := ParseTarget(connection)
+	words, err := shell.Fields(connection, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	last := len(words) - 1
+	target := Target{Destination: words[last], Options: words[:last]}
 	c, err := New(target)
 	if err != nil {
 		t.Fatal(err)
@@ -257,27 +259,26 @@ func TestNothingOutlivesSIGKILL(t *testing.T) {
 	})
 }
 
-func TestParseTarget(t *testing.T) {
-	for connection, want := range map[string]string{
+func TestDestinations(t *testing.T) {
+	for destination, want := range map[string]string{
 		"host":                      "--|host",
-		` -i "my key"  me@host `:    "-i|my key|--|me@host",
-		"-i ~/key host":             "-i|~/key|--|host",
 		"ssh://me@corp@host:2222/":  "-p|2222|--|me@corp@host",
 		"ssh://[::1]:22":            "-p|22|--|::1",
 		"me@::1":                    "--|me@::1",
 		"-oProxyCommand=x":          "begins with '-'",
 		"ssh://me@-oProxyCommand=x": "begins with '-'",
-		"'a;b'":                     "not of the form",
+		"a;b":                       "not of the form",
 		"me@":                       "not of the form",
+		"":                          "not of the form",
 		"host:ssh":                  "from 1 to 65535",
-		"'host":                     "cannot be split",
-		"-i $(touch made) host":     "cannot be split",
-		"":                          "empty",
 	} {
-		target, err := ParseTarget(connection)
-		address, _ := target.address()
-		if got := strings.Join(slices.Concat(target.Options, address), "|"); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %q, %v; want %q", connection, got, err, want)
+		address, err := Target{Destination: destination}.address()
+		got := strings.Join(address, "|")
+		if err != nil && strings.Contains(err.Error(), want) {
+			continue
+		}
+		if got != want {
+			t.Errorf("%q: got %q, %v; want %q", destination, got, err, want)
 		}
 	}
 }

@@ -22,8 +22,8 @@ rm -rf -- "$0"`
 // maxTempDir leaves room, in a socket's 104 bytes, for our names and ssh's suffix.
 const maxTempDir = 56
 
-// guard starts the local ssh processes, and sees to it that they and their
-// socket directory go when we do. It keeps a shell reading a pipe that only we
+// guard starts the local ssh processes, and removes them and their socket
+// directory when we exit. It keeps a shell reading a pipe that only we
 // hold, because that works on every system, and even after SIGKILL.
 type guard struct {
 	dir   string
@@ -56,14 +56,14 @@ func (g *guard) close() {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
 	clear(g.groups)
-	g.announce()
+	g.sendGroups()
 	g.groups = nil
 	_ = g.shell.Stdin.Close()
 	_ = g.shell.Wait()
 }
 
-// announce sends the shell the current list.
-func (g *guard) announce() {
+// sendGroups sends the shell the current list.
+func (g *guard) sendGroups() {
 	var line strings.Builder
 	for group := range g.groups {
 		fmt.Fprint(&line, group, " ")
@@ -102,7 +102,7 @@ func (g *guard) start(c spawn.Command) (spawn.Process, error) {
 		return nil, err
 	}
 	g.groups[proc.Pid] = true
-	g.announce()
+	g.sendGroups()
 	return guarded{g, proc}, nil
 }
 
@@ -124,7 +124,7 @@ func (p guarded) Wait() error {
 	p.guard.mu.Lock()
 	if p.guard.groups != nil {
 		delete(p.guard.groups, p.proc.Pid)
-		p.guard.announce()
+		p.guard.sendGroups()
 	}
 	p.guard.mu.Unlock()
 	if err != nil || state.Success() {

@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// loginLimit bounds what ConnectTimeout does not: authentication, and a
+	// loginTimeout bounds what ConnectTimeout does not: authentication, and a
 	// proxy that hangs. It leaves time to touch a hardware key.
-	loginLimit = 30 * time.Second
-	// answerLimit is how long a connection is given to answer, or else to exit.
-	answerLimit = 10 * time.Second
-	// proxyLinger is how long a proxy that outlives ssh may still have its say.
+	loginTimeout = 30 * time.Second
+	// answerTimeout is how long a connection is given to answer, or else to exit.
+	answerTimeout = 10 * time.Second
+	// proxyLinger is how long a proxy that outlives ssh may still write to its stderr.
 	proxyLinger = 125 * time.Millisecond
 	maxReason   = 1024
 )
@@ -52,9 +52,9 @@ func startMaster(g *guard, destination, socket string, argv []string) (*master, 
 	}
 
 	m := &master{guard: g, socket: socket, ready: make(chan struct{}), done: make(chan struct{})}
-	said := make(chan string, 1)
+	stderrTail := make(chan string, 1)
 	var timedOut atomic.Bool
-	go func() { said <- lastWords(stderr) }()
+	go func() { stderrTail <- readTail(stderr) }()
 	go func() {
 		if !m.watchSocket() {
 			timedOut.Store(true)
@@ -66,9 +66,9 @@ func startMaster(g *guard, destination, socket string, argv []string) (*master, 
 		defer stderr.Close()
 		exit := child.Wait()
 		stderr.ProcessEnded()
-		reason := cmp.Or(<-said, fmt.Sprintf("ssh ended (%v)", cmp.Or(exit, io.EOF)))
+		reason := cmp.Or(<-stderrTail, fmt.Sprintf("ssh ended (%v)", cmp.Or(exit, io.EOF)))
 		if timedOut.Load() {
-			reason = fmt.Sprintf("not logged in after %v: %s", loginLimit, reason)
+			reason = fmt.Sprintf("not logged in after %v: %s", loginTimeout, reason)
 		}
 		m.err = &ConnectError{Destination: destination, Reason: reason}
 	}()
@@ -78,7 +78,7 @@ func startMaster(g *guard, destination, socket string, argv []string) (*master, 
 // watchSocket closes ready when the socket appears, which ssh makes once it
 // has logged in. It reports false if the time for that runs out.
 func (m *master) watchSocket() bool {
-	for began := time.Now(); time.Since(began) < loginLimit; time.Sleep(2*time.Millisecond + time.Since(began)/50) {
+	for began := time.Now(); time.Since(began) < loginTimeout; time.Sleep(2*time.Millisecond + time.Since(began)/50) {
 		if m.ended() {
 			return true
 		}
@@ -111,11 +111,11 @@ func (m *master) ended() bool {
 }
 
 // failure returns why the connection has ended, or nil if it lives. One that is
-// on its way out has cut off its processes first, and greets no new client.
+// ending closes its sessions before it exits, but accepts no new client.
 func (m *master) failure() error {
-	ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
 	defer cancel()
-	if m.greets(ctx) {
+	if m.acceptsClients(ctx) {
 		return nil
 	}
 	select {
@@ -126,7 +126,7 @@ func (m *master) failure() error {
 	}
 }
 
-func (m *master) greets(ctx context.Context) bool {
+func (m *master) acceptsClients(ctx context.Context) bool {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", m.socket)
 	if err != nil {
 		return false
@@ -137,8 +137,8 @@ func (m *master) greets(ctx context.Context) bool {
 	return err == nil
 }
 
-// lastWords reads r to its end, and returns the end of what it said.
-func lastWords(r io.Reader) string {
+// readTail reads r to its end, and returns the last of it as one line.
+func readTail(r io.Reader) string {
 	var tail []byte
 	buf := make([]byte, maxReason)
 	for {

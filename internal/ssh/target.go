@@ -1,14 +1,11 @@
 package ssh
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"mvdan.cc/sh/v3/shell"
 )
 
 // Target is a host and the way to reach it.
@@ -19,22 +16,6 @@ type Target struct {
 	// Options are arguments for ssh. They can run programs, so they must come
 	// from the operator and never from a call.
 	Options []string
-}
-
-// ParseTarget reads a connection string, such as "-p 2222 me@host": words as a
-// shell splits them, with the destination last. Variables expand to nothing.
-func ParseTarget(connection string) (Target, error) {
-	words, err := shell.Fields(connection, func(string) string { return "" })
-	if err != nil {
-		return Target{}, fmt.Errorf("the ssh connection string cannot be split into words: %w", err)
-	}
-	if len(words) == 0 {
-		return Target{}, errors.New("the ssh connection string is empty; it takes [options] [user@]host")
-	}
-	last := len(words) - 1
-	t := Target{Destination: words[last], Options: words[:last]}
-	_, err = t.address()
-	return t, err
 }
 
 // address returns the arguments that name the destination to ssh.

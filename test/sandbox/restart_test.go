@@ -8,8 +8,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
@@ -65,6 +68,29 @@ func TestAReplacedDirectoryRestartsAnIdleSandbox(t *testing.T) {
 			e2e.Equal(t, "later notes", notesOf(run(t, s, "", "true")), "")
 			e2e.Contains(t, s.OK("wait", reading).Text, "cancelled")
 		})
+	}
+}
+
+func TestCallsAtOnceShareOneRestart(t *testing.T) {
+	env := newEnv(t)
+	servers := []*e2e.Server{env.Start(), env.Start()}
+	servers[0].OK("create", args{"kind": "sandbox", "name": "named"})
+	run(t, servers[1], "named", "true")
+	replace(t, env, env.Workspace)
+	var calls sync.WaitGroup
+	results := make([]e2e.Result, 6)
+	for i := range results {
+		call := &mcp.CallToolParams{Name: "run", Arguments: args{"server": "named", "command": "echo x >>/tmp/calls"}}
+		calls.Go(func() {
+			var err error
+			if results[i], err = servers[i%2].Do(e2e.Context(t), call); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	calls.Wait()
+	if got := run(t, servers[0], "named", "ls; wc -l </tmp/calls").Output; got != "new\n6" {
+		t.Errorf("got %q after %+v", got, results)
 	}
 }
 
@@ -144,7 +170,7 @@ func TestAResultSaysHowTheSandboxMadeACommandFail(t *testing.T) {
 	write := "touch " + env.Home + "/canary"
 	r := run(t, s, "", write)
 	e2e.Contains(t, notesOf(r), "The sandbox cannot write")
-	e2e.Equal(t, "wait's notes", e2e.Call[result](s, "wait", args{"command_id": r.CommandID}).Notes, r.Notes)
+	e2e.Equal(t, "a new server's notes", e2e.Call[result](env.Start(), "wait", args{"command_id": r.CommandID}).Notes, r.Notes)
 	e2e.Equal(t, "after much output", run(t, s, "", "seq 50000; "+write).Notes, r.Notes)
 	e2e.Equal(t, "notes of false", notesOf(run(t, s, "", "false")), "")
 	e2e.Contains(t, env.Run("exec", "sh", "-c", write).Stderr, notesOf(r))

@@ -64,6 +64,8 @@ type Command struct {
 	Reason string `json:"reason,omitzero"`
 	// Notes are things that whoever reads the result should know.
 	Notes []string `json:"notes,omitzero"`
+	// Explanation says how the place where the command ran made it fail. It is set only at the end.
+	Explanation []string `json:"explanation,omitzero"`
 	// Incomplete says that part of the output was never stored, or has been deleted. A note says why.
 	Incomplete bool `json:"incomplete,omitzero"`
 	// Limit names the sandbox limit that the command hit.
