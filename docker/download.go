@@ -126,7 +126,8 @@ func (l *layerDownload) Read(p []byte) (n int, err error) {
 	case l.offset < l.saved:
 		n, err = l.file.ReadAt(p[:min(int64(len(p)), l.saved-l.offset)], l.offset)
 	case len(p) > 0:
-		if n, err = l.receive(p); err == nil {
+		n, err = l.receive(p)
+		if err == nil {
 			n, err = l.file.Write(p[:n])
 			l.saved += int64(n)
 		}

@@ -66,10 +66,12 @@ func (c contents) addHostSystem(ctx context.Context, binary string) error {
 
 // findProgram fails for a script, whose dependencies are unknown.
 func findProgram(ctx context.Context, name string) (file string, deps elfdeps.Deps, err error) {
-	if file, err = exec.LookPath(name); err != nil {
+	file, err = exec.LookPath(name)
+	if err != nil {
 		return "", deps, err
 	}
-	if file, err = filepath.EvalSymlinks(file); err != nil {
+	file, err = filepath.EvalSymlinks(file)
+	if err != nil {
 		return "", deps, err
 	}
 	deps, err = elfdeps.Of(ctx, file)

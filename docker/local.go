@@ -12,12 +12,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
 const (
@@ -61,15 +62,7 @@ func openLocal(location string, platform v1.Platform) (v1.Image, v1.Hash, error)
 
 // openRegular does not block on a FIFO: the image may be where a sandbox can write.
 func openRegular(name string) (*os.File, error) {
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return nil, errors.Join(fmt.Errorf("%s is not a regular file", name), err, file.Close())
-	}
-	return file, nil
+	return paths.OpenRegular(os.OpenFile, name, os.O_RDONLY)
 }
 
 type readCloser struct {
@@ -145,7 +138,8 @@ func (l layout) image(document []byte, platform v1.Platform) (v1.Image, v1.Hash,
 		if err != nil {
 			return nil, v1.Hash{}, err
 		}
-		if document, err = l.readBlob(chosen.Digest); err != nil {
+		document, err = l.readBlob(chosen.Digest)
+		if err != nil {
 			return nil, v1.Hash{}, err
 		}
 		if chosen.MediaType.IsIndex() {
@@ -155,7 +149,8 @@ func (l layout) image(document []byte, platform v1.Platform) (v1.Image, v1.Hash,
 		if err := json.Unmarshal(document, &core.manifest); err != nil {
 			return nil, v1.Hash{}, fmt.Errorf("read its manifest: %w", err)
 		}
-		if core.config, err = l.readBlob(core.manifest.Config.Digest); err != nil {
+		core.config, err = l.readBlob(core.manifest.Config.Digest)
+		if err != nil {
 			return nil, v1.Hash{}, err
 		}
 		img, err := partial.CompressedToImage(core)

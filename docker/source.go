@@ -62,10 +62,12 @@ func (s source) open(ctx context.Context, arch string) (*image, error) {
 	if err != nil {
 		return nil, err
 	}
-	if img.id, err = img.ConfigName(); err != nil {
+	img.id, err = img.ConfigName()
+	if err != nil {
 		return nil, err
 	}
-	if img.config, err = img.ConfigFile(); err != nil {
+	img.config, err = img.ConfigFile()
+	if err != nil {
 		return nil, fmt.Errorf("read its configuration: %w", err)
 	}
 	actual := img.config.Platform()

@@ -90,7 +90,8 @@ func runTests(ctx context.Context, command string) (int, error) {
 
 // isUnderWay is false at a prompt, which nobody here will answer.
 func (r result) isUnderWay() bool {
-	return r.Status == "queued" || r.Status == "running" || r.Status == "waiting_for_input" && !r.Certain
+	maybeBusy := r.Status == "waiting_for_input" && !r.Certain
+	return r.Status == "queued" || r.Status == "running" || maybeBusy
 }
 
 func call(ctx context.Context, session *mcp.ClientSession, tool string, arguments args) (r result, err error) {

@@ -7,7 +7,7 @@ import (
 )
 
 // The image leaves both files writable by all, which is the only way for a
-// container started with --user to name itself. That grants nothing to the
+// container started with --user to add its account. That grants nothing to the
 // server's descendants, which no_new_privs keeps from using su.
 const (
 	passwdFile = "/etc/passwd"
@@ -17,9 +17,9 @@ const (
 type identity struct{ uid, gid int }
 
 // ensureAccount names the user and its group, and returns the user's home,
-// which is usable even beside an error.
+// which is valid even with an error.
 func ensureAccount(user identity) (home string, err error) {
-	// A nameless group only makes "id" grumble.
+	// A group with no name only makes "id" print a warning.
 	_, _ = extend(groupFile, func(text string) string { return WithGroup(text, user.gid) })
 	passwd, err := extend(passwdFile, func(text string) string { return WithUser(text, user.uid, user.gid) })
 	const homeField = 5

@@ -3,7 +3,7 @@
 // user a name, a home and a state directory.
 //
 // The constants here are the image's layout. The Dockerfile and package docker
-// both build it, and one suite of tests holds them to it.
+// both build it, and test/docker checks that they agree.
 package appliance
 
 import (
@@ -58,7 +58,8 @@ func InImage() bool { return inImage() }
 func RealTmux(chosen string) string {
 	if chosen != "" {
 		return chosen
-	} else if InImage() {
+	}
+	if InImage() {
 		return TmuxPath
 	}
 	return "tmux"

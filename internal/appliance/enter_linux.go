@@ -11,8 +11,8 @@ import (
 // without privileges, so that it can never do so in a loop.
 const droppedVariable = "_TMUX_MCP_DROPPED"
 
-// Enter makes the process what the image promises, and does nothing outside the
-// image. Call it before reading settings or starting anything, but after the
+// Enter drops root and starts an init inside the image, and does nothing outside
+// it. Call it before reading settings or starting anything, but after the
 // sandbox's own re-execution hook: a sandbox has a pid 1 too.
 //
 // Started as root, the program starts again as the server's user. As pid 1 it
@@ -25,17 +25,17 @@ func Enter() error {
 	_, dropped := os.LookupEnv(droppedVariable)
 	_ = os.Unsetenv(droppedVariable)
 	if os.Geteuid() == 0 && !dropped {
-		if err := leaveRoot(); err != nil {
+		if err := dropRoot(); err != nil {
 			return err
 		}
 	}
 	user := identity{os.Geteuid(), os.Getegid()}
-	home, nameless := ensureAccount(user)
+	home, accountErr := ensureAccount(user)
 	if os.Getpid() == 1 {
-		if nameless != nil {
+		if accountErr != nil {
 			// Only ssh and the like need a name, so this is not worth a failed start.
 			fmt.Fprintf(os.Stderr, "tmux-mcp: uid %d has no name (%v), so ssh will run only in a namespaces sandbox; "+
-				"to give it one, run as uid %d or mount an /etc/passwd that lists it\n", user.uid, nameless, DefaultUID)
+				"to give it one, run as uid %d or mount an /etc/passwd that lists it\n", user.uid, accountErr, DefaultUID)
 		}
 		code, err := runInit()
 		if err != nil {
@@ -43,11 +43,11 @@ func Enter() error {
 		}
 		os.Exit(code)
 	}
-	return settle(user, home)
+	return setHomeAndState(user, home)
 }
 
-// settle gives the user a home and a state directory.
-func settle(user identity, home string) error {
+// setHomeAndState gives the user a home and a state directory.
+func setHomeAndState(user identity, home string) error {
 	// The runtime chose HOME for the uid that it started, or "/" for an unknown one.
 	if current := os.Getenv("HOME"); current == "" || current == "/" || current == "/root" {
 		if err := os.Setenv("HOME", home); err != nil {

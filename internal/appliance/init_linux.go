@@ -17,7 +17,7 @@ import (
 // The server cannot do this itself: waiting for any child would steal the exit
 // codes of its own.
 func runInit() (int, error) {
-	// Each has its own channel, so that a storm of exits cannot crowd out a SIGTERM.
+	// Each has its own channel, so that many SIGCHLDs cannot make a SIGTERM be dropped.
 	exits, forwarded := make(chan os.Signal, 1), make(chan os.Signal, 16)
 	signal.Notify(exits, unix.SIGCHLD)
 	signal.Notify(forwarded, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT,

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/term"
 )
 
-// leaveRoot executes the program again as the server's user, without root's
-// capabilities. It returns nil only if there was nothing to give up.
-func leaveRoot() error {
+// dropRoot executes the program again as the server's user, without root's
+// capabilities. It returns nil only if there was nothing to drop.
+func dropRoot() error {
 	user := serverIdentity()
-	// Capabilities belong to a thread, and the one that calls execve hands its own on.
+	// Capabilities belong to a thread, and the one that calls execve passes its own on.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	held, err := permitted()
@@ -48,7 +48,7 @@ func serverIdentity() identity {
 		_, _ = fmt.Sscanf(line, "Uid: %d", &first.uid)
 		_, _ = fmt.Sscanf(line, "Gid: %d", &first.gid)
 	}
-	// In a Kubernetes pod that shares its pids, the first is the pod's placeholder.
+	// In a Kubernetes pod that shares its pids, pid 1 is the pause container.
 	if first.uid != 0 && !strings.HasPrefix(string(status), "Name:\tpause\n") {
 		return first
 	}
@@ -84,8 +84,8 @@ func permitted() (capabilities, error) {
 	return capabilities(sets[1].Permitted)<<32 | capabilities(sets[0].Permitted), nil
 }
 
-// prepareFor does what only root can. Each step is a convenience that a
-// read-only root or a missing capability may refuse.
+// prepareFor adds the account, and gives the user its home and the standard streams.
+// Errors are ignored: a read-only root or a missing capability may refuse any step.
 func prepareFor(user identity) {
 	home, _ := ensureAccount(user)
 	_ = os.Chmod(passwdFile, 0o644)
@@ -99,13 +99,14 @@ func prepareFor(user identity) {
 	// Opening /dev/stdout or the terminal by name checks the owner.
 	for fd := range 3 {
 		var stat unix.Stat_t
-		if unix.Fstat(fd, &stat) == nil && (stat.Mode&unix.S_IFMT == unix.S_IFIFO || term.IsTerminal(fd)) {
+		isPipe := unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFIFO
+		if isPipe || term.IsTerminal(fd) {
 			_ = unix.Fchown(fd, user.uid, -1)
 		}
 	}
 }
 
-// become leaves the calling thread as user, with keep and no way to gain more.
+// become switches the calling thread to user, with only the capabilities in keep, and sets no_new_privs.
 func become(user identity, keep capabilities) error {
 	for capability := range uintptr(64) {
 		if keep&(1<<capability) == 0 {
@@ -150,7 +151,8 @@ func withoutRootGroups(groups []int, database string) []int {
 	var kept []int
 	for _, gid := range groups {
 		fields := findEntry(database, gid)
-		if gid != 0 && (len(fields) <= membersField || !strings.Contains(","+fields[membersField]+",", ",root,")) {
+		listsRoot := len(fields) > membersField && strings.Contains(","+fields[membersField]+",", ",root,")
+		if gid != 0 && !listsRoot {
 			kept = append(kept, gid)
 		}
 	}

@@ -90,7 +90,7 @@ func Prepare(opts Options) error {
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err == nil && time.Since(info.ModTime()) > checkpointTTL {
-			_ = os.Remove(filepath.Join(opts.checkpointDir(), entry.Name())) // another process may have
+			_ = os.Remove(filepath.Join(opts.checkpointDir(), entry.Name())) // another process may have removed it
 		}
 	}
 	return err

@@ -93,7 +93,8 @@ func (w *writer) resume() error {
 	if err != nil || !info.Mode().IsRegular() || info.Size() < w.saved.Length {
 		return nil
 	}
-	if w.file, err = os.OpenFile(w.saved.Path, os.O_WRONLY, 0); err != nil {
+	w.file, err = os.OpenFile(w.saved.Path, os.O_WRONLY, 0)
+	if err != nil {
 		return err
 	}
 	tryLock(w.file)

@@ -193,7 +193,9 @@ func TestFollow(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add("2026-03-04T12:00:05+0700\tOK\tc1\t%0\t0\t0.23s\t-\tls\r\n")
 	f.Fuzz(func(t *testing.T, line string) {
-		if e, err := Parse(line); err == nil && (strings.Count(e.String(), "\t") != 7 || strings.ContainsAny(e.String(), "\n\x1b")) {
+		e, err := Parse(line)
+		unsafe := strings.Count(e.String(), "\t") != 7 || strings.ContainsAny(e.String(), "\n\x1b")
+		if err == nil && unsafe {
 			t.Errorf("shown as %q", e)
 		}
 	})

@@ -18,29 +18,29 @@ const maxBuffered = 1 << 20
 type Reader struct {
 	pipe  *os.File
 	ended chan struct{}
-	// patience is how much longer it may wait once the process has ended. The
-	// time that its own caller takes does not count.
-	patience, limit time.Duration
-	// late counts the bytes read since the process ended.
-	late int
-	// rest is what is left to read once patience has run out.
+	// waitLeft is how much of limit remains once the process has ended. Only
+	// time spent blocked in Read counts.
+	waitLeft, limit time.Duration
+	// bytesAfterEnd counts the bytes read since the process ended.
+	bytesAfterEnd int
+	// rest is what is left to read once it has stopped waiting.
 	rest io.Reader
 }
 
 // New returns a reader that waits for at most limit, in all, after [Reader.ProcessEnded].
 func New(pipe *os.File, limit time.Duration) *Reader {
-	return &Reader{pipe: pipe, ended: make(chan struct{}), patience: limit, limit: limit}
+	return &Reader{pipe: pipe, ended: make(chan struct{}), waitLeft: limit, limit: limit}
 }
 
-// ProcessEnded starts the clock. Call it once, from any goroutine.
+// ProcessEnded starts the time limit. Call it once, from any goroutine.
 func (r *Reader) ProcessEnded() {
 	_ = r.pipe.SetReadDeadline(time.Now().Add(r.limit))
 	close(r.ended)
 }
 
 func (r *Reader) Read(b []byte) (n int, err error) {
-	if r.rest == nil && r.late > maxBuffered {
-		r.stopWaiting() // whoever keeps the pipe full would never try our patience
+	if r.rest == nil && r.bytesAfterEnd > maxBuffered {
+		r.stopWaiting() // a child that keeps the pipe full would never make Read block
 	}
 	if r.rest != nil {
 		return r.rest.Read(b)
@@ -48,15 +48,15 @@ func (r *Reader) Read(b []byte) (n int, err error) {
 	select {
 	case <-r.ended:
 		start := time.Now()
-		_ = r.pipe.SetReadDeadline(start.Add(r.patience))
-		defer func() { r.patience, r.late = r.patience-time.Since(start), r.late+n }()
+		_ = r.pipe.SetReadDeadline(start.Add(r.waitLeft))
+		defer func() { r.waitLeft, r.bytesAfterEnd = r.waitLeft-time.Since(start), r.bytesAfterEnd+n }()
 	default:
 	}
 	n, err = r.pipe.Read(b)
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}
-	// A read past its deadline fails without looking, as when we were descheduled.
+	// A read past its deadline fails even if data is waiting, as after this thread was descheduled.
 	r.stopWaiting()
 	return r.rest.Read(b)
 }

@@ -109,7 +109,9 @@ func pin(latest, name string) (string, error) {
 // will not reuse a cached result after the program has changed.
 func dependOnSources(root string) error {
 	return filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() && path != root && (strings.HasPrefix(d.Name(), ".") || d.Name() == "node_modules") {
+		name := filepath.Base(path)
+		holdsNoSource := strings.HasPrefix(name, ".") || name == "node_modules"
+		if err == nil && d.IsDir() && path != root && holdsNoSource {
 			return fs.SkipDir
 		}
 		return nil // a directory that cannot be read holds no source

@@ -94,8 +94,7 @@ func Dial(t testing.TB, transport mcp.Transport, options ...Option) *Client {
 	return c
 }
 
-// hangLimit bounds a call or a process, which may have seconds of real work to
-// do on a machine that has little time for it.
+// hangLimit bounds a call or a process. It is long, since the machine may be overloaded.
 const hangLimit = 4 * testenv.Patience
 
 // Context returns a context that ends with the test, or when something hangs.
@@ -208,7 +207,8 @@ func (c *Client) outputSchemas() (map[string]*jsonschema.Resolved, error) {
 			continue
 		}
 		var schema jsonschema.Schema
-		if err = convert(tool.OutputSchema, &schema); err == nil {
+		err = convert(tool.OutputSchema, &schema)
+		if err == nil {
 			schemas[tool.Name], err = schema.Resolve(nil)
 		}
 		if err != nil {

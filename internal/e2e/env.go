@@ -17,7 +17,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
-// An Env is a small machine of a test's own.
+// An Env is one test's home, state directory, workspace and environment variables.
 type Env struct {
 	Dir       string // holds the others, and is a place for canaries and sockets
 	Home      string
@@ -141,7 +141,7 @@ func (e *Env) program(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Env = e.Workspace, slices.Clone(e.Vars)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: e.user}
-	cmd.WaitDelay = testenv.Patience // a tmux server holds its client's output until it gets round to closing it
+	cmd.WaitDelay = testenv.Patience // a tmux server holds its client's output for a moment after the client exits
 	return cmd
 }
 
@@ -180,7 +180,7 @@ func (e *Env) RunCommand(cmd *exec.Cmd) Outcome {
 func (e *Env) stopEverything() {
 	if sandboxes, _ := os.ReadDir(filepath.Join(e.State, "sandboxes")); len(sandboxes) > 0 {
 		stop := e.Command(Flags("stop", "--all", "--force"))
-		stop.Dir = e.Dir // the test may have removed the workspace, or spoilt a setting
+		stop.Dir = e.Dir // the test may have removed the workspace, or made a setting invalid
 		stop.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + e.Home, "TMUX_MCP_STATE_DIR=" + e.State}
 		if out := e.RunCommand(stop); out.Code != 0 {
 			e.t.Errorf("stopping the sandboxes: exit %d: %s", out.Code, out.Stderr)

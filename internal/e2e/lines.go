@@ -80,7 +80,7 @@ func (l *Lines) Next() Message {
 	return m
 }
 
-// Request sends a request and returns its response, passing over notifications.
+// Request sends a request and returns its response, skipping notifications.
 func (l *Lines) Request(method string, params any) Message {
 	l.t.Helper()
 	l.id++
@@ -96,7 +96,7 @@ func (l *Lines) Request(method string, params any) Message {
 	}
 }
 
-// Initialize shakes hands, and returns the server's answer.
+// Initialize performs the handshake, and returns the server's answer.
 func (l *Lines) Initialize() Message {
 	l.t.Helper()
 	m := l.Request("initialize", Args{"protocolVersion": Legacy, "capabilities": Args{}, "clientInfo": Args{"name": "e2e", "version": "1"}})

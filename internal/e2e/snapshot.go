@@ -16,7 +16,8 @@ import (
 func Snapshot(t testing.TB, path, got string) {
 	t.Helper()
 	want, err := os.ReadFile(path)
-	if os.Getenv("UPDATE_SNAPSHOTS") == "1" || errors.Is(err, fs.ErrNotExist) && os.Getenv("CI") != "true" {
+	mayCreate := errors.Is(err, fs.ErrNotExist) && os.Getenv("CI") != "true"
+	if os.Getenv("UPDATE_SNAPSHOTS") == "1" || mayCreate {
 		want = []byte(got)
 		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, want, 0o644))
 	}

@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-// CallsEveryTool has take make each tour, in parallel, and return the client that
-// it used. Each offered tool must have succeeded in one of them.
+// CallsEveryTool runs each tour, a scenario of calls, as a parallel subtest. take runs
+// one and returns its client. Each offered tool must have succeeded in some tour.
 func CallsEveryTool[Tour any](t *testing.T, offered []string, tours map[string]Tour, take func(*testing.T, Tour) Caller) {
 	var mu sync.Mutex
 	uncalled, untaken := slices.Clone(offered), len(tours)

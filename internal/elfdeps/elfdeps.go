@@ -42,7 +42,8 @@ func Of(ctx context.Context, path string) (Deps, error) {
 	if err != nil {
 		return Deps{}, err
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return Deps{}, err
 	}
 	loader, err := interpreter(path)

@@ -178,7 +178,12 @@ func FuzzArguments(f *testing.F) {
 	f.Add(`"{"`)
 	f.Fuzz(func(t *testing.T, raw string) {
 		got, _, err := decodeEverything(t, raw, ArgumentRules{})
-		if err == nil && (got.Lines < 1 || len(got.Keys) > 3 || got.Format != "text" && got.Format != "ansi") {
+		if err != nil {
+			return
+		}
+		knownFormat := got.Format == "text" || got.Format == "ansi"
+		valid := got.Lines >= 1 && len(got.Keys) <= 3 && knownFormat
+		if !valid {
 			t.Errorf("%s broke a constraint: %+v", raw, got)
 		}
 	})

@@ -73,7 +73,8 @@ func TestDeniedToolIsNeitherListedNorCallable(t *testing.T) {
 	everywhere(t, func(t *testing.T, f *fixture, connect func() *e2e.Client) {
 		f.dialect.Tools[5].Hints, f.dialect.Tools[5].Policy = mcpserver.ReadOnly, policy.Tool{Groups: policy.List}
 		var err error
-		if f.options.Policy, err = policy.New(policy.Rules{ReadOnly: true}, f.dialect.PolicyTools()); err != nil {
+		f.options.Policy, err = policy.New(policy.Rules{ReadOnly: true}, f.dialect.PolicyTools())
+		if err != nil {
 			t.Fatal(err)
 		}
 		c := connect()
@@ -232,7 +233,8 @@ func TestSubscriptions(t *testing.T) {
 
 		bystander.OK("echo", e2e.Args{"text": "x"})
 		seen := bystander.Seen()
-		if len(seen.Updated) > 0 || strings.HasSuffix(t.Name(), e2e.Legacy) && seen.ListChanged > 0 {
+		unaskedListChange := strings.HasSuffix(t.Name(), e2e.Legacy) && seen.ListChanged > 0
+		if len(seen.Updated) > 0 || unaskedListChange {
 			t.Errorf("a client that asked for nothing got %+v", seen)
 		}
 	})

@@ -263,7 +263,8 @@ func TestSocketFile(t *testing.T) {
 
 	l.(*net.UnixListener).SetUnlinkOnClose(false) // as SIGKILL leaves it
 	l.Close()
-	if l, err = address.Listen(t.Context()); err != nil {
+	l, err = address.Listen(t.Context())
+	if err != nil {
 		t.Fatalf("over a stale socket: %v", err)
 	}
 	l.Close()
@@ -314,7 +315,9 @@ func TestParseAddress(t *testing.T) {
 		"unix:///" + strings.Repeat("x", 200): "shorter",
 	} {
 		a, err := mcpserver.ParseAddress(" " + text + "\r\n")
-		if err == nil && a.String() != want || err != nil && !strings.Contains(err.Error(), want) {
+		wrongAddress := err == nil && a.String() != want
+		wrongError := err != nil && !strings.Contains(err.Error(), want)
+		if wrongAddress || wrongError {
 			t.Errorf("%q = %v, %v; want %s", text, a, err, want)
 		}
 	}

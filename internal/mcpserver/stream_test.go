@@ -97,7 +97,8 @@ func TestWaitsDoNotKeepTheServerAlive(t *testing.T) {
 	t.Parallel()
 	for _, how := range []string{"closed input", "signal", "signal after closed input"} {
 		f := newFixture()
-		if f.options.Grace = time.Hour; how == "closed input" {
+		f.options.Grace = time.Hour
+		if how == "closed input" {
 			f.options.Grace = time.Millisecond
 		}
 		r, w, server := f.pipes(t)

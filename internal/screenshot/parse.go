@@ -15,14 +15,14 @@ type cell struct {
 
 const (
 	tabStop = 8
-	// maxCellText bounds the marks that pile up on one character.
+	// maxCellText bounds the marks that combine with one character.
 	maxCellText = 32
 )
 
 // lineDrawing is what the letters from "_" to "~" mean between shift-out and shift-in.
 var lineDrawing = []rune(" ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·")
 
-// parse lays a capture out. Styles carry on from row to row, as tmux writes them.
+// parse splits a capture into cells. Styles carry on from row to row, as tmux writes them.
 func parse(text string, width, height int) [][]cell {
 	rows := make([][]cell, height)
 	for y := range rows {

@@ -64,23 +64,23 @@ func PNG(s Screen) ([]byte, error) {
 }
 
 func paint(picture *image.RGBA, at image.Point, c cell, caret bool, shapes *shapes) {
-	ink, paper := c.colors()
+	fg, bg := c.colors()
 	if caret {
-		ink, paper = defaultPaper, caretColor
+		fg, bg = defaultBackground, caretColor
 	}
 	box := image.Rect(0, 0, max(c.width, 1)*cellWidth, cellHeight).Add(at)
-	fill(picture, box, paper)
+	fill(picture, box, bg)
 	if c.has(hidden) {
 		return
 	}
 	for i, r := range c.text {
 		if mask := shapes.of(shapeKey{r, c.attributes & (bold | italic), c.width, i > 0}); mask != nil {
-			draw.DrawMask(picture, box, image.NewUniform(ink), image.Point{}, mask, image.Point{}, draw.Over)
+			draw.DrawMask(picture, box, image.NewUniform(fg), image.Point{}, mask, image.Point{}, draw.Over)
 		}
 	}
 	for line, y := range map[attribute]int{underline: baseline + 2, strikethrough: cellHeight / 2, overline: 0} {
 		if c.has(line) {
-			fill(picture, image.Rect(box.Min.X, at.Y+y, box.Max.X, at.Y+y+1), ink)
+			fill(picture, image.Rect(box.Min.X, at.Y+y, box.Max.X, at.Y+y+1), fg)
 		}
 	}
 }

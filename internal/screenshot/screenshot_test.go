@@ -25,21 +25,21 @@ func render(t testing.TB, s Screen) image.Image {
 	return picture
 }
 
-func paperOf(picture image.Image, x, y int) color.Color {
+func backgroundOf(picture image.Image, x, y int) color.Color {
 	return picture.At(x*cellWidth, y*cellHeight+1)
 }
 
 func TestColours(t *testing.T) {
 	for sequence, want := range map[string]color.RGBA{
-		"": defaultPaper, "41": rgb(basic[1]), "102": rgb(basic[10]), "48;5;4": rgb(basic[4]), "48;5;196": rgb(0xff0000),
-		"48;5;244": rgb(0x808080), "48;2;1;2;3": rgb(0x010203), "48:2::1:2:3": rgb(0x010203), "7": defaultInk, "38;2;9;8;7;7": rgb(0x090807),
-		"41;49": defaultPaper, "41;0": defaultPaper, "7;27": defaultPaper, "58;5;41": defaultPaper, "4:7": defaultPaper,
+		"": defaultBackground, "41": rgb(basic[1]), "102": rgb(basic[10]), "48;5;4": rgb(basic[4]), "48;5;196": rgb(0xff0000),
+		"48;5;244": rgb(0x808080), "48;2;1;2;3": rgb(0x010203), "48:2::1:2:3": rgb(0x010203), "7": defaultForeground, "38;2;9;8;7;7": rgb(0x090807),
+		"41;49": defaultBackground, "41;0": defaultBackground, "7;27": defaultBackground, "58;5;41": defaultBackground, "4:7": defaultBackground,
 	} {
 		picture := render(t, Screen{Text: "\x1b[" + sequence + "m \n \x1b[m ", Width: 2, Height: 2})
-		if paperOf(picture, 0, 0) != want || paperOf(picture, 0, 1) != want {
-			t.Errorf("SGR %s gave %v and, a row later, %v; want %v", sequence, paperOf(picture, 0, 0), paperOf(picture, 0, 1), want)
+		if backgroundOf(picture, 0, 0) != want || backgroundOf(picture, 0, 1) != want {
+			t.Errorf("SGR %s gave %v and, a row later, %v; want %v", sequence, backgroundOf(picture, 0, 0), backgroundOf(picture, 0, 1), want)
 		}
-		if paperOf(picture, 1, 0) != defaultPaper || paperOf(picture, 1, 1) != defaultPaper {
+		if backgroundOf(picture, 1, 0) != defaultBackground || backgroundOf(picture, 1, 1) != defaultBackground {
 			t.Errorf("SGR %s spread", sequence)
 		}
 	}
@@ -81,9 +81,10 @@ func TestLinesAndBlocksJoin(t *testing.T) {
 	frame := image.Rect(cellWidth/2, cellHeight/2, 2*cellWidth+cellWidth/2+1, 2*cellHeight+cellHeight/2+1)
 	for y := range 3 * cellHeight {
 		for x := range 5 * cellWidth {
-			p, want := image.Pt(x, y), defaultPaper
-			if p.In(frame) && !p.In(frame.Inset(1)) || x >= 3*cellWidth {
-				want = defaultInk
+			p, want := image.Pt(x, y), defaultBackground
+			onFrame := p.In(frame) && !p.In(frame.Inset(1))
+			if onFrame || x >= 3*cellWidth {
+				want = defaultForeground
 			}
 			if picture.At(x, y) != want {
 				t.Fatalf("pixel %v is %v, want %v", p, picture.At(x, y), want)
@@ -95,13 +96,13 @@ func TestLinesAndBlocksJoin(t *testing.T) {
 func TestWideCharactersAndTheCaret(t *testing.T) {
 	s := Screen{Text: "日e\u0301🙂\x1b[41m ", Width: 7, Height: 1, CaretX: 4, CaretVisible: true}
 	picture := render(t, s)
-	for x, want := range []color.RGBA{defaultPaper, defaultPaper, defaultPaper, caretColor, caretColor, rgb(basic[1]), defaultPaper} {
-		if paperOf(picture, x, 0) != want {
-			t.Errorf("cell %d is %v, want %v", x, paperOf(picture, x, 0), want)
+	for x, want := range []color.RGBA{defaultBackground, defaultBackground, defaultBackground, caretColor, caretColor, rgb(basic[1]), defaultBackground} {
+		if backgroundOf(picture, x, 0) != want {
+			t.Errorf("cell %d is %v, want %v", x, backgroundOf(picture, x, 0), want)
 		}
 	}
 	s.CaretVisible = false
-	if paperOf(render(t, s), 4, 0) != defaultPaper {
+	if backgroundOf(render(t, s), 4, 0) != defaultBackground {
 		t.Error("a hidden caret shows")
 	}
 }
@@ -138,7 +139,7 @@ func BenchmarkPNG(b *testing.B) {
 }
 
 func TestDefaultInkShowsOnAHighlight(t *testing.T) {
-	if ink := render(t, Screen{Text: "\x1b[103m█", Width: 1, Height: 1}).At(0, 0); ink != defaultPaper {
-		t.Errorf("the ink on yellow is %v", ink)
+	if fg := render(t, Screen{Text: "\x1b[103m█", Width: 1, Height: 1}).At(0, 0); fg != defaultBackground {
+		t.Errorf("the foreground on yellow is %v", fg)
 	}
 }

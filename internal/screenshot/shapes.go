@@ -25,7 +25,8 @@ const (
 // fonts are the regular and the bold one.
 var fonts = sync.OnceValues(func() (parsed [2]*opentype.Font, err error) {
 	for i, ttf := range [][]byte{dejavusansmono.TTF, dejavusansmonobold.TTF} {
-		if parsed[i], err = opentype.Parse(ttf); err != nil {
+		parsed[i], err = opentype.Parse(ttf)
+		if err != nil {
 			return parsed, fmt.Errorf("read the font: %w", err)
 		}
 	}

@@ -20,13 +20,13 @@ const (
 )
 
 var (
-	defaultInk   = rgb(0xdcdcdc)
-	defaultPaper = rgb(0x121212)
+	defaultForeground = rgb(0xdcdcdc)
+	defaultBackground = rgb(0x121212)
 	// caretColor is in no palette, so the caret is not taken for a highlight.
 	caretColor = rgb(0xff9f1a)
 )
 
-// basic is the 16 named colours, light enough to read on the default paper.
+// basic is the 16 named colours, light enough to read on the default background.
 var basic = [16]uint32{
 	0x000000, 0xd64545, 0x2fb344, 0xcfae1f, 0x3b6fe0, 0xbf4fc7, 0x22b1bd, 0xd0d0d0,
 	0x707070, 0xff6e6e, 0x5fe873, 0xf7e85c, 0x74a2ff, 0xef7df5, 0x5ce6f0, 0xffffff,
@@ -36,25 +36,26 @@ func rgb(v uint32) color.RGBA { return color.RGBA{uint8(v >> 16), uint8(v >> 8),
 
 type style struct {
 	// A nil colour is the default.
-	ink, paper color.Color
+	fg, bg     color.Color
 	attributes attribute
 }
 
 func (s style) has(a attribute) bool { return s.attributes&a != 0 }
 
-func (s style) colors() (ink, paper color.RGBA) {
-	ink, paper = resolve(s.ink, defaultInk), resolve(s.paper, defaultPaper)
-	if light := color.GrayModel.Convert(paper).(color.Gray).Y > 0xa0; light && s.ink == nil {
-		ink = defaultPaper // the program took the terminal for a light one
+func (s style) colors() (fg, bg color.RGBA) {
+	fg, bg = resolve(s.fg, defaultForeground), resolve(s.bg, defaultBackground)
+	light := color.GrayModel.Convert(bg).(color.Gray).Y > 0xa0
+	if light && s.fg == nil {
+		fg = defaultBackground // the program assumed a light theme
 	}
 	if s.has(reverse) {
-		ink, paper = paper, ink
+		fg, bg = bg, fg
 	}
 	if s.has(faint) {
 		mix := func(a, b uint8) uint8 { return uint8((3*int(a) + 2*int(b)) / 5) }
-		ink = color.RGBA{mix(ink.R, paper.R), mix(ink.G, paper.G), mix(ink.B, paper.B), 0xff}
+		fg = color.RGBA{mix(fg.R, bg.R), mix(fg.G, bg.G), mix(fg.B, bg.B), 0xff}
 	}
-	return ink, paper
+	return fg, bg
 }
 
 func resolve(c color.Color, unset color.RGBA) color.RGBA {
@@ -87,11 +88,11 @@ func (s *style) apply(params ansi.Params) {
 		case code == 0:
 			*s = style{}
 		case code == 38:
-			used = max(ansi.ReadStyleColor(params, &s.ink), used)
+			used = max(ansi.ReadStyleColor(params, &s.fg), used)
 		case code == 48:
-			used = max(ansi.ReadStyleColor(params, &s.paper), used)
+			used = max(ansi.ReadStyleColor(params, &s.bg), used)
 		case code == 58:
-			used = max(ansi.ReadStyleColor(params, new(color.Color)), used) // underlines take the ink's colour
+			used = max(ansi.ReadStyleColor(params, new(color.Color)), used) // underlines take the foreground colour
 		case code == 5 && used > 1:
 			s.attributes |= overline // tmux writes 53 as 5:3
 		default:
@@ -104,17 +105,17 @@ func (s *style) apply(params ansi.Params) {
 func (s *style) set(code int) {
 	switch {
 	case code == 39:
-		s.ink = nil
+		s.fg = nil
 	case code == 49:
-		s.paper = nil
+		s.bg = nil
 	case 30 <= code && code <= 37:
-		s.ink = ansi.IndexedColor(code - 30)
+		s.fg = ansi.IndexedColor(code - 30)
 	case 40 <= code && code <= 47:
-		s.paper = ansi.IndexedColor(code - 40)
+		s.bg = ansi.IndexedColor(code - 40)
 	case 90 <= code && code <= 97:
-		s.ink = ansi.IndexedColor(code - 90 + 8)
+		s.fg = ansi.IndexedColor(code - 90 + 8)
 	case 100 <= code && code <= 107:
-		s.paper = ansi.IndexedColor(code - 100 + 8)
+		s.bg = ansi.IndexedColor(code - 100 + 8)
 	case 0 <= code && code < len(attributesOn):
 		s.attributes = s.attributes&^attributesOff[code] | attributesOn[code]
 	}

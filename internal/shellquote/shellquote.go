@@ -1,4 +1,4 @@
-// Package shellquote spells words so that fish and every POSIX shell read them back unchanged.
+// Package shellquote quotes words so that fish and every POSIX shell read them back unchanged.
 package shellquote
 
 import (
@@ -13,7 +13,7 @@ var (
 	outside = strings.NewReplacer(`\`, `'\\'`, `'`, `'\''`)
 )
 
-// Word quotes one word, unless it needs none.
+// Word quotes one word, if it needs quoting.
 func Word(word string) string {
 	if plain.MatchString(word) {
 		return word
@@ -21,7 +21,7 @@ func Word(word string) string {
 	return "'" + outside.Replace(word) + "'"
 }
 
-// Line is the command that has just these words.
+// Line quotes each word, and joins them into a command line.
 func Line(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {

@@ -30,7 +30,8 @@ type Screen struct {
 
 func (s *Screen) Write(data []byte) (int, error) {
 	s.safe = s.Filter.Append(s.safe[:0], data)
-	if enter, leave := bytes.LastIndex(s.safe, []byte(enterAltScreen)), bytes.LastIndex(s.safe, []byte(leaveAltScreen)); enter != leave {
+	enter, leave := bytes.LastIndex(s.safe, []byte(enterAltScreen)), bytes.LastIndex(s.safe, []byte(leaveAltScreen))
+	if enter != leave {
 		s.altScreen = enter > leave
 	}
 	for _, setter := range modeSetters {

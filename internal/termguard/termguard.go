@@ -1,11 +1,11 @@
-// Package termguard cuts untrusted terminal output down to what draws, before
-// it reaches a person's own terminal.
+// Package termguard removes all but text and drawing sequences from untrusted terminal
+// output, before it reaches a person's own terminal.
 //
 // It works from a list of what is allowed: UTF-8 text, common controls, and
 // short, well-formed sequences. So the clipboard (OSC 52) is out of reach
-// however a request is spelt: with leading zeros, 8-bit introducers or embedded
+// however a request is written: with leading zeros, 8-bit introducers or embedded
 // controls, wrapped for tmux or screen, or in another terminal's dialect. The
-// terminal is taken to read UTF-8.
+// terminal must use UTF-8.
 package termguard
 
 import (
@@ -32,7 +32,7 @@ var allowedOSC = []string{"0", "2", "4", "8", "10", "11", "12", "104", "110", "1
 // Filter filters one stream. The zero value is ready for use.
 type Filter struct {
 	// Answered says that another terminal has had this output and replied to it.
-	// Questions are then dropped too: a second reply would arrive as typing.
+	// Queries are then dropped too: a second reply would arrive as typing.
 	Answered bool
 	// Pending is the unfinished character or sequence that the input so far ends
 	// in. It is all the state there is, so a stream can be resumed from it.
@@ -50,7 +50,7 @@ func (f *Filter) Append(dst, data []byte) []byte {
 		if n == 0 {
 			break
 		}
-		if allowed && (data[0] != esc || n <= maxSequence && (!f.Answered || asksNothing(data[:n]))) {
+		if allowed && f.keeps(data[:n]) {
 			dst = append(dst, data[:n]...)
 		}
 		data = data[n:]
@@ -60,6 +60,17 @@ func (f *Filter) Append(dst, data []byte) []byte {
 		f.Pending = append(f.Pending, data[len(data)-1]) // it may start the terminator
 	}
 	return dst
+}
+
+// keeps reports whether an allowed text, control or sequence passes this filter.
+func (f *Filter) keeps(token []byte) bool {
+	switch {
+	case token[0] != esc:
+		return true
+	case len(token) > maxSequence:
+		return false
+	}
+	return !f.Answered || causesNoReply(token)
 }
 
 // next measures the text, control or sequence that data starts with. A length
@@ -97,7 +108,8 @@ func sequence(data []byte) (n int, allowed bool) {
 		return 2, strings.IndexByte("78=>DEHMc", data[1]) >= 0
 	default:
 		// Only the choice of a character set: ESC % @ would leave UTF-8.
-		return end + 1, end == 2 && (data[1] == '(' || data[1] == ')')
+		selectsCharset := data[1] == '(' || data[1] == ')'
+		return end + 1, end == 2 && selectsCharset
 	}
 }
 
@@ -138,8 +150,8 @@ func controlString(data []byte) (n int, allowed bool) {
 		utf8.Valid(body) && !bytes.ContainsFunc(body, unicode.IsControl)
 }
 
-// asksNothing reports whether an allowed sequence is known to draw no reply.
-func asksNothing(sequence []byte) bool {
+// causesNoReply reports whether an allowed sequence is known not to be a query.
+func causesNoReply(sequence []byte) bool {
 	body, final := sequence[2:], sequence[len(sequence)-1]
 	switch {
 	case sequence[1] == ']':
@@ -147,7 +159,8 @@ func asksNothing(sequence []byte) bool {
 	case sequence[1] != '[':
 		return true
 	case body[0] == '?':
-		return (final == 'h' || final == 'l') && span(body, 1, '0', ';') == len(body)-1
+		setsMode := final == 'h' || final == 'l'
+		return setsMode && span(body, 1, '0', ';') == len(body)-1
 	}
 	return strings.IndexByte("@ABCDEFGHIJKLMPSTXZ`abdefghlmrsu", final) >= 0 && span(body, 0, '0', ';') == len(body)-1
 }

@@ -45,7 +45,8 @@ func add(dir layout.Path, arch, path string) error {
 	if err != nil {
 		return err
 	}
-	if img, err = mutate.AppendLayers(img, layer); err != nil {
+	img, err = mutate.AppendLayers(img, layer)
+	if err != nil {
 		return err
 	}
 	return dir.AppendImage(img, layout.WithPlatform(*config.Platform()))

@@ -52,6 +52,25 @@ func BenchmarkScale(b *testing.B) {
 	atMost("Our memory then, over that at a tenth", large.megabytes("VmRSS")/small.megabytes("VmRSS"), 10, "×")
 }
 
+// The floor is a state directory with a tenth of the records. Both sandboxes are running.
+func BenchmarkStartWithRecords(b *testing.B) {
+	startWith := func(records int) step {
+		env := sandboxed(b, "TMUX_MCP_MAX_RECORDS=unlimited")
+		first := serve(b, env.Command())
+		race(records, 1, first.run("true"))
+		first.Stop()
+		return func() time.Duration {
+			start := time.Now()
+			s := serve(b, env.Command())
+			defer s.Stop()
+			s.run("true")()
+			return time.Since(start)
+		}
+	}
+	times := race(30, 1, startWith(12_000), startWith(1200))
+	within("Start to the first exit code, with 12,000 records", 1.5, times[0], times[1], 0)
+}
+
 func BenchmarkIdle(b *testing.B) {
 	const settle, watch = 5 * time.Second, 10 * time.Second
 	ours := serve(b, sandboxed(b).Command())

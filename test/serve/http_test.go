@@ -87,7 +87,8 @@ func TestOnlyAClientKeepsItsConnection(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if response.Body.Close(); response.Close != c.closes {
+		response.Body.Close()
+		if response.Close != c.closes {
 			t.Errorf("%+v: the connection closes: %t", c, response.Close)
 		}
 	}

@@ -150,7 +150,8 @@ func work(t *testing.T, c *e2e.Client, client int) error {
 	for round := 0; round < rounds && err == nil; round++ {
 		var r result
 		r, err = call("run", e2e.Args{"command": fmt.Sprintf("echo %d/%d; (exit %d)", client, round, client+round), "target": own.Pane, "timeout": 120})
-		if err == nil && (r.Status != "completed" || strings.TrimSpace(r.Output) != fmt.Sprint(client, "/", round) || r.ExitCode != client+round) {
+		right := r.Status == "completed" && strings.TrimSpace(r.Output) == fmt.Sprint(client, "/", round) && r.ExitCode == client+round
+		if err == nil && !right {
 			err = fmt.Errorf("round %d gave %+v", round, r)
 		}
 	}

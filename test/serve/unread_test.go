@@ -131,7 +131,8 @@ func checkPeakMemory(t *testing.T, p *e2e.Process) {
 	if _, err := fmt.Sscan(peak, &kilobytes); err != nil {
 		t.Fatal(err)
 	}
-	if t.Logf("peak memory: %d MB", kilobytes>>10); kilobytes<<10 > memoryBound {
+	t.Logf("peak memory: %d MB", kilobytes>>10)
+	if kilobytes<<10 > memoryBound {
 		t.Errorf("the bound is %d MB", memoryBound>>20)
 	}
 }
