@@ -370,7 +370,7 @@ func TestAFIFOInALayoutIsRefused(t *testing.T) {
 	if err := syscall.Mkfifo(filepath.Join(dir, "index.json"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Unpack(t.Context(), dir, t.TempDir(), nil); err == nil || !strings.Contains(err.Error(), "index.json not a regular file") {
+	if _, err := Unpack(t.Context(), dir, t.TempDir(), nil); err == nil || !strings.Contains(err.Error(), "index.json: not a regular file") {
 		t.Errorf("error = %v", err)
 	}
 }
