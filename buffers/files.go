@@ -12,6 +12,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
 // DefaultMaxBytes is the size limit of a file when [Rules] sets none.
@@ -118,7 +120,7 @@ func (r Rules) checkName(name string) error {
 // checkPath checks a path that has no links in it, and returns its root.
 func (r Rules) checkPath(file string, write bool) (Root, error) {
 	root, ok := r.rootOf(file)
-	inside := func(dir string) bool { return contains(dir, file) }
+	inside := func(dir string) bool { return paths.Within(file, dir) }
 	switch {
 	case !ok:
 		dirs := make([]string, len(r.Roots))
@@ -142,15 +144,11 @@ func outside(dirs []string) error {
 func (r Rules) rootOf(file string) (found Root, ok bool) {
 	for _, root := range r.Roots {
 		wins := len(root.Path) > len(found.Path) || root.Path == found.Path && root.ReadOnly
-		if wins && contains(root.Path, file) {
+		if wins && paths.Within(file, root.Path) {
 			found, ok = root, true
 		}
 	}
 	return found, ok
-}
-
-func contains(dir, file string) bool {
-	return dir != "" && strings.HasPrefix(file+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
 func (r Rules) tooLarge() error { return fmt.Errorf("%w of %d bytes", ErrTooLarge, r.MaxBytes) }

@@ -17,7 +17,8 @@ const (
 func index(text, needle []byte) int {
 	// A match near the start is found faster without counting.
 	near := min(len(text), 2*sampleSize+len(needle))
-	if i := bytes.Index(text[:near], needle); i >= 0 || near == len(text) {
+	i := bytes.Index(text[:near], needle)
+	if i >= 0 || near == len(text) {
 		return i
 	}
 	var counts [256]int32

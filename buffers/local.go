@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
 // Local returns the files of this machine that rules allow. The rules hold
@@ -110,12 +112,15 @@ func (e entry) open(flag int) (*os.File, error) {
 	if e.info == nil {
 		return e.dir.OpenFile(e.name, flag|os.O_CREATE|os.O_EXCL, 0o666)
 	}
-	f, err := e.dir.OpenFile(e.name, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
+	// The type is checked again because inode numbers are reused.
+	f, err := paths.OpenRegular(e.dir.OpenFile, e.name, flag)
+	if errors.Is(err, paths.ErrNotRegular) {
+		return nil, errChanged
+	} else if err != nil {
 		return nil, err
 	}
-	// The type is checked again because inode numbers are reused.
-	if info, err := f.Stat(); err != nil || !os.SameFile(info, e.info) || !info.Mode().IsRegular() {
+	info, err := f.Stat()
+	if err != nil || !os.SameFile(info, e.info) {
 		_ = f.Close()
 		return nil, errChanged
 	}

@@ -74,7 +74,8 @@ func openChild(parent *os.Root, name string) (*os.Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if got, err := child.Stat("."); err != nil || !want.IsDir() || !os.SameFile(got, want) {
+	got, err := child.Stat(".")
+	if err != nil || !want.IsDir() || !os.SameFile(got, want) {
 		_ = child.Close()
 		return nil, errChanged
 	}

@@ -140,7 +140,8 @@ func (s *Searcher) margins() (before, after int64) {
 func (p *scanner) searchBlock(ctx context.Context, stop int64) (err error) {
 	before, after := p.margins()
 	p.base = max(p.Start, p.page.Next-before)
-	if p.block, err = readRange(p.source, p.block, p.base, min(p.End, stop+after)); err != nil {
+	p.block, err = readRange(p.source, p.block, p.base, min(p.End, stop+after))
+	if err != nil {
 		return err
 	}
 	if p.lowers {
@@ -155,11 +156,13 @@ func (p *scanner) searchBlock(ctx context.Context, stop int64) (err error) {
 		if !found || match.start >= limit {
 			match, found = span{limit, limit}, false
 		}
-		if err := p.addFuzzy(ctx, at, match.start); err != nil || p.page.More {
+		err := p.addFuzzy(ctx, at, match.start)
+		if err != nil || p.page.More {
 			return err
 		}
 		if found {
-			if err := p.add(match, false); err != nil || p.page.More {
+			err := p.add(match, false)
+			if err != nil || p.page.More {
 				return err
 			}
 		}
@@ -275,7 +278,8 @@ func lineEnd(text []byte, i int) int {
 // charStart moves i back to the start of the character that it is in.
 func charStart(text []byte, i int) int {
 	for start := i; i < len(text) && start >= 0 && start > i-utf8.UTFMax; start-- {
-		if _, size := utf8.DecodeRune(text[start:]); utf8.RuneStart(text[start]) && start+size > i {
+		_, size := utf8.DecodeRune(text[start:])
+		if utf8.RuneStart(text[start]) && start+size > i {
 			return start
 		}
 	}

@@ -86,13 +86,15 @@ func (s *Server) ReadBuffer(ctx context.Context, name string, w io.Writer) error
 		return err
 	}
 	// tmux 3.0 prints no newline between the text and its %end line.
-	if version, _ := s.Version(ctx); b.Size <= smallBuffer && version.atLeast(3, 1) {
+	version, _ := s.Version(ctx)
+	if b.Size <= smallBuffer && version.atLeast(3, 1) {
 		texts, err := s.query(ctx, command{"show-buffer", "-b", b.Name})
 		if err != nil {
 			return err
 		}
 		// Releases differ in what they escape or cut short here, but either changes the length.
-		if text := texts[0]; len(text) == b.Size+1 && !strings.Contains(text, `\`) {
+		text := texts[0]
+		if len(text) == b.Size+1 && !strings.Contains(text, `\`) {
 			_, err := io.WriteString(w, text[:b.Size])
 			return err
 		}

@@ -56,7 +56,8 @@ func (s *Server) Switch(ctx context.Context, client Client, to SessionID) error 
 
 // Announce shows text in a client's status line.
 func (s *Server) Announce(ctx context.Context, client Client, text string) error {
-	if version, err := s.Version(ctx); err == nil && version.major == 3 && version.minor == 2 {
+	version, err := s.Version(ctx)
+	if err == nil && version.major == 3 && version.minor == 2 {
 		return fmt.Errorf("tmux %s cannot show a message to a client: that was repaired in 3.3", version)
 	}
 	var b batch

@@ -291,7 +291,8 @@ func (s *Server) appendProcess(ctx context.Context, b *batch, cmd command, p Pro
 // silently start the pane elsewhere.
 func (s *Server) directory(ctx context.Context, dir string) (string, error) {
 	const enter = `case $1 in "~" | "~/"*) set -- "$HOME${1#?}" ;; /*) ;; *) set -- "./$1" ;; esac; cd "$1" && pwd`
-	if home := dir == "~" || strings.HasPrefix(dir, "~/"); !home && !path.IsAbs(dir) {
+	home := dir == "~" || strings.HasPrefix(dir, "~/")
+	if !home && !path.IsAbs(dir) {
 		dir = path.Join(s.cfg.Dir, dir)
 	}
 	if dir == s.cfg.Dir {
@@ -308,7 +309,8 @@ func (s *Server) directory(ctx context.Context, dir string) (string, error) {
 // checkEnv never shows a value, which may be a secret.
 func checkEnv(pairs []string) error {
 	for i, pair := range pairs {
-		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
+		name, _, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
 			return fmt.Errorf("environment entry %d is not of the form NAME=value", i+1)
 		}
 	}

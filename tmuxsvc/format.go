@@ -13,7 +13,7 @@ import (
 // newlines, and newer tmux rewrites control characters, so it is random text.
 var separator = "|" + rand.Text()[:5]
 
-// field pairs a format variable with the place that it fills.
+// field pairs a format variable with the struct field that it fills.
 type field[T any] struct {
 	variable string
 	set      func(record *T, value string) error
@@ -72,7 +72,7 @@ func (f format[T]) parse(text string) ([]T, error) {
 func (f format[T]) parseOne(text string) (T, error) {
 	records, err := f.parse(text)
 	if err == nil && len(records) != 1 {
-		err = fmt.Errorf("tmux answered with %d records in place of one", len(records))
+		err = fmt.Errorf("tmux answered with %d records, not one", len(records))
 	}
 	if err != nil {
 		var none T

@@ -142,7 +142,8 @@ func (s *Server) Send(ctx context.Context, pane PaneID, strokes ...Stroke) error
 			cmds = append(cmds, command{"send-keys", "-t", pane.arg(), "--", key})
 		case Pasted, PastedBuffer:
 			isEmpty := stroke.Kind == Pasted && stroke.Text == ""
-			if err = flush(); err == nil && !isEmpty {
+			err = flush()
+			if err == nil && !isEmpty {
 				err = s.paste(ctx, pane, stroke)
 			}
 		}
@@ -193,7 +194,8 @@ func (s *Server) paste(ctx context.Context, pane PaneID, stroke Stroke) error {
 // may open a prompt, as for a search, and since 3.3 tmux then stalls the
 // connection until someone answers. This opens one first, since a client can have only one.
 func (s *Server) DeclinePrompts(ctx context.Context) error {
-	if version, err := s.Version(ctx); err != nil || !version.atLeast(3, 3) {
+	version, err := s.Version(ctx)
+	if err != nil || !version.atLeast(3, 3) {
 		return err
 	}
 	return s.run(ctx, command{"command-prompt", "-b", "-p", "unanswered", "display-message"})

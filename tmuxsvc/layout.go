@@ -268,7 +268,8 @@ func (s *Server) KillSession(ctx context.Context, id SessionID) error {
 func (s *Server) kill(ctx context.Context, cmd command) error {
 	err := s.run(ctx, cmd)
 	if errors.Is(err, ErrDisconnected) {
-		if err = s.run(ctx, cmd); IsMissing(err) || errors.Is(err, errRestarted) {
+		err = s.run(ctx, cmd)
+		if IsMissing(err) || errors.Is(err, errRestarted) {
 			return nil
 		}
 	}

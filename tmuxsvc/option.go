@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Level is a place in tmux's hierarchy.
+// Level is a level of tmux's hierarchy.
 type Level string
 
 // The levels, outermost first.
@@ -50,7 +50,7 @@ func (sc Scope) command(name string, pane Pane) command {
 // Option is an option or a hook, or one item of one that is an array.
 type Option struct {
 	Name string
-	// Index is the item's place, or -1.
+	// Index is the item's position in its array, or -1.
 	Index int
 	// Quoted is Value as tmux shows it.
 	Value, Quoted string
@@ -66,7 +66,8 @@ func (s *Server) Options(ctx context.Context, pane Pane, scope Scope, name strin
 		cmd = append(cmd, "-A")
 	}
 	options, err := s.show(ctx, cmd, name)
-	if refusal, ok := errors.AsType[*Error](err); ok && strings.HasPrefix(name, "@") && refusal.startsWith("invalid option", "unknown option") {
+	refusal, ok := errors.AsType[*Error](err)
+	if ok && strings.HasPrefix(name, "@") && refusal.startsWith("invalid option", "unknown option") {
 		return nil, nil // an unset user option is not an error
 	}
 	for i := range options {

@@ -47,7 +47,7 @@ type Window struct {
 type PaneDetail struct {
 	Pane
 	TTY string
-	// The pane's place in its window, in cells, and the edges that it touches.
+	// The pane's position in its window, in cells, and the edges that it touches.
 	Left, Top, Right, Bottom         int
 	AtLeft, AtTop, AtRight, AtBottom bool
 	HistorySize, HistoryLimit        int
@@ -210,13 +210,16 @@ func (s *Server) Describe(ctx context.Context, pane Pane) (View, error) {
 		return View{}, err
 	}
 	var v View
-	if v.Pane, err = details.parseOne(texts[1]); err != nil {
+	v.Pane, err = details.parseOne(texts[1])
+	if err != nil {
 		return View{}, err
 	}
-	if v.Window, err = windows.parseOne(texts[2]); err != nil {
+	v.Window, err = windows.parseOne(texts[2])
+	if err != nil {
 		return View{}, err
 	}
-	if v.Session, err = sessions.parseOne(texts[3]); err != nil {
+	v.Session, err = sessions.parseOne(texts[3])
+	if err != nil {
 		return View{}, err
 	}
 	clients, err := clientFormat().parse(texts[4])

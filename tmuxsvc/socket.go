@@ -18,7 +18,8 @@ func SocketPath(socket string) string {
 	if strings.Contains(socket, "/") {
 		return socket
 	}
-	if around, _ := Surrounding(); socket == "" && around != "" {
+	around, _ := Surrounding()
+	if socket == "" && around != "" {
 		return around
 	}
 	return filepath.Join(SocketDir(), cmp.Or(socket, "default"))

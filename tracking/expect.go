@@ -27,8 +27,8 @@ type Expectation struct {
 	Timeout time.Duration
 }
 
-// Sighting is how a wait for an [Expectation] ended.
-type Sighting struct {
+// ExpectResult is how a wait for an [Expectation] ended.
+type ExpectResult struct {
 	Matched bool
 	// Match is the text that the pattern matched.
 	Match string
@@ -42,10 +42,10 @@ const (
 )
 
 // Expect waits for e. info is what tmux just said of the pane.
-func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (seen Sighting, err error) {
+func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (seen ExpectResult, err error) {
 	p, entry, err := s.open(ctx, info)
 	if err != nil {
-		return Sighting{}, err
+		return ExpectResult{}, err
 	}
 	defer p.hold()()
 	asking, cancel := askingContext(ctx, e.Timeout)
@@ -66,7 +66,7 @@ func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (
 		}
 		seen, err = w.search(p, v.scanned, e.Pattern)
 		if seen.Matched && p.enteringLine(asking, &v, seen.Text) {
-			seen = Sighting{Text: seen.Text}
+			seen = ExpectResult{Text: seen.Text}
 			next.by(time.Now().Add(settleWaiting))
 		}
 		idleIn := e.Idle - min(time.Since(began), time.Since(v.printedAt))
@@ -164,7 +164,7 @@ func newWindow(from int64, echo []string, info tmuxsvc.Pane) *window {
 }
 
 // search reads the spool up to end, and stops at the first match.
-func (w *window) search(p *pane, end int64, pattern *regexp.Regexp) (seen Sighting, err error) {
+func (w *window) search(p *pane, end int64, pattern *regexp.Regexp) (seen ExpectResult, err error) {
 	for {
 		const step = 256 << 10
 		w.at, err = p.spool.Read(w.at, min(end, w.at+step), func(data []byte, _ int64) { w.take(data, string(p.key)) })
@@ -220,20 +220,20 @@ func withoutWrappers(text string) string {
 	return kept.String()
 }
 
-func findMatch(text string, pattern *regexp.Regexp) Sighting {
+func findMatch(text string, pattern *regexp.Regexp) ExpectResult {
 	if pattern != nil && text != "" {
 		if at := pattern.FindStringIndex(text); at != nil {
 			before, match := termtext.Tail(text[:at[0]], matchContext), termtext.Head(text[at[0]:at[1]], matchWindow)
 			if len(before) < at[0] {
 				before = wholeLines(before)
 			}
-			return Sighting{Matched: true, Match: match, Text: before + match + termtext.Head(text[at[1]:], matchContext)}
+			return ExpectResult{Matched: true, Match: match, Text: before + match + termtext.Head(text[at[1]:], matchContext)}
 		}
 	}
 	if len(text) > 2*matchContext {
 		text = wholeLines(termtext.Tail(text, 2*matchContext))
 	}
-	return Sighting{Text: text}
+	return ExpectResult{Text: text}
 }
 
 // wholeLines drops the part of a line that text starts with, if more follows.

@@ -123,7 +123,7 @@ func TestPromptsWithoutProcfs(t *testing.T) {
 	})
 }
 
-func (p *term) sight(pattern string, timeout time.Duration) Sighting {
+func (p *term) sight(pattern string, timeout time.Duration) ExpectResult {
 	p.t.Helper()
 	seen, err := p.srv.Expect(p.ctx, p.info(), Expectation{Pattern: regexp.MustCompile(pattern), Timeout: timeout})
 	must(p.t, err)

@@ -21,7 +21,7 @@ func (svc Buffers) List(ctx context.Context, a Address) ([]tmuxsvc.Buffer, error
 	return svc.list(ctx, policy.ListBuffers, a)
 }
 
-// ListReadable is [Buffers.List] as a part of reading them all.
+// ListReadable is [Buffers.List] for a caller that needs only the permission to read buffers.
 func (svc Buffers) ListReadable(ctx context.Context, a Address) ([]tmuxsvc.Buffer, error) {
 	return svc.list(ctx, policy.BufferRead, a)
 }

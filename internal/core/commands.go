@@ -128,7 +128,8 @@ func (svc Commands) List(ctx context.Context, a Address, limit int, keep func(Co
 			return false
 		}
 		cmd := commandOf(tracked)
-		return svc.visible(ctx, cmd) && (keep == nil || keep(cmd))
+		wanted := keep == nil || keep(cmd)
+		return wanted && svc.visible(ctx, cmd)
 	})
 	commands := make([]Command, len(found))
 	// If the server cannot be reached, the records are the best that is known.

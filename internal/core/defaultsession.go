@@ -53,8 +53,11 @@ func (g gate) withTarget(ctx context.Context, s *server, op policy.Group, target
 
 // createsSession reports whether op is reason enough to create the default session.
 func (g gate) createsSession(s *server, op policy.Group) bool {
+	if g.conventions.DefaultSession == "" {
+		return false
+	}
 	needsPane := changes(op) && op != policy.Kill
-	return g.conventions.DefaultSession != "" && (s.config.Dedicated || needsPane)
+	return s.config.Dedicated || needsPane
 }
 
 // openRunning is open for an operation that has no target but needs tmux to run,

@@ -46,8 +46,8 @@ func within(all []tmuxsvc.Pane, pane tmuxsvc.Pane, level tmuxsvc.Level) []tmuxsv
 	})
 }
 
-// underEveryName adds the same panes as seen from the other sessions that link their windows.
-func underEveryName(all, some []tmuxsvc.Pane) []tmuxsvc.Pane {
+// withLinked returns the panes once for every session that their windows are linked to.
+func withLinked(all, some []tmuxsvc.Pane) []tmuxsvc.Pane {
 	wanted := make(map[tmuxsvc.PaneID]bool, len(some))
 	for _, pane := range some {
 		wanted[pane.ID] = true

@@ -149,6 +149,6 @@ func (g gate) check(ctx context.Context, t resolvedTarget, op policy.Group, ext 
 	}
 	return cmp.Or(
 		g.policy.CheckReach(identities(within(all, t.pane, ext.used))...),
-		g.policy.CheckUnprotected(identities(underEveryName(all, within(all, t.pane, ext.changed)))...),
+		g.policy.CheckUnprotected(identities(withLinked(all, within(all, t.pane, ext.changed)))...),
 	)
 }

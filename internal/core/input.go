@@ -95,7 +95,8 @@ func (svc Panes) send(ctx context.Context, t resolvedTarget, op policy.Group, in
 	deliver := func() error { return t.deliver(ctx, in) }
 	if svc.policy.FiltersCommands() {
 		// Refused input must not end a mode, or pass for the pane's last input.
-		if in.Strokes, err = svc.inlineBuffers(ctx, t.server, in.Strokes); err != nil {
+		in.Strokes, err = svc.inlineBuffers(ctx, t.server, in.Strokes)
+		if err != nil {
 			return err
 		}
 		lock, err := t.lockLines(ctx, receivers)

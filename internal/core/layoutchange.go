@@ -49,33 +49,35 @@ func (svc Layout) SetTitle(ctx context.Context, ref Ref, title string) (tmuxsvc.
 func (svc Layout) SelectPane(ctx context.Context, ref Ref, step tmuxsvc.Direction) (tmuxsvc.Pane, error) {
 	if step != "" && !step.InOrder() {
 		// tmux picks the pane, so every one of the window must be allowed.
-		return svc.gate.change(ctx, policy.Move, ref, wholeWindow, func(p resolvedTarget) error { return p.tmux.SelectBeside(ctx, p.pane, step) })
+		return svc.gate.change(ctx, policy.Move, ref, wholeWindow, func(t resolvedTarget) error { return t.tmux.SelectBeside(ctx, t.pane, step) })
 	}
-	return svc.gate.change(ctx, policy.Move, ref, thePane, func(p resolvedTarget) (err error) {
+	return svc.gate.change(ctx, policy.Move, ref, thePane, func(t resolvedTarget) (err error) {
 		if step != "" {
-			if p.pane, err = p.tmux.PaneAt(ctx, p.pane, step); err != nil {
+			t.pane, err = t.tmux.PaneAt(ctx, t.pane, step)
+			if err != nil {
 				return err
 			}
-			if err := svc.gate.check(ctx, p, policy.Move, thePane); err != nil {
+			if err := svc.gate.check(ctx, t, policy.Move, thePane); err != nil {
 				return err
 			}
 		}
-		return p.tmux.SelectPane(ctx, p.pane)
+		return t.tmux.SelectPane(ctx, t.pane)
 	})
 }
 
 // SelectWindow makes current the target's window or, given a step, another of its session.
 func (svc Layout) SelectWindow(ctx context.Context, ref Ref, step tmuxsvc.Direction) (tmuxsvc.Pane, error) {
-	return svc.gate.change(ctx, policy.Move, ref, windowOnly, func(p resolvedTarget) (err error) {
+	return svc.gate.change(ctx, policy.Move, ref, windowOnly, func(t resolvedTarget) (err error) {
 		if step != "" {
-			if p.pane, err = p.tmux.WindowAt(ctx, p.pane, step); err != nil {
+			t.pane, err = t.tmux.WindowAt(ctx, t.pane, step)
+			if err != nil {
 				return err
 			}
-			if err := svc.gate.check(ctx, p, policy.Move, windowOnly); err != nil {
+			if err := svc.gate.check(ctx, t, policy.Move, windowOnly); err != nil {
 				return err
 			}
 		}
-		return p.tmux.SelectWindow(ctx, p.pane)
+		return t.tmux.SelectWindow(ctx, t.pane)
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 // inputRole is owned while a process types into a pane, and until its line is empty again.
 func inputRole(pane tmuxsvc.Pane) tmuxsvc.Role { return tmuxsvc.Role(fmt.Sprint("typist-", pane.PID)) }
 
-// thisProcess is this process, as the owner of a [inputRole].
+// thisProcess is this process, as the owner of an [inputRole].
 var thisProcess = rand.Text()
 
 // otherProcessWait is how long another process is given to finish its line.
@@ -52,7 +52,8 @@ func (t resolvedTarget) lockLines(ctx context.Context, panes []tmuxsvc.Pane) (*l
 	l := &lineLock{tmux: t.tmux, table: &t.server.panes, panes: panes, done: make(chan struct{})}
 	for {
 		var other <-chan struct{}
-		if l.lines, other = l.table.claimTyping(panes, l.done); other == nil {
+		l.lines, other = l.table.claimTyping(panes, l.done)
+		if other == nil {
 			break
 		}
 		select {
@@ -86,7 +87,8 @@ func (t resolvedTarget) lockLines(ctx context.Context, panes []tmuxsvc.Pane) (*l
 func (l *lineLock) check(filter *policy.Policy, strokes []policy.Stroke) (next []policy.Line, err error) {
 	next = make([]policy.Line, len(l.lines))
 	for i, line := range l.lines {
-		if next[i], err = filter.Type(line, strokes...); err != nil {
+		next[i], err = filter.Type(line, strokes...)
+		if err != nil {
 			return nil, err
 		}
 	}

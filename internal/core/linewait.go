@@ -78,7 +78,8 @@ func (svc Panes) AwaitLine(ctx context.Context, ref Ref, l LineWait) (LineWaitRe
 		}
 		out.Latest = seen.Text
 		// A pane that has ended may have printed the line first.
-		if t.pane, err = t.tmux.Resolve(ctx, t.pane.ID.Target()); err != nil && !seen.Matched {
+		t.pane, err = t.tmux.Resolve(ctx, t.pane.ID.Target())
+		if err != nil && !seen.Matched {
 			return out, err
 		}
 		out.AlternateScreen = out.AlternateScreen || t.pane.AlternateScreen
@@ -124,7 +125,7 @@ func (t resolvedTarget) screenText(ctx context.Context) string {
 }
 
 // findMatch finds which pattern matched, and where.
-func (l LineWait) findMatch(seen tracking.Sighting) (pattern int, lines []string) {
+func (l LineWait) findMatch(seen tracking.ExpectResult) (pattern int, lines []string) {
 	// The text may cut a very long line short, and then only the match itself is certain.
 	for _, text := range []string{seen.Text, seen.Match} {
 		all := strings.Split(strings.TrimSuffix(text, "\n"), "\n")

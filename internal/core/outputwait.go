@@ -20,17 +20,17 @@ type OutputWatch struct {
 
 // AwaitOutput waits until a command's output meets the watch, the command ends or
 // the time is up. The result's text is the line that matched.
-func (svc Commands) AwaitOutput(ctx context.Context, id tracking.ID, watch OutputWatch) (Command, tracking.Sighting, error) {
+func (svc Commands) AwaitOutput(ctx context.Context, id tracking.ID, watch OutputWatch) (Command, tracking.ExpectResult, error) {
 	// The command's end wakes the wait at once, but more output does not.
 	const pollInterval = 40 * time.Millisecond
 	deadline := time.Now().Add(watch.Timeout)
 	cmd, err := svc.find(ctx, policy.Results, id)
 	if err != nil {
-		return cmd, tracking.Sighting{}, err
+		return cmd, tracking.ExpectResult{}, err
 	}
 	release, err := svc.waits.acquire()
 	if err != nil {
-		return cmd, tracking.Sighting{}, err
+		return cmd, tracking.ExpectResult{}, err
 	}
 	defer release()
 	reader := outputReader{commands: svc, searcher: watch.Searcher, grewAt: time.Now()}
@@ -58,24 +58,24 @@ type outputReader struct {
 	from int64
 }
 
-func (r *outputReader) search(ctx context.Context, cmd Command) (tracking.Sighting, error) {
+func (r *outputReader) search(ctx context.Context, cmd Command) (tracking.ExpectResult, error) {
 	const around = 1 << 10
 	out, err := r.commands.Output(cmd)
 	if err != nil {
-		return tracking.Sighting{}, err
+		return tracking.ExpectResult{}, err
 	}
 	defer out.Close()
 	if out.Size() != r.size || cmd.Status == tracking.Queued {
 		r.size, r.grewAt = out.Size(), time.Now()
 	}
 	if r.searcher == nil {
-		return tracking.Sighting{}, nil
+		return tracking.ExpectResult{}, nil
 	}
 	// A running command can take back its last lines.
 	found, err := Search{Searcher: r.searcher, MaxMatches: 1, Context: around}.scan(ctx, out.Sections(), min(r.from, r.size), true, OffsetCursor)
 	r.from = found.Next.offset
 	if len(found.Matches) == 0 {
-		return tracking.Sighting{}, err
+		return tracking.ExpectResult{}, err
 	}
-	return tracking.Sighting{Matched: true, Match: found.Matches[0].Text(), Text: found.Matches[0].Snippet}, nil
+	return tracking.ExpectResult{Matched: true, Match: found.Matches[0].Text(), Text: found.Matches[0].Snippet}, nil
 }

@@ -73,18 +73,18 @@ func (svc Panes) CaptureWithCursor(ctx context.Context, ref Ref, opts tmuxsvc.Ca
 }
 
 // Expect waits for a pattern in a pane's output, or for quiet.
-func (svc Panes) Expect(ctx context.Context, ref Ref, e tracking.Expectation) (tmuxsvc.Pane, tracking.Sighting, error) {
+func (svc Panes) Expect(ctx context.Context, ref Ref, e tracking.Expectation) (tmuxsvc.Pane, tracking.ExpectResult, error) {
 	t, err := svc.gate.resolve(ctx, policy.Capture, ref, thePane)
 	if err != nil {
-		return tmuxsvc.Pane{}, tracking.Sighting{}, err
+		return tmuxsvc.Pane{}, tracking.ExpectResult{}, err
 	}
 	release, err := svc.waits.acquire()
 	if err != nil {
-		return t.pane, tracking.Sighting{}, err
+		return t.pane, tracking.ExpectResult{}, err
 	}
 	defer release()
-	sighting, err := t.track.Expect(ctx, t.pane, e)
-	return t.pane, sighting, err
+	result, err := t.track.Expect(ctx, t.pane, e)
+	return t.pane, result, err
 }
 
 // Clear resets a pane's terminal and, if asked, drops its scrollback.

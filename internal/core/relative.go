@@ -33,7 +33,8 @@ func (g gate) expandRelative(ctx context.Context, s *server, target tmuxsvc.Targ
 	}
 	session := current.ID.Target() + ":"
 	couldBePane := numeric || target.IsStep()
-	if pane := session + "." + target; couldBePane && level == tmuxsvc.PaneLevel && exists(pane) {
+	pane := session + "." + target
+	if couldBePane && level == tmuxsvc.PaneLevel && exists(pane) {
 		return pane
 	}
 	if window := session + tmuxsvc.Target(strings.TrimPrefix(text, ":")); exists(window) {

@@ -89,7 +89,8 @@ func (svc Commands) Wait(ctx context.Context, id tracking.ID, opts tracking.Wait
 	var refused error
 	if opts.Timeout > briefWait {
 		var release func()
-		if release, refused = svc.waits.acquire(); refused == nil {
+		release, refused = svc.waits.acquire()
+		if refused == nil {
 			defer release()
 		} else {
 			opts.Timeout = briefWait

@@ -60,7 +60,8 @@ func (s scrollback) offsetOf(c Cursor) (int64, error) {
 		return 0, errScrolledAway
 	}
 	for line := s.lineStart(min(c.offset-c.column, s.size())); ; line = s.lineStart(line - 1) {
-		if offset := line + c.column; offset <= s.size() && s.anchorAt(offset) == c.anchor {
+		offset := line + c.column
+		if offset <= s.size() && s.anchorAt(offset) == c.anchor {
 			return offset, nil
 		}
 		if line == 0 {

@@ -61,7 +61,8 @@ func (s *textStore) Write(p []byte) (n int, err error) {
 		return len(p), nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "spill-"); err != nil {
+		s.file, err = os.CreateTemp(s.dir, "spill-")
+		if err != nil {
 			return 0, err
 		}
 		_, err = s.file.Write(s.memory)

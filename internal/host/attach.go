@@ -30,7 +30,8 @@ func relayCommand(settings *config.Settings, a Address) string {
 
 // intoContainer returns the words that run a command in our container, where they are known.
 func intoContainer() []string {
-	if pod, namespace := os.Getenv("POD_NAME"), os.Getenv("POD_NAMESPACE"); pod != "" && namespace != "" {
+	pod, namespace := os.Getenv("POD_NAME"), os.Getenv("POD_NAMESPACE")
+	if pod != "" && namespace != "" {
 		return []string{"kubectl", "exec", "-it", "-n", namespace, pod, "--"}
 	}
 	if id := appliance.ContainerID(); id != "" {

@@ -19,11 +19,17 @@ import (
 
 var errClosed = errors.New("tmux-mcp is shutting down")
 
+type closer interface{ Close() }
+
+// Connect makes the caller's state for a host that has just been opened. If that
+// replaces one that has ended, note is that of [Host.Ended].
+type Connect[S closer] func(ctx context.Context, h Host, note string) S
+
 // Registry keeps the open hosts, each with the caller's state S for it. It opens a
 // host once however many ask, and again when it has ended. Its methods take resolved addresses.
-type Registry[S interface{ Close() }] struct {
+type Registry[S closer] struct {
 	opener
-	connect func(ctx context.Context, h Host, note string) S
+	connect Connect[S]
 
 	// life ends with Close, which then waits for the workers.
 	life    context.Context
@@ -39,7 +45,7 @@ type Registry[S interface{ Close() }] struct {
 	notes map[Address]string
 }
 
-type opened[S interface{ Close() }] struct {
+type opened[S closer] struct {
 	host  Host
 	state S
 }
@@ -49,21 +55,24 @@ func (o *opened[S]) close() {
 	o.host.Close()
 }
 
-// NewRegistry returns an empty registry. It calls connect for each host that it
-// opens, with a note for the agent if that replaces one that has ended.
-func NewRegistry[S interface{ Close() }](ctx context.Context, opts Options, connect func(ctx context.Context, h Host, note string) S) (*Registry[S], error) {
+// NewRegistry returns an empty registry. It fails if tmux is needed here and cannot be used.
+func NewRegistry[S closer](ctx context.Context, opts Options, connect Connect[S]) (*Registry[S], error) {
 	if opts.Settings.SSH == "" {
 		if _, err := tmuxsvc.CheckProgram(ctx, spawn.Local{}, appliance.RealTmux(opts.Settings.Tmux)); err != nil {
 			return nil, err
 		}
 	}
-	r := &Registry[S]{connect: connect, hosts: map[Address]*opened[S]{}, pending: map[Address]bool{}, notes: map[Address]string{}}
-	r.opener = opener{newResolver(&opts), unconfined{&opts}}
+	o := opener{newResolver(&opts), unconfined{&opts}}
 	if opts.Settings.Sandboxed() {
-		r.backend = confined{&opts, r.defaultName}
+		o.backend = confined{&opts, o.defaultName}
 	}
+	return newRegistry(o, connect), nil
+}
+
+func newRegistry[S closer](o opener, connect Connect[S]) *Registry[S] {
+	r := &Registry[S]{opener: o, connect: connect, hosts: map[Address]*opened[S]{}, pending: map[Address]bool{}, notes: map[Address]string{}}
 	r.life, r.end = context.WithCancel(context.Background())
-	return r, nil
+	return r
 }
 
 // Open returns the state of a host, which it opens or starts if need be.

@@ -130,7 +130,8 @@ func (c *Client) acquire(ctx context.Context) (_ *master, err error) {
 		}
 	}
 	if c.guard == nil {
-		if c.guard, err = newGuard(ctx); err != nil {
+		c.guard, err = newGuard(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

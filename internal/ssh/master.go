@@ -143,7 +143,8 @@ func readTail(r io.Reader) string {
 	buf := make([]byte, maxReason)
 	for {
 		n, err := r.Read(buf)
-		if tail = termtext.Tail(append(tail, buf[:n]...), maxReason); err != nil {
+		tail = termtext.Tail(append(tail, buf[:n]...), maxReason)
+		if err != nil {
 			return strings.Join(strings.Fields(termtext.Valid(tail)), " ")
 		}
 	}

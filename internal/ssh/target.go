@@ -27,7 +27,8 @@ func (t Target) address() ([]string, error) {
 	}
 	var args []string
 	if name, port, err := net.SplitHostPort(host); err == nil {
-		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		n, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || n == 0 {
 			return nil, fmt.Errorf("the port of ssh destination %q must be from 1 to 65535", t.Destination)
 		}
 		host, args = name, []string{"-p", port}

@@ -35,13 +35,13 @@ func TestKillEndsWhatWasNamedAndNeverTheDefault(t *testing.T) {
 
 func TestWaitForAPatternInACommandsOutput(t *testing.T) {
 	a := start(t)
-	type sighting struct {
+	type result struct {
 		command
 		Matched bool
 		Text    string
 	}
-	wait := func(id string, call args) sighting {
-		return e2e.Call[sighting](a, "wait", with(args{"command_id": id}, call))
+	wait := func(id string, call args) result {
+		return e2e.Call[result](a, "wait", with(args{"command_id": id}, call))
 	}
 	cmd, release := a.blocked("printf 'port %d: ready' 80; until [ -e stop ]; do sleep 0.02; done")
 	got := wait(cmd.ID, args{"pattern": "ready", "timeout": 0.2})

@@ -130,6 +130,23 @@ func TestEveryServerFollowsARestart(t *testing.T) {
 	e2e.Absent(t, filepath.Join(env.Workspace, "file"))
 }
 
+func TestANamedSandboxIsNotMissingDuringItsRestart(t *testing.T) {
+	env := newEnv(t)
+	s := env.Start()
+	s.OK("create", args{"kind": "sandbox", "name": "named"})
+	started := run(t, s, "named", "export OLD=shell")
+	restart := env.Spawn(e2e.Flags("restart", "named"))
+	testenv.Eventually(t, "the new sandbox", func() bool {
+		got := s.Try("list", args{"kind": "panes", "server": "named"}).Text
+		if strings.Contains(got, "no such sandbox") {
+			t.Fatal(got)
+		}
+		return strings.Contains(s.Try("run", args{"server": "named", "command": `echo "[$OLD]"`}).Text, "[]")
+	})
+	e2e.Equal(t, "restart's exit code", restart.Wait(), 0)
+	e2e.Contains(t, s.OK("wait", args{"command_id": started.CommandID}).Text, "completed")
+}
+
 // checkUpgrade takes over from a server of an earlier release, for which end is called.
 func checkUpgrade(t *testing.T, env *e2e.Env, old *e2e.Server, end func()) {
 	t.Helper()

@@ -44,7 +44,8 @@ var secretArguments = []string{"keys", "text", "command", "value", "content", "s
 
 // summarize writes a call's arguments as a Python dict.
 func summarize(arguments json.RawMessage) string {
-	if text := string(bytes.TrimSpace(arguments)); text == "" || text == "null" {
+	text := string(bytes.TrimSpace(arguments))
+	if text == "" || text == "null" {
 		return "{}"
 	}
 	return dict(arguments, func(name string, value json.RawMessage) string {
@@ -136,7 +137,8 @@ func tooDeep(value json.RawMessage) bool {
 // dict writes an object's members in their order. Anything else is redacted.
 func dict(object json.RawMessage, write func(name string, value json.RawMessage) string) string {
 	decoder := json.NewDecoder(bytes.NewReader(object))
-	if open, _ := decoder.Token(); open != json.Delim('{') || tooDeep(object) {
+	open, _ := decoder.Token()
+	if open != json.Delim('{') || tooDeep(object) {
 		return redacted(object)
 	}
 	var members []string

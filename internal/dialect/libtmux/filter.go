@@ -62,7 +62,8 @@ func (in filtersIn) parse() (filter, error) {
 			field, operator = key[:i], key[i+len("__"):]
 		}
 		wanted := operand(tests[key])
-		if on, err := strconv.ParseBool(wanted); field == "is_caller" && err == nil {
+		on, err := strconv.ParseBool(wanted)
+		if field == "is_caller" && err == nil {
 			wanted = flag(on)
 		}
 		holds, err := test(operator, wanted)

@@ -74,7 +74,8 @@ Use run_command for a shell command: it returns the exit status and the output. 
 Do not poll: wait_for_text waits for new output, and capture_since returns what is new. search_panes finds text in any pane.
 Safety level: %s (LIBTMUX_SAFETY). Tools above it are not offered.
 run_command defaults to suppress_history=%t; raw input never does.`, tiers[profile], settings.SuppressHistory)
-	if socket, pane := tmuxsvc.Surrounding(); !pane.IsZero() && !settings.Sandboxed() {
+	socket, pane := tmuxsvc.Surrounding()
+	if !pane.IsZero() && !settings.Sandboxed() {
 		name := cmp.Or(socket[strings.LastIndexByte(socket, '/')+1:], "unknown")
 		text += fmt.Sprintf("\nYou run in pane %s on socket %.108s: its record has is_caller true, and it cannot be killed.", pane, name)
 	}

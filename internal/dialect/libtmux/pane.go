@@ -133,7 +133,8 @@ type splitSize struct {
 func (s *splitSize) UnmarshalText(text []byte) (err error) {
 	var digits string
 	digits, s.percent = strings.CutSuffix(strings.TrimSpace(string(text)), "%")
-	if s.amount, err = strconv.Atoi(digits); err != nil || s.amount < 1 {
+	s.amount, err = strconv.Atoi(digits)
+	if err != nil || s.amount < 1 {
 		return errors.New("give a number of cells, or a share as in 30%")
 	}
 	return nil

@@ -130,7 +130,8 @@ func (d *libtmux) firstPane(ctx context.Context, server core.Address, s selector
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	if i := slices.IndexFunc(panes, fits); i >= 0 && target == "" && s.windowIndex != "" {
+	i := slices.IndexFunc(panes, fits)
+	if i >= 0 && target == "" && s.windowIndex != "" {
 		s.SessionID = panes[i].Session.String()
 		return d.firstPane(ctx, server, s)
 	} else if i >= 0 {

@@ -52,7 +52,8 @@ func (d *libtmux) listWindows(ctx context.Context, in listWindowsIn) ([]window, 
 	windows := []window{}
 	for _, w := range all {
 		inSession := !in.given() || w.Session == within.pane.Session
-		if record := windowOf(w); inSession && f.accepts(record, w.Variables) {
+		record := windowOf(w)
+		if inSession && f.accepts(record, w.Variables) {
 			windows = append(windows, record)
 		}
 	}

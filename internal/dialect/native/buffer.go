@@ -49,7 +49,8 @@ func (n native) buffer(ctx context.Context, in bufferIn) (_ bufferOut, err error
 	case in.Action == "paste" && in.Text != "":
 		return bufferOut{}, n.paste(ctx, in.ref(), tmuxsvc.Pasted, in.Text)
 	case in.Name == "":
-		if in.Name, err = n.unnamedBuffer(ctx, in); err != nil {
+		in.Name, err = n.unnamedBuffer(ctx, in)
+		if err != nil {
 			return bufferOut{}, err
 		}
 	}

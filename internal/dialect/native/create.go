@@ -55,7 +55,8 @@ type confinementIn struct {
 func (in confinementIn) parse() (asked core.Confinement, err error) {
 	asked = core.Confinement{Image: in.Image, Mode: in.WorkspaceMode, CPUs: in.CPUs, Pids: in.Pids}
 	if in.Memory != "" {
-		if asked.Memory, err = config.ParseMemory(in.Memory); err == nil && asked.Memory == 0 {
+		asked.Memory, err = config.ParseMemory(in.Memory)
+		if err == nil && asked.Memory == 0 {
 			err = errors.New("give memory as a size, or leave it out for all that the operator allows (TMUX_MCP_MEMORY)")
 		}
 	}

@@ -54,7 +54,8 @@ func (n native) kill(ctx context.Context, in killIn) (done, error) {
 func (in killIn) sandbox() (core.Address, error) {
 	name := in.Server.String()
 	for _, other := range []string{in.Name, string(in.Target)} {
-		if name = cmp.Or(name, other); other != "" && other != name {
+		name = cmp.Or(name, other)
+		if other != "" && other != name {
 			return core.Address{}, errors.New("name a sandbox once, with server")
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -24,7 +25,8 @@ type sourceIn struct {
 }
 
 func (in sourceIn) check() error {
-	if in.Buffer != "" && (in.CommandID != "" || in.Target != "") || in.CommandID != "" && in.Target != "" {
+	given := slices.DeleteFunc([]string{in.Buffer, string(in.CommandID), string(in.Target)}, func(source string) bool { return source == "" })
+	if len(given) > 1 {
 		return errors.New("give only one of target, command_id and buffer")
 	}
 	return nil
@@ -157,7 +159,8 @@ func (n native) readScreen(ctx context.Context, in readIn) (readOut, error) {
 func lastLines(text string, count int) string {
 	start := len(text)
 	for range count {
-		if start = strings.LastIndexByte(text[:start], '\n'); start < 0 {
+		start = strings.LastIndexByte(text[:start], '\n')
+		if start < 0 {
 			break
 		}
 	}

@@ -68,7 +68,8 @@ func (n native) search(ctx context.Context, in searchIn) (out searchOut, err err
 		found, err = n.core.Buffers.Search(ctx, in.Server, in.Buffer, search)
 	default:
 		var screen tmuxsvc.Screen
-		if screen, found, err = n.core.Panes.Search(ctx, in.ref(), search); screen.Pane.AlternateScreen {
+		screen, found, err = n.core.Panes.Search(ctx, in.ref(), search)
+		if screen.Pane.AlternateScreen {
 			out.Notes = []string{noScrollback}
 		} else if screen.MayHaveDropped() {
 			out.Notes = []string{"The pane's scrollback is full, so its oldest lines may be gone. A command's whole output is searched by its command_id."}
@@ -77,7 +78,8 @@ func (n native) search(ctx context.Context, in searchIn) (out searchOut, err err
 	for _, m := range found.Matches {
 		out.Matches = append(out.Matches, match{termtext.Head(m.Snippet, maxSnippet), m.Cursor, m.Offset, m.Length, m.Score})
 	}
-	if out.Truncated = found.More; found.More {
+	out.Truncated = found.More
+	if found.More {
 		out.NextCursor = found.Next
 	}
 	if found.LongMatchPossible {

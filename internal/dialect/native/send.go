@@ -121,7 +121,8 @@ var keycaps = strings.NewReplacer(
 
 // keyName leaves a name as it is unless another spelling makes it a key.
 func keyName(name string) string {
-	if other := keycaps.Replace(strings.ToLower(strings.TrimSpace(name))); !tmuxsvc.IsKey(name) && tmuxsvc.IsKey(other) {
+	other := keycaps.Replace(strings.ToLower(strings.TrimSpace(name)))
+	if !tmuxsvc.IsKey(name) && tmuxsvc.IsKey(other) {
 		return other
 	}
 	return name

@@ -36,7 +36,8 @@ var flagValues = map[string]string{"true": "on", "false": "off"}
 // setOption retries "true" and "false" as "on" and "off". Only tmux's refusal shows that an option is a flag.
 func (n native) setOption(ctx context.Context, in setIn) error {
 	err := n.core.Options.Set(ctx, in.ref(), in.scope(), in.Name, in.Value)
-	if _, refused := errors.AsType[*tmuxsvc.Error](err); refused && in.Value != nil && flagValues[*in.Value] != "" {
+	_, refused := errors.AsType[*tmuxsvc.Error](err)
+	if refused && in.Value != nil && flagValues[*in.Value] != "" {
 		return n.core.Options.Set(ctx, in.ref(), in.scope(), in.Name, new(flagValues[*in.Value]))
 	}
 	return err

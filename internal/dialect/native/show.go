@@ -169,7 +169,9 @@ func (n native) environment(ctx context.Context, in showIn) (map[string]string, 
 	}
 	values := map[string]string{}
 	for _, v := range variables {
-		if values[v.Name] = v.Value; v.Removed || in.Name != "" && v.Name != in.Name {
+		values[v.Name] = v.Value
+		unwanted := in.Name != "" && v.Name != in.Name
+		if v.Removed || unwanted {
 			delete(values, v.Name)
 		}
 	}

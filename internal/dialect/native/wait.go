@@ -47,8 +47,9 @@ func (n native) waitTool() mcpserver.Tool {
 }
 
 func (n native) wait(ctx context.Context, in waitIn) (waitOut, error) {
-	switch forOutput := in.Pattern != "" || in.IdleMS > 0; {
-	case in.Handoff && (forOutput || in.CommandID != ""):
+	forOutput := in.Pattern != "" || in.IdleMS > 0
+	switch {
+	case in.Handoff && forOutput, in.Handoff && in.CommandID != "":
 		return waitOut{}, errors.New("wait for one thing at a time: with handoff, give only the pane as target")
 	case in.Handoff:
 		turn, err := n.awaitReturn(ctx, in.ref(), dialect.Seconds(in.Timeout))
@@ -78,7 +79,8 @@ func (n native) expect(ctx context.Context, in waitIn) (out waitOut, err error) 
 	watch := core.OutputWatch{Idle: dialect.Seconds(float64(in.IdleMS) / 1000), Timeout: dialect.Seconds(in.Timeout)}
 	want := tracking.Expectation{Idle: watch.Idle, Timeout: watch.Timeout}
 	if in.Pattern != "" {
-		if want.Pattern, watch.Searcher, err = compile(in.Pattern); err != nil {
+		want.Pattern, watch.Searcher, err = compile(in.Pattern)
+		if err != nil {
 			return out, fmt.Errorf("pattern: %w", err)
 		}
 	}

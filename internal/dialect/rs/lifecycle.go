@@ -73,7 +73,8 @@ type splitIn struct {
 
 func (d *rs) splitPane(ctx context.Context, in splitIn) (resources.Pane, error) {
 	spec := tmuxsvc.SplitSpec{Select: true}
-	if direction := strings.ToLower(strings.TrimSpace(in.Direction)); direction == "horizontal" || direction == "h" {
+	direction := strings.ToLower(strings.TrimSpace(in.Direction))
+	if direction == "horizontal" || direction == "h" {
 		spec.Side = tmuxsvc.Right
 	}
 	if in.Size > 0 && in.Size < 100 {
