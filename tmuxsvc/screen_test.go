@@ -68,7 +68,13 @@ func TestOptionsHooksAndEnvironment(t *testing.T) {
 	pane := r.session("first")
 	option := func(scope tmuxsvc.Scope, name string, inherited bool, want ...tmuxsvc.Option) {
 		t.Helper()
-		if have := got(r.Options(r.ctx, pane, scope, name, inherited)).or(r); !slices.Equal(have, want) {
+		have := got(r.Options(r.ctx, pane, scope, name, inherited)).or(r)
+		// Releases of tmux quote differently.
+		matches := func(have, want tmuxsvc.Option) bool {
+			want.Quoted = have.Quoted
+			return have == want && strings.Contains(have.Quoted, have.Value)
+		}
+		if !slices.EqualFunc(have, want, matches) {
 			t.Errorf("%s in %v = %v, want %v", name, scope, have, want)
 		}
 	}
