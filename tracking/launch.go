@@ -52,12 +52,13 @@ func (s *Server) Launch(ctx context.Context, prog Program, create func(argv []st
 	}
 	// Even if the caller has given up, the pane must not be left waiting.
 	ctx = context.WithoutCancel(ctx)
-	err = dir.ReplacePipe(ctx, info, key, openGate)
-	for errors.Is(err, tmuxsvc.ErrChanged) {
-		var now tmuxsvc.Pane
-		if now, err = s.tmux.Resolve(ctx, info.ID.Target()); err == nil && now.Tag != string(key) {
-			err = dir.ReplacePipe(ctx, now, key, openGate)
+	// Another process may have found the pane, and begun its recording, at any time since it was made.
+	for now := info; err == nil && now.Tag != string(key); {
+		err = dir.ReplacePipe(ctx, now, key, openGate)
+		if !errors.Is(err, tmuxsvc.ErrChanged) {
+			break
 		}
+		now, err = s.tmux.Resolve(ctx, info.ID.Target())
 	}
 	if isGone(err) || errors.Is(err, tmuxsvc.ErrPaneDead) {
 		return info, fmt.Errorf("pane %s closed before its shell could start, as when its environment is too large for a process: %v", info.ID, err) //nolint:errorlint // callers would take it for a wrong target

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
 )
 
@@ -33,5 +34,23 @@ func TestAPaneIsNotJudgedBeforeItsProgramStarts(t *testing.T) {
 				p.check(p.wait(cmd.ID), 0, "usable\n")
 			})
 		}
+	}
+}
+
+func TestAnotherProcessFindsAPaneWhileItIsLaunched(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "bash")
+	info, err := r.server().Launch(r.ctx, Program{Shell: r.shellPath("bash")}, func(argv []string) (tmuxsvc.Pane, error) {
+		info, err := r.newSession(argv)
+		must(t, err)
+		other := &term{r, r.process(), info.ID}
+		other.usable()
+		return other.info(), nil
+	})
+	must(t, err)
+	p := &term{r, r.server(), info.ID}
+	p.expect("echo once; sleep 0.1", 0, "once\n")
+	if p.srv.cachedPane(info.Tag).snapshot("").GapAt != 0 {
+		t.Errorf("the pipe was opened twice\n%s", p.evidence())
 	}
 }
