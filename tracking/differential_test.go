@@ -22,6 +22,13 @@ type generator struct {
 	fish bool
 }
 
+// program names a program by its path, which needs no PATH.
+func program(words string) string {
+	name, rest, _ := strings.Cut(words, " ")
+	path, _ := exec.LookPath(name)
+	return path + " " + rest
+}
+
 func (g generator) oneOf(choices ...string) string { return choices[g.Intn(len(choices))] }
 
 func (g generator) either(bourne, fish string) string {
@@ -59,15 +66,15 @@ func (g generator) simple() string {
 	case 0:
 		return g.oneOf("true", "false")
 	case 1:
-		return fmt.Sprintf("sh -c 'exit %d'", g.Intn(256))
+		return program(fmt.Sprintf("sh -c 'exit %d'", g.Intn(256)))
 	case 2:
 		return "printf %s " + g.word()
 	case 3:
 		return "printf '%s\\n' " + g.word() + " >&2"
 	case 4:
-		return fmt.Sprint("seq ", g.Intn(3)*g.Intn(400))
+		return program(fmt.Sprint("seq ", g.Intn(3)*g.Intn(400)))
 	case 5:
-		return "printf %s " + g.word() + " | " + g.oneOf("cat", "wc -c", "tr a-z A-Z", "od -An -tx1", "grep -c a")
+		return "printf %s " + g.word() + " | " + program(g.oneOf("cat", "wc -c", "tr a-z A-Z", "od -An -tx1", "grep -c a"))
 	case 6:
 		return `echo "a!b" c!d ` + g.either(`$((6 * 7)) "$(echo sub)"`, `(math 6 x 7) "$(echo sub)"`)
 	case 7:
@@ -97,7 +104,7 @@ func (g generator) compound(depth int) string {
 	case 5:
 		return a + " # it's a \"note\n" + b
 	case 6:
-		return g.either("{ cat <<'END'\n"+g.text()+"\nEND\n}", a)
+		return g.either("{ "+program("cat <<'END'\n")+g.text()+"\nEND\n}", a)
 	}
 	return a + sep + b
 }
@@ -110,26 +117,52 @@ func (g generator) command() string {
 	case 1:
 		return g.either("set -e; "+text+"; set +e", text)
 	case 2:
-		return g.either(text+"\ncat <<END\n\t$((1 + 1)) !x\nEND", text)
+		return g.either(text+"\n"+program("cat <<END\n\t$((1 + 1)) !x\nEND"), text)
 	}
 	return text + g.oneOf("", "", "", ";", " # note", "\n", " ")
+}
+
+// state returns a change to the shell that lasts for several commands, and what undoes it.
+func (g generator) state() (change, undo string) {
+	const changePath = "old_path=$PATH; export PATH=/opt/x"
+	states := [][2]string{
+		{"", ""},
+		{g.either(changePath, "set old_path $PATH; set PATH /opt/x; true"), g.either("PATH=$old_path", "set PATH $old_path; true")},
+	}
+	if !g.fish {
+		states = append(states, [][2]string{
+			{"set -u", "set +u"}, {"set -a", "set +a"}, {"set -C", "set +C"}, {"set -f", "set +f"}, {"IFS=e", "unset IFS"},
+			{"read() { false; }; test() { false; }", "unset -f read test"},
+		}...)
+	}
+	state := states[g.Intn(len(states))]
+	return state[0], state[1]
 }
 
 func TestDifferential(t *testing.T) {
 	eachShell(t, allShells, func(t *testing.T, r *rig) {
 		g := generator{seeded(*commandSeed), r.shell == "fish"}
 		p := r.launch()
-		for range *commandCount {
+		var change, undo string
+		for n := range *commandCount {
+			if n%5 == 0 {
+				p.expect(undo, 0, "")
+				change, undo = g.state()
+				p.expect(change, 0, "")
+			}
 			text := g.command()
-			direct := exec.Command(r.shellPath(r.shell), "-c", text)
+			direct := exec.Command(r.shellPath(r.shell), "-c", change+"\n"+text)
 			direct.Dir, direct.Env = r.home, r.env
 			output, err := direct.CombinedOutput()
 			if direct.ProcessState == nil {
 				t.Fatal(err)
 			}
 			got := p.run(text)
+			if got.noted("ended the shell") {
+				p.expect(change, 0, "")
+			}
 			if code := direct.ProcessState.ExitCode(); got.Status != Completed || got.code() != code || got.output != string(output) {
-				t.Errorf("%q\n got %s %d %q\nwant completed %d %q", text, got.Status, got.code(), got.output, code, output)
+				t.Errorf("after %q: %q\n got %s %d %q\nwant completed %d %q", change, text, got.Status, got.code(), got.output, code, output)
 			}
 		}
 	})

@@ -194,6 +194,26 @@ func TestPaneEnds(t *testing.T) {
 	})
 }
 
+// remain-on-exit keeps a dead pane's pipe open, so its end is certain only after drainTimeout.
+func TestAWaitOnADeadPaneKeepsItsTimeout(t *testing.T) {
+	t.Parallel()
+	p := newRig(t, "bash").foreign()
+	p.tmux("set-option", "-g", "remain-on-exit", "on")
+	id := p.start("echo started; read; kill -9 $$")
+	p.tmux("send-keys", "-t", p.id.String(), "Enter")
+	p.await("the pane to die", func() bool { return p.info().Dead })
+	pane, noticed := p.srv.cachedPane(p.info().Tag), false
+	for got := (result{}); !got.Status.Final(); {
+		got = p.result(p.srv.Wait(p.ctx, id, WaitOptions{Timeout: firstSamplePause}))
+		if got.Status == Running && pane.confirming.Load() {
+			noticed = true
+		}
+	}
+	if got := p.wait(id); got.Status != Lost || !strings.Contains(got.Reason, "exited") || !noticed {
+		p.fail(got, "lost, after waits that returned meanwhile")
+	}
+}
+
 func TestClosingAPaneEndsItsShell(t *testing.T) {
 	eachShell(t, allShells, func(t *testing.T, r *rig) {
 		p := r.launch()

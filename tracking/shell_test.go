@@ -35,6 +35,9 @@ func TestCommandsThatEndTheShell(t *testing.T) {
 		if p.shell != "fish" {
 			ends("set -eu; echo a; false; echo b", 1, "a\n")
 			ends("set -e\necho 'clean exit'\nfalse\necho b", 1, "clean exit\n")
+			ends("set -e; echo exit; false", 1, "exit\n")
+			ends("set -e\necho exit\nfalse", 1, "exit\n")
+			ends("set -e\necho exit\nexit 2", 2, "exit\n")
 			p.expect("set -eu", 0, "")
 			p.expect("false && true; echo alive", 0, "alive\n")
 			ends("sh -c 'exit 6'", 6, "")
@@ -337,10 +340,12 @@ func TestSubshell(t *testing.T) {
 func TestOddDirectories(t *testing.T) {
 	eachShell(t, allShells, func(_ *testing.T, r *rig) {
 		p := r.launch()
-		for i, name := range []string{"a;b", "é $(touch made) `touch made` %s %{", "a\nb", "a\x1bb", "a\ab"} {
+		for i, name := range []string{"a;b", "é $(touch made) `touch made` %s %{", "a\tb", "a\nb\\n\n", "a\x1bb", "a\ab"} {
 			r.write(fmt.Sprint(i, name, "/file"), "")
 			got := p.run(fmt.Sprint("cd ~/", i, "*; false"))
-			if got.code() != 1 || i < 2 && (got.Cwd != filepath.Join(r.home, fmt.Sprint(i, name)) || got.output != "") {
+			// The shell's own window title shows Escape and Bell as they are.
+			strayOutput := got.output != "" && !strings.ContainsAny(name, "\x1b\a")
+			if got.code() != 1 || got.Cwd != filepath.Join(r.home, fmt.Sprint(i, name)) || strayOutput {
 				p.fail(got, "code 1 in "+name)
 			}
 		}

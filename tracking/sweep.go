@@ -66,11 +66,12 @@ func (s *Server) followQueue(key spool.Key) bool {
 	}
 	for id != "" {
 		j, rec, err := s.follow(s.ctx, id)
-		if errors.Is(err, ErrUnknown) {
+		switch {
+		case errors.Is(err, ErrUnknown):
 			return false
-		} else if j != nil || err != nil {
+		case j != nil, err != nil:
 			return true
-		} else if !rec.Started.IsZero() {
+		case !rec.Started.IsZero():
 			return false
 		}
 		id = s.previous(rec)

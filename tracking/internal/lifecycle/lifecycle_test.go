@@ -95,7 +95,7 @@ func TestCancelSteps(t *testing.T) {
 			state, did = Step(state, Event{Kind: CancelDue, Job: c.jobs[min(i, len(c.jobs)-1)]})
 			got = append(got, slices.DeleteFunc(kinds(did), func(k ActionKind) bool { return k == SetCancelTimer })...)
 		}
-		if want := append(c.want, CancelDone); !slices.Equal(got, want) {
+		if want := slices.Concat(c.want, actions{CancelDone}); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}

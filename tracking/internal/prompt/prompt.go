@@ -174,9 +174,9 @@ func (e *Evidence) duringCommand(familiar bool) Kind {
 	case fishAtPrompt, e.Span.OutputLimit != 0:
 		return HooksRemoved
 	}
-	// A file that bash read may have replaced the prompt along with the hooks.
-	sourced := sh.Family == shell.Bash && shell.Calls(e.Command, "source", ".") && !shell.Calls(e.Command, "read")
-	return choose(sourced, HooksRemoved, NoShell)
+	// These may have removed the prompt's own marker along with the hooks.
+	mayRemoveAll := sh.Family == shell.Bash && shell.Calls(e.Command, "source", ".", "unset")
+	return choose(mayRemoveAll && !shell.Calls(e.Command, "read"), HooksRemoved, NoShell)
 }
 
 // guess has only the screen to go by, and that a shell is in the foreground.

@@ -96,12 +96,20 @@ func (sp *Span) TrimTrailer(output, command string) string {
 	if i := strings.LastIndex(output, "{ __tm_"); sp.verbose && i >= 0 && strings.Count(output[i:], "\n") == 1 {
 		output = output[:i]
 	}
+	// Under set -x, zsh traces the call of its last hook.
+	if before, ok := strings.CutSuffix(output, "> __tm_exit\n"); ok && sp.Outcome != Returned {
+		output = before[:strings.LastIndexByte(before, '\n')+1]
+	}
 	switch {
 	case sp.exit, sp.maybeExit && Calls(command, "exit", "logout"):
-		if before, ok := strings.CutSuffix(output, "logout\n"); ok {
-			return before
+		for _, word := range []string{"logout\n", "exit\n"} {
+			if sp.UpperCase {
+				word = strings.ToUpper(word)
+			}
+			if before, ok := strings.CutSuffix(output, word); ok {
+				return before
+			}
 		}
-		return strings.TrimSuffix(output, "exit\n")
 	case sp.EndsInPrompt:
 		// fish marks a line that has no newline, and pads it. The Ctrl-C hit its hooks.
 		if i := strings.LastIndex(output, "⏎    "); i >= 0 {

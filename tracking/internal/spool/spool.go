@@ -141,7 +141,7 @@ func (s *Spool) Close() {
 
 var buffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
-// ToEnd, as the end of a range, reads all that there is.
+// ToEnd is the end of a range that reads all that there is.
 const ToEnd = -1
 
 // Read calls use with the bytes from one offset to another, and returns how far it

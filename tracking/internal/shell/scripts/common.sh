@@ -17,7 +17,15 @@ __tm_mark() {
 	case ${PWD-} in "$__tm_pwd") ;; *) __tm_locate ;; esac
 	__tm_fields="$__tm_key;$1;$__tm_shell;$__tm_n;$2;$__tm_status;$__tm_cwd"
 	"$__tm_builtin" printf '\033]7770;%s\007%s' "$__tm_fields" "${3-}" >/dev/tty ||
-		"$__tm_builtin" printf '\033]7770;%s\007%s' "$__tm_fields" "${3-}" >&0 || \:
+		__tm_print "${3-}" >&0 || { __tm_repair; __tm_print "${3-}" >&0; } || \:
+}
+
+__tm_print() { "$__tm_builtin" printf '\033]7770;%s\007%s' "$__tm_fields" "$1"; }
+
+# Brings back the builtins that a command has disabled, or hidden behind a function.
+__tm_repair() {
+	\unset -f "$__tm_builtin" || \:
+	case $__tm_builtin in builtin) \builtin enable printf read test ;; esac
 }
 
 # Sets __tm_cwd. A name with a control character is escaped as for printf's %b,
@@ -69,15 +77,17 @@ __tm_bash_quit() {
 	*eval\ *) case $- in *e*) __tm_kind=unsure ;; *) __tm_kind=exit ;; esac ;;
 	*) case $- in *e*) ;; *) __tm_kind=exit ;; esac ;;
 	esac
-	\eval '[[ ${FUNCNAME[*]} != *source* ]]' || __tm_kind=quit
+	\builtin eval '[[ ${FUNCNAME[*]} != *source* ]]' || __tm_kind=quit
+}
+
+__tm_read() {
+	{ IFS=' ' "$__tm_builtin" read -r __tm_next __tm_for && IFS= "$__tm_builtin" read -r -d '' __tm_line; } <"$__tm_base.cmd"
 }
 
 # Sets __tm_line to the command in the pane's request file. It fails if that has
 # been run already, or was written for earlier hooks.
 __tm_fetch() {
-	{
-		IFS=' ' "$__tm_builtin" read -r __tm_next __tm_for && IFS= "$__tm_builtin" read -r -d '' __tm_line
-	} <"$__tm_base.cmd" || \:
+	__tm_read || \:
 	case ${__tm_next-} in '' | "$__tm_id") \return 1 ;; esac
 	case $__tm_for in "$__tm_shell") ;; *) \return 1 ;; esac
 	case $-:${__tm_line# } in *x*:'\builtin eval '*) __tm_line=${__tm_line%%eval *}'eval "$__tm_retrace"'${__tm_line#*eval } ;; esac

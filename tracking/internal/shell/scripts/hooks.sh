@@ -9,7 +9,7 @@ __tm_unprintable='*[[:cntrl:]\\%]*'
 # usage: __tm ID TEXT [U]
 __tm() {
 	__tm_text=$__tm_more$2
-	case $__tm_text in *\\*) __tm_text=$("$__tm_builtin" printf %b "$__tm_text") ;; esac
+	case $__tm_text in *\\*) __tm_text=$(\unset -f printf; \printf %b "$__tm_text") || __tm_text='\echo "not run: the shell could not decode the command"; \false' ;; esac
 	case ${3-} in u) __tm_text='\echo "not run: the terminal turns input into lower case; run stty -iuclc"; \false' ;; esac
 	case $- in *x*) __tm_text=$__tm_retrace$__tm_text ;; esac
 	__tm_id=$1 __tm_status= __tm_more= __tm_n=$((__tm_n + 1))

@@ -24,6 +24,12 @@ if [ -z "$shell" ]; then
 	*) shell=$(command -v bash) || shell=/bin/sh ;;
 	esac
 fi
+# /bin/sh is a last resort or only starts a program, so it leaves a user's choice alone.
+case $shell in
+/bin/sh) ;;
+/*) export SHELL="$shell" ;;
+*) SHELL=$(command -v "$shell") && export SHELL ;;
+esac
 [ $# -lt 4 ] || exec "$shell" -c "$4"
 
 # When the pane closes only this script gets SIGHUP, and a busy bash or zsh would
