@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -28,6 +29,8 @@ var actions = []struct {
 	{"kill the program", 10, (*client).killProgram},
 	{"kill it in mid-call", 10, (*client).killProgramInMidCall},
 	{"drop ssh", 10, (*client).dropSSH},
+	{"change the shell", 15, (*client).changeShell},
+	{"suspend the program", 3, (*client).suspendProgram},
 	{"kill tmux", 5, (*client).killTmux},
 }
 
@@ -118,6 +121,20 @@ func (c *client) prompt() error {
 	})
 }
 
+// changeShell runs a command in a shell whose state could upset the hooks.
+func (c *client) changeShell() error {
+	changes := []string{"export PATH=/opt/x", "set -u", "set -v", "set -r", "set -Cf", "unset -f $(compgen -A function)", "IFS=e"}
+	return c.alone("echo ready; "+changes[c.random.IntN(len(changes))], func(r reply) error {
+		r, err := c.finish(r, nil)
+		if err := expect(r, err, "completed", 0, "ready\n"); err != nil {
+			return err
+		}
+		text, code, output := c.invent("")
+		r, err = c.finish(c.call("run", args{"target": c.name, "command": text}))
+		return expect(r, err, "completed", code, output)
+	})
+}
+
 const sleeper = "sh -c 'echo ready; exec sleep 1000'"
 
 func (c *client) cancel() error {
@@ -172,6 +189,19 @@ func (c *client) killProgram() error {
 		return errNotHere
 	}
 	return c.across(c.restart)
+}
+
+// suspendProgram has another process use the shared pane while this one, which has a command there, is stopped.
+func (c *client) suspendProgram() (err error) {
+	other := &client{t: c.t, env: c.env, site: c.site, name: c.name, random: c.random}
+	other.start()
+	defer other.stop()
+	first := c.across(func() {
+		c.server.Signal(syscall.SIGSTOP)
+		defer c.server.Signal(syscall.SIGCONT)
+		err = other.run()
+	})
+	return errors.Join(first, err)
 }
 
 // Whether that call's command ran is open, but the pane must go on giving right results.

@@ -52,12 +52,16 @@ type client struct {
 func (c *client) start() { c.server = c.env.Start(c.site.options...) }
 
 func (c *client) restart() {
+	c.stop()
+	c.start()
+}
+
+func (c *client) stop() {
 	c.server.Kill()
 	if stderr := c.server.Stderr(); strings.Contains(stderr, "DATA RACE") || strings.Contains(stderr, "panic") {
 		c.t.Errorf("%s: %s", c.name, stderr)
 	}
 	c.server.Stdout.Close()
-	c.start()
 }
 
 func (c *client) call(tool string, arguments args) (reply, error) {

@@ -1,7 +1,8 @@
 //go:build linux
 
 // Package soak_test makes a long, seeded run of mixed calls from several clients,
-// while it kills the program, tmux, panes and the ssh connection.
+// while it kills the program, tmux, panes and the ssh connection, suspends the
+// program and changes the shell's state.
 //
 //	go test ./test/soak -timeout 1h -v -calls 100000 -seed 7
 package soak_test
