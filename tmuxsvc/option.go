@@ -253,6 +253,10 @@ func (s *Server) SetEnvironment(ctx context.Context, session SessionID, name str
 	if value == nil {
 		return s.run(ctx, append(cmd, "-u", "--", name))
 	}
+	const maxVariable = 128<<10 - 1 // Linux's MAX_ARG_STRLEN, less the NUL
+	if size := len(name) + len("=") + len(*value); size > maxVariable {
+		return fmt.Errorf("variable %.60s would have %d bytes, and no process could start with one over %d: put the value in a file", name, size, maxVariable)
+	}
 	return s.run(ctx, append(cmd, "--", name, *value))
 }
 

@@ -35,7 +35,7 @@ func (s paneSignal) send(ctx context.Context, starter spawn.Starter) error {
 }
 
 // KillOnExit has a pane and its foreground killed if this process ends, even by
-// SIGKILL, before it calls disarm. That must be called as soon as the pane has closed.
+// SIGKILL, before it calls disarm. Call that before the pane closes, or at once after.
 func (s *Server) KillOnExit(ctx context.Context, info tmuxsvc.Pane) (disarm func(), err error) {
 	dir, err := s.spoolDir(ctx)
 	if err != nil || !dir.Reachable() { // its process ids would name other processes here

@@ -52,6 +52,12 @@ func (svc Commands) Exec(ctx context.Context, e Execution) (Command, error) {
 	}
 	defer func() { _ = t.tmux.KillSession(detached, pane.Session) }() // the command may have ended it
 
+	disarm, err := s.track.KillOnExit(detached, pane)
+	if err != nil {
+		return Command{}, err
+	}
+	defer disarm()
+
 	req := tracking.Request{Text: text, SuppressHistory: true}
 	if !e.Keyboard {
 		fifo, closeFIFO, err := feedFIFO(ctx, s.config.Starter, e.Input)

@@ -35,6 +35,8 @@ type Matches struct {
 	SkippedLines int
 	// LongMatchPossible is that of [buffers.Page].
 	LongMatchPossible bool
+	// Notes say which parts of a command's output could not be searched.
+	Notes []string
 }
 
 // SearchOutput searches all that is kept of a command's output.
@@ -48,7 +50,9 @@ func (svc Commands) SearchOutput(ctx context.Context, id tracking.ID, search Sea
 	if err != nil {
 		return Matches{}, err
 	}
-	return search.scan(ctx, out.Sections(), from, !cmd.Status.Final(), OffsetCursor)
+	found, err := search.scan(ctx, out.Sections(), from, !cmd.Status.Final(), OffsetCursor)
+	found.Notes = out.NotSearched(cmd.Command)
+	return found, err
 }
 
 // Search searches a paste buffer.

@@ -35,6 +35,9 @@ func (s *Server) call(ctx context.Context, name string, arguments json.RawMessag
 	start := time.Now()
 	var warnings warningList
 	value, err := s.invoke(context.WithValue(ctx, warningsKey{}, &warnings), name, arguments)
+	if notices := s.dialect.Notices; notices != nil && ctx.Err() == nil {
+		warnings.add(notices(ctx)...)
+	}
 	var result Result
 	if err == nil {
 		result, err = recoverPanic(s, name, func() (Result, error) { return s.dialect.Envelope.success(value, warnings.all()) })
@@ -127,9 +130,7 @@ func LookupTool(ctx context.Context, name string) (Tool, bool) {
 // Warn adds a line to the warnings of the current call's result.
 func Warn(ctx context.Context, warning string) {
 	if list, ok := ctx.Value(warningsKey{}).(*warningList); ok {
-		list.mu.Lock()
-		defer list.mu.Unlock()
-		list.lines = append(list.lines, warning)
+		list.add(warning)
 	}
 }
 
@@ -138,6 +139,12 @@ type warningsKey struct{}
 type warningList struct {
 	mu    sync.Mutex
 	lines []string
+}
+
+func (l *warningList) add(lines ...string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines = append(l.lines, lines...)
 }
 
 func (l *warningList) all() []string {

@@ -30,6 +30,9 @@ type Dialect struct {
 	// Logging offers the logging capability, which [LogWarning] needs.
 	Logging bool
 
+	// Notices, if set, gives lines to add to the warnings of each tool call that is answered.
+	Notices func(context.Context) []string
+
 	// Observe, if set, is called after every tool call, refused and nested ones
 	// included.
 	Observe func(context.Context, Call)

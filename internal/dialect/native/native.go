@@ -21,14 +21,18 @@ func Definition() dialect.Definition {
 }
 
 // native holds the handlers.
-type native struct{ core *core.Core }
+type native struct {
+	core       *core.Core
+	unanswered *unansweredRuns
+}
 
 func declare(c *core.Core) mcpserver.Dialect {
-	n := native{c}
+	n := native{c, &unansweredRuns{}}
 	return mcpserver.Dialect{
 		Name:         "tmux-mcp",
 		Instructions: n.instructions(),
 		Terse:        true,
+		Notices:      n.unanswered.notices,
 		Tools: []mcpserver.Tool{
 			n.runTool(), n.waitTool(), n.sendTool(), n.cancelTool(), n.readTool(), n.searchTool(), n.listTool(), n.showTool(),
 			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.handoffTool(), n.killTool(),
@@ -87,7 +91,7 @@ func nextStep(err error) string {
 		return "; show gives the command with which a person attaches"
 	case errors.Is(err, tmuxsvc.ErrPaneDead):
 		return "; reset with action respawn gives it a new shell"
-	case errors.Is(err, tmuxsvc.ErrDisconnected):
+	case errors.Is(err, tmuxsvc.ErrDisconnected), errors.Is(err, tmuxsvc.ErrTimeout):
 		return "; try again, and if a sandbox's tmux stays silent, kill with kind sandbox"
 	case errors.Is(err, tmuxsvc.ErrNotFound):
 		return "; names and ids must be exact, and list shows them"

@@ -98,6 +98,9 @@ func (n native) read(ctx context.Context, in readIn) (readOut, error) {
 		cmd, page, err := n.core.Commands.ReadOutput(ctx, in.CommandID, slice)
 		out := pageOut(page)
 		out.TotalBytes, out.Status = &page.Size, cmd.Status
+		if cmd.Incomplete {
+			out.Notes = append(out.Notes, cmd.Notes...)
+		}
 		return out, err
 	case in.Buffer != "":
 		page, err := n.core.Buffers.Read(ctx, in.Server, in.Buffer, slice)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
@@ -75,6 +76,13 @@ type timeoutIn struct {
 	Timeout float64 `json:"timeout" default:"30" min:"0" desc:"Seconds; ends only the waiting"`
 }
 
+// bound keeps a tmux that does not answer from holding a call long past its timeout.
+// A timeout of 0 asks only not to wait for the command, so then tmux gets longer.
+func (in timeoutIn) bound(ctx context.Context) context.Context {
+	const atLeast, forZero = time.Second, 10 * time.Second
+	return tmuxsvc.WithReplyTimeout(ctx, max(cmp.Or(dialect.Seconds(in.Timeout), forZero), atLeast))
+}
+
 func (n native) await(ctx context.Context, id tracking.ID, in timeoutIn) (core.Command, error) {
 	timeout := dialect.Seconds(in.Timeout)
 	defer dialect.Heartbeat(ctx, timeout, "waiting for command "+string(id))()
@@ -104,10 +112,14 @@ func (n native) runTool() mcpserver.Tool {
 }
 
 func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
-	cmd, err := n.core.Commands.Submit(ctx, in.ref(), core.Request{Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}})
+	ctx = in.bound(ctx)
+	key := runKey{mcpserver.ClientOf(ctx), in.ref(), in.Command}
+	cmd, err := n.joinOrSubmit(ctx, key, in)
 	if err != nil {
 		return nil, err
 	}
+	end := n.unanswered.add(key, cmd.ID)
+	defer func() { end(ctx.Err() != nil) }()
 	mcpserver.Queued(ctx)
 	now, err := n.await(ctx, cmd.ID, in.timeoutIn)
 	if errors.Is(err, core.ErrTooManyWaits) {
@@ -116,6 +128,18 @@ func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
 		return nil, fmt.Errorf("command %s was submitted, but the wait for it failed: %w", cmd.ID, err)
 	}
 	return n.commandResult(now)
+}
+
+// joinOrSubmit starts a command, unless this is the retry of a call whose command still runs.
+func (n native) joinOrSubmit(ctx context.Context, key runKey, in runIn) (core.Command, error) {
+	if id := n.unanswered.givenUp(key); id != "" {
+		cmd, err := n.core.Commands.Wait(ctx, id, tracking.WaitOptions{})
+		if err == nil && !cmd.Status.Final() {
+			mcpserver.Warn(ctx, "This is the command of an earlier call that gave you no result. It was still running, so it was not started again.")
+			return cmd, nil
+		}
+	}
+	return n.core.Commands.Submit(ctx, in.ref(), core.Request{Request: tracking.Request{Text: in.Command, SuppressHistory: in.SuppressHistory}})
 }
 
 type cancelIn struct {

@@ -82,6 +82,7 @@ func (n native) search(ctx context.Context, in searchIn) (out searchOut, err err
 	if found.More {
 		out.NextCursor = found.Next
 	}
+	out.Notes = append(out.Notes, found.Notes...)
 	if found.LongMatchPossible {
 		out.Notes = append(out.Notes, buffers.LongMatchNote)
 	}

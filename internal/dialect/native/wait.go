@@ -47,6 +47,7 @@ func (n native) waitTool() mcpserver.Tool {
 }
 
 func (n native) wait(ctx context.Context, in waitIn) (waitOut, error) {
+	ctx = in.bound(ctx)
 	forOutput := in.Pattern != "" || in.IdleMS > 0
 	switch {
 	case in.Handoff && forOutput, in.Handoff && in.CommandID != "":

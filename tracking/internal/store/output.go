@@ -102,6 +102,17 @@ func (o *Output) Size() int64 { return o.size }
 // Dropped is how much of the middle was not kept.
 func (o *Output) Dropped() int64 { return o.gap.end - o.gap.start }
 
+// NotSearched returns notes on whatever a search of [Output.Sections] cannot see of a command's output.
+func (o *Output) NotSearched(cmd Command) (notes []string) {
+	if o.Dropped() > 0 {
+		notes = append(notes, fmt.Sprintf("Bytes %d to %d of the output were dropped (TMUX_MCP_MAX_OUTPUT), so they were not searched.", o.gap.start, o.gap.end))
+	}
+	if cmd.Incomplete {
+		notes = append(notes, cmd.Notes...)
+	}
+	return notes
+}
+
 // Page returns up to maxBytes from offset, cut between characters, and the
 // offset of what follows. It holds at least one character if any is left. A page
 // stops at the dropped middle, and the next one starts by saying so.
