@@ -4,7 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"math/rand"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -142,7 +144,9 @@ func (g generator) state() (change, undo string) {
 func TestDifferential(t *testing.T) {
 	eachShell(t, allShells, func(t *testing.T, r *rig) {
 		g := generator{seeded(*commandSeed), r.shell == "fish"}
-		p := r.launch()
+		p, work := r.launch(), filepath.Join(r.home, "work")
+		r.write("work/file", "")
+		p.expect("cd work", 0, "")
 		var change, undo string
 		for n := range *commandCount {
 			if n%5 == 0 {
@@ -150,14 +154,26 @@ func TestDifferential(t *testing.T) {
 				change, undo = g.state()
 				p.expect(change, 0, "")
 			}
-			text := g.command()
+			text, run := g.command(), p.run
+			switch n % 80 {
+			case 30:
+				run = p.runFromSuspendedProcess
+			case 60:
+				// The shell stays in its directory, which then has another name.
+				must(t, os.Rename(work, work+".bak"))
+				must(t, os.Mkdir(work, 0o700))
+				work, text = work+".bak", program("ls")+"| "+program("cat")
+			}
 			direct := exec.Command(r.shellPath(r.shell), "-c", change+"\n"+text)
-			direct.Dir, direct.Env = r.home, r.env
+			direct.Dir, direct.Env = work, r.env
 			output, err := direct.CombinedOutput()
 			if direct.ProcessState == nil {
 				t.Fatal(err)
 			}
-			got := p.run(text)
+			got := run(text)
+			if got.Cwd != work {
+				t.Errorf("%q ran in %s, not %s", text, got.Cwd, work)
+			}
 			if got.noted("ended the shell") {
 				p.expect(change, 0, "")
 			}

@@ -2,7 +2,7 @@
 
 // Package soak_test makes a long, seeded run of mixed calls from several clients,
 // while it kills the program, tmux, panes and the ssh connection, suspends the
-// program and changes the shell's state.
+// program, changes the shell's state and replaces the workspace.
 //
 //	go test ./test/soak -timeout 1h -v -calls 100000 -seed 7
 package soak_test
@@ -11,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -36,6 +37,28 @@ type site struct {
 	sshd    *sshtest.Server
 	// A fault that any client there may feel is counted as it begins and as it ends.
 	begun, ended atomic.Int64
+}
+
+// replaceWorkspace puts a new directory at the workspace's path, and has all clients use it at once.
+func replaceWorkspace(t *testing.T, env *e2e.Env, clients []*client) {
+	for _, c := range clients {
+		_, _ = c.call("kill", args{"kind": "session", "target": c.name}) // a fault may have left a command running
+	}
+	env.Write("which", "old\n")
+	if err := os.Rename(env.Workspace, env.Workspace+".bak"); err != nil {
+		t.Fatal(err)
+	}
+	env.Write("which", "new\n")
+	var working sync.WaitGroup
+	for _, c := range clients {
+		working.Go(func() {
+			r, err := c.finish(c.call("run", args{"command": "cat which"}))
+			if err := expect(r, err, "completed", 0, "new\n"); err != nil {
+				t.Errorf("%s, in a replaced workspace: %v", c.name, err)
+			}
+		})
+	}
+	working.Wait()
 }
 
 func TestSoak(t *testing.T) {
@@ -70,7 +93,9 @@ func TestSoak(t *testing.T) {
 		}
 	}
 
-	phase(*calls / 5)
+	phase(*calls / 10)
+	replaceWorkspace(t, env, clients[:3])
+	phase(*calls / 10)
 	early := clients[0].settle(func(usage) bool { return true })
 	phase(*calls - *calls/5)
 	late := clients[0].settle(func(now usage) bool { return now.within(early) })

@@ -3,7 +3,7 @@
 #
 # No hook may depend on PATH, an alias, a function or an option, since commands
 # change those. Under set -r no file can be opened for writing.
-__tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_pwd= __tm_cwd= __tm_path=${PATH-}
+__tm_key=${__tm_base##*/} __tm_n=0 __tm_id= __tm_status= __tm_busy= __tm_pwd= __tm_dir= __tm_cwd= __tm_path=${PATH-}
 case $__tm_base in */*) ;; *) __tm_family=$__tm_family-far ;; esac
 __tm_shell=$__tm_family.$$.$__tm_nonce.2
 case ${BASH_VERSION-}${ZSH_VERSION-} in '') __tm_builtin=command ;; *) __tm_builtin=builtin ;; esac
@@ -14,7 +14,7 @@ __tm_retrace='{ __tm_restart && \:; } 2>&-
 
 # usage: __tm_mark KIND COMMAND [SUFFIX]
 __tm_mark() {
-	case ${PWD-} in "$__tm_pwd") ;; *) __tm_locate ;; esac
+	case ${PWD-} in "$__tm_pwd") "$__tm_builtin" test "$__tm_dir" -ef . || __tm_locate ;; *) __tm_locate ;; esac
 	__tm_fields="$__tm_key;$1;$__tm_shell;$__tm_n;$2;$__tm_status;$__tm_cwd"
 	"$__tm_builtin" printf '\033]7770;%s\007%s' "$__tm_fields" "${3-}" >/dev/tty ||
 		__tm_print "${3-}" >&0 || { __tm_repair; __tm_print "${3-}" >&0; } || \:
@@ -31,8 +31,11 @@ __tm_repair() {
 # Sets __tm_cwd. A name with a control character is escaped as for printf's %b,
 # first slash included.
 __tm_locate() {
-	__tm_pwd=${PWD-} __tm_cwd=${PWD-}
-	"$__tm_builtin" test "$__tm_pwd" -ef . || __tm_cwd=$("$__tm_builtin" pwd -P) || __tm_cwd=$__tm_pwd
+	__tm_pwd=${PWD-} __tm_dir=${PWD-}
+	# Once the directory has been renamed, $PWD and even pwd -P have its old name.
+	"$__tm_builtin" test "$__tm_pwd" -ef . ||
+		__tm_dir=$("$__tm_builtin" cd -P "/proc/$$/cwd" >&- || \:; "$__tm_builtin" pwd -P) || __tm_dir=$__tm_pwd
+	__tm_cwd=$__tm_dir
 	case $__tm_cwd in *[[:cntrl:]]*) __tm_cwd=\\0057$(LC_ALL=C && __tm_escape "${__tm_cwd#/}") ;; esac
 }
 

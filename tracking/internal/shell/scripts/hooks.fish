@@ -11,13 +11,15 @@ set -g __tm_shell $__tm_family.$fish_pid.$__tm_nonce.2
 set -g __tm_path $PATH
 set -g __tm_n 0
 set -g __tm_stopped 0
-for __tm_name in id status busy more pwd cwd saved
+for __tm_name in id status busy more cwd saved
     set -g __tm_$__tm_name ''
 end
 
 # usage: __tm_mark KIND [COMMAND [SUFFIX]]
 function __tm_mark
-    test "$__tm_pwd" = "$PWD"; or __tm_locate
+    if test $argv[1] = idle -o $argv[1] = quit
+        __tm_locate
+    end
     builtin printf '\033]7770;%s;%s;%s;%s;%s;%s;%s\007%s' $__tm_key $argv[1] $__tm_shell \
         $__tm_n "$argv[2]" $__tm_status $__tm_cwd "$argv[3]" >/dev/tty
 end
@@ -25,11 +27,17 @@ end
 # Sets __tm_cwd. A name with a control character is escaped as for printf's %b,
 # first slash included.
 function __tm_locate
-    set __tm_pwd $PWD
-    set __tm_cwd $PWD
-    string match -qr '[\x01-\x1f\x7f]' -- $PWD; or return 0
+    # Once the directory has been renamed, $PWD has its old name.
+    set -l dir $PWD
+    set -l real (builtin realpath /proc/self/cwd 2>/dev/null)
+    set -l named (builtin realpath -- $PWD 2>/dev/null)
+    if test "$real" != "$named" -a -d "$real"
+        set dir "$real"
+    end
+    set __tm_cwd $dir
+    string match -qr '[\x01-\x1f\x7f]' -- $dir; or return 0
     set __tm_cwd ''
-    for part in (string escape --style=url -- $PWD | string replace / %2F | string match -ra '%..|[^%]+')
+    for part in (string escape --style=url -- $dir | string replace / %2F | string match -ra '%..|[^%]+')
         string match -q '%*' -- $part; and set part (builtin printf '\\\\0%03o' 0x(string sub -s 2 -- $part))
         set __tm_cwd $__tm_cwd$part
     end
