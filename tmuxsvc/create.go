@@ -308,10 +308,19 @@ func (s *Server) directory(ctx context.Context, dir string) (string, error) {
 
 // checkEnv never shows a value, which may be a secret.
 func checkEnv(pairs []string) error {
+	// Linux's MAX_ARG_STRLEN less the NUL, and half of its usual ARG_MAX.
+	const maxVariable, maxTotal = 128<<10 - 1, 1 << 20
+	total := 0
 	for i, pair := range pairs {
 		name, _, ok := strings.Cut(pair, "=")
-		if !ok || name == "" {
+		total += len(pair)
+		switch {
+		case !ok || name == "":
 			return fmt.Errorf("environment entry %d is not of the form NAME=value", i+1)
+		case len(pair) > maxVariable:
+			return fmt.Errorf("variable %.60s has %d bytes, and no process could start with one over %d: put the value in a file", name, len(pair), maxVariable)
+		case total > maxTotal:
+			return fmt.Errorf("the environment is too large: with over %d bytes, new panes might not start; put long values in files", maxTotal)
 		}
 	}
 	return nil

@@ -1,6 +1,9 @@
 package tmuxsvc
 
-import "fmt"
+import (
+	"fmt"
+	"path/filepath"
+)
 
 // Defaults returns a [Config.ConfigFile] for a server that nobody else has set up.
 // It has to be a file, because a pane keeps the history limit from when it was created.
@@ -14,6 +17,16 @@ set-option -g assume-paste-time 0
 set-environment -g PAGER cat
 set-environment -g GIT_PAGER cat
 `, historyLimit)
+}
+
+// DefaultShell returns the line of a [Config.ConfigFile] that sets the shell of panes
+// made with no command. It is empty unless path is absolute, as tmux requires.
+func DefaultShell(path string) string {
+	line, err := appendLine(nil, []command{{"set-option", "-g", "default-shell", path}})
+	if err != nil || !filepath.IsAbs(path) {
+		return ""
+	}
+	return string(line)
 }
 
 // AttachArgv returns the command with which a person attaches to a server that is not sandboxed.

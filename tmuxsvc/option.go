@@ -253,11 +253,31 @@ func (s *Server) SetEnvironment(ctx context.Context, session SessionID, name str
 	if value == nil {
 		return s.run(ctx, append(cmd, "-u", "--", name))
 	}
-	const maxVariable = 128<<10 - 1 // Linux's MAX_ARG_STRLEN, less the NUL
-	if size := len(name) + len("=") + len(*value); size > maxVariable {
-		return fmt.Errorf("variable %.60s would have %d bytes, and no process could start with one over %d: put the value in a file", name, size, maxVariable)
+	if err := s.checkRoomFor(ctx, session, name, *value); err != nil {
+		return err
 	}
 	return s.run(ctx, append(cmd, "--", name, *value))
+}
+
+// checkRoomFor refuses a variable with which no new pane could start.
+func (s *Server) checkRoomFor(ctx context.Context, session SessionID, name, value string) error {
+	const small = 4 << 10 // not worth asking tmux about
+	if len(value) < small {
+		return nil
+	}
+	pairs := []string{name + "=" + value}
+	for _, scope := range slices.Compact([]SessionID{session, {}}) {
+		variables, err := s.Environment(ctx, scope)
+		if err != nil {
+			return err
+		}
+		for _, v := range variables {
+			if v.Name != name {
+				pairs = append(pairs, v.Name+"="+v.Value)
+			}
+		}
+	}
+	return checkEnv(pairs)
 }
 
 // Expand expands a tmux format for a pane. A format can run commands: the

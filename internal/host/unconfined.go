@@ -31,7 +31,8 @@ func (u unconfined) start(_ context.Context, a Address, asked Confinement) (Host
 	if asked != (Confinement{}) {
 		return nil, errors.New("sandboxing is off, so a sandbox cannot have an image or limits; the operator sets TMUX_MCP_SANDBOX")
 	}
-	configFile, err := writeTmuxConfig(u.opts.Settings.StateDir, tmuxsvc.Defaults(u.opts.Settings.HistoryLimit))
+	settings := u.opts.Settings
+	configFile, err := writeTmuxConfig(settings.StateDir, tmuxsvc.Defaults(settings.HistoryLimit)+tmuxsvc.DefaultShell(settings.Shell))
 	if err != nil {
 		return nil, err
 	}

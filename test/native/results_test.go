@@ -139,17 +139,20 @@ func TestAHugeVariableIsNamed(t *testing.T) {
 	a := start(t)
 	a.run("true", 0)
 	a.Fails("set", args{"kind": "environment", "name": "HUGE", "value": strings.Repeat("x", 1<<20)}, "HUGE", "no process could start")
-	a.run("true", 0, args{"target": a.create(args{"kind": "window"}).Pane})
 	// Each of these fits, and all together do not.
-	for n := range 60 {
-		a.OK("set", args{"kind": "environment", "name": "V" + strconv.Itoa(n), "value": strings.Repeat("x", 120_000)})
+	variable := func(n int) args {
+		return args{"kind": "environment", "name": "V" + strconv.Itoa(n), "value": strings.Repeat("x", 120_000)}
 	}
-	a.Fails("create", args{"kind": "window"}, "environment is too large")
+	for n := range 8 {
+		a.OK("set", variable(n))
+	}
+	a.Fails("set", variable(8), "environment is too large")
+	e2e.Equal(t, "a new pane's", a.run("echo ${#V7}", 0, args{"target": a.create(args{"kind": "window"}).Pane}).Output, "120000\n")
 }
 
 func TestSHELLIsThePanesShell(t *testing.T) {
 	t.Parallel()
-	for _, tier := range []string{"auto"} {
+	for _, tier := range []string{"auto", "off"} {
 		t.Run(tier, func(t *testing.T) {
 			a := start(t, "TMUX_MCP_SANDBOX="+tier, "SHELL=/bin/sh")
 			e2e.Equal(t, "$SHELL", a.run(`"$SHELL" -c 'echo ${BASH_VERSION:+bash}'`, 0).Output, "bash\n")
