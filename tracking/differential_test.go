@@ -133,7 +133,11 @@ func (g generator) state() (change, undo string) {
 	}
 	if !g.fish {
 		states = append(states, [][2]string{
-			{"set -u", "set +u"}, {"set -a", "set +a"}, {"set -C", "set +C"}, {"set -f", "set +f"}, {"IFS=e", "unset IFS"},
+			{"set -u", "set +u"},
+			{"set -a", "set +a"},
+			{"set -C", "set +C"},
+			{"set -f", "set +f"},
+			{"IFS=e", "unset IFS"},
 			{"read() { false; }; test() { false; }", "unset -f read test"},
 		}...)
 	}

@@ -1,7 +1,6 @@
 package tracking
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 )
@@ -74,10 +73,9 @@ func TestACommandThatRemovesAllHooksIsLost(t *testing.T) {
 func TestAFishHookIsNotOutput(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "fish")
-	var hooks string
-	for _, event := range []string{"preexec", "postexec", "prompt"} {
-		hooks += fmt.Sprintf("function noisy_%[1]s --on-event fish_%[1]s; echo %[1]s; end\n", event)
-	}
+	const hooks = `function noisy_before --on-event fish_preexec; echo before; end
+function noisy_after --on-event fish_postexec; echo after; end
+function noisy_prompt --on-event fish_prompt; echo prompt; end`
 	r.rc(hooks)
 	for _, p := range []*term{r.launch(), r.foreign()} {
 		p.expect("sh -c 'echo out; exit 4'", 4, "out\n")
