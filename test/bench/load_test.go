@@ -52,23 +52,30 @@ func BenchmarkScale(b *testing.B) {
 	atMost("Our memory then, over that at a tenth", large.megabytes("VmRSS")/small.megabytes("VmRSS"), 10, "×")
 }
 
-// The floor is a state directory with a tenth of the records. Both sandboxes are running.
+// The floor has a tenth of the commands behind it. While their pane lives, a new
+// server reads its spool; once it is gone, only their records are left.
 func BenchmarkStartWithRecords(b *testing.B) {
-	startWith := func(records int) step {
+	after := func(commands int) (start, killPane step) {
 		env := sandboxed(b, "TMUX_MCP_MAX_RECORDS=unlimited")
 		first := serve(b, env.Command())
-		race(records, 1, first.run("true"))
-		first.Stop()
+		first.result("create", args{"kind": "session", "name": "keeps-tmux-alive"}, "pane")
+		race(commands, 1, first.run("true"))
 		return func() time.Duration {
-			start := time.Now()
+			began := time.Now()
 			s := serve(b, env.Command())
-			defer s.Stop()
 			s.run("true")()
-			return time.Since(start)
-		}
+			s.Stop()
+			return time.Since(began)
+		}, first.call("kill", args{"kind": "session", "name": "workspace"}, "ok")
 	}
-	times := race(30, 1, startWith(12_000), startWith(1200))
-	within("Start to the first exit code, with 12,000 records", 1.5, times[0], times[1], 0)
+	large, killLarge := after(12_000)
+	small, killSmall := after(1200)
+	times := race(30, 1, large, small)
+	within("Start, `run true` and exit, in a pane that has run 12,000 commands", 1.5, times[0], times[1], 0)
+	killLarge()
+	killSmall()
+	times = race(30, 1, large, small)
+	within("Start, `run true` and exit, in a new pane, with 12,000 records", 1.5, times[0], times[1], 0)
 }
 
 func BenchmarkIdle(b *testing.B) {
