@@ -5,7 +5,7 @@ metadata:
 spec:
   serviceName: tmux-mcp
   replicas: 1
-  podManagementPolicy: Parallel # the appliances do not know of one another
+  podManagementPolicy: Parallel # the pods are independent
   selector:
     matchLabels:
       app.kubernetes.io/name: tmux-mcp
@@ -47,7 +47,7 @@ spec:
           readinessProbe:
             httpGet: {path: /healthz, port: mcp}
             timeoutSeconds: 5
-          # Patient, since a restart ends every terminal and a build may take all the CPU.
+          # Slow to fail, since a restart ends every terminal and a build may take all the CPU.
           livenessProbe:
             httpGet: {path: /healthz, port: mcp}
             timeoutSeconds: 10
