@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -39,7 +40,7 @@ func (l *connectLock) acquire(ctx context.Context, try func(*flock.Flock) (bool,
 	if l.path == "" {
 		return func() {}
 	}
-	file := flock.New(l.path)
+	file := flock.New(l.path, flock.SetFlag(os.O_CREATE|os.O_RDONLY|syscall.O_NONBLOCK)) // O_NONBLOCK saves four system calls
 	locked, err := try(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = os.MkdirAll(filepath.Dir(l.path), 0o700)

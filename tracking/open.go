@@ -58,7 +58,7 @@ func (s *Server) record(ctx context.Context, id tmuxsvc.PaneID) (*pane, error) {
 	switch {
 	case !tagged:
 		key, err = s.recordNew(ctx, dir, info)
-	case respawned && info.Piped && !dir.Tapped(key):
+	case respawned && dir.OwnsPipe(info, key):
 		key = spool.NewKey(false)
 		err = dir.ReplacePipe(ctx, info, key, "")
 	case respawned, errors.Is(dir.Recording(info, key), spool.ErrSuspended):

@@ -83,7 +83,7 @@ func (s *Server) followQueue(key spool.Key) bool {
 func (s *Server) forget(dir *spool.Dir, key spool.Key) bool {
 	p := s.cachedPane(string(key))
 	if p == nil {
-		return !dir.Tapped(key)
+		return !dir.InUse(key)
 	} else if p.readers.Load() > 0 {
 		return false
 	}

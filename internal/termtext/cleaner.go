@@ -150,7 +150,8 @@ func (c *Cleaner) settled() int {
 	// when it keeps a lot.
 	cut := len(c.text)
 	for range c.height {
-		if cut = lastNewline(c.text[:cut]); cut < 0 {
+		cut = lastNewline(c.text[:cut])
+		if cut < 0 {
 			break
 		}
 	}

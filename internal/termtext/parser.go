@@ -62,7 +62,8 @@ func (c *Cleaner) parse(p []byte) {
 		if c.parser.state == inText && c.parser.partialLen == 0 && c.appending() {
 			var n int
 			c.text, n = appendPlain(c.text, p)
-			if p = p[n:]; len(p) == 0 {
+			p = p[n:]
+			if len(p) == 0 {
 				return
 			}
 		}

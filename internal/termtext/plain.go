@@ -90,7 +90,8 @@ func lastRows(text []byte, width, height int) int {
 			i, cellSize = i+size, cellSize+size
 			continue
 		}
-		if w = max(w, 1); x+w > width {
+		w = max(w, 1)
+		if x+w > width {
 			x, row = 0, row+1
 			starts[row%height] = i
 		}

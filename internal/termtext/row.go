@@ -78,7 +78,8 @@ func (r *row) split(x int) {
 }
 
 func (r *row) erase(from, to int) {
-	if to = min(to, len(r.cells)); from < to {
+	to = min(to, len(r.cells))
+	if from < to {
 		r.split(from)
 		r.split(to)
 		clear(r.cells[from:to])
@@ -125,7 +126,8 @@ func (r *row) appendText(dst []byte) []byte {
 
 // appendLine appends the row, and a newline if its line ends there.
 func (r *row) appendLine(dst []byte) []byte {
-	if dst = r.appendText(dst); r.wrapped {
+	dst = r.appendText(dst)
+	if r.wrapped {
 		return dst
 	}
 	return append(dst, '\n')

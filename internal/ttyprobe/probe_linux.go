@@ -58,7 +58,8 @@ func Print(procDir string, panePID int, text string) error {
 
 func paneStat(procDir string, pid int) (stat, error) {
 	st, err := process(procDir, pid).stat()
-	if err == nil && (st.terminal == 0 || st.foreground <= 0) {
+	noForeground := st.terminal == 0 || st.foreground <= 0
+	if err == nil && noForeground {
 		err = fmt.Errorf("process %d has no terminal: %w", pid, fs.ErrNotExist)
 	}
 	return st, err
@@ -93,7 +94,8 @@ func (w *walk) visit(pid int) {
 		if w.input == Reading {
 			return
 		}
-		if w.budget--; w.budget < 0 {
+		w.budget--
+		if w.budget < 0 {
 			w.note(Unknown, pid)
 			return
 		}

@@ -80,7 +80,8 @@ func (t task) memory(address uint64, n int) ([]byte, error) {
 	}
 	defer unix.Close(fd)
 	data := make([]byte, n)
-	if n, err = unix.Pread(fd, data, int64(address)); err != nil {
+	n, err = unix.Pread(fd, data, int64(address))
+	if err != nil {
 		return nil, t.failure("mem", err)
 	}
 	return data[:n], nil
@@ -114,7 +115,8 @@ func parseStat(data []byte) (st stat, ok bool) {
 			return stat{}, false
 		}
 		var err error
-		if *field, err = strconv.Atoi(fields[i]); err != nil {
+		*field, err = strconv.Atoi(fields[i])
+		if err != nil {
 			return stat{}, false
 		}
 	}
@@ -123,7 +125,8 @@ func parseStat(data []byte) (st stat, ok bool) {
 
 func (t task) argv() []string {
 	data, _ := t.read("cmdline")
-	if data = bytes.TrimRight(data, "\x00"); len(data) == 0 {
+	data = bytes.TrimRight(data, "\x00")
+	if len(data) == 0 {
 		return nil
 	}
 	return strings.Split(string(data), "\x00")

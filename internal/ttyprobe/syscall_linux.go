@@ -66,7 +66,8 @@ func parseCall(data []byte) (c call, ok bool) {
 	}
 	for i, field := range []*uint64{&c.number, &c.args[0], &c.args[1], &c.args[2]} {
 		var err error
-		if *field, err = strconv.ParseUint(fields[i], 0, 64); err != nil {
+		*field, err = strconv.ParseUint(fields[i], 0, 64)
+		if err != nil {
 			return call{}, false
 		}
 	}

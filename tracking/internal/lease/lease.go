@@ -9,6 +9,7 @@ package lease
 import (
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -32,7 +33,10 @@ const (
 	Expired
 )
 
-func newLock(path string) *flock.Flock { return flock.New(path, flock.SetFlag(os.O_RDONLY)) }
+// O_NONBLOCK saves the runtime four system calls.
+func newLock(path string) *flock.Flock {
+	return flock.New(path, flock.SetFlag(os.O_RDONLY|syscall.O_NONBLOCK))
+}
 
 // Check returns the state of the lease on a file. A missing file is free.
 func Check(path string) State {

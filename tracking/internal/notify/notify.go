@@ -53,7 +53,8 @@ func (w *Watcher) Add(path string, changed func()) (err error) {
 		return errors.New("the file watcher is closed")
 	}
 	if w.inotify == nil {
-		if w.inotify, err = fsnotify.NewBufferedWatcher(16); err != nil {
+		w.inotify, err = fsnotify.NewBufferedWatcher(16)
+		if err != nil {
 			return err
 		}
 		go w.dispatch()

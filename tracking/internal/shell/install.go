@@ -39,7 +39,8 @@ func script(name string) string {
 	text, _ := Scripts.ReadFile("scripts/" + name) // the names are constants
 	var code strings.Builder
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimLeft(line, " \t"); line != "\n" && line[0] != '#' {
+		line = strings.TrimLeft(line, " \t")
+		if line != "\n" && line[0] != '#' {
 			code.WriteString(line)
 		}
 	}

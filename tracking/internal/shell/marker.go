@@ -89,7 +89,8 @@ func Scan(data []byte, key string, offset int64, found func(Marker)) int {
 		case n < 0 && len(body) < MaxMarker:
 			return start
 		case n >= 0:
-			if at += n; body[n] == '\a' {
+			at += n
+			if body[n] == '\a' {
 				at++
 			}
 			if m, ok := parseMarker(string(body[:n]), key); ok {

@@ -86,7 +86,8 @@ type Dir struct {
 // Open prepares the directory.
 func Open(ctx context.Context, cfg Config) (d *Dir, err error) {
 	d = &Dir{cfg: cfg, path: cfg.Local, remote: cfg.Remote != ""}
-	if d.root, err = os.OpenRoot(cfg.Local); err != nil {
+	d.root, err = os.OpenRoot(cfg.Local)
+	if err != nil {
 		return nil, err
 	}
 	if d.remote {

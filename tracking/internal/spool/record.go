@@ -82,8 +82,12 @@ func (d *Dir) Durable(key Key) bool {
 	return !ours
 }
 
-// Tapped reports whether any process taps the pane with this key, or is about to.
-func (d *Dir) Tapped(key Key) bool { return lease.Check(d.tapPath(key)) != lease.Free }
+// InUse reports whether any process taps the pane with this key, or is about to. A tap
+// begins before the pane is tagged.
+func (d *Dir) InUse(key Key) bool { return lease.Check(d.tapPath(key)) != lease.Free }
+
+// OwnsPipe reports whether the pipe of a pane tagged with key is ours, and not a person's.
+func (d *Dir) OwnsPipe(pane tmuxsvc.Pane, key Key) bool { return pane.Piped && !d.InUse(key) }
 
 // WriteFailed reports whether the spool's writer has given up because the disk is full.
 func (d *Dir) WriteFailed(key Key) bool {
@@ -129,7 +133,8 @@ func (d *Dir) tap(ctx context.Context, pane tmuxsvc.Pane, key Key, writer []stri
 	if !d.background(wait) {
 		wait()
 	}
-	if err = d.cfg.Tmux.Tag(ctx, pane, string(key)); err != nil {
+	err = d.cfg.Tmux.Tag(ctx, pane, string(key))
+	if err != nil {
 		stop()
 	}
 	return err

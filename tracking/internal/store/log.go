@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -19,19 +20,28 @@ const entryBytes = maxID + 1
 
 // Append adds id, and returns the id before it and how many there have ever been.
 func (l Log) Append(id ID) (previous ID, count int64, err error) {
-	file, err := openFile(string(l), os.O_RDWR|os.O_APPEND|os.O_CREATE)
+	file, err := l.appendEntry(id)
 	if err != nil {
 		return "", 0, err
 	}
 	defer file.Close()
-	if _, err := fmt.Fprintf(file, "%-*s\n", maxID, id); err != nil {
-		return "", 0, err
-	}
 	end, err := file.Seek(0, io.SeekCurrent)
 	for previous = range entriesBefore(file, 0, end-entryBytes) {
 		break
 	}
 	return previous, end / entryBytes, err
+}
+
+// appendEntry adds id, and returns the file, positioned after it.
+func (l Log) appendEntry(id ID) (*os.File, error) {
+	file, err := openFile(string(l), os.O_RDWR|os.O_APPEND|os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := fmt.Fprintf(file, "%-*s\n", maxID, id); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // NewestFirst yields the ids from the last to the first.
@@ -111,7 +121,8 @@ func entriesBefore(file *os.File, start, end int64) iter.Seq2[ID, int64] {
 					break
 				}
 				id := ID(bytes.TrimSpace(page[n-entryBytes : n]))
-				if page = page[:n-entryBytes]; id.Valid() && !yield(id, from+int64(len(page))) {
+				page = page[:n-entryBytes]
+				if id.Valid() && !yield(id, from+int64(len(page))) {
 					return
 				}
 			}

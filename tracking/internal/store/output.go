@@ -129,7 +129,8 @@ func (o *Output) Page(offset int64, maxBytes int) (text string, next int64, err 
 	}
 	end := offset + min(limit-offset, int64(max(maxBytes-len(text), 1)))
 	if end < limit {
-		if end = o.boundary(end, -1); end <= offset {
+		end = o.boundary(end, -1)
+		if end <= offset {
 			end = o.boundary(offset+1, 1)
 		}
 	}

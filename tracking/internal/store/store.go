@@ -81,8 +81,11 @@ func (s *Store) Create(rec Record) (*File, error) {
 
 // Publish adds a command to those that [Store.NewestFirst] yields.
 func (s *Store) Publish(id ID) error {
-	_, _, err := s.index.Append(id)
-	return err
+	file, err := s.index.appendEntry(id)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // OpenFile opens a record to follow and change it.
@@ -118,7 +121,7 @@ func (f *File) Path() string { return f.file.Name() }
 
 // Load returns the record, with all that any process has appended so far.
 func (f *File) Load() Record {
-	if f.unsaved {
+	if f.unsaved || f.rec.Status.Final() { // a final record accepts no change
 		return f.rec
 	}
 	size, err := f.file.Seek(0, io.SeekEnd)

@@ -33,7 +33,8 @@ func (s *Store) NewWriter(rec Record) *Writer {
 
 // Reopen takes over the file of a driver that has ended.
 func (w *Writer) Reopen() {
-	if w.file, w.err = openFile(w.path, os.O_RDWR|os.O_CREATE); w.err == nil {
+	w.file, w.err = openFile(w.path, os.O_RDWR|os.O_CREATE)
+	if w.err == nil {
 		w.length, w.err = w.file.Seek(0, io.SeekEnd)
 	}
 }
@@ -41,12 +42,14 @@ func (w *Writer) Reopen() {
 // Replace takes over from a driver that may resume: it puts a copy in place of the
 // file, so that the other's writes reach nobody. It does not once stillOurs is false.
 func (w *Writer) Replace(driver string, stillOurs func() bool) {
-	if w.Reopen(); w.err != nil {
+	w.Reopen()
+	if w.err != nil {
 		return
 	}
 	old := w.file
 	defer old.Close()
-	if w.file, w.err = openFile(w.path+"."+driver, os.O_RDWR|os.O_CREATE); w.err != nil {
+	w.file, w.err = openFile(w.path+"."+driver, os.O_RDWR|os.O_CREATE)
+	if w.err != nil {
 		return
 	}
 	defer os.Remove(w.file.Name())
