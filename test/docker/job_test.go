@@ -114,7 +114,7 @@ func mainJob(t *testing.T, image, tier string) {
 	run(box, "sed -i 's/a - b/a + b/' sum.c && rm sum_test && make test").want(t, 0, "PASS: sum(2, 3) = 5")
 	wantTier(t, box, tier)
 	answerPrompt(t, box)
-	watch(t, box, "make test")
+	watch(t, box, "PASS: sum(2, 3) = 5")
 
 	// The container tier stops neither, which shows that the others had something to stop.
 	confined := tier != "container"
