@@ -102,6 +102,9 @@ func (p *pane) snapshot(id ID) snapshot {
 		pause = p.floodPause()
 	}
 	changed := p.spool.Changed(pause)
+	if p.scanned == 0 && len(p.partial) == 0 && !p.markers.HasPins() {
+		p.skipHistory()
+	}
 	if _, err := p.spool.Read(p.scanned+int64(len(p.partial)), spool.ToEnd, p.scan); err != nil && p.spool.Err() == nil {
 		p.spool.SetErr(fmt.Errorf("the pane's output cannot be read: %w", err))
 	}
@@ -113,6 +116,24 @@ func (p *pane) snapshot(id ID) snapshot {
 	shellDue := firstShellDue || v.Restarting
 	v.starting = shellDue && !v.shell.Hooked()
 	return v
+}
+
+// skipHistory starts reading near the spool's end if nothing before matters, so that
+// a pane which has run many commands is as quick to open as a new one.
+func (p *pane) skipHistory() {
+	const smallest, largest = 128 << 10, 2 << 20
+	end := p.spool.End()
+	for size := int64(smallest); size <= min(largest, end/2); size *= 4 {
+		var tail []byte
+		_, err := p.spool.Read(end-size, end, func(data []byte, _ int64) { tail = append(tail, data...) })
+		if err != nil || int64(len(tail)) != size {
+			return
+		}
+		if at, ok := shell.ResumePoint(tail, string(p.key), end-size); ok {
+			p.scanned = at
+			return
+		}
+	}
 }
 
 // scan applies the markers in the next piece of the spool.

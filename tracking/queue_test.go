@@ -263,6 +263,21 @@ func TestRestart(t *testing.T) {
 	})
 }
 
+func TestRestartInAPaneWithALongHistory(t *testing.T) {
+	t.Parallel()
+	p := newRig(t, "bash").launch()
+	p.expect("seq 60000", 0, numbers(60_000))
+	for range 140 {
+		p.expect("true", 0, "")
+	}
+	running := p.start(gated)
+	p = p.restart()
+	queued := p.submit("echo next")
+	p.open()
+	p.check(p.wait(running), 7, "started\nended\n")
+	p.check(p.wait(queued), 0, "next\n")
+}
+
 func TestPaneKilledWhileWeAreDown(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "bash")

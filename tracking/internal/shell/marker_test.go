@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -36,6 +37,30 @@ func TestMarkersEndACommand(t *testing.T) {
 		if got := state.Span("c"); got.Outcome != c.outcome || got.Status != c.status || got.Cwd != c.cwd {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestResumePoint(t *testing.T) {
+	history := func(token string, commands int) []byte {
+		var bodies []string
+		for n := 1; n <= commands; n++ {
+			bodies = append(bodies, fmt.Sprintf("start;%s;%d;c%[2]d;;/", token, n), fmt.Sprintf("idle;%s;%d;c%d;3;/", token, n+1, n))
+		}
+		return []byte(spell(bodies...))
+	}
+	for name, tail := range map[string][]byte{"few commands": history("bash.1.0.2", keptSpans), "a nested shell": history("sh.2.x.2", 2*keptSpans)} {
+		if _, ok := ResumePoint(tail, testKey, 0); ok {
+			t.Errorf("%s: it was found", name)
+		}
+	}
+	spool := history("bash.1.0.2", 4*keptSpans)
+	half := len(spool) / 2
+	at, ok := ResumePoint(spool[half:], testKey, int64(half))
+	whole, resumed := NewState(), NewState()
+	Scan(spool, testKey, 0, whole.Apply)
+	Scan(spool[at:], testKey, at, resumed.Apply)
+	if !ok || at < int64(half) || !reflect.DeepEqual(whole, resumed) {
+		t.Errorf("from %d, %v: got %+v, want %+v", at, ok, resumed.Summary, whole.Summary)
 	}
 }
 

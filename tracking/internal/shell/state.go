@@ -121,6 +121,26 @@ func (s *State) Pin(command string) { s.pinned[command] = true }
 // Unpin undoes [State.Pin].
 func (s *State) Unpin(command string) { delete(s.pinned, command) }
 
+// HasPins reports whether any command is pinned.
+func (s *State) HasPins() bool { return len(s.pinned) > 0 }
+
+// ResumePoint looks in the end of a spool, which starts at offset, for a place from
+// which a new State learns all that it would keep of the whole. That is a prompt of the
+// pane's own shell, at which no command runs, before more commands than are kept.
+func ResumePoint(tail []byte, key string, offset int64) (at int64, ok bool) {
+	state := NewState()
+	Scan(tail, key, offset, func(m Marker) {
+		isPrompt := m.Kind == MarkPrompt || m.Kind == MarkIdle
+		if !ok && isPrompt && parseToken(m.Shell).Launched {
+			at, ok = m.Start, true
+		}
+		if ok {
+			state.Apply(m)
+		}
+	})
+	return at, state.Forgotten > 0
+}
+
 // Apply adds the next marker.
 func (s *State) Apply(m Marker) {
 	switch m.Kind {

@@ -90,7 +90,7 @@ func (m *mirror) run(caughtUp func()) {
 }
 
 func (m *mirror) copySegment(caughtUp func()) error {
-	dir, from := m.spool.dir, m.end()
+	dir, from := m.spool.dir, m.spool.End()
 	all, name := scripts()
 	proc, err := spawn.Open(m.ctx, dir.cfg.Starter, spawn.Command{Argv: []string{
 		"sh", path.Join(dir.path, name, "mirror.sh"), dir.Base(m.spool.key), strconv.FormatInt(from, 10), strconv.Itoa(SegmentBytes),
@@ -151,18 +151,4 @@ func (m *mirror) receive(stream *bufio.Reader, from int64, caughtUp func()) erro
 		at += int64(n)
 	}
 	return nil
-}
-
-// end is the offset that the local copy has reached.
-func (m *mirror) end() int64 {
-	segments := m.spool.segments()
-	if len(segments) == 0 {
-		return 0
-	}
-	last := segments[len(segments)-1]
-	info, err := m.spool.dir.root.Stat(m.spool.segmentName(last))
-	if err != nil {
-		return last * SegmentBytes
-	}
-	return last*SegmentBytes + info.Size()
 }

@@ -232,6 +232,20 @@ func (s *Spool) segments() (numbers []int64) {
 	return numbers
 }
 
+// End is the offset up to which the spool can be read now.
+func (s *Spool) End() int64 {
+	segments := s.segments()
+	if len(segments) == 0 {
+		return 0
+	}
+	last := segments[len(segments)-1]
+	info, err := s.dir.root.Stat(s.segmentName(last))
+	if err != nil {
+		return last * SegmentBytes
+	}
+	return last*SegmentBytes + info.Size()
+}
+
 // Trim deletes the segments that lie wholly before offset.
 func (s *Spool) Trim(offset int64) {
 	for _, n := range s.segments() {
