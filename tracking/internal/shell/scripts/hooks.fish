@@ -11,15 +11,12 @@ set -g __tm_shell $__tm_family.$fish_pid.$__tm_nonce.2
 set -g __tm_path $PATH
 set -g __tm_n 0
 set -g __tm_stopped 0
-for __tm_name in id status busy more cwd saved
+for __tm_name in id status busy more pwd cwd saved
     set -g __tm_$__tm_name ''
 end
 
 # usage: __tm_mark KIND [COMMAND [SUFFIX]]
 function __tm_mark
-    if test $argv[1] = idle -o $argv[1] = quit
-        __tm_locate
-    end
     builtin printf '\033]7770;%s;%s;%s;%s;%s;%s;%s\007%s' $__tm_key $argv[1] $__tm_shell \
         $__tm_n "$argv[2]" $__tm_status $__tm_cwd "$argv[3]" >/dev/tty
 end
@@ -28,8 +25,10 @@ end
 # first slash included.
 function __tm_locate
     # Once the directory has been renamed, $PWD has its old name.
-    set -l dir $PWD
     set -l real (builtin realpath /proc/self/cwd 2>/dev/null)
+    test "$__tm_pwd" != "$PWD $real"; or return 0
+    set __tm_pwd "$PWD $real"
+    set -l dir $PWD
     set -l named (builtin realpath -- $PWD 2>/dev/null)
     if test "$real" != "$named" -a -d "$real"
         set dir "$real"
@@ -87,6 +86,7 @@ function __tm_prompt --on-event fish_prompt
     set -l code $status
     test -z "$__tm_busy" -o -n "$__tm_status"; or set __tm_status $code
     set __tm_n (builtin math $__tm_n + 1)
+    __tm_locate
     # The suffix ends an escape sequence that the command left open.
     __tm_mark idle $__tm_id \e\\
     set __tm_busy ''
@@ -105,6 +105,7 @@ function __tm_exit --on-event fish_exit
     end
     test -n "$__tm_status"; or return
     set __tm_n (builtin math $__tm_n + 1)
+    __tm_locate
     __tm_mark quit $__tm_id
     __tm_state busy
     if test "$__tm_root" = $fish_pid
