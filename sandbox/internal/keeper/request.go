@@ -23,7 +23,7 @@ const ProcessName = "sandbox-keeper"
 
 // Protocol is the version of the requests, and of what a keeper enforces. Raise
 // it with either: a sandbox that has another takes no new commands.
-const Protocol = 1
+const Protocol = 2
 
 // Kind is what a [Request] asks for.
 type Kind string

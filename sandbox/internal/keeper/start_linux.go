@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/proxy"
@@ -82,11 +83,12 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if err := t.Check(r.Spec); err != nil {
 		return err
 	}
-	dirs, err := k.makeDirs(t.Abilities())
+	can := t.Abilities(r.Spec)
+	dirs, err := k.makeDirs(can)
 	if err != nil {
 		return err
 	}
-	if k.plan, err = plan.New(ctx, plan.Input{Spec: r.Spec, Dirs: dirs, Can: t.Abilities()}); err != nil {
+	if k.plan, err = plan.New(ctx, plan.Input{Spec: r.Spec, Dirs: dirs, Can: can}); err != nil {
 		return err
 	}
 	group, err := cgroup.New(r.Spec.Limits, r.ID, name)
@@ -101,6 +103,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if k.lifeline, err = spawner.NewLifeline(k.dir.SpawnSocket()); err != nil {
 		return err
 	}
+	go broker.Serve(k.lifeline.Queries, newAuthority(k.dir, k.plan).answer)
 	r.SpawnerPID, err = t.Start(ctx, tier.Launch{Plan: k.plan, Dir: k.dir, Group: group, Lifeline: k.lifeline})
 	r.Cgroups = group.Paths
 	if err != nil {

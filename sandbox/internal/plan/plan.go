@@ -40,6 +40,10 @@ type Abilities struct {
 	Mount bool
 	// Hide says that it can keep a file from being read.
 	Hide bool
+	// Intercept says that a broker answers system calls.
+	Intercept bool
+	// Guard says that the broker also makes each change of a file in the workspace, which needs Landlock.
+	Guard bool
 }
 
 // Input is what a plan is made from.

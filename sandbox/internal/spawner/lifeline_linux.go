@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 )
 
 // Config is the keeper's first message to the spawner.
@@ -21,6 +22,8 @@ type Config struct {
 	// Mounts is set if the spawner has a mount namespace. It then confines its
 	// children itself; otherwise the keeper has confined the whole spawner.
 	Mounts *Mounts `json:"mounts,omitempty"`
+	// Broker is set if the spawner is to run one.
+	Broker *broker.Config `json:"broker,omitempty"`
 }
 
 // maskUpdate is each later message.
@@ -30,12 +33,14 @@ type maskUpdate struct {
 }
 
 // Env is the spawner's own environment, which its children never see.
-func Env() []string { return []string{"GOMAXPROCS=1"} }
+func Env() []string { return []string{"GOMAXPROCS=2"} }
 
 // Lifeline is the keeper's end of its connection to a spawner.
 type Lifeline struct {
-	// Files are for the spawner to inherit, as descriptors 3 and 4.
+	// Files are for the spawner to inherit, as descriptors 3, 4 and 5.
 	Files []*os.File
+	// Queries is the keeper's end of the broker's connection.
+	Queries net.Conn
 	// Proxy listens in the sandbox's network, if the config asked for that.
 	Proxy net.Listener
 	// Ended is closed when a spawner that was configured has ended.
@@ -57,7 +62,13 @@ func NewLifeline(socket string) (*Lifeline, error) {
 		return nil, err
 	}
 	ours, theirs, err := SocketPair()
-	return &Lifeline{Files: []*os.File{theirs, requests}, Ended: make(chan struct{}), conn: ours, replies: make(chan reply, 1)}, err
+	if err != nil {
+		return nil, err
+	}
+	queries, asker, err := SocketPair()
+	return &Lifeline{
+		Files: []*os.File{theirs, requests, asker}, Queries: queries, Ended: make(chan struct{}), conn: ours, replies: make(chan reply, 1),
+	}, err
 }
 
 // SocketPair returns a connection, and its other end for a child to inherit.
@@ -124,7 +135,7 @@ func (l *Lifeline) Mask(hide, show []string) error {
 // Close has the spawner end.
 func (l *Lifeline) Close() {
 	closeFiles(l.Files)
-	_ = l.conn.Close()
+	_, _ = l.conn.Close(), l.Queries.Close()
 }
 
 // EndDescendants kills a subreaper's children until it has none: the children of

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -31,6 +32,8 @@ type spawner struct {
 	null *os.File
 	// forks are run by the one thread that is fully confined.
 	forks chan func()
+	// broker is nil where the kernel gives none.
+	broker *broker.Broker
 
 	// mu is held from a fork until its child is in running, and from a wait
 	// until its child is out, so a pid in running is never anybody else's.
@@ -64,6 +67,13 @@ func Main() error {
 		return err
 	}
 	s := &spawner{env: spec.Env{}.Set(config.Env...), dir: config.Dir, forks: make(chan func()), running: map[int]chan<- int{}}
+	queries, err := unixConn(Inherited(5, "queries"))
+	if err != nil {
+		return err
+	}
+	if config.Broker != nil {
+		s.broker = broker.New(*config.Broker, queries)
+	}
 	files, err := s.setUp(config.Mounts)
 	if err := errors.Join(err, sendFiles(lifeline, 0, files...), send(lifeline, replyOf(err))); err != nil {
 		return err
@@ -102,12 +112,16 @@ func (s *spawner) setUp(mounts *Mounts) (files []*os.File, err error) {
 	}
 	confined := make(chan error)
 	confine.OnOwnThread(func() {
-		confined <- mounts.confineThread()
+		err := mounts.confineThread()
+		if err == nil && s.broker != nil {
+			err = s.broker.Confine()
+		}
+		confined <- err
 		for fork := range s.forks {
 			fork()
 		}
 	})
-	confine.ReserveThreads(5)
+	confine.ReserveThreads(6 + broker.Workers)
 	return files, <-confined
 }
 
@@ -133,12 +147,7 @@ func (s *spawner) serve(conn *net.UnixConn) {
 	var pid int
 	exit := make(chan int, 1)
 	if err == nil {
-		done := make(chan struct{})
-		s.forks <- func() {
-			defer close(done)
-			pid, err = s.fork(req, s.streams(present, files), exit)
-		}
-		<-done
+		pid, err = s.start(req, s.streams(present, files), exit)
 	}
 	closeFiles(files)
 	if err != nil {
@@ -165,7 +174,7 @@ func (s *spawner) streams(present byte, files []*os.File) []uintptr {
 	return fds
 }
 
-func (s *spawner) fork(req request, streams []uintptr, exit chan<- int) (int, error) {
+func (s *spawner) start(req request, streams []uintptr, exit chan<- int) (int, error) {
 	argv := convert[string](req.Argv)
 	if len(argv) == 0 {
 		return 0, errors.New("no program to start")
@@ -181,7 +190,7 @@ func (s *spawner) fork(req request, streams []uintptr, exit chan<- int) (int, er
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
+	pid, err := s.fork(path, argv, &syscall.ProcAttr{
 		Dir: dir, Env: env.List(), Files: streams,
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: req.Terminal},
 	})
@@ -193,6 +202,20 @@ func (s *spawner) fork(req request, streams []uintptr, exit chan<- int) (int, er
 	}
 	s.running[pid] = exit
 	return pid, nil
+}
+
+// fork starts a process from the confined thread.
+func (s *spawner) fork(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
+	if s.broker != nil {
+		defer s.broker.Pause()()
+	}
+	done := make(chan struct{})
+	s.forks <- func() {
+		defer close(done)
+		pid, err = syscall.ForkExec(path, argv, attr)
+	}
+	<-done
+	return pid, err
 }
 
 // lookPath is exec.LookPath for a PATH that is not our own.

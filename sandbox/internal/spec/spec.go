@@ -135,6 +135,7 @@ type Spec struct {
 type TestOverrides struct {
 	NoNamespaces bool
 	NoLandlock   bool
+	NoBroker     bool
 	// LandlockABI caps the Landlock version, unless it is zero.
 	LandlockABI int
 	// LoopbackDNS has the proxy resolve every name to 127.0.0.1, with no query.

@@ -41,7 +41,9 @@ func (landlock) Check(s spec.Spec) error {
 	return checkWithoutNamespaces(s)
 }
 
-func (landlock) Abilities() plan.Abilities { return plan.Abilities{Hide: true} }
+func (landlock) Abilities(s spec.Spec) plan.Abilities {
+	return withBroker(plan.Abilities{Hide: true}, s)
+}
 
 func (landlock) Start(ctx context.Context, l Launch) (int, error) {
 	files, err := LandlockFiles(l.Plan)

@@ -42,7 +42,9 @@ func (namespaces) Check(s spec.Spec) error {
 	return nil
 }
 
-func (namespaces) Abilities() plan.Abilities { return plan.Abilities{Mount: true, Hide: true} }
+func (namespaces) Abilities(s spec.Spec) plan.Abilities {
+	return withBroker(plan.Abilities{Mount: true, Hide: true}, s)
+}
 
 func (namespaces) Start(ctx context.Context, l Launch) (int, error) {
 	s := l.Plan.Spec
@@ -88,7 +90,7 @@ func startWithMounts(ctx context.Context, l Launch, mounts *spawner.Mounts) (pid
 // If that fails too, the machine is at fault and not the sandbox.
 func startBare(ctx context.Context, failed state.Dir) (err error) {
 	l := Launch{Dir: state.Dir(failed.Run("bare")), Group: cgroup.Unlimited(rand.Text())}
-	l.Plan = &plan.Plan{View: plan.NewView(), Input: plan.Input{Can: namespaces{}.Abilities()}}
+	l.Plan = &plan.Plan{View: plan.NewView(), Input: plan.Input{Can: plan.Abilities{Mount: true}}}
 	plan.ThisSystem.AddTo(l.Plan.View)
 	if err := os.MkdirAll(l.Dir.Run(), 0o700); err != nil {
 		return err

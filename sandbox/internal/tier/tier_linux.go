@@ -2,9 +2,12 @@ package tier
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"sync"
 	"syscall"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
@@ -18,7 +21,7 @@ type Tier interface {
 	// Check refuses, cheaply, a machine that plainly lacks the tier, and settings
 	// that it cannot enforce. Only Start proves that it works.
 	Check(spec.Spec) error
-	Abilities() plan.Abilities
+	Abilities(spec.Spec) plan.Abilities
 	// Start starts the spawner, confined to the plan, and returns its pid once it is ready.
 	Start(context.Context, Launch) (pid int, err error)
 	// Gaps lists what the tier in particular does not stop.
@@ -34,8 +37,30 @@ type Launch struct {
 }
 
 func (l Launch) config() spawner.Config {
-	return spawner.Config{Env: l.Plan.Env.List(), Dir: l.Plan.Spec.Workspace}
+	p := l.Plan
+	config := spawner.Config{Env: p.Env.List(), Dir: p.Spec.Workspace}
+	if p.Can.Intercept {
+		config.Broker = &broker.Config{View: p.View, OwnMounts: p.Can.Mount, LandlockABI: confine.LandlockABI(p.Spec.Overrides)}
+	}
+	return config
 }
+
+// withBroker adds the abilities that a broker gives, where the kernel allows one.
+func withBroker(can plan.Abilities, s spec.Spec) plan.Abilities {
+	can.Intercept = BrokerProblem(s) == nil
+	can.Guard = can.Intercept && confine.LandlockABI(s.Overrides) >= confine.ABIRefer
+	return can
+}
+
+// BrokerProblem says why a sandbox on this machine has no broker, or is nil.
+func BrokerProblem(s spec.Spec) error {
+	if s.Overrides.NoBroker {
+		return errors.New("a test turned it off")
+	}
+	return checkBroker()
+}
+
+var checkBroker = sync.OnceValue(broker.Check)
 
 // Of returns the tier with this name.
 func Of(name spec.Tier) Tier {
@@ -95,7 +120,7 @@ func (container) Check(s spec.Spec) error {
 	return checkWithoutNamespaces(s)
 }
 
-func (container) Abilities() plan.Abilities { return plan.Abilities{} }
+func (container) Abilities(spec.Spec) plan.Abilities { return plan.Abilities{} }
 
 func (container) Start(ctx context.Context, l Launch) (int, error) {
 	return startInPlace(ctx, l, func() error { return nil })
@@ -113,7 +138,7 @@ func startInPlace(ctx context.Context, l Launch, restrict func() error) (pid int
 		}
 		pid, err = syscall.ForkExec("/proc/self/exe", []string{"sandbox", spawner.Role}, &syscall.ProcAttr{
 			Dir: "/", Env: spawner.Env(), Sys: &syscall.SysProcAttr{Setsid: true},
-			Files: []uintptr{0, 1, 2, files[0].Fd(), files[1].Fd()},
+			Files: []uintptr{0, 1, 2, files[0].Fd(), files[1].Fd(), files[2].Fd()},
 		})
 		return err
 	})

@@ -1,0 +1,88 @@
+package broker
+
+import (
+	"encoding/json"
+	"io"
+	"sync"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// Query is what the broker asks of the keeper, which holds whatever is stored or
+// is known only outside. One field is set.
+type Query struct {
+	// Blocked is a refusal to record.
+	Blocked *spec.Blocked `json:"blocked,omitempty"`
+}
+
+// Verdict answers a [Query]. The zero value allows nothing.
+type Verdict struct {
+	Allowed bool `json:"allowed,omitempty"`
+}
+
+// envelope numbers a query and its verdict, so that a slow one holds up no other.
+type envelope[T any] struct {
+	ID   uint64 `json:"id"`
+	Body T      `json:"body"`
+}
+
+// Serve is the keeper's end of the connection. It calls answer on a goroutine for each query.
+func Serve(conn io.ReadWriter, answer func(Query) Verdict) {
+	var writing sync.Mutex
+	for decoder := json.NewDecoder(conn); ; {
+		var query envelope[Query]
+		if decoder.Decode(&query) != nil {
+			return
+		}
+		go func() {
+			verdict := envelope[Verdict]{query.ID, answer(query.Body)}
+			writing.Lock()
+			defer writing.Unlock()
+			_ = json.NewEncoder(conn).Encode(verdict) // the spawner may have ended
+		}()
+	}
+}
+
+// keeperClient is the broker's end. It has no errors: once the keeper is gone, the spawner exits.
+type keeperClient struct {
+	conn io.ReadWriter
+
+	mu      sync.Mutex
+	last    uint64
+	waiting map[uint64]chan Verdict
+}
+
+func newKeeperClient(conn io.ReadWriter) *keeperClient {
+	k := &keeperClient{conn: conn, waiting: map[uint64]chan Verdict{}}
+	go k.readVerdicts()
+	return k
+}
+
+func (k *keeperClient) readVerdicts() {
+	for decoder := json.NewDecoder(k.conn); ; {
+		var verdict envelope[Verdict]
+		if decoder.Decode(&verdict) != nil {
+			return
+		}
+		k.mu.Lock()
+		k.waiting[verdict.ID] <- verdict.Body
+		delete(k.waiting, verdict.ID)
+		k.mu.Unlock()
+	}
+}
+
+func (k *keeperClient) ask(query Query) Verdict {
+	verdict := make(chan Verdict, 1)
+	k.mu.Lock()
+	k.last++
+	id := k.last
+	k.waiting[id] = verdict
+	k.mu.Unlock()
+	if json.NewEncoder(k.conn).Encode(envelope[Query]{id, query}) != nil {
+		return Verdict{}
+	}
+	return <-verdict
+}
+
+// report returns once the refusal is recorded, so that the command's result has it.
+func (k *keeperClient) report(blocked spec.Blocked) { k.ask(Query{Blocked: &blocked}) }

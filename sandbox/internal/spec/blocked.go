@@ -1,0 +1,19 @@
+package spec
+
+// Blocked is something that the sandbox stopped.
+type Blocked struct {
+	Kind BlockedKind `json:"kind"`
+	// What is a path, or HOST:PORT. The sandbox chose it.
+	What string `json:"what"`
+	// Why is a sentence or two with the cause and the next step. It may be empty.
+	Why string `json:"why,omitempty"`
+}
+
+// BlockedKind is what sort of thing was stopped.
+type BlockedKind string
+
+// The kinds of [Blocked].
+const (
+	BlockedFile    BlockedKind = "file"
+	BlockedNetwork BlockedKind = "network"
+)

@@ -1,0 +1,93 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+const maxBlockedLog = 1 << 20
+
+// blockedFile has a line of JSON for each refusal since the sandbox started.
+func (d Dir) blockedFile() string { return d.Run("blocked") }
+
+// BlockedLog records what a sandbox stops: for commands' results, and in denials.log for the operator.
+type BlockedLog struct {
+	mu       sync.Mutex
+	dir      Dir
+	operator string
+}
+
+// NewBlockedLog returns the log of a running sandbox.
+func NewBlockedLog(dir Dir, stateDir string) *BlockedLog {
+	return &BlockedLog{dir: dir, operator: filepath.Join(stateDir, "denials.log")}
+}
+
+// Add records a refusal.
+func (l *BlockedLog) Add(b spec.Blocked) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	line, _ := json.Marshal(b) // strings always encode
+	appendLine(l.dir.blockedFile(), string(line))
+	appendLine(l.operator, fmt.Sprintf("%s %s: blocked %s %.1000q", time.Now().UTC().Format(time.RFC3339), l.dir.Name(), b.Kind, b.What))
+}
+
+// appendLine appends to a log, which it first rotates if it is full.
+func appendLine(path, line string) {
+	info, err := os.Stat(path)
+	if err == nil && info.Size() > maxBlockedLog {
+		_ = os.Rename(path, path+".1")
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	_, _ = file.WriteString(line + "\n")
+}
+
+// BlockedOffset returns a position for [Dir.BlockedSince].
+func (d Dir) BlockedOffset() int64 {
+	info, err := os.Stat(d.blockedFile())
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// BlockedSince returns the first few refusals after a position, without repeats.
+func (d Dir) BlockedSince(offset int64) (all []spec.Blocked) {
+	const limit = 10
+	size := d.BlockedOffset()
+	if size == offset {
+		return nil
+	}
+	if size < offset {
+		offset = 0 // the log filled up and began again
+	}
+	log, err := os.Open(d.blockedFile())
+	if err != nil {
+		return nil
+	}
+	defer log.Close()
+	data, _ := io.ReadAll(io.NewSectionReader(log, offset, size-offset))
+	for line := range bytes.Lines(data) {
+		var b spec.Blocked
+		if json.Unmarshal(line, &b) != nil {
+			continue
+		}
+		isRepeat := slices.ContainsFunc(all, func(other spec.Blocked) bool { return other.What == b.What })
+		if !isRepeat && len(all) < limit {
+			all = append(all, b)
+		}
+	}
+	return all
+}
