@@ -2,18 +2,13 @@ package gitrepo
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
-	"os/exec"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 // MaxConfig is the size of the largest configuration file that is read.
@@ -65,50 +60,17 @@ func (s Setting) WithoutCredentials() (_ Setting, ok bool) {
 	return Setting{key, value}, keyOK && valueOK
 }
 
-// Git is the path of a git that no sandbox can have written. It may be empty.
-type Git string
-
-// FindGit looks for git on the user's PATH.
-func FindGit(s spec.Spec) Git {
-	for _, dir := range filepath.SplitList(s.UserEnv()["PATH"]) {
-		path, err := exec.LookPath(dir + "/git")
-		if err == nil && filepath.IsAbs(path) && !s.Controls(paths.Resolve(path)) {
-			return Git(path)
-		}
-	}
-	return ""
-}
-
-// ParseConfig has git parse a configuration, without following its includes.
-// Git reads no repository, so it obeys nothing that a sandbox wrote.
-func (g Git) ParseConfig(text []byte) ([]Setting, error) {
-	if g == "" {
-		return nil, errors.New("git is not on the PATH")
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
-	defer cancel()
-	var complaint bytes.Buffer
-	git := exec.CommandContext(ctx, string(g), "config", "--file", "-", "--no-includes", "--null", "--list")
-	git.Dir, git.Stdin, git.Stderr = "/", bytes.NewReader(text), &complaint
-	git.Env = append(git.Environ(), "GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_COUNT=")
-	listing, err := git.Output()
+// ReadConfig returns the settings in a file. It returns none for a broken one, which git itself will report.
+func ReadConfig(file string) []Setting {
+	text, err := paths.ReadRegular(os.OpenFile, file, MaxConfig)
 	if err != nil {
-		return nil, fmt.Errorf("git config: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
+		return nil
 	}
-	var settings []Setting
-	for entry := range strings.SplitSeq(string(listing), "\x00") {
-		key, value, hasValue := strings.Cut(entry, "\n")
-		if !hasValue {
-			value = "true"
-		}
-		if key != "" {
-			settings = append(settings, Setting{key, value})
-		}
-	}
-	return settings, nil
+	settings, _ := ParseConfig(text)
+	return settings
 }
 
-// FormatConfig is the reverse of [Git.ParseConfig].
+// FormatConfig is the reverse of [ParseConfig].
 func FormatConfig(settings []Setting) []byte {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	var text bytes.Buffer

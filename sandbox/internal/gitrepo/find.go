@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,8 @@ type Layout struct {
 	Repos []Repo
 	// Named are the files outside that those repositories name.
 	Named []Named
+	// Untouched are those of Repos that no sandbox has been able to write until now.
+	Untouched []Repo
 	// FromEnv says that GIT_DIR chose Main.
 	FromEnv bool
 	// Refused says why a repository that git finds outside was not opened.
@@ -32,12 +35,12 @@ type Finder struct {
 	Spec spec.Spec
 	// Env is the user's environment.
 	Env     spec.Env
-	Git     Git
 	History History
 }
 
 // Find returns the layout, and records that a sandbox can now write it.
 func (f Finder) Find() (Layout, error) {
+	began := time.Now()
 	workspace, err := f.History.remember(f.Spec.Workspace, facts{HadGit: paths.Exists(f.Spec.Workspace + "/.git")})
 	if err != nil {
 		return Layout{}, err
@@ -47,11 +50,14 @@ func (f Finder) Find() (Layout, error) {
 		l.Main, l.Repos = main, []Repo{main}
 	}
 	for _, dir := range nestedWorkTrees(f.Spec.Workspace) {
-		if r, ok := repoOf(dir); ok && f.admit(&l, r) {
+		if r, ok := RepoOf(dir); ok && f.admit(&l, r) {
 			l.Repos = append(l.Repos, r)
 		}
 	}
 	for _, r := range l.Repos {
+		if !f.History.knewBefore(r.CommonDir, began) {
+			l.Untouched = append(l.Untouched, r)
+		}
 		if err := f.addNamed(&l, r); err != nil {
 			return l, err
 		}
@@ -71,14 +77,14 @@ func (f Finder) main(l *Layout, workspace facts) (r Repo, ok bool) {
 		l.FromEnv = f.mayOpen(l, r)
 		return r, l.FromEnv
 	}
-	if r, ok = repoOf(top); ok {
+	if r, ok = RepoOf(top); ok {
 		return r, f.admit(l, r)
 	}
 	if isCommonDir(top) {
 		return Repo{GitDir: top, CommonDir: top}, true
 	}
 	for _, dir := range f.searchedParents() {
-		r, ok = repoOf(dir)
+		r, ok = RepoOf(dir)
 		if ok && workspace.HadGit {
 			return r, f.refuse(l, r, "the workspace had a .git of its own, which a sandbox may have removed")
 		}
@@ -134,7 +140,7 @@ func (f Finder) admit(l *Layout, r Repo) bool {
 	if f.isMounted(r.CommonDir) && f.isMounted(r.WorkTree) {
 		return true
 	}
-	if !f.isMounted(r.CommonDir) && !f.Git.claimsWorkTree(r) {
+	if !f.isMounted(r.CommonDir) && !claimsWorkTree(r) {
 		return f.refuse(l, r, "nothing in it shows that it belongs to "+r.WorkTree+", and a sandbox can write a .git that points anywhere")
 	}
 	return f.mayOpen(l, r)
@@ -173,7 +179,7 @@ func (f Finder) isMounted(path string) bool {
 // to. It checks nothing, so nothing may be opened for their sake.
 func InWorkspace(workspace string) (repos []Repo) {
 	for _, dir := range append(nestedWorkTrees(workspace), workspace) {
-		if r, ok := repoOf(dir); ok {
+		if r, ok := RepoOf(dir); ok {
 			repos = append(repos, r)
 		}
 	}

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -72,7 +73,7 @@ func TestADamagedIndexNamesNothingOutside(t *testing.T) {
 }
 
 func TestGitReadsBackWhatWeWrite(t *testing.T) {
-	git := Git(testenv.Need(t, "git"))
+	testenv.Need(t, "git")
 	testenv.Property(t, func(t *rapid.T) {
 		settings := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Setting {
 			return Setting{
@@ -80,8 +81,47 @@ func TestGitReadsBackWhatWeWrite(t *testing.T) {
 				rapid.StringMatching(`[a é"\\#;=\[\t\n]{0,8}`).Draw(t, "value"),
 			}
 		}), 1, 8).Draw(t, "settings")
-		if got, err := git.ParseConfig(FormatConfig(settings)); err != nil || !slices.Equal(got, settings) {
+		if got, err := askGit(string(FormatConfig(settings))); err != nil || !slices.Equal(got, settings) {
 			t.Fatalf("%q became %q, %v", settings, got, err)
+		}
+	})
+}
+
+func askGit(config string) (settings []Setting, err error) {
+	git := exec.Command("git", "config", "--file", "-", "--null", "--list")
+	git.Stdin = strings.NewReader(config)
+	listing, err := git.Output()
+	for entry := range strings.FieldsFuncSeq(string(listing), func(r rune) bool { return r == 0 }) {
+		key, value, hasValue := strings.Cut(entry, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		settings = append(settings, Setting{key, value})
+	}
+	return settings, err
+}
+
+func TestWeReadConfigurationAsGitDoes(t *testing.T) {
+	testenv.Need(t, "git")
+	parts := []string{
+		"[a]", "[A.b]", `[a "B c"]`, `[a "\"]"]`, "[", "]", "\n", "\n", "\r\n", "\r", "\t", " ", "k", "\nKey-1 = ", "\nk=", "=", "v", `"`, `"x y"`,
+		"\\\n", "\\\r\n", `\n`, `\`, `\"`, "#", ";", "é",
+	}
+	// Git before 2.45 turns each blank within a value into a space.
+	spaced := func(settings []Setting) string {
+		return strings.NewReplacer(`\t`, " ", `\r`, " ").Replace(fmt.Sprintf("%q", settings))
+	}
+	testenv.Property(t, func(t *rapid.T) {
+		for range 4 {
+			config := "[s]\nk=" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(parts), 0, 10).Draw(t, "parts"), "")
+			want, wantErr := askGit(config)
+			got, err := ParseConfig([]byte(config))
+			if (err == nil) != (wantErr == nil) {
+				t.Fatalf("%q: we say %v, and git says %v", config, err, wantErr)
+			}
+			if err == nil && spaced(got) != spaced(want) {
+				t.Fatalf("%q: we read %q, and git reads %q", config, got, want)
+			}
 		}
 	})
 }

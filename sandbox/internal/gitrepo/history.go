@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -74,22 +76,24 @@ func (h History) remember(dir string, first facts) (facts, error) {
 func (h History) untouched(file string) bool {
 	file = filepath.Join(paths.Real(filepath.Dir(file)), filepath.Base(file))
 	var stat unix.Stat_t
-	if unix.Lstat(file, &stat) != nil {
-		return false
-	}
-	changed := time.Unix(stat.Ctim.Unix())
-	for _, dir := range paths.Ancestors(file) {
-		if known, ok := h.read(dir); ok && !changed.Before(known.Since) {
-			return false
-		}
-	}
-	return true
+	return unix.Lstat(file, &stat) == nil && !h.knewBefore(file, time.Unix(stat.Ctim.Unix()))
 }
+
+// knewBefore reports whether a sandbox had been given a real path, or a directory above it, by some time.
+func (h History) knewBefore(path string, t time.Time) bool {
+	return slices.ContainsFunc(paths.Ancestors(path), func(dir string) bool {
+		known, ok := h.read(dir)
+		return ok && !t.Before(known.Since)
+	})
+}
+
+// Sidecar returns the path of a file that belongs to a directory that a sandbox has been given, and is pruned with its facts.
+func (h History) Sidecar(dir, suffix string) string { return h.file(dir) + "." + suffix }
 
 // hiddenFile lists, NUL-separated, the paths of a work tree that have been hidden
 // from a sandbox, each after a "+", and those shown again, after a "-". It is only
 // appended to, so several sandboxes can share it.
-func (h History) hiddenFile(commonDir string) string { return h.file(commonDir) + ".hidden" }
+func (h History) hiddenFile(commonDir string) string { return h.Sidecar(commonDir, "hidden") }
 
 func readHidden(file string) map[string]bool {
 	data, _ := os.ReadFile(file)
@@ -115,7 +119,11 @@ func (h History) Prune(age time.Duration) {
 		file := filepath.Join(string(h), entry.Name())
 		f, err := readFacts(file)
 		if err == nil && !paths.Exists(f.Path) {
-			_, _ = os.Remove(file), os.Remove(h.hiddenFile(f.Path))
+			for _, other := range entries {
+				if strings.HasPrefix(other.Name(), entry.Name()) {
+					_ = os.Remove(filepath.Join(string(h), other.Name()))
+				}
+			}
 		} else {
 			_ = os.Chtimes(file, time.Now(), time.Now())
 		}

@@ -91,14 +91,10 @@ func (f Finder) findAlternates(objects string, found func(n Named, from string),
 }
 
 func (f Finder) findConfigured(file string, found func(n Named, from string), depth int) {
-	// Most configurations name no file, and need no git process to show it.
-	text, _ := paths.ReadRegular(os.OpenFile, file, MaxConfig)
-	lower := strings.ToLower(string(text))
-	mayName := slices.ContainsFunc([]string{"path", "file =", "file=", "template", "list"}, func(part string) bool { return strings.Contains(lower, part) })
-	if !mayName || depth == maxNesting {
+	if depth == maxNesting {
 		return
 	}
-	for _, s := range f.Git.settings(file) {
+	for _, s := range ReadConfig(file) {
 		path := ExpandHome(s.Value, f.Env["HOME"])
 		if s.Includes() {
 			path = paths.From(filepath.Dir(file), path)
@@ -154,7 +150,7 @@ func (f Finder) objection(n Named) string {
 	if secret.In(text) || secret.FileName(target) || strings.Contains(target, "credentials") {
 		return hasCredentials
 	}
-	if n.Kind == Included && slices.ContainsFunc(f.Git.settings(target), changes) {
+	if n.Kind == Included && slices.ContainsFunc(ReadConfig(target), changes) {
 		return hasCredentials
 	}
 	return ""

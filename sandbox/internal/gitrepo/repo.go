@@ -2,7 +2,7 @@
 //
 // A sandbox can write the files by which git finds its repository: a .git file or
 // link, objects/info/alternates, the configuration and the index. So this package
-// never runs git on a repository. It follows a pointer out of the workspace only
+// never runs git on a repository that a sandbox has had. It follows a pointer out of the workspace only
 // with evidence that a sandbox cannot forge, or as [History] recorded it before
 // any sandbox could write it.
 package gitrepo
@@ -46,8 +46,8 @@ func isCommonDir(dir string) bool {
 	return paths.Exists(dir+"/HEAD") && paths.IsDir(dir+"/objects") && paths.IsDir(dir+"/refs")
 }
 
-// repoOf returns the repository that a work tree's .git is, or points to.
-func repoOf(workTree string) (r Repo, ok bool) {
+// RepoOf returns the repository that a work tree's .git is, or points to.
+func RepoOf(workTree string) (r Repo, ok bool) {
 	dotGit := filepath.Join(workTree, ".git")
 	if target, ok := strings.CutPrefix(readLine(dotGit), "gitdir: "); ok {
 		dotGit = paths.From(workTree, target)
@@ -61,19 +61,9 @@ func readLine(path string) string {
 	return strings.TrimRight(string(text), "\r\n")
 }
 
-// settings returns a git directory's own configuration.
-func (g Git) settings(file string) []Setting {
-	text, err := paths.ReadRegular(os.OpenFile, file, MaxConfig)
-	if err != nil {
-		return nil
-	}
-	settings, _ := g.ParseConfig(text) // git itself will report a broken one
-	return settings
-}
-
 // configuredWorkTree returns the real path of core.worktree, or "".
-func (g Git) configuredWorkTree(gitDir string) (workTree string, bare bool) {
-	for _, s := range slices.Concat(g.settings(gitDir+"/config"), g.settings(gitDir+"/config.worktree")) {
+func configuredWorkTree(gitDir string) (workTree string, bare bool) {
+	for _, s := range slices.Concat(ReadConfig(gitDir+"/config"), ReadConfig(gitDir+"/config.worktree")) {
 		switch s.Key {
 		case "core.worktree":
 			workTree = paths.Real(paths.From(gitDir, s.Value))
@@ -86,7 +76,7 @@ func (g Git) configuredWorkTree(gitDir string) (workTree string, bare bool) {
 
 // claimsWorkTree reports whether the git directory itself shows that it belongs
 // to the work tree. A sandbox that only planted the pointer cannot make it so.
-func (g Git) claimsWorkTree(r Repo) bool {
+func claimsWorkTree(r Repo) bool {
 	dotGit := filepath.Join(r.WorkTree, ".git")
 	if r.GitDir == dotGit {
 		return true
@@ -94,7 +84,7 @@ func (g Git) claimsWorkTree(r Repo) bool {
 	if r.GitDir != r.CommonDir {
 		return worktreeOf(r.GitDir) == r.WorkTree
 	}
-	configured, bare := g.configuredWorkTree(r.GitDir)
+	configured, bare := configuredWorkTree(r.GitDir)
 	if configured != "" {
 		return configured == r.WorkTree
 	}

@@ -84,7 +84,7 @@ func (t *Tree) track(workTree string, entries index) {
 		}
 		t.parents[path] = true
 		// A sandbox could list any repository as a submodule. A real one keeps its git directory in ours.
-		if submodule, ok := repoOf(path); ok && paths.Within(submodule.GitDir, t.repo.CommonDir) {
+		if submodule, ok := RepoOf(path); ok && paths.Within(submodule.GitDir, t.repo.CommonDir) {
 			inner, _ := readIndex(submodule.GitDir) // without it, the submodule's files are hidden
 			t.track(path, inner)
 		}

@@ -43,9 +43,9 @@ const (
 	yamlFormat formatName = "YAML"
 )
 
-func (im *importer) format(name formatName) format {
+func (name formatName) syntax() format {
 	return map[formatName]format{
-		gitFormat:  gitSyntax{im.git},
+		gitFormat:  gitSyntax{},
 		npmFormat:  lineSyntax{separators: "=", inlineComments: true},
 		pipFormat:  lineSyntax{separators: "=:", continues: true},
 		goFormat:   lineSyntax{separators: "="},
@@ -77,10 +77,10 @@ func merge(base, agent, user []setting) []setting {
 	return append(slices.DeleteFunc(slices.Clone(user), changed), slices.DeleteFunc(slices.Clone(agent), unchanged)...)
 }
 
-type gitSyntax struct{ git gitrepo.Git }
+type gitSyntax struct{}
 
-func (g gitSyntax) parse(text []byte) ([]setting, error) {
-	parsed, err := g.git.ParseConfig(text)
+func (gitSyntax) parse(text []byte) ([]setting, error) {
+	parsed, err := gitrepo.ParseConfig(text)
 	var settings []setting
 	for _, s := range parsed {
 		settings = append(settings, setting{[]string{s.Key}, s.Value})

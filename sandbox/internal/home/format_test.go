@@ -12,7 +12,7 @@ import (
 
 func parsed(t *testing.T, name formatName, text string) []setting {
 	t.Helper()
-	settings, err := new(importer).format(name).parse([]byte(text))
+	settings, err := name.syntax().parse([]byte(text))
 	if err != nil {
 		t.Fatalf("%s %q: %v", name, text, err)
 	}
@@ -21,7 +21,7 @@ func parsed(t *testing.T, name formatName, text string) []setting {
 
 func rendered(t *testing.T, name formatName, settings []setting) string {
 	t.Helper()
-	text, err := new(importer).format(name).render(settings)
+	text, err := name.syntax().render(settings)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func TestMerge(t *testing.T) {
 
 func TestACopyOfACopyIsTheSame(t *testing.T) {
 	testenv.Property(t, func(t *rapid.T) {
-		syntax := new(importer).format(rapid.SampledFrom([]formatName{npmFormat, pipFormat, goFormat}).Draw(t, "format"))
+		syntax := rapid.SampledFrom([]formatName{npmFormat, pipFormat, goFormat}).Draw(t, "format").syntax()
 		lines := rapid.SliceOf(rapid.StringMatching(`\[[ab]\]|[ #]?[a-c]{1,2} ?= ?[a-c :=;"/]{0,6}|`)).Draw(t, "lines")
 		first, _ := syntax.parse([]byte(strings.Join(lines, "\n")))
 		text, _ := syntax.render(first)

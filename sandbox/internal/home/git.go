@@ -68,7 +68,7 @@ func (im *importer) readGitConfig(path, name string, depth int) (kept []gitrepo.
 	}
 	var settings []gitrepo.Setting
 	if err == nil && len(text) > 0 {
-		settings, err = im.git.ParseConfig(text)
+		settings, err = gitrepo.ParseConfig(text)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, paths.ErrNotRegular) {
 		im.omit(path, "it cannot be read: "+err.Error(), "correct it")

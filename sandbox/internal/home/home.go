@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -59,7 +58,6 @@ type importer struct {
 	user spec.Env
 	// userHome is the real home as the user names it. It may be empty.
 	userHome string
-	git      gitrepo.Git
 	// files and links are keyed by their paths within the home.
 	files map[string]file
 	links map[string]link
@@ -70,7 +68,7 @@ type importer struct {
 // Sync brings the home up to date.
 func Sync(in Input) (Result, error) {
 	im := &importer{
-		Input: in, Result: Result{Variables: spec.Env{}}, user: in.Spec.UserEnv(), git: gitrepo.FindGit(in.Spec),
+		Input: in, Result: Result{Variables: spec.Env{}}, user: in.Spec.UserEnv(),
 		files: map[string]file{}, links: map[string]link{},
 	}
 	if filepath.IsAbs(im.user["HOME"]) {

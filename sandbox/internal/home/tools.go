@@ -78,7 +78,7 @@ func (im *importer) addTools() {
 		if settings = overridden(f.own, settings); len(settings) == 0 {
 			continue
 		}
-		text, err := im.format(f.format).render(settings)
+		text, err := f.format.syntax().render(settings)
 		if err != nil {
 			im.omit(f.name, "it cannot be written: "+err.Error(), "")
 			continue
@@ -91,7 +91,7 @@ func (im *importer) readSettings(f settingsFile, source string) (kept []setting)
 	text, err := im.read(source)
 	var settings []setting
 	if err == nil {
-		settings, err = im.format(f.format).parse(text)
+		settings, err = f.format.syntax().parse(text)
 	}
 	switch {
 	case errors.Is(err, errControlled):

@@ -104,7 +104,7 @@ func (im *importer) writeFile(root *os.Root, name string, last map[string]file) 
 	case err == nil && !userChanged:
 		return nil
 	case agentChanged:
-		if want.Text, err = im.mergeFile(base, current, want); err != nil {
+		if want.Text, err = mergeFile(base, current, want); err != nil {
 			return err
 		}
 	}
@@ -123,8 +123,8 @@ func (im *importer) writeFile(root *os.Root, name string, last map[string]file) 
 	return root.Rename(draft, name)
 }
 
-func (im *importer) mergeFile(base file, current []byte, want file) ([]byte, error) {
-	f := im.format(max(want.Format, base.Format))
+func mergeFile(base file, current []byte, want file) ([]byte, error) {
+	f := max(want.Format, base.Format).syntax()
 	if f == nil {
 		return current, nil
 	}

@@ -14,7 +14,7 @@ import (
 
 // addRepositories opens what git needs beyond the workspace.
 func (b *builder) addRepositories() (err error) {
-	finder := gitrepo.Finder{Spec: b.Spec, Env: b.user, Git: gitrepo.FindGit(b.Spec), History: b.Dirs.History}
+	finder := gitrepo.Finder{Spec: b.Spec, Env: b.user, History: b.Dirs.History}
 	if b.Git, err = finder.Find(); err != nil {
 		return fmt.Errorf("find the workspace's git repository: %w", err)
 	}

@@ -1,0 +1,166 @@
+package guard
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+)
+
+// Invalidate has the next question look everything up again. Call it once a directory has moved or a guarded path has changed.
+func (g *Guard) Invalidate() { g.refreshed = time.Time{} }
+
+func (g *Guard) refresh() {
+	if time.Since(g.refreshed) < maxAge {
+		return
+	}
+	g.examined, g.resolver = map[string]bool{}, paths.Resolver{}
+	for _, path := range g.Own {
+		g.add(path, Rule{Kind: Own})
+	}
+	for _, root := range g.Roots {
+		for _, name := range Table {
+			g.add(filepath.Join(root, name), Rule{Settings, name, strings.HasSuffix(name, "/")})
+		}
+	}
+	for _, file := range g.GitConfigs {
+		g.add(file, Rule{Kind: GitConfig, Name: filepath.Base(file)})
+	}
+	for _, r := range g.Repos {
+		g.examined[r.WorkTree] = true
+		g.addRepo(r)
+	}
+	g.refreshed = time.Now()
+}
+
+// examine adds the repositories whose work trees hold dir.
+func (g *Guard) examine(dir string) {
+	g.refresh()
+	for ; !g.examined[dir] && paths.WithinAny(dir, g.Roots); dir = filepath.Dir(dir) {
+		g.examined[dir] = true
+		if !g.Exists(dir + "/.git") {
+			continue
+		}
+		if r, ok := gitrepo.RepoOf(dir); ok {
+			g.addRepo(r)
+		}
+	}
+}
+
+func (g *Guard) addRepo(r gitrepo.Repo) {
+	for _, link := range r.Links {
+		g.put(link.Path, Rule{Kind: Link})
+	}
+	g.addHooks(r.CommonDir+"/hooks", false)
+	hooksPaths := slices.Clone(g.HooksPaths)
+	for _, file := range []string{r.CommonDir + "/config", r.GitDir + "/config.worktree"} {
+		files, more := FollowConfig(file, g.Home)
+		g.add(file, Rule{Kind: GitConfig})
+		for _, included := range files[1:] {
+			g.add(included, Rule{Kind: GitConfig, Name: filepath.Base(included)})
+		}
+		hooksPaths = append(hooksPaths, more...)
+	}
+	for _, dir := range hooksPaths {
+		dir = paths.From(cmp.Or(r.WorkTree, r.GitDir), dir)
+		// husky's generated hooks run the scripts in the directory above them.
+		g.addHooks(strings.TrimSuffix(strings.TrimSuffix(dir, "/"), huskyDir), true)
+	}
+}
+
+const huskyDir = "/_"
+
+// IsHuskys reports whether a hook is one that husky writes at each `npm install`, which fails if it cannot.
+func IsHuskys(path string) bool { return strings.HasSuffix(filepath.Dir(path), huskyDir) }
+
+// addHooks guards the hooks in a directory, and what they link to. A git directory's own needs no rule unless it is a link.
+func (g *Guard) addHooks(dir string, configured bool) {
+	target := g.resolver.Resolve(dir).Real
+	// A project that keeps hooks beside its other files has only those with a hook's name guarded.
+	if g.Exists(target+"/.git") || slices.Contains(g.Roots, target) {
+		for _, name := range hookNames {
+			g.add(dir+"/"+name, Rule{Kind: Hook, Name: name})
+		}
+		return
+	}
+	if configured || target != dir {
+		g.add(dir, Rule{Kind: Hook, Tree: true})
+	}
+	entries, _ := os.ReadDir(target)
+	for _, entry := range entries {
+		if name := entry.Name(); !isSample(name) && !entry.IsDir() {
+			g.add(target+"/"+name, Rule{Kind: Hook, Name: string(fold(name))})
+		}
+	}
+}
+
+// hookNames are those that git runs on the client's side.
+var hookNames = []string{
+	"applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg",
+	"post-commit", "pre-rebase", "post-checkout", "post-merge", "pre-push", "reference-transaction", "pre-auto-gc", "post-rewrite",
+	"sendemail-validate", "post-index-change",
+}
+
+// FollowConfig returns a file of git's configuration and all that it includes under any condition, and their values of core.hooksPath.
+func FollowConfig(file, home string) (files, hooksPaths []string) {
+	const maxFiles = 64
+	files = []string{file}
+	for i := 0; i < len(files) && i < maxFiles; i++ {
+		for _, s := range gitrepo.ReadConfig(files[i]) {
+			switch path := gitrepo.ExpandHome(s.Value, home); {
+			case s.Includes():
+				files = append(files, paths.From(filepath.Dir(files[i]), path))
+			case s.Key == "core.hookspath" && path != "":
+				hooksPaths = append(hooksPaths, path)
+			}
+		}
+	}
+	return files, hooksPaths
+}
+
+// add guards what a path leads to, and the links on the way.
+func (g *Guard) add(path string, rule Rule) {
+	resolved := g.resolver.Resolve(path)
+	for _, link := range resolved.Links {
+		g.put(link.Path, Rule{Kind: Link})
+	}
+	if !paths.WithinAny(resolved.Real, g.Roots) {
+		return
+	}
+	info, err := os.Lstat(resolved.Real)
+	if err == nil && !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1 {
+		g.linked[paths.Identify(resolved.Real)] = true
+	}
+	rule.Tree = rule.Tree || rule.Kind == Own
+	g.put(resolved.Real, rule)
+}
+
+// put keeps an earlier rule, unless a link has come or gone.
+func (g *Guard) put(path string, rule Rule) {
+	key := fold(path)
+	if old, ok := g.rules[key]; ok && (old.Kind == Link) == (rule.Kind == Link) {
+		return
+	}
+	g.rules[key], g.spelling[key] = rule, path
+	g.addParents(path)
+}
+
+func (g *Guard) addParents(path string) {
+	for _, dir := range paths.Ancestors(path)[1:] {
+		g.leadsTo[fold(dir)] = true
+	}
+}
+
+// AddTarget adds to [Config.Targets].
+func (g *Guard) AddTarget(path string) {
+	if !slices.Contains(g.Targets, path) {
+		g.Targets = append(g.Targets, path)
+	}
+	g.addParents(path + "/config")
+}
