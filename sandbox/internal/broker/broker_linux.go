@@ -26,6 +26,7 @@ type Broker struct {
 	// changing is held for each change of a file, and while the process's umask or
 	// working directory is a caller's.
 	changing sync.Mutex
+	files    files
 }
 
 type handler func(*call) answer
@@ -59,6 +60,11 @@ func (b *Broker) Confine() (err error) {
 	t.decide(unix.SYS_PRCTL, confine.Fail(0), confine.Is(0, unix.PR_SET_DUMPABLE), confine.Is(1, 0))
 	// A call that is newer than this program may change a file or open a connection.
 	t.rules = append(t.rules, confine.After(unix.SYS_FILE_SETATTR, confine.Fail(unix.ENOSYS)))
+
+	b.trapProcesses(t)
+	if err := b.trapFiles(t); err != nil {
+		return err
+	}
 
 	b.handlers = t.handlers
 	if b.listener, err = listen(t.rules); err != nil {

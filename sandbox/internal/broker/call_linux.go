@@ -88,11 +88,17 @@ func (c *call) release() {
 }
 
 // handOver gives the caller a copy of one of our descriptors, and answers with its number.
-func (c *call) handOver(fd int, closeOnExec bool) answer {
+func (c *call) handOver(fd int, closeOnExec bool) answer { return c.handOverAs(-1, fd, closeOnExec) }
+
+// handOverAs is handOver with a number of our choice, unless that is negative.
+func (c *call) handOverAs(number, fd int, closeOnExec bool) answer {
 	request := struct {
 		id                           uint64
 		flags, source, target, extra uint32
 	}{id: c.id, source: uint32(fd)}
+	if number >= 0 {
+		request.flags, request.target = unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(number)
+	}
 	if closeOnExec {
 		request.extra = unix.O_CLOEXEC
 	}

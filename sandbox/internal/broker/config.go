@@ -10,4 +10,6 @@ type Config struct {
 	OwnMounts bool `json:"own_mounts,omitempty"`
 	// LandlockABI is zero without Landlock.
 	LandlockABI int `json:"landlock_abi,omitempty"`
+	// Files is nil unless the broker is to change files.
+	Files *plan.Writes `json:"files,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -13,6 +14,13 @@ import (
 type Query struct {
 	// Blocked is a refusal to record.
 	Blocked *spec.Blocked `json:"blocked,omitempty"`
+	// Known asks whether the user has had one of these versions of a guarded file.
+	Known []guard.Version `json:"known,omitempty"`
+	// Remember has versions that the user has had, and Target one of [guard.Config.Targets].
+	Remember []guard.Version `json:"remember,omitempty"`
+	Target   string          `json:"target,omitempty"`
+	// Drafting says whether a guarded file is being written, and so may yet be refused.
+	Drafting *bool `json:"drafting,omitempty"`
 }
 
 // Verdict answers a [Query]. The zero value allows nothing.

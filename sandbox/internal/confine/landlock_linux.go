@@ -91,6 +91,26 @@ func RestrictFiles(files Files, abi int) error {
 	})
 }
 
+// RestrictWrites lets this thread write only in some trees. Unless readable is nil, it
+// also leaves out the terminals: the thread then reads those trees and what [RestrictFiles] adds.
+func RestrictWrites(writable, readable []string, abi int) error {
+	handled := handledRights(abi) &^ (rightsRead | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix)
+	if readable != nil {
+		handled |= ll.AccessFSReadFile
+		writable = slices.Concat(writable, PlainDevices, []string{"/dev/ptmx", "/dev/shm"})
+		readable = slices.Concat(readable, []string{"/proc", "/sys", "/proc/self/exe"})
+	}
+	return restrict(handled, abi, func(rules ruleset) (err error) {
+		for _, path := range writable {
+			err = errors.Join(err, rules.allow(path, rightsWrite))
+		}
+		for _, path := range readable {
+			err = errors.Join(err, rules.allow(path, rightsRead))
+		}
+		return err
+	})
+}
+
 // RestrictScopes cuts this thread off from abstract sockets and processes that
 // are not its descendants', where Landlock can.
 func RestrictScopes(abi int) error {

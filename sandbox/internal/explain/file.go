@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -142,9 +143,9 @@ func (f failure) homeNote(path string) string {
 
 // writableNote explains a refusal in the workspace or a mount.
 func (f failure) writableNote(path string, readOnly, denied bool) string {
-	guarded := containsAny(path, "/hooks") || slices.ContainsFunc(plan.ClientSettings, func(name string) bool { return strings.Contains(path, name) })
+	guarded := containsAny(path, "/hooks") || slices.ContainsFunc(guard.Table, func(name string) bool { return strings.Contains(path, name) })
 	if readOnly && guarded && f.Tier.HasNamespaces() && !f.Spec.WritableHooks {
-		return "The sandbox keeps git hooks and MCP client settings read-only, since the user's machine runs them. They can set TMUX_MCP_WRITABLE_HOOKS=1."
+		return guard.Explanation(path)
 	}
 	if !denied || os.Geteuid() != 0 {
 		return ""

@@ -88,12 +88,13 @@ func (g *Guard) PermitsRemoval(path string) bool {
 	switch g.Rule(path).Kind {
 	case Own:
 		return false
-	case Hook, Link:
-		return filepath.Dir(path) != g.Main.CommonDir+"/hooks"
-	case GitFile:
-		return filepath.Dir(path) != g.Main.WorkTree || paths.IsDir(path)
+	case None:
+		return true
 	}
-	return true
+	info, err := os.Lstat(path)
+	isPointer := path == g.Main.WorkTree+"/.git" || path == g.Main.CommonDir+"/hooks"
+	isFixed := isPointer || filepath.Dir(path) == g.Main.CommonDir+"/hooks"
+	return !isFixed || err != nil || info.IsDir()
 }
 
 // PermitsMove reports whether a directory may be renamed.
@@ -160,4 +161,10 @@ func (g *Guard) IsHarmlessGitDir(dir string, config []byte) (target string, ok b
 	hasNoHooks := onlySamples || !g.Exists(dir+"/hooks")
 	target, ok = g.isHarmlessConfig(dir+"/config", nil, config)
 	return target, ok && hasNoHooks && !hasLinks(dir+"/modules") && !hasLinks(dir+"/worktrees")
+}
+
+// Explanation says why a change to a path was stopped, and what to do.
+func Explanation(path string) string {
+	return "The sandbox did not change " + path + ", since the user's machine runs what is in it or where it leads. " +
+		"Ask the user to make the change, or to set TMUX_MCP_WRITABLE_HOOKS=1."
 }

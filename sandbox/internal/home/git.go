@@ -13,6 +13,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 const gitConfig = ".gitconfig"
@@ -20,13 +21,19 @@ const gitConfig = ".gitconfig"
 // signingKeys would make every commit fail, since the keys stay outside.
 var signingKeys = []string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"}
 
+// GitConfigs returns the files of the user's global git configuration, which need not exist.
+func GitConfigs(user spec.Env) []string {
+	files := []string{cmp.Or(user["XDG_CONFIG_HOME"], user["HOME"]+"/.config") + "/git/config", user["HOME"] + "/" + gitConfig}
+	if chosen, ok := user["GIT_CONFIG_GLOBAL"]; ok {
+		files = []string{chosen}
+	}
+	return slices.DeleteFunc(files, func(path string) bool { return !filepath.IsAbs(path) })
+}
+
 // addGit copies git's configuration file by file, and keeps its conditional
 // includes, so that git inside resolves it for whichever repository it is in.
 func (im *importer) addGit() {
-	sources := []string{im.userConfig("git/config"), im.userPath("", gitConfig)}
-	if chosen, ok := im.user["GIT_CONFIG_GLOBAL"]; ok {
-		sources = []string{chosen}
-	}
+	sources := GitConfigs(im.user)
 	system := im.Etc + "/gitconfig"
 	systemText, _ := im.read(system)
 	if chosen := im.user["GIT_CONFIG_SYSTEM"]; chosen != "" || HasCredentials(system) {

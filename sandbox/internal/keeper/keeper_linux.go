@@ -35,6 +35,8 @@ type keeper struct {
 	plan     *plan.Plan
 	lifeline *spawner.Lifeline
 	git      *gitWatcher
+	// versions is nil unless the broker guards files.
+	versions *versionWatcher
 	// split is nil unless there is a memory limit. server is the pid that is outside that limit.
 	split  *cgroup.Split
 	server int
@@ -115,6 +117,7 @@ func (k *keeper) run(ctx context.Context, calls <-chan call) error {
 				return errors.New("the state directory was moved or removed")
 			}
 			k.placeProcesses(false)
+			k.versions.poll()
 			err = k.git.poll()
 		}
 		if err != nil {

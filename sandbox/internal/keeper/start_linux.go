@@ -103,6 +103,9 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if k.lifeline, err = spawner.NewLifeline(k.dir.SpawnSocket()); err != nil {
 		return err
 	}
+	if err := k.prepareGuard(ctx); err != nil {
+		return err
+	}
 	go broker.Serve(k.lifeline.Queries, newAuthority(k.dir, k.plan).answer)
 	r.SpawnerPID, err = t.Start(ctx, tier.Launch{Plan: k.plan, Dir: k.dir, Group: group, Lifeline: k.lifeline})
 	r.Cgroups = group.Paths

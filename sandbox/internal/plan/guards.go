@@ -6,22 +6,71 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
-// ClientSettings are the files of a workspace from which MCP clients take commands to run.
-var ClientSettings = []string{
-	".mcp.json", ".vscode/mcp.json", ".cursor/mcp.json", ".claude/settings.json", ".claude/settings.local.json",
-	".codex/config.toml", ".gemini/settings.json", ".roo/mcp.json", ".kiro/settings/mcp.json", ".amazonq/mcp.json",
-	".zed/settings.json", ".continue/mcpServers", "opencode.json", "opencode.jsonc",
+// Writes divides the writable paths between the kernel and the broker.
+type Writes struct {
+	Guard guard.Config `json:"guard"`
+	// Direct are the view's entries that the sandbox writes with no broker.
+	Direct []string `json:"direct"`
+	// Emptied are hidden files that read as empty. Without mounts, tools see that
+	// such a file exists, and would fail if they could not read it.
+	Emptied []string `json:"emptied,omitempty"`
 }
 
-// Guards returns the paths that must be read-only, and those that must not be
+func (b *builder) addGuard() {
+	b.Guard = GuardConfig(b.Spec)
+	b.Guard.Repos, b.Guard.Main = b.Git.Repos, b.Git.Main
+	var writable []string
+	for _, path := range b.View.Paths() {
+		if b.View.Entries[path].Access != Write {
+			continue
+		}
+		writable = append(writable, path)
+		// An overlay's files reach the machine only through apply, which guards them.
+		inOverlay := path == b.Spec.Workspace && b.Spec.Mode == spec.Overlay
+		isRoot := slices.Contains(b.Spec.WritableRoots(), path)
+		isRepository := slices.ContainsFunc(b.Git.Repos, func(r gitrepo.Repo) bool { return r.CommonDir == path })
+		isMachines := isRoot || isRepository
+		if isMachines && !inOverlay && !b.Spec.WritableHooks {
+			b.Guard.Roots = append(b.Guard.Roots, path)
+		}
+	}
+	if !b.Can.Guard {
+		return
+	}
+	// Landlock's rule for a directory covers all that is below it.
+	holdsRoot := func(dir string) bool {
+		return slices.ContainsFunc(b.Guard.Roots, func(root string) bool { return paths.Within(root, dir) })
+	}
+	b.Writes = &Writes{Guard: b.Guard, Direct: slices.DeleteFunc(writable, holdsRoot)}
+	if !b.Can.Mount {
+		b.Writes.Emptied = b.withheld
+	}
+}
+
+// GuardConfig returns the part of a guard's configuration that needs no plan.
+func GuardConfig(s spec.Spec) guard.Config {
+	user := s.UserEnv()
+	config := guard.Config{Home: user["HOME"]}
+	// Parts of the state directory are the sandbox's own.
+	config.Own = slices.DeleteFunc(slices.Clone(s.Hidden), func(path string) bool { return path == s.StateDir })
+	for _, file := range home.GitConfigs(user) {
+		files, hooksPaths := guard.FollowConfig(file, config.Home)
+		config.GitConfigs, config.HooksPaths = append(config.GitConfigs, files...), append(config.HooksPaths, hooksPaths...)
+	}
+	return config
+}
+
+// Guards returns the paths that must be read-only for want of a broker, and those that must not be
 // renamed or removed. The latter are the directories and links on the way to a
 // read-only path or to a mount: replacing one would unprotect the path.
 func (p *Plan) Guards() (pinned, readOnly []string) {
 	writes := p.View.Writes
-	if p.Spec.Mode != spec.ReadOnly && !p.Spec.WritableHooks {
+	if p.Spec.Mode == spec.ReadWrite && !p.Spec.WritableHooks && !p.Can.Guard {
 		for _, path := range p.guardedFiles() {
 			resolved := paths.Resolve(path)
 			if writes(resolved.Real) {
@@ -52,7 +101,7 @@ func (p *Plan) Guards() (pinned, readOnly []string) {
 // guardedFiles returns the git hooks and MCP client settings that the host would run.
 func (p *Plan) guardedFiles() []string {
 	var files []string
-	for _, name := range ClientSettings {
+	for _, name := range guard.Table {
 		if path := filepath.Join(p.Spec.Workspace, name); paths.Exists(path) {
 			files = append(files, path)
 		}
@@ -69,9 +118,8 @@ func (p *Plan) guardedFiles() []string {
 			continue
 		}
 		for i, dir := range r.CommonDirs() {
-			// The spawner makes a missing one, but not in an overlay, where that is a change.
-			made := i == 0 && p.Spec.Mode != spec.Overlay
-			if hooks := dir + "/hooks"; made || paths.Exists(hooks) {
+			// The spawner makes the first if it is missing.
+			if hooks := dir + "/hooks"; i == 0 || paths.Exists(hooks) {
 				files = append(files, hooks)
 			}
 		}

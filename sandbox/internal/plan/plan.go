@@ -15,6 +15,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -73,6 +74,9 @@ type Plan struct {
 	OuterWorkTree string
 	// Tree, unless it is nil, narrows what is readable of OuterWorkTree.
 	Tree *gitrepo.Tree
+	// Guard says what is guarded, and Writes, unless it is nil, how the broker enforces that.
+	Guard  guard.Config
+	Writes *Writes
 	// Omissions are the user's programs and repositories that were left out.
 	Omissions []spec.Omission
 }
@@ -92,6 +96,8 @@ type builder struct {
 	closed, wide []string
 	// secrets are hidden at the end, if they would be visible.
 	secrets []string
+	// withheld are settings above the workspace that tools look for, and that may hold credentials.
+	withheld []string
 }
 
 // New makes a plan. It writes the files that the plan needs to Dirs.Support.
@@ -126,6 +132,7 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 		return nil, err
 	}
 	b.closeTmpParents()
+	b.addGuard()
 	return p, b.narrowOuterWorkTree()
 }
 

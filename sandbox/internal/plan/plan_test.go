@@ -9,6 +9,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -123,7 +124,7 @@ func TestTablesAreDocumented(t *testing.T) {
 	for _, m := range Managers {
 		managers = append(managers, "~/"+m.Dir)
 	}
-	for page, names := range map[string][]string{"sandbox.md": ClientSettings, "inside.md": append(managers, gitrepo.Dependencies...)} {
+	for page, names := range map[string][]string{"guarded.md": guard.Table, "inside.md": append(managers, gitrepo.Dependencies...)} {
 		text, err := os.ReadFile("../../../docs/" + page)
 		for _, name := range names {
 			if !strings.Contains(string(text), "`"+name+"`") {

@@ -117,7 +117,12 @@ func (b *builder) addVersionFiles() {
 			}
 			if !secret.InSettings(text) && !strings.Contains(string(text), "[env]") {
 				b.offer(path)
-			} else if dir != b.home {
+				continue
+			}
+			if paths.Within(b.Spec.Workspace, dir) {
+				b.withheld = append(b.withheld, path)
+			}
+			if dir != b.home {
 				b.omit(path, "it may hold credentials", "add "+path+":ro to TMUX_MCP_MOUNTS")
 			}
 		}

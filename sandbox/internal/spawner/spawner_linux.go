@@ -73,6 +73,7 @@ func Main() error {
 	}
 	if config.Broker != nil {
 		s.broker = broker.New(*config.Broker, queries)
+		s.broker.ShareLock(Inherited(6, "lock"))
 	}
 	files, err := s.setUp(config.Mounts)
 	if err := errors.Join(err, sendFiles(lifeline, 0, files...), send(lifeline, replyOf(err))); err != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -38,6 +39,26 @@ func (l *BlockedLog) Add(b spec.Blocked) {
 	line, _ := json.Marshal(b) // strings always encode
 	appendLine(l.dir.blockedFile(), string(line))
 	appendLine(l.operator, fmt.Sprintf("%s %s: blocked %s %.1000q", time.Now().UTC().Format(time.RFC3339), l.dir.Name(), b.Kind, b.What))
+}
+
+// undecidedFile exists while a write that has begun may yet be refused.
+func (d Dir) undecidedFile() string { return d.Run("undecided") }
+
+// SetUndecided says whether a write that has begun may yet be refused.
+func (l *BlockedLog) SetUndecided(undecided bool) {
+	if undecided {
+		_ = os.WriteFile(l.dir.undecidedFile(), nil, 0o600) // at worst a result lacks the refusal
+		return
+	}
+	_ = os.Remove(l.dir.undecidedFile())
+}
+
+// AwaitDecisions gives the broker a moment to judge a file that a command has just closed.
+func (d Dir) AwaitDecisions() {
+	const patience = 250 * time.Millisecond
+	for deadline := time.Now().Add(patience); paths.Exists(d.undecidedFile()) && time.Now().Before(deadline); {
+		time.Sleep(PollInterval)
+	}
 }
 
 // appendLine appends to a log, which it first rotates if it is full.

@@ -41,6 +41,7 @@ func (l Launch) config() spawner.Config {
 	config := spawner.Config{Env: p.Env.List(), Dir: p.Spec.Workspace}
 	if p.Can.Intercept {
 		config.Broker = &broker.Config{View: p.View, OwnMounts: p.Can.Mount, LandlockABI: confine.LandlockABI(p.Spec.Overrides)}
+		config.Broker.Files = p.Writes
 	}
 	return config
 }
@@ -131,14 +132,17 @@ func (container) Gaps(*plan.Plan) []string { return []string{GapContainer} }
 // startInPlace starts the spawner with no namespaces, from a thread that restrict has confined.
 func startInPlace(ctx context.Context, l Launch, restrict func() error) (pid int, err error) {
 	confine.HideMemory() // we share a uid and a /proc with the sandbox
-	files := l.Lifeline.Files
+	files := []uintptr{0, 1, 2}
+	for _, file := range l.Lifeline.Files {
+		files = append(files, file.Fd())
+	}
 	err = confine.Unprivileged(func() error {
 		if err := restrict(); err != nil {
 			return err
 		}
 		pid, err = syscall.ForkExec("/proc/self/exe", []string{"sandbox", spawner.Role}, &syscall.ProcAttr{
 			Dir: "/", Env: spawner.Env(), Sys: &syscall.SysProcAttr{Setsid: true},
-			Files: []uintptr{0, 1, 2, files[0].Fd(), files[1].Fd(), files[2].Fd()},
+			Files: files,
 		})
 		return err
 	})

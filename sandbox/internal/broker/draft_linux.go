@@ -1,0 +1,223 @@
+package broker
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+)
+
+// draft is a file in memory that the caller writes in place of a guarded one. What it
+// will hold is not known at the open, so it is judged once it is closed.
+type draft struct {
+	path string
+	// fd is ours. The caller's description of the file holds closeLock.
+	fd    int
+	inode uint64
+}
+
+// A draft gets one of these descriptors if one is free, so that the filter can trap its
+// fstat and close alone. They are below the usual limit of 1024.
+const firstDraftFD, draftFDs = 1020, 4
+
+const maxDrafts = 64
+
+// closeLock is on a byte that no program locks. The kernel releases it at the last close.
+var closeLock = unix.Flock_t{Type: unix.F_WRLCK, Start: 1 << 62, Len: 1}
+
+func trapDrafts(t *traps) {
+	for fd := range uint32(draftFDs) {
+		// Taken for good, or the thread that forks could get one, and wait for us while we wait for it.
+		_ = unix.Dup3(unix.Stderr, int(firstDraftFD+fd), unix.O_CLOEXEC)
+		isDraft := confine.Is(0, firstDraftFD+fd)
+		t.on(unix.SYS_CLOSE, changing((*call).closeDraft), isDraft)
+		t.on(unix.SYS_FSTAT, changing(func(c *call) answer { return c.statDraft(c.args[1]) }), isDraft)
+		t.on(unix.SYS_NEWFSTATAT, changing(func(c *call) answer { return c.statDraft(c.args[2]) }), isDraft)
+	}
+}
+
+// mayBePermitted reports whether some content could be permitted, so that the open has to succeed.
+func (b *Broker) mayBePermitted(path string, o opening, exists bool) bool {
+	rule := b.files.guard.Rule(path)
+	switch {
+	case rule.Kind == guard.None, rule.Kind == guard.Own, rule.Kind == guard.Link, len(b.files.drafts) == maxDrafts:
+		return false
+	case rule.Kind == guard.GitConfig:
+		return true
+	case exists:
+		return !o.has(unix.O_APPEND)
+	case rule.Kind == guard.GitFile, rule.Kind == guard.CommonDir, guard.IsHuskys(path):
+		return true
+	}
+	return keepsVersions(rule) && b.keeper.ask(Query{Known: []guard.Version{{Name: rule.Name}}}).Allowed
+}
+
+func (c *call) openDraft(e entry, o opening) answer {
+	b := c.broker
+	start, err := contentAt(e.path)
+	exists := err == nil
+	unreadable := !exists && err != unix.ENOENT
+	if unreadable || !b.mayBePermitted(e.path, o, exists) {
+		return result(b.refuse(e.path))
+	}
+	// Git reads this file back before it makes another call that we see, and it has only one content.
+	if known := (content{data: []byte(guard.WorktreeCommonDir), mode: 0o644}); b.files.guard.Rule(e.path).Kind == guard.CommonDir {
+		if !b.permits(e.path, known) {
+			return result(b.refuse(e.path))
+		}
+		if err := b.put(e.path, known); err != nil {
+			return result(err)
+		}
+	}
+	if !exists {
+		s, _ := c.status()
+		start.mode = o.mode &^ uint32(s.number("Umask", 8))
+	}
+	if o.has(unix.O_TRUNC) {
+		start.data = nil
+	}
+	d, theirs, err := c.newDraft(e.path, start, o)
+	if err != nil {
+		return result(err)
+	}
+	if len(b.files.drafts) == 0 {
+		b.keeper.ask(Query{Drafting: new(true)})
+		go b.watchDrafts()
+	}
+	b.files.drafts = append(b.files.drafts, d)
+	return c.handOverDraft(theirs, o)
+}
+
+func (c *call) newDraft(path string, start content, o opening) (d *draft, theirs int, err error) {
+	memory, err := c.hold(unix.MemfdCreate("draft", unix.MFD_CLOEXEC))
+	if err != nil {
+		return nil, -1, err
+	}
+	f, err := describe(memory, path)
+	if err == nil {
+		err = os.WriteFile(ownPath(memory), start.data, 0)
+	}
+	if err == nil {
+		theirs, err = c.hold(openAgain(f, o.flags&unix.O_APPEND|unix.O_RDWR))
+	}
+	if lock := closeLock; err == nil {
+		err = unix.FcntlFlock(uintptr(theirs), unix.F_OFD_SETLK, &lock)
+	}
+	if err == nil {
+		err = unix.Fchmod(memory, start.mode&0o777)
+	}
+	if err != nil {
+		return nil, -1, err
+	}
+	own, err := unix.FcntlInt(uintptr(memory), unix.F_DUPFD_CLOEXEC, 0)
+	return &draft{path, own, f.stat.Ino}, theirs, err
+}
+
+func (c *call) handOverDraft(fd int, o opening) answer {
+	for number := firstDraftFD; number < firstDraftFD+draftFDs; number++ {
+		if _, err := c.descriptor(number); err != unix.EBADF {
+			continue
+		}
+		// It fails under a lower limit on descriptors.
+		if a := c.handOverAs(number, fd, o.has(unix.O_CLOEXEC)); a.errno == 0 {
+			return a
+		}
+	}
+	return c.handOver(fd, o.has(unix.O_CLOEXEC))
+}
+
+// draftAt returns the draft that one of the caller's descriptors leads to, or nil.
+func (c *call) draftAt(fd int) *draft {
+	var stat, own unix.Stat_t
+	if unix.Stat(c.proc("fd/"+strconv.Itoa(fd)), &stat) != nil {
+		return nil
+	}
+	for _, d := range c.broker.files.drafts {
+		if d.inode == stat.Ino && unix.Fstat(d.fd, &own) == nil && own.Dev == stat.Dev {
+			return d
+		}
+	}
+	return nil
+}
+
+func (d *draft) content() (content, error) {
+	f, err := describe(d.fd, d.path)
+	if err != nil {
+		return content{}, err
+	}
+	return contentOf(f)
+}
+
+// statDraft answers with the real file's status if the draft can take effect as it
+// is. Git keeps that in its index, and would otherwise take the file for modified.
+func (c *call) statDraft(address uint64) answer {
+	b, d := c.broker, c.draftAt(c.int(0))
+	if d == nil {
+		return proceed
+	}
+	var stat unix.Stat_t
+	next, err := d.content()
+	if err != nil || len(next.data) == 0 || !b.permits(d.path, next) || b.put(d.path, next) != nil || unix.Lstat(d.path, &stat) != nil {
+		return proceed
+	}
+	return result(c.write(address, bytesOf([]unix.Stat_t{stat})))
+}
+
+// closeDraft settles a draft before its close returns, so that a refusal is the close's error.
+func (c *call) closeDraft() answer {
+	d := c.draftAt(c.int(0))
+	if d == nil {
+		return proceed
+	}
+	// A shell closes it at once, and writes through a duplicate.
+	descriptors, _ := os.ReadDir(c.proc("fd"))
+	isDuplicate := func(entry os.DirEntry) bool {
+		fd, _ := strconv.Atoi(entry.Name())
+		return fd != c.int(0) && c.draftAt(fd) == d
+	}
+	if slices.ContainsFunc(descriptors, isDuplicate) {
+		return proceed
+	}
+	if err := c.broker.settle(d); err != nil && !guard.IsHuskys(d.path) {
+		return result(err)
+	}
+	return proceed
+}
+
+// settle puts a draft in place, or refuses it.
+func (b *Broker) settle(d *draft) error {
+	next, err := d.content()
+	if err == nil && b.permits(d.path, next) {
+		err = b.put(d.path, next)
+	} else {
+		err = b.refuse(d.path)
+	}
+	_ = unix.Close(d.fd)
+	if b.files.drafts = slices.DeleteFunc(b.files.drafts, func(other *draft) bool { return other == d }); len(b.files.drafts) == 0 {
+		b.keeper.ask(Query{Drafting: new(false)})
+	}
+	return err
+}
+
+func (b *Broker) settleClosedDrafts() {
+	for _, d := range slices.Clone(b.files.drafts) {
+		if lock := closeLock; unix.FcntlFlock(uintptr(d.fd), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_UNLCK {
+			_ = b.settle(d) // nobody is left to tell but the keeper
+		}
+	}
+}
+
+// watchDrafts settles the drafts whose last close we do not see, until there are none.
+func (b *Broker) watchDrafts() {
+	for pause, open := 100*time.Microsecond, true; open; pause = min(pause+pause/4, checkInterval) {
+		time.Sleep(pause)
+		end := b.beginChange()
+		open = len(b.files.drafts) > 0
+		end()
+	}
+}

@@ -1,0 +1,128 @@
+package broker
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// files is the state of the file half. [Broker.changing] guards all of it.
+type files struct {
+	guard *guard.Guard
+	// lock is shared with the brokers of other sandboxes on the workspace, so that none renames what another has just checked.
+	lock *os.File
+	// umask is the spawner's own.
+	umask int
+	// drafts are the guarded files that are being written.
+	drafts []*draft
+	// removed has what was at each guarded path that the sandbox has removed.
+	removed map[string]content
+}
+
+// trapFiles restricts this thread's writes with Landlock, and traps the calls that then need the broker.
+func (b *Broker) trapFiles(t *traps) error {
+	config := b.config.Files
+	if config == nil {
+		return nil
+	}
+	b.files = files{guard: guard.New(config.Guard), lock: b.files.lock, umask: unix.Umask(0), removed: map[string]content{}}
+	unix.Umask(b.files.umask)
+	trapOpens(t, b.config)
+	trapDrafts(t)
+	trapEntries(t)
+	trapMetadata(t, b.config)
+	if b.config.OwnMounts {
+		return confine.RestrictWrites(slices.Concat(config.Direct, []string{"/dev", "/proc"}), nil, b.config.LandlockABI)
+	}
+	trapTerminals(t)
+	return confine.RestrictWrites(config.Direct, b.config.View.Paths(), b.config.LandlockABI)
+}
+
+// ShareLock gives the broker a file that it locks while it changes the workspace.
+func (b *Broker) ShareLock(lock *os.File) { b.files.lock = lock }
+
+// changing wraps a handler that may change a file.
+func changing(h handler) handler {
+	return func(c *call) answer {
+		defer c.broker.beginChange()()
+		a := h(c)
+		if a.later == nil {
+			c.release() // or a process forked now would hold the caller's file for a moment
+		}
+		return a
+	}
+}
+
+func (b *Broker) beginChange() (end func()) {
+	b.changing.Lock()
+	lock := int(b.files.lock.Fd())
+	for unix.Flock(lock, unix.LOCK_EX) == unix.EINTR {
+		continue
+	}
+	b.settleClosedDrafts()
+	return func() {
+		_ = unix.Flock(lock, unix.LOCK_UN)
+		b.changing.Unlock()
+	}
+}
+
+// isDirect reports whether the kernel itself decides what the caller may do at a real path.
+func (b *Broker) isDirect(path string) bool {
+	isKernels := paths.WithinAny(path, []string{"/dev", "/proc", "/sys"}) && !b.isInRoots(path)
+	if isKernels || !filepath.IsAbs(path) {
+		return true
+	}
+	top, _ := b.config.View.At(path)
+	return slices.Contains(b.config.Files.Direct, top)
+}
+
+func (b *Broker) isInRoots(path string) bool {
+	top, _ := b.config.View.At(path)
+	return slices.Contains(b.config.Files.Guard.Roots, top)
+}
+
+// isWritable reports whether the view lets the sandbox change what is at a real path.
+func (b *Broker) isWritable(path string) bool {
+	_, entry := b.config.View.At(path)
+	return entry.Access == plan.Write || paths.Within(path, "/dev/shm")
+}
+
+// withUmask runs create with the caller's umask, which the kernel applies unless the directory has a default ACL.
+func (c *call) withUmask(create func() error) error {
+	s, err := c.status()
+	if err != nil {
+		return err
+	}
+	if own, mask := c.broker.files.umask, int(s.number("Umask", 8)); mask != own {
+		unix.Umask(mask)
+		defer unix.Umask(own)
+	}
+	return create()
+}
+
+// changed answers with the outcome of a change at a path, and reports it if the view is what refused it.
+func (c *call) changed(path string, err error) answer {
+	refused := errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES)
+	// Python tries to cache each module that it imports, and goes on if it cannot.
+	if refused && !c.broker.isWritable(path) && !strings.Contains(path, "/__pycache__") {
+		c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: path})
+	}
+	return result(err)
+}
+
+// refuse reports a change to a guarded path, and returns the error for it.
+func (b *Broker) refuse(path string) error {
+	b.putBack(path)
+	b.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: path, Why: guard.Explanation(path)})
+	return unix.EACCES
+}

@@ -1,0 +1,215 @@
+package broker
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+)
+
+// content is a regular file's bytes and permissions, or a link's target.
+type content struct {
+	data   []byte
+	mode   uint32
+	isLink bool
+}
+
+func (c content) isExecutable() bool { return c.mode&0o100 != 0 }
+
+func (c content) equals(other content) bool {
+	return bytes.Equal(c.data, other.data) && c.isExecutable() == other.isExecutable() && c.isLink == other.isLink
+}
+
+func (c content) versions(rule guard.Rule) []guard.Version {
+	return guard.VersionsOf(rule.Name, c.data, c.isExecutable())
+}
+
+func contentOf(f file) (content, error) {
+	if f.is(unix.S_IFLNK) {
+		target, err := readLink(f.fd, "")
+		return content{data: []byte(target), isLink: true}, err
+	}
+	if !f.is(unix.S_IFREG) {
+		return content{}, unix.EISDIR
+	}
+	reader, err := os.Open(ownPath(f.fd))
+	if err != nil {
+		return content{}, err
+	}
+	defer reader.Close()
+	data, err := io.ReadAll(io.LimitReader(reader, guard.MaxContent+1))
+	if len(data) > guard.MaxContent {
+		err = unix.EFBIG
+	}
+	return content{data: data, mode: f.stat.Mode & 0o777}, err
+}
+
+// contentAt reads what is at a real path. The error is ENOENT if there is nothing.
+func contentAt(path string) (content, error) {
+	fd, err := unix.Open(path, pathFlags|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return content{}, err
+	}
+	defer unix.Close(fd)
+	f, err := describe(fd, path)
+	if err != nil {
+		return content{}, err
+	}
+	return contentOf(f)
+}
+
+// keepsVersions reports whether a file is judged by the versions that the user has had, and not by what it says.
+func keepsVersions(rule guard.Rule) bool { return rule.Name != "" }
+
+// remember records what is at a guarded path before it goes. Only the user can have put it there.
+func (b *Broker) remember(path string, was content) {
+	if rule := b.files.guard.Rule(path); keepsVersions(rule) && !was.isLink {
+		b.keeper.ask(Query{Remember: was.versions(rule)[:1]})
+	}
+}
+
+// removing runs a change that takes away whatever is at an entry, unless the guard objects.
+func (c *call) removing(e entry, remove func() error) error {
+	b := c.broker
+	if b.files.guard.Rule(e.path).Kind == guard.None {
+		return remove()
+	}
+	was, err := contentAt(e.path)
+	if err != unix.ENOENT && !b.files.guard.PermitsRemoval(e.path) {
+		return b.refuse(e.path)
+	}
+	if err := remove(); err != nil {
+		return err
+	}
+	if b.files.guard.Invalidate(); err == nil {
+		b.files.removed[e.path] = was
+		b.remember(e.path, was)
+	}
+	return nil
+}
+
+// putBack undoes the removal of a guarded file, once what was to replace it has been refused.
+func (b *Broker) putBack(path string) {
+	was, removed := b.files.removed[path]
+	switch {
+	case !removed || b.files.guard.Exists(path):
+	case was.isLink:
+		_ = os.Symlink(string(was.data), path)
+	default:
+		_ = writeCopy(path, was)
+	}
+}
+
+// creating runs a change that makes an entry. If that turns its directory into one that
+// git obeys, what is there already has to be harmless, and to stay so.
+func (c *call) creating(e entry, create func() error) error {
+	b := c.broker
+	if !b.files.guard.CompletesGitDir(e.path) {
+		return create()
+	}
+	dir := filepath.Dir(e.path)
+	config, err := contentAt(dir + "/config")
+	target, harmless := b.files.guard.IsHarmlessGitDir(dir, config.data)
+	unreadable := err != nil && err != unix.ENOENT && err != unix.EISDIR
+	if !harmless || unreadable || config.isLink {
+		return b.refuse(e.path)
+	}
+	if err == nil {
+		if err := writeCopy(dir+"/config", config); err != nil {
+			return err
+		}
+	}
+	b.addTarget(target)
+	return create()
+}
+
+// permits reports whether a guarded path may get some content. It prepares for that.
+func (b *Broker) permits(path string, next content) bool {
+	rule := b.files.guard.Rule(path)
+	old, err := contentAt(path)
+	if was, removed := b.files.removed[path]; removed && err == unix.ENOENT {
+		old, err = was, nil
+	}
+	switch {
+	case rule.Kind == guard.Own, rule.Kind == guard.Link:
+		return false
+	case err == nil && old.equals(next):
+		return true
+	case err != nil && err != unix.ENOENT:
+		return false
+	}
+	target, permitted := b.files.guard.IsHarmless(path, old.data, next.data)
+	if permitted {
+		b.addTarget(target)
+		return true
+	}
+	if err == nil {
+		b.remember(path, old)
+	}
+	return keepsVersions(rule) && b.keeper.ask(Query{Known: next.versions(rule)}).Allowed
+}
+
+func (b *Broker) addTarget(path string) {
+	if path != "" {
+		b.files.guard.AddTarget(path)
+		b.keeper.ask(Query{Target: path})
+	}
+}
+
+// put gives a guarded path content that it has been permitted.
+func (b *Broker) put(path string, next content) error {
+	if old, err := contentAt(path); err == nil && old.equals(next) {
+		return nil
+	}
+	delete(b.files.removed, path)
+	b.files.guard.Invalidate()
+	return writeCopy(path, next)
+}
+
+// writeCopy replaces a file atomically. It fails if a link has been put on the way to it.
+func writeCopy(path string, next content) error {
+	dir, err := unix.Open(filepath.Dir(path), pathFlags|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	if pathOf(dir) != filepath.Dir(path) {
+		return unix.ENOENT
+	}
+	temporary := temporaryName()
+	fd, err := unix.Openat(dir, temporary, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	writer := os.NewFile(uintptr(fd), path)
+	_, err = writer.Write(next.data)
+	// Not for everybody to write, or another user could do what the sandbox may not.
+	if err = errors.Join(err, unix.Fchmod(fd, next.mode&0o775), writer.Close()); err == nil {
+		err = unix.Renameat(dir, temporary, dir, filepath.Base(path))
+	}
+	if err != nil {
+		_ = unix.Unlinkat(dir, temporary, 0)
+	}
+	return err
+}
+
+// moveByCopy is a rename onto a guarded path, which is how git writes its configuration.
+func (c *call) moveByCopy(source file, from, to entry, flags uint) error {
+	b := c.broker
+	if flags&unix.RENAME_NOREPLACE != 0 && b.files.guard.Exists(to.path) {
+		return unix.EEXIST
+	}
+	next, err := contentOf(source)
+	if err != nil || !b.permits(to.path, next) {
+		return b.refuse(to.path)
+	}
+	if err := b.put(to.path, next); err != nil {
+		return err
+	}
+	return unix.Unlinkat(from.dir, from.name, 0)
+}

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package broker
+
+func trapOldOpens(*traps, Config)    {}
+func trapOldEntries(*traps)          {}
+func trapOldMetadata(*traps, Config) {}

@@ -1,0 +1,69 @@
+package broker
+
+import (
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+)
+
+// trapProcesses keeps a sandbox with no pid namespace from other processes. A process id
+// is in a register, where no other thread can change it, so these calls may continue.
+func (b *Broker) trapProcesses(t *traps) {
+	if b.config.OwnMounts {
+		return
+	}
+	// A low limit on CPU time kills.
+	t.decide(unix.SYS_PRLIMIT64, confine.Allow, confine.IsNull(2)...)
+	t.on(unix.SYS_PRLIMIT64, onProcess(0), confine.Not(confine.Is(0, 0)))
+	if b.config.LandlockABI >= confine.ABIScopes {
+		return
+	}
+	// Go's runtime sends this one all the time, ours included, and by default it does nothing.
+	t.decide(unix.SYS_TGKILL, confine.Allow, confine.Is(2, uint32(unix.SIGURG)))
+	for _, number := range []uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO} {
+		t.on(number, onProcess(0))
+	}
+	t.on(unix.SYS_FCNTL, onProcess(2), confine.Is(1, unix.F_SETOWN))
+	// These name the process by a descriptor or in memory.
+	const setOwner = 0x8901 // FIOSETOWN
+	t.decide(unix.SYS_PIDFD_SEND_SIGNAL, confine.Fail(unix.ENOSYS))
+	t.decide(unix.SYS_FCNTL, confine.Fail(unix.EINVAL), confine.Is(1, unix.F_SETOWN_EX))
+	t.decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, setOwner))
+	t.decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, unix.SIOCSPGRP))
+}
+
+// onProcess checks an argument that is a process, a thread, or a negated process group.
+func onProcess(argument int) handler {
+	return func(c *call) answer {
+		switch id := c.int(argument); {
+		case id == 0: // the caller's own group
+			return proceed
+		case id > 0 && isInside(id), id < -1 && isGroupInside(-id):
+			return proceed
+		case id != -1 && unix.Kill(id, 0) == unix.ESRCH:
+			return result(unix.ESRCH)
+		}
+		return result(unix.EPERM)
+	}
+}
+
+func isInside(pid int) bool {
+	for p, found := procfs.Find(pid); found; p, found = procfs.Find(p.Parent) {
+		if p.Parent == os.Getpid() {
+			return true
+		}
+	}
+	return false
+}
+
+// isGroupInside needs to find only one member, since the sandbox's sessions have no other processes.
+func isGroupInside(group int) bool {
+	return isInside(group) || slices.ContainsFunc(procfs.All().Descendants(os.Getpid()), func(p procfs.Process) bool {
+		its, err := unix.Getpgid(p.PID)
+		return err == nil && its == group
+	})
+}
