@@ -5,15 +5,26 @@ package tier
 /*
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int write_setting(const char *path, const char *text) {
 	int fd = open(path, O_WRONLY | O_CLOEXEC);
 	return fd < 0 || write(fd, text, strlen(text)) < 0 || close(fd) < 0;
+}
+
+// Keeps what mounting takes, and dropping the rest from children. The broker changes
+// files for others, so it must have no rights over files that they lack.
+static int drop_capabilities(void) {
+	const unsigned kept = 1 << CAP_SYS_ADMIN | 1 << CAP_SETPCAP;
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+	struct __user_cap_data_struct sets[2] = {{kept, kept, 0}, {0, 0, 0}};
+	return syscall(SYS_capset, &header, sets) < 0;
 }
 
 // libcontainer can only make the user root, and many tools act differently for
@@ -25,7 +36,7 @@ __attribute__((constructor)) static void regain_identity(void) {
 	if (uids == NULL || gids == NULL || getpid() != 1)
 		return;
 	if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || write_setting("/proc/self/setgroups", "deny") ||
-	    write_setting("/proc/self/uid_map", uids) || write_setting("/proc/self/gid_map", gids)) {
+	    write_setting("/proc/self/uid_map", uids) || write_setting("/proc/self/gid_map", gids) || drop_capabilities()) {
 		perror("enter the sandbox's inner user namespace");
 		_exit(1);
 	}

@@ -85,6 +85,10 @@ func LandlockFiles(p *plan.Plan) (files confine.Files, err error) {
 			files.Read = append(files.Read, path)
 		}
 	}
+	if p.Can.Guard {
+		// The broker writes its callers' memory there. Their own rules close it again.
+		files.Write = append(files.Write, "/proc")
+	}
 	if p.Tree == nil {
 		return files, nil
 	}
