@@ -16,8 +16,8 @@ func TestSeccompProfile(t *testing.T) {
 	profile.Syscalls = append(profile.Syscalls, &seccomp.Syscall{
 		Comment: "Added for tmux-mcp's namespaces tier. The rest is Docker's default, from github.com/moby/profiles (Apache-2.0).",
 		LinuxSyscall: specs.LinuxSyscall{
-			// runc needs chroot only when a rename races a mount.
-			Names:  []string{"chroot", "clone", "mount", "pivot_root", "sethostname", "setns", "umount2", "unshare"},
+			// runc needs chroot only when a rename races a mount. The broker takes sockets with pidfd_getfd.
+			Names:  []string{"chroot", "clone", "mount", "pidfd_getfd", "pivot_root", "sethostname", "setns", "umount2", "unshare"},
 			Action: specs.ActAllow,
 		},
 	})

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
@@ -49,40 +47,15 @@ func (s *Sandbox) Events() Events {
 	if s.record.ContainerLimits != (Limits{}) {
 		e.Add(s.record.ContainerLimits, cgroup.OfContainer())
 	}
-	if len(s.record.Spec.Network.Allow) > 0 {
-		info, err := os.Stat(s.dir.Denials())
-		if err == nil {
-			e.DenialOffset = info.Size()
-		}
-	}
+	e.DenialOffset = s.dir.BlockedOffset()
 	return e
 }
 
 // Denials explains, a sentence each and without repeats, the first few
-// connections that the proxy refused after the given events.
-func (s *Sandbox) Denials(after Events) []string {
-	const maxBytes, maxDenials = 64 << 10, 10
-	if len(s.record.Spec.Network.Allow) == 0 {
-		return nil
-	}
-	log, err := os.Open(s.dir.Denials())
-	if err != nil {
-		return nil
-	}
-	defer log.Close()
-	info, err := log.Stat()
-	if err == nil && info.Size() < after.DenialOffset {
-		after.DenialOffset = 0 // the log filled up and began again
-	}
-	data, _ := io.ReadAll(io.NewSectionReader(log, after.DenialOffset, maxBytes))
-	var denials []string
-	seen := map[string]bool{}
-	for line := range strings.Lines(string(data)) {
-		line, whole := strings.CutSuffix(line, "\n")
-		if _, text, _ := strings.Cut(line, " "); whole && !seen[text] && len(denials) < maxDenials {
-			seen[text] = true
-			denials = append(denials, text)
-		}
+// refusals after the given events.
+func (s *Sandbox) Denials(after Events) (denials []string) {
+	for _, b := range s.dir.BlockedSince(after.DenialOffset) {
+		denials = append(denials, "The sandbox blocked "+b.What+". "+b.Why)
 	}
 	return denials
 }

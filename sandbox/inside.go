@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
-	"os"
 	"slices"
 	"time"
 
@@ -30,12 +28,8 @@ func syncHome(ctx context.Context, dir state.Dir, r state.Record) error {
 	return state.WriteJSON(dir.SettingsFile(), result)
 }
 
-// settings returns the result of the latest sync, by any process. A sandbox of the first release has none.
-func (s *Sandbox) settings() (result home.Result) {
-	data, _ := os.ReadFile(s.dir.SettingsFile())
-	_ = json.Unmarshal(data, &result)
-	return result
-}
+// settings returns the result of the latest sync, by any process.
+func (s *Sandbox) settings() home.Result { return home.ReadResult(s.dir.SettingsFile()) }
 
 // Variables returns, as NAME=value, the user's variables that are tools' settings.
 // [Open] updates them, and each process gets them as it starts.

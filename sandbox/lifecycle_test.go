@@ -103,7 +103,7 @@ func TestUnenforceableSettingsStopTheStart(t *testing.T) {
 	for says, change := range map[string]func(*Spec){
 		"TMUX_MCP_WORKSPACE_MODE=overlay": func(s *Spec) { s.Mode = Overlay },
 		"TMUX_MCP_IMAGE":                  func(s *Spec) { s.Image.Root = s.Workspace },
-		"TMUX_MCP_NETWORK":                func(s *Spec) { s.Network.Isolated = true },
+		"TMUX_MCP_NETWORK":                func(s *Spec) { s.Network.Isolated, s.Overrides.NoBroker = true, true },
 		"cannot hide":                     func(s *Spec) { s.StateDir = s.Workspace + "/state" },
 		"read-only inside the writable": func(s *Spec) {
 			s.Mounts = []Mount{{Path: filepath.Dir(writeFile(t, s.Workspace+"/sub/f", "")), ReadOnly: true}}

@@ -17,7 +17,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	// A keeper would hand the tests' requests to the machine's proxy.
-	for _, name := range plan.ProxyVariables {
+	for _, name := range network.ProxyVariables {
 		_ = os.Unsetenv(name)
 	}
 	os.Exit(m.Run())

@@ -90,7 +90,7 @@ func infoOf(r state.Record, running bool) Info {
 		Name: r.Spec.Name, Running: running, Started: r.Started,
 		Tier: r.Tier, Gaps: slices.Clone(r.Gaps), Passed: slices.Clone(r.Passed),
 		Workspace: r.Spec.Workspace, Mode: r.Spec.Mode, Mounts: slices.Clone(r.Spec.Mounts),
-		Network: r.Spec.Network, Image: r.Spec.Image.Reference, ImageDigest: r.Spec.Image.Digest,
+		Network: r.NetworkInForce(), Image: r.Spec.Image.Reference, ImageDigest: r.Spec.Image.Digest,
 		Limits: limits, LimitsBy: by,
 	}
 }

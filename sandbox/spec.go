@@ -14,6 +14,8 @@ type (
 	Mount = spec.Mount
 	// Network is what the sandbox may connect to.
 	Network = spec.Network
+	// Ports is a set of TCP ports.
+	Ports = spec.Ports
 	// Image is an unpacked OCI image to use as the root.
 	Image = spec.Image
 	// Limits bound what a sandbox uses.
@@ -31,6 +33,9 @@ const (
 	Landlock   = spec.Landlock
 	Container  = spec.Container
 )
+
+// Public is the entry of [Network.Allow] that stands for the internet.
+const Public = spec.Public
 
 // The workspace modes.
 const (

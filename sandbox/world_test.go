@@ -44,7 +44,7 @@ type world struct {
 func newWorld(t *testing.T, c column) (*world, Spec) {
 	t.Helper()
 	spec := newSpec(t, c.tier)
-	spec.Overrides = c.overrides
+	spec.Overrides, spec.Network = c.overrides, defaultNetwork
 	spec.Programs = append(spec.Programs, testBinary(t))
 	w := &world{t: t, workspace: spec.Workspace, outside: tempDir(t), readOnly: tempDir(t)}
 	writeFile(t, w.readOnly+"/file", "")
@@ -233,7 +233,7 @@ func attempt(what string, args []string) int {
 		_, _, errno := unix.Syscall(call.number, call.args[0], call.args[1], call.args[2])
 		fmt.Println(int(errno))
 	default:
-		return 127
+		return attemptOnNetwork(what, args)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

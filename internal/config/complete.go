@@ -147,6 +147,7 @@ func (ld *loading) servers(s *Settings) error {
 // confinement refuses a restriction that would be ignored.
 func (ld *loading) confinement(s *Settings) error {
 	s.pidsAsked = ld.origins["PIDS"] != ""
+	s.Network.Optional = ld.origins["NETWORK"] == ""
 	if s.Sandboxed() {
 		return nil
 	}
@@ -154,7 +155,8 @@ func (ld *loading) confinement(s *Settings) error {
 		name  string
 		asked bool
 	}{
-		{"NETWORK", s.Network.Isolated},
+		{"NETWORK", s.Network.IsRequired()},
+		{"PUBLISH", s.Publish != nil && !s.Publish.All},
 		{"WORKSPACE_MODE", s.WorkspaceMode != sandbox.ReadWrite},
 		{"IMAGE", s.Image != ""},
 		{"MEMORY", s.Memory != 0},

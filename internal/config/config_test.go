@@ -108,7 +108,7 @@ func TestValues(t *testing.T) {
 		"defaults": {start{}, fields{
 			"Dialect": Native, "Tier": sandbox.Auto, "Workspace": "~/project", "StateDir": "~/.local/state/tmux-mcp",
 			"CommandLog": "~/.local/state/tmux-mcp/commands.log", "MaxMessage": int64(16 << 20), "Pids": int64(4096),
-			"SuppressHistory": true, "LogLevel": slog.LevelWarn, "Network": sandbox.Network{}, "Warnings": []string(nil),
+			"SuppressHistory": true, "LogLevel": slog.LevelWarn, "Network": sandbox.Network{Isolated: true, Allow: []string{"public"}, Optional: true}, "Warnings": []string(nil),
 			"Rules.Sandboxed": true, "Rules.Closed": policy.Group(0), "SandboxIdle": 7 * 24 * time.Hour,
 		}},
 		"as people type": {start{env: vars(
@@ -136,6 +136,9 @@ func TestValues(t *testing.T) {
 		"scratch at home":  {start{dir: ".."}, fields{"Workspace": "~/.local/share/tmux-mcp/scratch", "Scratch": true}},
 		"image":            {start{name: Rust, inImage: true}, fields{"Workspace": "/workspace", "Tier": sandbox.Auto}},
 		"dialect by flag":  {start{name: Rust, args: "--dialect=Libtmux-MCP", env: vars("DIALECT=native")}, fields{"Dialect": Libtmux, "Tier": Off}},
+		"ports":            {start{env: vars("PUBLISH=3000, 8080")}, fields{"Publish": &sandbox.Ports{List: []uint16{3000, 8080}}}},
+		"every port":       {start{env: vars("PUBLISH=Auto")}, fields{"Publish": &sandbox.Ports{All: true}}},
+		"no port":          {start{env: vars("PUBLISH=off", "NETWORK=public")}, fields{"Publish": &sandbox.Ports{}, "Network": sandbox.Network{Isolated: true, Allow: []string{"public"}}}},
 		"misspelt":         {start{env: vars("NETWORKS=none")}, fields{"Warnings": []string{"TMUX_MCP_NETWORKS is not a setting of this dialect and has no effect; see --help"}}},
 		"rust file":        {start{name: Rust, args: "-t fish", env: vars("SSH=other"), toml: rustExample}, rust},
 		"BOM and CRLF":     {start{toml: "\ufeff" + strings.ReplaceAll(rustExample, "\n", "\r\n")}, rust},
@@ -240,6 +243,8 @@ func TestBadValues(t *testing.T) {
 		`TMUX_MCP_PASS_ENV: "KEY=..." is not valid`:                        {env: vars("PASS_ENV=KEY=secret")},
 		`TMUX_MCP_MOUNTS: "/a:/b" is not valid (a mount has the same path`: {env: vars("MOUNTS=/a:/b")},
 		`TMUX_MCP_NETWORK: open and none`:                                  {env: vars("NETWORK=none,a.example")},
+		`TMUX_MCP_PUBLISH: auto and none`:                                  {env: vars("PUBLISH=auto,80")},
+		`TMUX_MCP_PUBLISH needs a sandbox`:                                 {name: Rust, env: vars("PUBLISH=none")},
 		`TMUX_MCP_NETWORK needs a sandbox`:                                 {name: Rust, env: vars("NETWORK=none")},
 		`TMUX_MCP_SSH: "'a" is not valid`:                                  {env: vars("SSH='a")},
 		`may not begin with '-'`:                                           {env: vars("SSH=-oX=y")},

@@ -49,8 +49,10 @@ var kinds = sync.OnceValue(func() map[string]kind {
 	}
 	variables := list("names of variables", optional(matching(syntax.ValidName)))
 	variables.mayHoldSecret = true
-	network := list("open, none, or the allowed domains", parseDomain)
+	network := list("open, none, or any of public, domains, addresses and localhost:PORT", parseDomain)
 	network.finish = networkOf
+	ports := list("auto, none, or ports", parsePort)
+	ports.finish = portsOf
 	return map[string]kind{
 		"switch": {takes: "1 or 0 (true or false, yes or no, on or off)", label: switchLabel, parse: parseSwitch, isSwitch: true, labelSuffices: true},
 
@@ -88,6 +90,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 		"mounts":       list("directories, files or unix sockets as PATH or PATH:ro", optional(parseMount)),
 		"variables":    variables,
 		"network":      network,
+		"ports":        ports,
 		"globs":        list("globs", optional(parseGlob)),
 		"targets":      list("globs", parseGlob), // a session may be named 0 or off
 		"sockets":      list("paths of sockets", optional(parseSocket)),

@@ -226,6 +226,30 @@ func networkOf(items []item) (any, error) {
 	return sandbox.Network{Isolated: true, Allow: domains}, nil
 }
 
+// parsePort gives a set of ports, so that auto and none are items too.
+func parsePort(_ host, text string) (any, error) {
+	if isOff(text) || isOneOf(text, "auto") {
+		return sandbox.Ports{All: !isOff(text)}, nil
+	}
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || isOn(text) || port == 0 {
+		return nil, errForm
+	}
+	return sandbox.Ports{List: []uint16{uint16(port)}}, nil
+}
+
+func portsOf(items []item) (any, error) {
+	all := &sandbox.Ports{}
+	for _, it := range items {
+		ports := it.value.(sandbox.Ports)
+		if ports.List == nil && len(items) > 1 {
+			return nil, errors.New("auto and none cannot be part of a list")
+		}
+		all.All, all.List = ports.All, append(all.List, ports.List...)
+	}
+	return all, nil
+}
+
 func parseGlob(_ host, text string) (any, error)  { return policy.ParseGlob(text) }
 func parseRegex(_ host, text string) (any, error) { return regexp.Compile(text) }
 

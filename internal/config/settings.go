@@ -82,7 +82,8 @@ type Sandboxing struct {
 	Mounts        []sandbox.Mount `env:"MOUNTS" takes:"mounts" help:"More paths for the sandbox; buffer files can be in the directories too"`
 	WritableHooks bool            `env:"WRITABLE_HOOKS" default:"0" takes:"switch" help:"Let the sandbox write git hooks and MCP client settings in the workspace"`
 	PassEnv       []string        `env:"PASS_ENV" takes:"variables" help:"Variables to hand into the sandbox"`
-	Network       sandbox.Network `env:"NETWORK" default:"open" takes:"network" help:"What the sandbox may connect to"`
+	Network       sandbox.Network `env:"NETWORK" default:"public" takes:"network" help:"What the sandbox may connect to; public is the internet, without this machine and private addresses"`
+	Publish       *sandbox.Ports  `env:"PUBLISH" takes:"ports" unset:"auto with public, else none" help:"Which ports that listen in the sandbox also answer on this machine's loopback"`
 	Image         string          `env:"IMAGE" takes:"image" help:"An OCI image as the sandbox's root"`
 	Memory        int64           `env:"MEMORY" default:"unlimited" takes:"memory" help:"Memory for each sandbox"`
 	CPUs          float64         `env:"CPUS" default:"unlimited" takes:"cpus" help:"CPUs for each sandbox"`
@@ -224,6 +225,7 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		WritableHooks: s.WritableHooks,
 		PassEnv:       s.PassEnv,
 		Network:       s.Network,
+		Publish:       s.Publish,
 		Limits:        sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: s.Pids, PidsOptional: !s.pidsAsked},
 		Hidden:        hidden,
 		Trusted:       trusted,

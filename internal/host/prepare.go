@@ -23,7 +23,7 @@ func (r *Registry[S]) Prepare(ctx context.Context, failed func(error)) error {
 		r.workers.Go(r.Sweep)
 		return err
 	}
-	restricted := s.Tier != sandbox.Auto || s.Network.Isolated || s.WorkspaceMode != sandbox.ReadWrite ||
+	restricted := s.Tier != sandbox.Auto || s.Network.IsRequired() || s.Publish != nil || s.WorkspaceMode != sandbox.ReadWrite ||
 		s.Memory != 0 || s.CPUs != 0 || !s.SandboxSpec("").Limits.PidsOptional
 	proveFirst := restricted && s.Image == ""
 	if proveFirst || runtime.GOOS != "linux" {

@@ -114,7 +114,7 @@ func TestShowListsTheGaps(t *testing.T) {
 	strong := e2e.Call[report](env.Start(), "show", args{})
 	weak := e2e.Call[report](e2e.NewEnv(t, "TMUX_MCP_SANDBOX=landlock").Start(), "show", args{})
 	e2e.Equal(t, "tiers", strong.Tier+" "+weak.Tier, "namespaces landlock")
-	for gap, inStrong := range map[string]bool{"The network is open": true, "overlay holds changes": true, "Other processes": false, ".git/hooks": false} {
+	for gap, inStrong := range map[string]bool{"The network is open": false, "overlay holds changes": true, "Other processes": false, ".git/hooks": false} {
 		e2e.Equal(t, "namespaces lists "+gap, strings.Contains(strings.Join(strong.Gaps, " "), gap), inStrong)
 		e2e.Contains(t, strings.Join(weak.Gaps, " "), gap)
 	}
@@ -154,7 +154,7 @@ func TestOtherSettingsAreRefused(t *testing.T) {
 	s := env.Start()
 	s.OK("create", args{"kind": "sandbox", "name": "loose"})
 	strict := e2e.Vars("TMUX_MCP_NETWORK=none")
-	expect(t, env.RunCommand(env.Command(strict)), 1, "TMUX_MCP_NETWORK is open there and none here", "tmux-mcp stop")
+	expect(t, env.RunCommand(env.Command(strict)), 1, "TMUX_MCP_NETWORK is public there and none here", "tmux-mcp stop")
 	// These use the recorded settings, whatever their own.
 	expect(t, env.RunCommand(env.Command(strict, e2e.Flags("stop"))), 0, "stopped")
 	env.Start(strict).Fails("run", args{"command": "true", "server": "loose"}, "TMUX_MCP_NETWORK")

@@ -24,10 +24,10 @@ func TestDenialIsExplainedAndLogged(t *testing.T) {
 	testenv.Need(t, "curl")
 	allowed, other := serve(t), serve(t)
 	env := newEnv(t, "TMUX_MCP_NETWORK="+allowed)
-	env.Start().Kill() // the proxy is not this program's
+	env.Start().Kill() // the policy is not this program's
 	s := env.Start()
-	// Silent, so that only we can explain. Loopback otherwise means the sandbox's own.
-	const fetch = "curl -fs --noproxy '' "
+	// Silent, so that only we can explain.
+	const fetch = "curl -fs "
 	got := run(t, s, "", fetch+allowed)
 	e2e.Equal(t, "output and notes", got.Output+strings.Join(got.Notes, ""), "served")
 
@@ -39,5 +39,5 @@ func TestDenialIsExplainedAndLogged(t *testing.T) {
 	s.OK("create", args{"kind": "sandbox", "name": "offline", "network": "none"})
 	e2e.Equal(t, "with no network", run(t, s, "offline", fetch+allowed).ExitCode, 7)
 	expect(t, env.Run("stop", "--all"), 0)
-	e2e.Contains(t, env.Read(env.State+"/denials.log"), "blocked "+other)
+	e2e.Contains(t, env.Read(env.State+"/denials.log"), "blocked network", other)
 }

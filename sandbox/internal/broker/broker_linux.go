@@ -22,6 +22,7 @@ type Broker struct {
 	keeper   *keeperClient
 	listener int
 	handlers map[int32]handler
+	sockets  *socketTable
 
 	// changing is held for each change of a file, and while the process's umask or
 	// working directory is a caller's.
@@ -62,7 +63,7 @@ func (b *Broker) Confine() (err error) {
 	t.rules = append(t.rules, confine.After(unix.SYS_FILE_SETATTR, confine.Fail(unix.ENOSYS)))
 
 	b.trapProcesses(t)
-	if err := b.trapFiles(t); err != nil {
+	if err := errors.Join(b.trapFiles(t), b.trapSockets(t)); err != nil {
 		return err
 	}
 

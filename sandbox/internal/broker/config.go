@@ -11,5 +11,6 @@ type Config struct {
 	// LandlockABI is zero without Landlock.
 	LandlockABI int `json:"landlock_abi,omitempty"`
 	// Files is nil unless the broker is to change files.
-	Files *plan.Writes `json:"files,omitempty"`
+	Files   *plan.Writes `json:"files,omitempty"`
+	Sockets SocketConfig `json:"sockets"`
 }

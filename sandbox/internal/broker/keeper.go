@@ -3,9 +3,11 @@ package broker
 import (
 	"encoding/json"
 	"io"
+	"net/netip"
 	"sync"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -21,11 +23,15 @@ type Query struct {
 	Target   string          `json:"target,omitempty"`
 	// Drafting says whether a guarded file is being written, and so may yet be refused.
 	Drafting *bool `json:"drafting,omitempty"`
+	// Destination asks whether the sandbox may reach an address. The keeper records a refusal.
+	Destination *network.Destination `json:"destination,omitempty"`
 }
 
 // Verdict answers a [Query]. The zero value allows nothing.
 type Verdict struct {
 	Allowed bool `json:"allowed,omitempty"`
+	// Address is the one to use for a destination.
+	Address netip.AddrPort `json:"address,omitzero"`
 }
 
 // envelope numbers a query and its verdict, so that a slow one holds up no other.

@@ -156,11 +156,10 @@ func (f failure) credentials() string {
 func (f failure) network() string {
 	ownServer := strings.Contains(f.line, "refused") && !strings.Contains(f.line, "lookup")
 	notAHost := strings.Contains(f.line, "ould not resolve") && !strings.Contains(f.line, "resolve host")
-	if !f.Spec.Network.Isolated || ownServer || notAHost {
+	// Under a list, each refusal is reported with its reason.
+	hasNone := f.Spec.Network.Isolated && len(f.Spec.Network.Allow) == 0
+	if !hasNone || ownServer || notAHost {
 		return ""
-	}
-	if len(f.Spec.Network.Allow) > 0 {
-		return "The sandbox reaches the listed hosts only through the proxy in HTTPS_PROXY, which this program did not use. The user sets TMUX_MCP_NETWORK."
 	}
 	return "The sandbox has no network. The user sets TMUX_MCP_NETWORK."
 }

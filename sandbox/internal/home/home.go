@@ -8,6 +8,8 @@
 package home
 
 import (
+	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -42,6 +44,15 @@ type Result struct {
 	Variables spec.Env `json:"variables"`
 	// Omissions are the settings that were left out.
 	Omissions []spec.Omission `json:"omissions,omitempty"`
+	// Registries are the servers that the package managers' settings name, as HOST:PORT.
+	Registries []string `json:"registries,omitempty"`
+}
+
+// ReadResult returns a stored result. A sandbox of the first release has none.
+func ReadResult(path string) (result Result) {
+	data, _ := os.ReadFile(path)
+	_ = json.Unmarshal(data, &result)
+	return result
 }
 
 // BinDirs returns the directories of a home into which the package managers install programs.
@@ -78,6 +89,7 @@ func Sync(in Input) (Result, error) {
 	im.addGit()
 	im.addTools()
 	im.addVariables()
+	im.addOtherRegistries()
 	im.addLinks()
 	im.addPythonUserSite()
 	return im.Result, im.write()

@@ -145,6 +145,7 @@ func (im *importer) clean(path []string, value any, from origin) (_ any, ok bool
 }
 
 func (im *importer) cleanText(path []string, value string, from origin) (_ string, ok bool) {
+	im.addRegistries(value)
 	key := path[len(path)-1]
 	name := key[strings.LastIndexByte(key, ':')+1:] // npm puts a registry or a scope first
 	bare := strings.Trim(value, `"'`)

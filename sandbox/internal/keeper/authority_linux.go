@@ -1,8 +1,11 @@
 package keeper
 
 import (
+	"context"
+
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
@@ -11,10 +14,11 @@ import (
 type authority struct {
 	blocked  *state.BlockedLog
 	versions *guard.Store
+	network  *network.Policy
 }
 
-func newAuthority(dir state.Dir, p *plan.Plan) *authority {
-	return &authority{blocked: state.NewBlockedLog(dir, p.Spec.StateDir), versions: openVersions(p)}
+func newAuthority(p *plan.Plan, blocked *state.BlockedLog, policy *network.Policy) *authority {
+	return &authority{blocked: blocked, versions: openVersions(p), network: policy}
 }
 
 func (a *authority) answer(query broker.Query) broker.Verdict {
@@ -29,6 +33,9 @@ func (a *authority) answer(query broker.Query) broker.Verdict {
 		logError(a.versions.AddTarget(query.Target))
 	case query.Drafting != nil:
 		a.blocked.SetUndecided(*query.Drafting)
+	case query.Destination != nil:
+		address, allowed := a.network.Decide(context.Background(), *query.Destination)
+		return broker.Verdict{Allowed: allowed, Address: address}
 	}
 	return broker.Verdict{}
 }

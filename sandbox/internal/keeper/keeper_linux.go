@@ -37,6 +37,8 @@ type keeper struct {
 	git      *gitWatcher
 	// versions is nil unless the broker guards files.
 	versions *versionWatcher
+	// stopNetwork is nil until a tier is tried.
+	stopNetwork context.CancelFunc
 	// split is nil unless there is a memory limit. server is the pid that is outside that limit.
 	split  *cgroup.Split
 	server int
@@ -73,9 +75,6 @@ func Main(dir state.Dir) (err error) {
 	_ = json.NewEncoder(launcher).Encode(StartError{})
 	_ = launcher.Close()
 
-	if k.lifeline.Proxy != nil {
-		go serveProxy(ctx, k.lifeline.Proxy, k.dir, k.record.Spec)
-	}
 	if k.record.ContainerLimits.Pids > 0 {
 		confine.ReserveThreads(4)
 	}
@@ -137,6 +136,9 @@ func (k *keeper) end() {
 	spawner.EndDescendants()
 	if k.lifeline != nil {
 		k.lifeline.Close()
+	}
+	if k.stopNetwork != nil {
+		k.stopNetwork()
 	}
 	release := k.record.ReleaseOutside
 	if k.ownsDir() { // or it may be another sandbox's by now

@@ -1,5 +1,5 @@
 // Package keeper is the process that owns a sandbox from outside. It builds the
-// confinement, serves the network proxy, keeps the view true as the user works,
+// confinement, decides on network destinations, keeps the view true as the user works,
 // and ends whatever is left. It outlives the tmux-mcp that launched it.
 package keeper
 

@@ -13,7 +13,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/proxy"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -27,11 +26,6 @@ func (k *keeper) start(ctx context.Context, message startMessage) (calls <-chan 
 	}
 	s := &k.record.Spec
 	s.Environ, s.Overrides = message.Environ, message.Overrides
-	if len(s.Network.Allow) > 0 {
-		if _, err := proxy.ParseAllowList(s.Network.Allow); err != nil {
-			return nil, fmt.Errorf("TMUX_MCP_NETWORK: %w", err)
-		}
-	}
 	// The cgroup library may run busctl, unconfined.
 	trusted := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return s.Controls(paths.Resolve(dir)) })
 	if err := os.Setenv("PATH", strings.Join(trusted, ":")); err != nil {
@@ -84,11 +78,21 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 		return err
 	}
 	can := t.Abilities(r.Spec)
+	inForce := r.Spec
+	var err error
+	if inForce.Network, err = tier.Network(r.Spec, can); err != nil {
+		return err
+	}
+	blocked := state.NewBlockedLog(k.dir, r.Spec.StateDir)
+	policy, err := k.startNetwork(ctx, inForce, blocked)
+	if err != nil {
+		return err
+	}
 	dirs, err := k.makeDirs(can)
 	if err != nil {
 		return err
 	}
-	if k.plan, err = plan.New(ctx, plan.Input{Spec: r.Spec, Dirs: dirs, Can: can}); err != nil {
+	if k.plan, err = plan.New(ctx, plan.Input{Spec: inForce, Dirs: dirs, Can: can, ProxyEnv: policy.ProxyEnv()}); err != nil {
 		return err
 	}
 	group, err := cgroup.New(r.Spec.Limits, r.ID, name)
@@ -106,7 +110,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if err := k.prepareGuard(ctx); err != nil {
 		return err
 	}
-	go broker.Serve(k.lifeline.Queries, newAuthority(k.dir, k.plan).answer)
+	go broker.Serve(k.lifeline.Queries, newAuthority(k.plan, blocked, policy).answer)
 	r.SpawnerPID, err = t.Start(ctx, tier.Launch{Plan: k.plan, Dir: k.dir, Group: group, Lifeline: k.lifeline})
 	r.Cgroups = group.Paths
 	if err != nil {
@@ -121,6 +125,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	p := k.plan
 	r.Tier, r.SocketDir, r.View, r.Programs = name, p.SocketDir, p.View, p.Programs
 	r.Repos, r.OuterWorkTree, r.Cache, r.Omissions = p.Git.Repos, p.OuterWorkTree, p.Cache, p.Omissions
+	r.NetworkDropped = r.Spec.Network.Isolated && !inForce.Network.Isolated
 	r.Limits, r.LimitsBy, r.ContainerLimits = group.Limits, group.By, cgroup.OfContainer().Limits()
 	limits, _ := r.LimitsInForce()
 	r.Gaps = tier.Gaps(t, p, limits)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -9,17 +10,12 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 // DefaultPath is the PATH of a user or an image that sets none.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-// ProxyAddress is where the proxy listens in a sandbox's own network.
-const ProxyAddress = "127.0.0.1:31280"
-
-// ProxyVariables name the user's proxy.
-var ProxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"}
 
 var (
 	terminalVariables = []string{"LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "PATH"}
@@ -35,7 +31,7 @@ var (
 func baseEnvironment(user spec.Env) spec.Env {
 	env := spec.Env{}
 	for name, value := range user {
-		if strings.HasPrefix(name, "LC_") || slices.Contains(terminalVariables, name) || slices.Contains(ProxyVariables, name) {
+		if strings.HasPrefix(name, "LC_") || slices.Contains(terminalVariables, name) {
 			env[name] = value
 		}
 	}
@@ -67,16 +63,11 @@ func (b *builder) finishEnvironment() {
 			env[name] = value
 		}
 	}
-	if b.Spec.Network.Isolated {
-		for _, name := range ProxyVariables {
-			delete(env, name)
-		}
+	// Not even PassEnv hands in the password of the user's proxy.
+	for _, name := range network.ProxyVariables {
+		delete(env, name)
 	}
-	if len(b.Spec.Network.Allow) > 0 {
-		const url, local = "http://" + ProxyAddress, "localhost,127.0.0.1,::1"
-		env.Set("HTTP_PROXY="+url, "HTTPS_PROXY="+url, "NO_PROXY="+local,
-			"http_proxy="+url, "https_proxy="+url, "no_proxy="+local, "NODE_USE_ENV_PROXY=1")
-	}
+	maps.Copy(env, b.ProxyEnv)
 	env["HOME"] = b.Dirs.Home
 	path := slices.Concat([]string{b.Support("bin")}, home.BinDirs(b.Dirs.Home), []string{cmp.Or(env["PATH"], DefaultPath)})
 	env["PATH"] = strings.Join(path, string(filepath.ListSeparator))

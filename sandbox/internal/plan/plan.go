@@ -54,6 +54,8 @@ type Input struct {
 	Can  Abilities
 	// System is the machine's system directories. The zero value means [ThisSystem].
 	System System
+	// ProxyEnv has the sandbox's proxy variables.
+	ProxyEnv spec.Env
 }
 
 // Plan is one sandbox, worked out for one tier.

@@ -41,8 +41,6 @@ type Lifeline struct {
 	Files []*os.File
 	// Queries is the keeper's end of the broker's connection.
 	Queries net.Conn
-	// Proxy listens in the sandbox's network, if the config asked for that.
-	Proxy net.Listener
 	// Ended is closed when a spawner that was configured has ended.
 	Ended chan struct{}
 
@@ -88,17 +86,8 @@ func (l *Lifeline) Configure(ctx context.Context, config Config) error {
 	if err := send(l.conn, config); err != nil {
 		return fmt.Errorf("%w: %w", ErrGone, err)
 	}
-	_, files, err := receiveFiles(l.conn)
-	defer closeFiles(files)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrGone, err)
-	}
 	go l.readReplies()
-	err = l.awaitReply()
-	if err == nil && len(files) > 0 {
-		l.Proxy, err = net.FileListener(files[0])
-	}
-	return err
+	return l.awaitReply()
 }
 
 func (l *Lifeline) readReplies() {

@@ -3,7 +3,6 @@ package spawner
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 
@@ -21,10 +20,8 @@ type Mounts struct {
 	Pinned   [][]byte `json:"pinned,omitempty"`
 	ReadOnly [][]byte `json:"read_only,omitempty"`
 	// ClosedFile and ClosedDir are what a masked path shows.
-	ClosedFile string `json:"closed_file"`
-	ClosedDir  string `json:"closed_dir"`
-	// Proxy is the address at which to listen for the keeper, or "".
-	Proxy       string `json:"proxy,omitempty"`
+	ClosedFile  string `json:"closed_file"`
+	ClosedDir   string `json:"closed_dir"`
 	LandlockABI int    `json:"landlock_abi,omitempty"`
 
 	// covered holds each masked directory open, since no path leads into it any more.
@@ -36,12 +33,12 @@ func (m *Mounts) Guard(pinned, readOnly []string) {
 	m.Pinned, m.ReadOnly = convert[[]byte](pinned), convert[[]byte](readOnly)
 }
 
-// apply makes the mounts, and returns the proxy's listener if there is one.
-func (m *Mounts) apply() ([]*os.File, error) {
+// apply makes the mounts.
+func (m *Mounts) apply() error {
 	m.covered = map[string]*os.File{}
 	for _, path := range convert[string](m.Pinned) {
 		if err := bindOnItself(path); err != nil && !isMissing(err) {
-			return nil, fmt.Errorf("pin %s: %w", path, err)
+			return fmt.Errorf("pin %s: %w", path, err)
 		}
 	}
 	for _, path := range convert[string](m.ReadOnly) {
@@ -49,19 +46,10 @@ func (m *Mounts) apply() ([]*os.File, error) {
 			_ = os.Mkdir(path, 0o755) // or the sandbox could
 		}
 		if err := makeReadOnly(path); err != nil && !isMissing(err) {
-			return nil, fmt.Errorf("make %s read-only: %w", path, err)
+			return fmt.Errorf("make %s read-only: %w", path, err)
 		}
 	}
-	if m.Proxy == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", m.Proxy)
-	if err != nil {
-		return nil, err
-	}
-	defer listener.Close()
-	file, err := listener.(*net.TCPListener).File()
-	return []*os.File{file}, err
+	return nil
 }
 
 func isMissing(err error) bool {

@@ -75,11 +75,10 @@ func Main() error {
 		s.broker = broker.New(*config.Broker, queries)
 		s.broker.ShareLock(Inherited(6, "lock"))
 	}
-	files, err := s.setUp(config.Mounts)
-	if err := errors.Join(err, sendFiles(lifeline, 0, files...), send(lifeline, replyOf(err))); err != nil {
+	err = s.setUp(config.Mounts)
+	if err := errors.Join(err, send(lifeline, replyOf(err))); err != nil {
 		return err
 	}
-	closeFiles(files)
 
 	go s.accept(requests.(*net.UnixListener))
 	go func() {
@@ -102,14 +101,13 @@ func Main() error {
 // ShrinkSoon returns the start's garbage to the system, once the first command no longer needs the CPU.
 func ShrinkSoon() { time.AfterFunc(250*time.Millisecond, debug.FreeOSMemory) }
 
-// setUp returns the proxy's listener, if there is to be one.
-func (s *spawner) setUp(mounts *Mounts) (files []*os.File, err error) {
+func (s *spawner) setUp(mounts *Mounts) (err error) {
 	s.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err == nil && mounts != nil {
-		files, err = mounts.apply()
+		err = mounts.apply()
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	confined := make(chan error)
 	confine.OnOwnThread(func() {
@@ -123,7 +121,7 @@ func (s *spawner) setUp(mounts *Mounts) (files []*os.File, err error) {
 		}
 	})
 	confine.ReserveThreads(6 + broker.Workers)
-	return files, <-confined
+	return <-confined
 }
 
 func (s *spawner) accept(requests *net.UnixListener) {

@@ -48,25 +48,6 @@ func (m Mount) String() string {
 	return m.Path
 }
 
-// Network is what the sandbox may connect to. The zero value is everything.
-type Network struct {
-	// Isolated gives the sandbox a network of its own, with loopback alone.
-	Isolated bool `json:"isolated,omitempty"`
-	// Allow lists the domains and addresses that an HTTP proxy lets it reach
-	// from there. Any entry implies Isolated.
-	Allow []string `json:"allow,omitempty"`
-}
-
-func (n Network) String() string {
-	switch {
-	case len(n.Allow) > 0:
-		return strings.Join(n.Allow, ",")
-	case n.Isolated:
-		return "none"
-	}
-	return "open"
-}
-
 // Image is an unpacked OCI image to use as the root. The zero value is none.
 type Image struct {
 	// Root is the unpacked directory. The sandbox never changes it.
@@ -107,8 +88,10 @@ type Spec struct {
 	// PassEnv names more variables of Environ to hand in.
 	PassEnv []string `json:"pass_env,omitempty"`
 	Network Network  `json:"network"`
-	Image   Image    `json:"image,omitzero"`
-	Limits  Limits   `json:"limits"`
+	// Publish is nil for the network's default: see [Spec.Published].
+	Publish *Ports `json:"publish,omitempty"`
+	Image   Image  `json:"image,omitzero"`
+	Limits  Limits `json:"limits"`
 	// Programs are the paths of executables that must run inside, where they come
 	// first on PATH. The first is the server that the sandbox exists for, and the
 	// second its shell. An image's own copy is used for all but the first.
@@ -138,8 +121,8 @@ type TestOverrides struct {
 	NoBroker     bool
 	// LandlockABI caps the Landlock version, unless it is zero.
 	LandlockABI int
-	// LoopbackDNS has the proxy resolve every name to 127.0.0.1, with no query.
-	LoopbackDNS bool
+	// NoPidfdGetfd refuses that call, as Docker's default profile does.
+	NoPidfdGetfd bool
 }
 
 // Roots returns the workspace, then the mounts.

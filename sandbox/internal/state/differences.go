@@ -28,7 +28,16 @@ func (r Record) Differences(want spec.Spec) []string {
 	compare("TMUX_MCP_MOUNTS", joinMounts(has.Mounts), joinMounts(want.Mounts))
 	compare("TMUX_MCP_WRITABLE_HOOKS", strconv.FormatBool(has.WritableHooks), strconv.FormatBool(want.WritableHooks))
 	compare("TMUX_MCP_PASS_ENV", strings.Join(has.PassEnv, ","), strings.Join(want.PassEnv, ","))
-	compare("TMUX_MCP_NETWORK", has.Network.String(), want.Network.String())
+	// The default is met by a sandbox that could not enforce it, and by one of the first
+	// release, which had another default and takes no commands until it is restarted.
+	hadOldDefault := r.Protocol == 0 && !has.Network.Isolated
+	lacksDefault := r.NetworkDropped || hadOldDefault
+	if !want.Network.Optional || !lacksDefault {
+		compare("TMUX_MCP_NETWORK", r.NetworkInForce().String(), want.Network.String())
+	}
+	if has.Publish != nil || want.Publish != nil {
+		compare("TMUX_MCP_PUBLISH", has.Published().String(), want.Published().String())
+	}
 	compare("TMUX_MCP_IMAGE", cmp.Or(has.Image.Digest, has.Image.Root), cmp.Or(want.Image.Digest, want.Image.Root))
 	compare("TMUX_MCP_MEMORY", limitText(float64(has.Limits.Memory)), limitText(float64(want.Limits.Memory)))
 	compare("TMUX_MCP_CPUS", limitText(has.Limits.CPUs), limitText(want.Limits.CPUs))

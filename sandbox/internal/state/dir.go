@@ -97,9 +97,6 @@ func (d Dir) Shared() string { return d.Run("shared") }
 // Tmp holds the sandbox's temporary files.
 func (d Dir) Tmp() string { return d.Run("tmp") }
 
-// Denials lists the connections that the proxy refused.
-func (d Dir) Denials() string { return d.Run("denials") }
-
 // SettingsFile holds the result of the latest sync of the home.
 func (d Dir) SettingsFile() string { return d.Run("settings.json") }
 

@@ -39,6 +39,8 @@ type Record struct {
 	Passed     []spec.Availability `json:"passed,omitempty"`
 	Gaps       []string            `json:"gaps,omitempty"`
 	SpawnerPID int                 `json:"spawner_pid,omitempty"`
+	// NetworkDropped says that the spec's optional network could not be enforced.
+	NetworkDropped bool `json:"network_dropped,omitempty"`
 
 	// These are from the [plan.Plan].
 	SocketDir     string            `json:"socket_dir,omitempty"`
@@ -95,6 +97,14 @@ func (r Record) ReleaseOutside() error {
 		err = errors.Join(err, paths.RemoveTree(r.Borrowed))
 	}
 	return err
+}
+
+// NetworkInForce returns what the sandbox can really connect to.
+func (r Record) NetworkInForce() spec.Network {
+	if r.NetworkDropped {
+		return spec.Network{}
+	}
+	return r.Spec.Network
 }
 
 // LimitsInForce returns the tighter of the sandbox's and the container's limits, and what enforces them.

@@ -20,9 +20,10 @@ const (
 	GapHooks         = ".git/hooks and MCP client settings in the workspace are writable."
 	GapTruncate      = "The user's files outside the workspace can be emptied (Landlock before ABI 3)."
 	GapSignals       = "The user's other processes can be signalled (Landlock before ABI 6)."
-	GapAbstract      = "Abstract unix sockets, such as X11's, are reachable (an open network, and Landlock before ABI 6)."
-	GapSockets       = "Not confined against a deliberate escape: the user's unix sockets (tmux, ssh-agent, D-Bus, Docker) and other sandboxes' are reachable, and they run commands outside (Landlock before ABI 9)."
+	GapAbstract      = "Abstract unix sockets, such as X11's, are reachable (no broker, and Landlock before ABI 6)."
+	GapSockets       = "Not confined against a deliberate escape: the user's unix sockets (tmux, ssh-agent, D-Bus, Docker) and other sandboxes' are reachable, and they run commands outside (no broker, and Landlock before ABI 9)."
 	GapLoopback      = "The network is open, servers on this machine's loopback included."
+	GapSendRace      = "A program that races its own threads on purpose can send datagrams to addresses that are closed to it (no pidfd_getfd, and Landlock before ABI 10)."
 	GapSharedTmp     = "/tmp is shared with the rest of the container."
 	GapWorkspace     = "Files in the workspace that the host later runs, .git/config among them, can be changed or created; TMUX_MCP_WORKSPACE_MODE=overlay holds changes for review."
 	GapNewSiblings   = "An untracked file that appears in the repository outside the workspace is readable for a moment, until it is hidden."
@@ -53,6 +54,7 @@ func Gaps(t Tier, p *plan.Plan, inForce spec.Limits) []string {
 	s := p.Spec
 	return append(t.Gaps(p), open(
 		gap{!s.Network.Isolated, GapLoopback},
+		gap{canRaceSends(p), GapSendRace},
 		gap{s.Mode == spec.ReadWrite, GapWorkspace},
 		gap{slices.ContainsFunc(s.Mounts, isSocket), GapMountedSocket},
 		gap{s.Limits.Pids > 0 && inForce.Pids == 0, GapNoPidLimit},

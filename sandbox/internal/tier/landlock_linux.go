@@ -127,7 +127,7 @@ func tryWorkspace(s spec.Spec) error {
 func (landlock) Gaps(p *plan.Plan) []string {
 	abi := confine.LandlockABI(p.Spec.Overrides)
 	return open(
-		gap{abi < confine.ABIUnixSockets, GapSockets},
+		gap{!p.Can.Intercept && abi < confine.ABIUnixSockets, GapSockets},
 		gap{abi < confine.ABIScopes, GapSignals},
 		gap{abi < confine.ABITruncate, GapTruncate},
 		gap{true, GapProcesses},
@@ -136,6 +136,6 @@ func (landlock) Gaps(p *plan.Plan) []string {
 		gap{true, GapTerminals},
 		gap{p.SharesTmp, GapSharedTmp},
 		gap{p.Spec.Mode == spec.ReadWrite, GapHooks},
-		gap{abi < confine.ABIScopes, GapAbstract},
+		gap{!p.Can.Intercept && abi < confine.ABIScopes, GapAbstract},
 	)
 }

@@ -96,7 +96,7 @@ func containerConfig(p *plan.Plan, group *cgroup.Group, skeleton Skeleton) (*con
 		ReadonlyPaths: []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/asound", "/proc/acpi", "/proc/scsi", "/proc/driver", "/proc/dynamic_debug"},
 		MaskPaths:     []string{"/proc/kcore", "/proc/keys", "/proc/timer_list", "/proc/sched_debug", "/proc/latency_stats"},
 	}
-	if p.Spec.Network.Isolated {
+	if p.Spec.IsOffline() {
 		config.Namespaces.Add(configs.NEWNET, "")
 		config.Networks = []*configs.Network{{Type: "loopback"}}
 	}

@@ -55,9 +55,6 @@ func (namespaces) Start(ctx context.Context, l Launch) (int, error) {
 	}
 	mounts := &spawner.Mounts{LandlockABI: confine.LandlockABI(s.Overrides)}
 	mounts.Guard(l.Plan.Guards())
-	if len(s.Network.Allow) > 0 {
-		mounts.Proxy = plan.ProxyAddress
-	}
 	pid, err := startWithMounts(ctx, l, mounts)
 	if err == nil {
 		return pid, nil
@@ -113,7 +110,7 @@ func (namespaces) Gaps(p *plan.Plan) []string {
 	s := p.Spec
 	return open(
 		gap{s.WritableHooks && s.Mode == spec.ReadWrite, GapHooks},
-		gap{!s.Network.Isolated && confine.LandlockABI(s.Overrides) < confine.ABIScopes, GapAbstract},
+		gap{!p.Can.Intercept && !s.IsOffline() && confine.LandlockABI(s.Overrides) < confine.ABIScopes, GapAbstract},
 		gap{p.Tree != nil, GapNewSiblings},
 	)
 }

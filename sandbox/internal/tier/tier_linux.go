@@ -42,6 +42,7 @@ func (l Launch) config() spawner.Config {
 	if p.Can.Intercept {
 		config.Broker = &broker.Config{View: p.View, OwnMounts: p.Can.Mount, LandlockABI: confine.LandlockABI(p.Spec.Overrides)}
 		config.Broker.Files = p.Writes
+		config.Broker.Sockets = socketConfig(p)
 	}
 	return config
 }
@@ -92,15 +93,13 @@ func needsNamespaces(setting, otherwise string) error {
 	}
 }
 
-// checkWithoutNamespaces refuses the settings that need mounts or a network namespace.
+// checkWithoutNamespaces refuses the settings that need mounts.
 func checkWithoutNamespaces(s spec.Spec) error {
 	switch {
 	case s.Mode == spec.Overlay:
 		return needsNamespaces("TMUX_MCP_WORKSPACE_MODE=overlay", "give the agent a copy of the workspace")
 	case s.Image.Root != "":
 		return needsNamespaces("TMUX_MCP_IMAGE", "build on that image with `tmux-mcp image --base`")
-	case s.Network.Isolated:
-		return needsNamespaces("TMUX_MCP_NETWORK", "restrict a surrounding container, as with `docker run --network none`")
 	}
 	return nil
 }

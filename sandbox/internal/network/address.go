@@ -1,7 +1,6 @@
-package proxy
+package network
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -28,33 +27,39 @@ var reserved = sync.OnceValue(func() []netip.Prefix {
 	return prefixes
 })
 
-// internalKind says why a name must not lead to address, or "" if it may.
-func internalKind(address netip.Addr) string {
+// addressKind is what an address leads to, worded to follow "it is".
+type addressKind string
+
+const (
+	publicAddress    addressKind = "a public address"
+	loopbackAddress  addressKind = "a loopback address"
+	ownAddress       addressKind = "an address of this machine"
+	linkLocalAddress addressKind = "a link-local address"
+	privateAddress   addressKind = "a private address"
+	groupAddress     addressKind = "a broadcast or multicast address"
+	reservedAddress  addressKind = "a reserved address"
+)
+
+// kindOf goes by the address alone, whatever this machine's routes are.
+func kindOf(address netip.Addr) addressKind {
 	// A NAT64 gateway forwards to the IPv4 address in the last four bytes.
 	if raw := address.As16(); [12]byte(raw[:12]) == [12]byte{0, 0x64, 0xff, 0x9b} {
 		address = netip.AddrFrom4([4]byte(raw[12:]))
 	}
 	switch {
 	case address.IsLoopback():
-		return "a loopback address"
+		return loopbackAddress
 	case address.IsLinkLocalUnicast():
-		return "a link-local address"
+		return linkLocalAddress
 	case address.IsPrivate():
-		return "a private address"
+		return privateAddress
+	case address.IsMulticast():
+		return groupAddress
 	case !address.IsGlobalUnicast(), slices.ContainsFunc(reserved(), func(p netip.Prefix) bool { return p.Contains(address) }):
-		return "a reserved address"
-	case isOwn(address):
-		return "an address of this machine"
+		return reservedAddress
 	}
-	return ""
+	return publicAddress
 }
 
-// isOwn covers a public address of this machine, which reaches its services
-// from behind any firewall.
-func isOwn(address netip.Addr) bool {
-	own, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(own, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(address.AsSlice())
-	})
-}
+// plain strips what lets one address be written in several ways.
+func plain(address netip.Addr) netip.Addr { return address.Unmap().WithZone("") }

@@ -1,18 +1,10 @@
-// Package proxy is a sandbox's only way out: an HTTP and CONNECT proxy that
-// reaches listed destinations alone.
-//
-// A name is resolved once, and the address that was checked is the one that is
-// dialled, so DNS cannot answer differently in between. Through an upstream
-// proxy that no longer holds: it gets the name and resolves it again.
-//
-// The proxy does not look inside a tunnel. Whatever a listed host will store or
-// relay for a client, such as a gist or another site on the same CDN, is in reach.
-package proxy
+package network
 
 import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -20,78 +12,47 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
 	"net/url"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 )
 
 // maxRequests, tunnels included, bounds what a sandbox can make its keeper hold
 // open. Further requests wait their turn.
 const maxRequests = 1024
 
-// Server is the proxy of one sandbox. Every field but Allow is optional.
-type Server struct {
-	Allow AllowList
-	// OnDeny is told of each refusal before the client is, from any goroutine.
-	OnDeny func(Denial)
-	// Resolve looks up a listed name. The default is the system's resolver.
-	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
-	// Dial connects to a checked address, or to the upstream proxy.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Upstream returns the proxy for a destination, or nil for none. The
-	// default reads HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
-	Upstream func(*url.URL) (*url.URL, error)
+// proxyUser is the user name for our proxy. Its password is made for each sandbox.
+const proxyUser = "sandbox"
+
+// proxy stands between a sandbox and the user's own proxy. It applies the policy,
+// and adds the user's password, which so stays outside.
+type proxy struct {
+	policy *Policy
+	// authorization is the header that clients must send: other users can reach a loopback port.
+	authorization string
+	// upstream returns the user's proxy for a destination, or nil for none.
+	upstream func(*url.URL) (*url.URL, error)
+	dial     func(ctx context.Context, network, address string) (net.Conn, error)
+
+	// lifetime ends tunnels. A request's own context would end one as soon as
+	// its client had finished sending.
+	lifetime context.Context
+	forward  *httputil.ReverseProxy
+	slots    chan struct{}
 }
 
-// Serve answers clients until ctx ends, then closes the listener and every
-// connection and returns nil.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	handler := newHandler(ctx, s.withDefaults())
-	defer handler.transport.CloseIdleConnections()
+// serve answers clients until ctx ends, then closes the listener and every connection.
+func (h *proxy) serve(ctx context.Context, listener net.Listener) {
+	transport := h.newTransport()
+	defer transport.CloseIdleConnections()
+	h.lifetime, h.forward, h.slots = ctx, h.newForwarder(transport), make(chan struct{}, maxRequests)
 	server := &http.Server{
-		Handler:           handler,
+		Handler:           h,
 		ReadHeaderTimeout: time.Minute,
 		IdleTimeout:       time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
-}
-
-func (s *Server) withDefaults() *Server {
-	filled := *s
-	if filled.OnDeny == nil {
-		filled.OnDeny = func(Denial) {}
-	}
-	if filled.Resolve == nil {
-		filled.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
-			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-		}
-	}
-	if filled.Dial == nil {
-		filled.Dial = (&net.Dialer{Timeout: connectTimeout}).DialContext
-	}
-	if filled.Upstream == nil {
-		filled.Upstream = httpproxy.FromEnvironment().ProxyFunc()
-	}
-	return &filled
-}
-
-type handler struct {
-	*Server
-	// lifetime ends tunnels. A request's own context would end one as soon as
-	// its client had finished sending.
-	lifetime  context.Context
-	transport *http.Transport
-	forward   *httputil.ReverseProxy
-	slots     chan struct{}
+	_ = server.Serve(listener)
 }
 
 type routeKey struct{}
@@ -101,34 +62,40 @@ func routeOf(ctx context.Context) route {
 	return found
 }
 
-func newHandler(lifetime context.Context, s *Server) *handler {
-	h := &handler{Server: s, lifetime: lifetime, slots: make(chan struct{}, maxRequests)}
-	h.transport = &http.Transport{
+func (h *proxy) newTransport() *http.Transport {
+	return &http.Transport{
 		Proxy: func(r *http.Request) (*url.URL, error) { return routeOf(r.Context()).upstream, nil },
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if to := routeOf(ctx); to.upstream == nil {
-				return s.dialFirst(ctx, to.addresses)
+				return h.dialFirst(ctx, to.addresses)
 			}
-			return s.Dial(ctx, network, address)
+			return h.dial(ctx, network, address)
 		},
 		DisableCompression: true,
 		IdleConnTimeout:    time.Minute,
 		MaxIdleConns:       64,
 	}
-	h.forward = &httputil.ReverseProxy{
+}
+
+func (h *proxy) newForwarder(transport *http.Transport) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Host = routeOf(r.In.Context()).destination
 			r.Out.URL.RawQuery = r.In.URL.RawQuery // as sent, even if Go cannot parse it
 		},
-		Transport:     h.transport,
+		Transport:     transport,
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { h.fail(w, err) },
 	}
-	return h
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(h.authorization)) != 1 {
+		w.Header().Set("Proxy-Authenticate", `Basic realm="sandbox"`)
+		http.Error(w, "tmux-mcp: use the login in the sandbox's proxy variables", http.StatusProxyAuthRequired)
+		return
+	}
 	ctx, scheme := r.Context(), r.URL.Scheme
 	if r.Method == http.MethodConnect {
 		ctx, scheme = h.lifetime, "https"
@@ -155,13 +122,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *handler) fail(w http.ResponseWriter, err error) {
+func (h *proxy) fail(w http.ResponseWriter, err error) {
 	denied, ok := errors.AsType[deniedError](err)
 	if !ok {
 		http.Error(w, "tmux-mcp: "+err.Error(), http.StatusBadGateway)
 		return
 	}
-	h.OnDeny(denied.Denial)
+	h.policy.Report(denied.Blocked)
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
@@ -169,7 +136,7 @@ func (h *handler) fail(w http.ResponseWriter, err error) {
 	defer conn.Close()
 	// Of a refused CONNECT most clients show only the status line, so that
 	// explains too, which net/http cannot be made to do.
-	body := "tmux-mcp: " + denied.String() + "\n"
+	body := "tmux-mcp: " + denied.Error() + "\n"
 	fmt.Fprintf(conn, "HTTP/1.1 403 Blocked by the sandbox's network policy (TMUX_MCP_NETWORK)\r\n"+
 		"Content-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", len(body), body)
 	// Closing on an unread upload would reset the connection and lose the answer.
@@ -178,7 +145,7 @@ func (h *handler) fail(w http.ResponseWriter, err error) {
 	_, _ = io.Copy(io.Discard, conn)
 }
 
-func (h *handler) tunnel(w http.ResponseWriter, to route) {
+func (h *proxy) tunnel(w http.ResponseWriter, to route) {
 	var remote net.Conn
 	var err error
 	if to.upstream != nil {

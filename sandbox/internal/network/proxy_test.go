@@ -1,9 +1,8 @@
-package proxy
+package network
 
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,16 +10,14 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
-
 	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 // public is from the range kept for documentation. No test dials it: see rig.
@@ -29,8 +26,8 @@ const public = "203.0.113.7"
 // rig is a proxy whose DNS is a table, and whose every dial, to whatever
 // address, lands on one loopback server.
 type rig struct {
-	address string
-	stop    func()
+	address, login string
+	stop           func()
 
 	mu                       sync.Mutex
 	lookups, dials, refusals []string
@@ -38,27 +35,13 @@ type rig struct {
 
 func startRig(t *testing.T, allow string, dns map[string]string, origin net.Addr, upstream *url.URL) *rig {
 	t.Helper()
-	list, err := ParseAllowList(strings.Split(allow, ","))
-	if err != nil {
-		t.Fatal(err)
-	}
 	listener := listen(t)
-	r := &rig{address: listener.Addr().String()}
-	server := &Server{
-		Allow:    list,
-		OnDeny:   func(d Denial) { r.note(&r.refusals, d.String()) },
-		Upstream: func(*url.URL) (*url.URL, error) { return upstream, nil },
-		Resolve: func(_ context.Context, host string) (found []netip.Addr, err error) {
-			r.note(&r.lookups, host)
-			for address := range strings.FieldsSeq(dns[host]) {
-				found = append(found, netip.MustParseAddr(address))
-			}
-			if found == nil {
-				err = errors.New("no such host")
-			}
-			return found, err
-		},
-		Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
+	r := &rig{address: listener.Addr().String(), login: basicAuthorization(rigLogin)}
+	server := &proxy{
+		policy:        r.newPolicy(t, allow, dns),
+		authorization: r.login,
+		upstream:      func(*url.URL) (*url.URL, error) { return upstream, nil },
+		dial: func(ctx context.Context, _, address string) (net.Conn, error) {
 			r.note(&r.dials, address)
 			if strings.HasPrefix(address, "[2001:db8::dead]") {
 				<-ctx.Done()
@@ -68,16 +51,36 @@ func startRig(t *testing.T, allow string, dns map[string]string, origin net.Addr
 		},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
-	go func() { done <- server.Serve(ctx, listener) }()
-	r.stop = sync.OnceFunc(func() {
+	var serving sync.WaitGroup
+	serving.Go(func() { server.serve(ctx, listener) })
+	r.stop = func() {
 		cancel()
-		if err := <-done; err != nil {
-			t.Errorf("Serve: %v", err)
-		}
-	})
+		serving.Wait()
+	}
 	t.Cleanup(r.stop)
 	return r
+}
+
+var rigLogin = url.UserPassword("me", "hunter2")
+
+// newPolicy returns one whose DNS is a table.
+func (r *rig) newPolicy(t *testing.T, allow string, dns map[string]string) *Policy {
+	t.Helper()
+	lookUp := func(_ context.Context, host string) (found []netip.Addr, err error) {
+		r.note(&r.lookups, host)
+		for address := range strings.FieldsSeq(dns[host]) {
+			found = append(found, netip.MustParseAddr(address))
+		}
+		if found == nil {
+			err = &net.DNSError{Err: "no such host", IsNotFound: true}
+		}
+		return found, err
+	}
+	return &Policy{list: mustParse(t, allow), names: newNameCache(lookUp), Options: Options{
+		Network:    spec.Network{Isolated: true, Allow: strings.Split(allow, ",")},
+		Registries: func() []string { return nil },
+		Report:     func(b spec.Blocked) { r.note(&r.refusals, b.What+" "+b.Why) },
+	}}
 }
 
 func (r *rig) note(list *[]string, entry string) {
@@ -100,6 +103,7 @@ func (r *rig) send(t *testing.T, request string) *net.TCPConn {
 	}
 	t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
+	request = strings.Replace(request, "\r\n", "\r\nProxy-Authorization: "+r.login+"\r\n", 1)
 	if _, err := io.WriteString(conn, request); err != nil {
 		t.Fatal(err)
 	}
@@ -165,11 +169,16 @@ func TestDecisions(t *testing.T) {
 		{"*.a.test", "a.test:80", "", unlisted},
 		{"*.a.test", "xa.test:80", "", unlisted},
 		{"a.test:443", "a.test:22", "", unlisted},
-		{"a.test", public + ":80", "", unlisted},
+		{"a.test", public + ":80", public + ":80", ""},
+		{"a.test", "203.0.113.8:80", "", unlisted},
+		{"public", "a.test:80", public + ":80", ""},
+		{"public", "lan.test:80", "", "a private address"},
+		{"public", "localhost:80", "", "loopback"},
+		{"localhost:80", "localhost:80", "127.0.0.1:80", ""},
 		{"127.0.0.1", "loop.test:80", "", unlisted},
 		{"a.test", "2130706433:80", "", unlisted},
 		{"*.a.test", "x..a.test:80", "", "malformed"},
-		{"loop.test", "loop.test:80", "", "127.0.0.1, a loopback address"},
+		{"loop.test", "loop.test:80", "", "add localhost:80"},
 		{"loop.test,127.0.0.1:81", "loop.test:80", "", "loopback"},
 		{"mapped.test", "mapped.test:80", "", "loopback"},
 		{"lan.test", "lan.test:80", "", "a private address"},
@@ -182,8 +191,8 @@ func TestDecisions(t *testing.T) {
 				if got := r.seen(&r.dials); got != c.dial {
 					t.Errorf("dialled %q, want %q", got, c.dial)
 				}
-				lookups := r.seen(&r.lookups)
-				if strings.Contains(lookups, " ") || c.denial == unlisted && lookups != "" {
+				name, _, _ := net.SplitHostPort(c.destination)
+				if lookups := strings.Fields(r.seen(&r.lookups)); c.denial == unlisted && slices.Contains(lookups, name) {
 					t.Errorf("looked up %q", lookups)
 				}
 				if c.denial == "" {
@@ -199,23 +208,9 @@ func TestDecisions(t *testing.T) {
 	}
 }
 
-func TestInternalAddresses(t *testing.T) {
-	for address := range strings.FieldsSeq(`127.9.9.9 ::1 0.0.0.0 0.1.2.3 :: 169.254.1.1 fe80::1 10.0.0.1 172.16.0.1
-		192.168.0.1 fd00::1 100.64.0.1 224.0.0.1 ff02::1 255.255.255.255 64:ff9b::7f00:1 2002:7f00:1:: ::7f00:1`) {
-		if internalKind(netip.MustParseAddr(address)) == "" {
-			t.Errorf("%s counts as public", address)
-		}
-	}
-	for _, address := range []string{public, "2001:db8::1", "64:ff9b::cb00:7107"} {
-		if kind := internalKind(netip.MustParseAddr(address)); kind != "" {
-			t.Errorf("%s counts as %s", address, kind)
-		}
-	}
-}
-
 func TestForwardingKeepsTheURLAndIgnoresAForgedHost(t *testing.T) {
 	r := startRig(t, "a.test", map[string]string{"a.test": public}, startOrigin(t), nil)
-	reply := r.exchange(t, "GET http://a.test/@scope%2fpkg?a;b HTTP/1.1\r\nHost: other.test\r\nProxy-Authorization: x\r\nConnection: close\r\n\r\n")
+	reply := r.exchange(t, "GET http://a.test/@scope%2fpkg?a;b HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n")
 	if want := `canary host=a.test uri=/@scope%2fpkg?a;b auth=""`; !strings.Contains(reply, want) {
 		t.Errorf("reply = %q, want %q", reply, want)
 	}
@@ -265,7 +260,7 @@ func TestUpstreamProxy(t *testing.T) {
 	dns := map[string]string{"a.test": public, "mixed.test": public + " 10.0.0.1"}
 	outer := startRig(t, "a.test,mixed.test", dns, startOrigin(t), nil)
 	outerAddress := net.TCPAddrFromAddrPort(netip.MustParseAddrPort(outer.address))
-	upstream := &url.URL{Scheme: "http", Host: "proxy.test:3128", User: url.UserPassword("me", "hunter2")}
+	upstream := &url.URL{Scheme: "http", Host: "proxy.test:3128", User: rigLogin}
 	// Behind the upstream proxy, a.test does not resolve.
 	inner := startRig(t, "a.test,b.test,mixed.test", map[string]string{"mixed.test": dns["mixed.test"]}, outerAddress, upstream)
 	for destination, want := range map[string]string{
@@ -285,80 +280,23 @@ func TestUpstreamProxy(t *testing.T) {
 	}
 }
 
-func TestUpstreamComesFromTheEnvironmentWithItsPassword(t *testing.T) {
-	asked := make(chan string, 1)
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked <- r.Method + " " + r.Host + " " + r.Header.Get("Proxy-Authorization")
-		w.WriteHeader(http.StatusTeapot)
-	}))
-	defer upstream.Close()
-	for _, name := range []string{"HTTPS_PROXY", "https_proxy"} {
-		t.Setenv(name, "http://me:pw@"+upstream.Listener.Addr().String())
-	}
-	t.Setenv("NO_PROXY", "")
-	t.Setenv("no_proxy", "")
-	server := (&Server{}).withDefaults()
-	via, err := server.Upstream(&url.URL{Scheme: "https", Host: "a.test:443"})
-	if err != nil || via == nil {
-		t.Fatalf("upstream = %v, %v", via, err)
-	}
-	if _, err := server.dialUpstream(t.Context(), route{destination: "a.test:443", upstream: via}); err == nil || !strings.Contains(err.Error(), "418") {
-		t.Errorf("error = %v", err)
-	}
-	if got, want := <-asked, "CONNECT a.test:443 Basic bWU6cHc="; got != want {
-		t.Errorf("upstream was asked %q, want %q", got, want)
+func TestProxyNeedsItsLogin(t *testing.T) {
+	r := startRig(t, "a.test", map[string]string{"a.test": public}, startOrigin(t), nil)
+	r.login = "Basic d3Jvbmc="
+	if reply := r.exchange(t, bothWays("a.test:80")["GET"]); !strings.HasPrefix(reply, "HTTP/1.1 407") || r.seen(&r.dials) != "" {
+		t.Errorf("reply = %q, dials = %q", reply, r.seen(&r.dials))
 	}
 }
 
-func TestCurlOverTLS(t *testing.T) {
-	curl := testenv.Need(t, "curl")
-	origin := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "canary") }))
-	defer origin.Close()
-	r := startRig(t, "a.test", map[string]string{"a.test": public}, origin.Listener.Addr(), nil)
-	for target, want := range map[string]string{"https://a.test/": "canary", "https://b.test/": "403", "http://b.test/": "network policy blocked b.test:80"} {
-		out, _ := exec.Command(curl, "-qsSk", "--noproxy", "", "--proxy", "http://"+r.address, target).CombinedOutput()
-		if !strings.Contains(string(out), want) {
-			t.Errorf("%s: %q, want %q", target, out, want)
-		}
-	}
-}
-
-func TestBadEntries(t *testing.T) {
-	for entry, want := range map[string]string{
-		"https://a.test": "not a URL", "a.test:0": "port", "a.test:http": "port", "*": "want a domain", "a.*.test": "want a domain",
-		"a b.test": "want a domain", "a.test/path": "want a domain", ".a.test": "want a domain", "me:hunter2@a.test": "no user",
+// Behind a proxy, the names that do not resolve here are the upstream's to resolve.
+func TestUnresolvedNamesUnderPublic(t *testing.T) {
+	upstream := &url.URL{Scheme: "http", Host: "proxy.test:3128"}
+	for name, allowed := range map[string]bool{
+		"a.test": true, "listed": true, "intranet": false, "2130706433": false, "0x7f.1": false, "a.localhost": false, "localhost": false,
 	} {
-		if _, err := ParseAllowList([]string{entry}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%q: error = %v, want %q", entry, err, want)
+		r := startRig(t, "public,listed", nil, startOrigin(t), upstream)
+		if reply := r.exchange(t, bothWays(name + ":80")["GET"]); strings.Contains(reply, "canary") != allowed {
+			t.Errorf("%s: reply = %q", name, reply)
 		}
 	}
-}
-
-func TestWildcardMatchesWholeLabels(t *testing.T) {
-	labels := rapid.SliceOfN(rapid.StringMatching(`[ab]{1,2}`), 1, 3)
-	testenv.Property(t, func(t *rapid.T) {
-		domain, host := labels.Draw(t, "domain"), labels.Draw(t, "host")
-		list, err := ParseAllowList([]string{"*." + strings.Join(domain, ".")})
-		if err != nil {
-			t.Fatal(err)
-		}
-		want := len(host) > len(domain) && slices.Equal(host[len(host)-len(domain):], domain)
-		if got := list.hasName(strings.Join(host, "."), 443); got != want {
-			t.Errorf("allowed = %v, want %v", got, want)
-		}
-	})
-}
-
-func FuzzParseAllowList(f *testing.F) {
-	for _, seed := range []string{"*.a.test:443", "[::1]:80", "10.0.0.0/8", "*.", "。"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, entry string) {
-		list, _ := ParseAllowList([]string{entry})
-		for _, r := range list.rules {
-			if r.addresses.IsValid() == (strings.Trim(r.domain, ".") != "") {
-				t.Errorf("%q gave %+v", entry, r)
-			}
-		}
-	})
 }

@@ -1,0 +1,20 @@
+package broker
+
+import "github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+
+// SocketConfig is the network's part of [Config].
+type SocketConfig struct {
+	// Restricted has every destination checked. Without it only unix sockets are.
+	Restricted bool `json:"restricted,omitempty"`
+	// RedirectsDNS says that the keeper answers for the nameservers.
+	RedirectsDNS bool `json:"redirects_dns,omitempty"`
+	// Publish is nil if TCP servers listen just as they ask to.
+	Publish *spec.Ports `json:"publish,omitempty"`
+	// AnyInterface lets a published port answer beyond loopback, as a container's must.
+	AnyInterface bool `json:"any_interface,omitempty"`
+	// Keep has the broker make each socket and keep a descriptor, since it may not take the caller's.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// hidesPorts reports whether some ports are not published.
+func (s SocketConfig) hidesPorts() bool { return s.Publish != nil && !s.Publish.All }

@@ -1,0 +1,119 @@
+package broker
+
+import (
+	"net/netip"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Under a list, queries for a nameserver go to the keeper's resolver. DNS clients
+// drop a reply from any other address than they asked, so the broker receives for them.
+
+// redirection says where a socket's queries went, and where the caller sent them.
+type redirection struct {
+	resolver   netip.AddrPort
+	nameserver sockaddr
+}
+
+func (c *call) redirect(s socket, nameserver sockaddr, resolver netip.AddrPort) {
+	if s.family == unix.AF_INET6 { // the resolver has an IPv4 address
+		_ = unix.SetsockoptInt(s.fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 0)
+	}
+	if s.isTCP() {
+		return
+	}
+	t := c.broker.sockets
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entry := t.entry(s.inode, c.descriptorPath(c.int(0)))
+	if entry.redirection == nil {
+		t.redirected++
+	}
+	entry.redirection = &redirection{resolver, nameserver.asSourceFor(s)}
+}
+
+// asSourceFor returns an internet address as the kernel would give it to a socket that receives from there.
+func (a sockaddr) asSourceFor(s socket) sockaddr {
+	size := unix.SizeofSockaddrInet6
+	if s.family == unix.AF_INET {
+		size = unix.SizeofSockaddrInet4
+	}
+	address, _ := a.internet()
+	source := newSockaddr(s.family, make([]byte, size-familySize)...).with(address)
+	if a.family() == unix.AF_INET6 && s.family == unix.AF_INET6 {
+		copy(source[minSockaddrInet6:], a[minSockaddrInet6:]) // the scope
+	}
+	return source
+}
+
+// redirectionOf returns that of the call's socket, or nil.
+func (c *call) redirectionOf() *redirection {
+	t := c.broker.sockets
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.redirected == 0 {
+		return nil
+	}
+	inode, _ := c.socketInode(c.int(0))
+	if s := t.own[inode]; s != nil {
+		return s.redirection
+	}
+	return nil
+}
+
+func (c *call) recvfrom() answer {
+	r := c.redirectionOf()
+	if r == nil {
+		return proceed
+	}
+	return c.receive(r, []span{{c.args[1], c.args[2]}}, nil, c.int(3), func(source sockaddr, _ unix.Msghdr) error {
+		return c.writeSockaddr(source, c.args[4], c.args[5])
+	})
+}
+
+func (c *call) recvmsg() answer {
+	r, address := c.redirectionOf(), c.args[1]
+	if r == nil {
+		return proceed
+	}
+	header, data, err := c.readMsghdr(address)
+	if err != nil {
+		return result(err)
+	}
+	control := make([]byte, min(header.controlSize, maxControl))
+	return c.receive(r, data, control, c.int(2), func(source sockaddr, received unix.Msghdr) error {
+		if err := c.write(header.control, control[:received.Controllen]); err != nil {
+			return err
+		}
+		header.controlSize, header.flags = uint64(received.Controllen), received.Flags //nolint:unconvert // it is narrower on 32 bits
+		if err := c.write(address, rawBytes(&header)); err != nil {
+			return err
+		}
+		return c.writeSockaddr(source, header.name, address+uint64(unsafe.Offsetof(header.nameSize)))
+	})
+}
+
+// receive reads one datagram into the caller's spans, and has finish give it the rest.
+func (c *call) receive(r *redirection, spans []span, control []byte, flags int, finish func(source sockaddr, received unix.Msghdr) error) answer {
+	const maxUDP = 64 << 10
+	s, err := c.socket()
+	if err != nil || !s.isInternet() || flags&unix.MSG_ERRQUEUE != 0 {
+		return proceed
+	}
+	data, source := make([]byte, min(totalSize(spans), maxUDP)), make(sockaddr, maxSockaddr)
+	return c.perform(s, flags, untilReadable, func() answer {
+		n, received, err := s.transferMessage(unix.SYS_RECVMSG, source, data, control, flags)
+		if err == nil {
+			err = copySpans(c.write, spans, 0, data[:min(n, len(data))])
+		}
+		if err != nil {
+			return result(err)
+		}
+		shown := source[:received.Namelen]
+		if from, _ := shown.internet(); from == r.resolver {
+			shown = r.nameserver
+		}
+		return returned(n, finish(shown, received))
+	})
+}

@@ -1,0 +1,222 @@
+package broker
+
+import (
+	"errors"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
+)
+
+// A TCP server keeps the address that it asked for. Two socket options limit who
+// reaches it. It is bound to the loopback device, which takes a capability to undo.
+// Unless its port is published, it also ignores packets with less than the highest
+// TTL, which the broker sets on the sandbox's own connections alone.
+// (A socket filter would do both, but recent kernels refuse one on TCP without a capability.)
+const (
+	loopbackDevice = "lo"
+	highestTTL     = 255
+)
+
+func (c *call) bindSocket() answer {
+	s, err := c.socket()
+	if errors.Is(err, errNotKept) {
+		return proceed
+	}
+	if err != nil {
+		return result(err)
+	}
+	given, err := c.readSockaddr(c.args[1], c.int(2))
+	if err != nil {
+		return result(err)
+	}
+	name, isAbstract := given.unixName()
+	isPath := s.family == unix.AF_UNIX && name != "" && !isAbstract
+	switch {
+	case isPath:
+		if a, handled := c.bindPath(name, func(path string) error { return s.withAddress(unix.SYS_BIND, unixSockaddr(path)) }); handled {
+			return a
+		}
+		return proceed
+	case s.family != unix.AF_UNIX && !s.isInternet():
+		return proceed
+	}
+	c.claim(s)
+	if !c.broker.config.Sockets.Keep && !c.broker.config.Sockets.Restricted {
+		return proceed
+	}
+	address, _ := given.internet()
+	if s.transport() == netstat.UDP && c.isTakenOutside(s, address) {
+		return result(unix.EADDRINUSE)
+	}
+	err = s.withAddress(unix.SYS_BIND, given)
+	if errors.Is(err, unix.EADDRINUSE) && c.broker.sockets.sweepKept() {
+		err = s.withAddress(unix.SYS_BIND, given)
+	}
+	return result(err)
+}
+
+// isTakenOutside reports whether a socket would share a port with one outside, and so get some of its traffic.
+func (c *call) isTakenOutside(s socket, address netip.AddrPort) bool {
+	isSet := func(level, option int) bool {
+		value, _ := unix.GetsockoptInt(s.fd, level, option)
+		return value != 0
+	}
+	// Otherwise the kernel refuses.
+	mayShare := isSet(unix.SOL_SOCKET, unix.SO_REUSEPORT) || !s.isTCP() && isSet(unix.SOL_SOCKET, unix.SO_REUSEADDR)
+	if !c.broker.config.Sockets.Restricted || address.Port() == 0 || !mayShare {
+		return false
+	}
+	own := netstat.Socket{Address: address, V6Only: isSet(unix.SOL_IPV6, unix.IPV6_V6ONLY)}
+	receiver, _ := c.receiverAmong(func() ([]netstat.Inode, error) {
+		return socketsOn(s.transport(), address.Port(), func(other netstat.Socket) bool {
+			return other.Receives(address.Addr()) || own.Receives(other.Address.Addr())
+		})
+	})
+	return receiver == otherReceiver
+}
+
+func (c *call) listenOnSocket() answer {
+	isAlone := c.hasPrivateDescriptors()
+	s, err := c.socket()
+	if errors.Is(err, errNotKept) {
+		return c.listenAgain()
+	}
+	if err != nil {
+		return result(err)
+	}
+	c.claim(s)
+	table, config := c.broker.sockets, c.broker.config.Sockets
+	if !s.isInternet() && isAlone && !config.Keep {
+		return proceed // so that SO_PEERCRED names the server
+	}
+	var isHidden bool
+	if s.isTCP() {
+		isHidden, err = c.limitListener(s)
+	}
+	if err != nil {
+		return result(err)
+	}
+	err = unix.Listen(s.fd, c.int(1))
+	if errors.Is(err, unix.EADDRINUSE) && table.sweepKept() {
+		err = unix.Listen(s.fd, c.int(1))
+	}
+	if err == nil && !isHidden { // accept needs a hidden one
+		table.letGo(s.inode)
+	}
+	return result(err)
+}
+
+// listenAgain answers for a socket that listens or has connected. A listener's backlog stays as it is.
+func (c *call) listenAgain() answer {
+	inode, err := c.socketInode(c.int(0))
+	if err == nil && !c.broker.sockets.areOwn([]netstat.Inode{inode}) {
+		err = unix.EINVAL
+	}
+	return result(err)
+}
+
+// limitListener sets the options of a TCP socket that is about to listen, and reports whether its port is not published.
+func (c *call) limitListener(s socket) (isHidden bool, err error) {
+	config, address := c.broker.config.Sockets, s.localAddress()
+	switch {
+	case config.Publish == nil || s.isConnected():
+		return false, nil
+	case c.isTakenOutside(s, address):
+		return false, unix.EADDRINUSE
+	}
+	isHidden = !config.Publish.Has(address.Port())
+	if isHidden {
+		if err := s.setIPOption(unix.IP_MINTTL, unix.IPV6_MINHOPCOUNT, highestTTL); err != nil {
+			return false, err
+		}
+	}
+	if config.AnyInterface && !isHidden {
+		return false, nil
+	}
+	// Bound to the loopback device, such a socket could be reached by nobody.
+	isUnreachable := address.Addr().Is6() && !address.Addr().IsUnspecified() && !address.Addr().IsLoopback()
+	if isUnreachable || s.bindToLoopback() != nil {
+		c.reportSocket(address.String(), "A server in the sandbox answers only this machine. Listen on localhost, 0.0.0.0 or [::].")
+		return false, errBlocked
+	}
+	return isHidden, nil
+}
+
+func (s socket) bindToLoopback() error {
+	if device, _ := unix.GetsockoptString(s.fd, unix.SOL_SOCKET, unix.SO_BINDTODEVICE); device == loopbackDevice {
+		return nil
+	}
+	return unix.BindToDevice(s.fd, loopbackDevice)
+}
+
+// setIPOption sets an option for IPv4, which an IPv6 socket may carry too, and its counterpart for IPv6.
+func (s socket) setIPOption(v4, v6, value int) error {
+	err := unix.SetsockoptInt(s.fd, unix.SOL_IP, v4, value)
+	if err == nil && s.family == unix.AF_INET6 {
+		err = unix.SetsockoptInt(s.fd, unix.SOL_IPV6, v6, value)
+	}
+	return err
+}
+
+// towardsOwn prepares a socket to reach a server of the sandbox's, and returns the address to use.
+// An option that cannot be set only keeps the connection from being made.
+func (c *call) towardsOwn(s socket, to netip.AddrPort) netip.AddrPort {
+	config := c.broker.config.Sockets
+	if !s.isTCP() || config.Publish == nil {
+		return to
+	}
+	if config.hidesPorts() {
+		_ = s.setIPOption(unix.IP_TTL, unix.IPV6_UNICAST_HOPS, highestTTL)
+	}
+	hasAnyInterface := config.AnyInterface && config.Publish.Has(to.Port())
+	switch {
+	case to.Addr().IsLoopback() || hasAnyInterface:
+	case to.Addr().Is4(): // or the packet would count as coming from the device that has the address
+		_ = s.bindToLoopback()
+	default: // IPv6 has no such route
+		return c.viaLoopback(to)
+	}
+	return to
+}
+
+func (c *call) viaLoopback(to netip.AddrPort) netip.AddrPort {
+	loopback := netip.AddrPortFrom(netip.IPv6Loopback(), to.Port())
+	if receiver, _ := c.receiverAt(netstat.TCP, loopback); receiver == ownReceiver {
+		return loopback
+	}
+	return to
+}
+
+// accept takes the TTL limit off a hidden listener's connection, which would otherwise
+// miss the resets that the kernel sends for a peer that has closed.
+func (c *call) accept() answer {
+	listener, err := c.socket()
+	if err != nil || !listener.isTCP() {
+		return proceed
+	}
+	flags := 0
+	if c.number == unix.SYS_ACCEPT4 {
+		flags = c.int(3)
+	}
+	if limit, _ := unix.GetsockoptInt(listener.fd, unix.SOL_IP, unix.IP_MINTTL); limit == 0 {
+		return proceed
+	}
+	conn, peer := listener, sockaddr(nil)
+	return c.perform(listener, 0, untilReadable, func() answer {
+		return c.withoutBlocking(listener, func() answer {
+			conn.fd, peer, err = listener.askAddress(unix.SYS_ACCEPT4, flags|unix.SOCK_CLOEXEC)
+			return returned(c.hold(conn.fd, err))
+		})
+	}).then(func(a answer) answer {
+		if a.errno != 0 {
+			return a
+		}
+		err := errors.Join(conn.setIPOption(unix.IP_MINTTL, unix.IPV6_MINHOPCOUNT, 0), c.writeSockaddr(peer, c.args[1], c.args[2]))
+		if err != nil {
+			return result(err)
+		}
+		return c.handOver(conn.fd, flags&unix.SOCK_CLOEXEC != 0)
+	})
+}

@@ -1,0 +1,155 @@
+package broker
+
+import (
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// streamChunk is how much of a stream's data is copied at a time.
+	streamChunk = 128 << 10
+	maxDatagram = 8 << 20
+)
+
+// sendingSocket returns the call's socket, unless the answer is clear without it.
+//
+// A filter cannot see whether sendmsg has an address, so it traps streams too. Those
+// ignore one, and the kernel may perform the call, provided that no other thread
+// can put a datagram socket at the descriptor first. Where the broker may not take
+// descriptors it has no choice, and only Landlock stops that thread.
+func (c *call) sendingSocket() (s socket, a answer, isAnswered bool) {
+	isAlone := c.hasPrivateDescriptors()
+	s, err := c.socket()
+	switch {
+	case errors.Is(err, errNotKept):
+		return s, proceed, true
+	case err != nil:
+		return s, result(err), true
+	case s.family == unix.AF_NETLINK:
+		c.broker.sockets.verdicts.noteNetlinkUse(c.thread)
+	case s.kind == unix.SOCK_DGRAM:
+		c.claim(s) // it gets an address, to which others may reply
+	}
+	isChecked := s.family == unix.AF_UNIX || s.isInternet()
+	needsNoCheck := s.ignoresAddress() || !isChecked
+	return s, proceed, isAlone && needsNoCheck
+}
+
+func (c *call) sendto() answer {
+	s, a, isAnswered := c.sendingSocket()
+	if isAnswered {
+		return a
+	}
+	name, err := c.readSockaddr(c.args[4], c.int(5))
+	if err != nil {
+		return result(err)
+	}
+	return c.send(s, message{name: name, data: []span{{c.args[1], c.args[2]}}}, c.int(3))
+}
+
+func (c *call) sendmsg() answer {
+	s, a, isAnswered := c.sendingSocket()
+	if isAnswered {
+		return a
+	}
+	m, err := c.readMessage(c.args[1])
+	if err != nil {
+		return result(err)
+	}
+	return c.send(s, m, c.int(2))
+}
+
+func (c *call) sendmmsg() answer {
+	s, a, isAnswered := c.sendingSocket()
+	if isAnswered {
+		return a
+	}
+	return c.sendFrom(s, 0)
+}
+
+// sendFrom sends the messages of a sendmmsg from an index on. It fails only if the first does.
+func (c *call) sendFrom(s socket, index int) answer {
+	const headerSize = uint64(unsafe.Sizeof(msghdr{}))
+	const entrySize = headerSize + 8 // struct mmsghdr adds the length that was sent
+	if index == int(min(uint32(c.args[2]), maxSpans)) {
+		return returned(index, nil)
+	}
+	entry := c.args[1] + uint64(index)*entrySize
+	m, err := c.readMessage(entry)
+	sent := result(err)
+	if err == nil {
+		sent = c.send(s, m, c.int(3))
+	}
+	return sent.then(func(a answer) answer {
+		length := uint32(a.value)
+		switch {
+		case a.continues && index == 0: // the later messages would go unchecked
+			return result(unix.EOPNOTSUPP)
+		case a.errno != 0 && index == 0:
+			return a
+		case a.errno != 0 || a.continues || c.write(entry+headerSize, rawBytes(&length)) != nil:
+			return returned(index, nil)
+		case int(length) < totalSize(m.data):
+			return returned(index+1, nil)
+		}
+		return c.sendFrom(s, index+1)
+	})
+}
+
+func (c *call) send(s socket, m message, flags int) answer {
+	control, err := c.ownControl(m.control)
+	isUntranslatable := errors.Is(err, errNotKept)
+	if err != nil && !isUntranslatable {
+		return result(err)
+	}
+	m.control = control
+	use := func(to sockaddr) answer {
+		if isUntranslatable {
+			return proceed
+		}
+		m.name = to
+		return c.transmit(s, m, flags)
+	}
+	if len(m.name) == 0 || s.ignoresAddress() {
+		return use(m.name)
+	}
+	return c.toDestination(s, m.name, use)
+}
+
+// transmit sends a message whose address has been checked.
+func (c *call) transmit(s socket, m message, flags int) answer {
+	total, sent := totalSize(m.data), 0
+	size := min(total, streamChunk)
+	if s.kind != unix.SOCK_STREAM {
+		size = total
+	}
+	if size > maxDatagram {
+		return result(unix.EMSGSIZE)
+	}
+	buffer := make([]byte, size)
+	return c.perform(s, flags, untilWritable, func() answer {
+		for {
+			data := buffer[:min(size, total-sent)]
+			if err := copySpans(c.read, m.data, sent, data); err != nil {
+				return result(err)
+			}
+			n, _, err := s.transferMessage(unix.SYS_SENDMSG, m.name, data, m.control, flags|unix.MSG_NOSIGNAL)
+			if err != nil {
+				return result(err)
+			}
+			if sent, m.control = sent+n, nil; sent == total || s.kind != unix.SOCK_STREAM {
+				return returned(sent, nil)
+			}
+		}
+	}).then(func(a answer) answer {
+		if sent > 0 {
+			return returned(sent, nil)
+		}
+		if a.errno == unix.EPIPE && s.kind == unix.SOCK_STREAM && flags&unix.MSG_NOSIGNAL == 0 {
+			_ = unix.Tgkill(c.processID(), int(c.thread), unix.SIGPIPE)
+		}
+		return a
+	})
+}

@@ -1,0 +1,63 @@
+package broker
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// libcSockets are tried by the C library in any program, which does without them. Their refusal is not reported.
+var libcSockets = []string{
+	"/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/systemd/journal", "/dev/log",
+	"/var/lib/sss/pipes", "/run/nslcd", "/run/avahi-daemon", "/run/samba/winbindd", "/run/winbindd",
+}
+
+// unixDestination returns an address that leads to the socket that was checked.
+func (c *call) unixDestination(s socket, given sockaddr) (sockaddr, error) {
+	name, isAbstract := given.unixName()
+	switch {
+	case name == "": // it disconnects, or the kernel rejects it
+		return given, nil
+	case isAbstract:
+		return given, c.checkAbstract(s, name)
+	}
+	f, _, err := c.findFile(pathArgument{unix.AT_FDCWD, name}, true)
+	if err != nil {
+		return nil, err
+	}
+	config := c.broker.config
+	top, _ := config.View.At(f.path)
+	isMounted := top == f.path && config.View.Shows(f.path)
+	switch {
+	case config.OwnMounts, isMounted, config.View.Writes(f.path):
+		if config.Sockets.Keep && s.kind == unix.SOCK_DGRAM {
+			c.broker.sockets.sweepKept() // or a socket that was closed would still receive
+		}
+		return unixSockaddr(ownPath(f.fd)), nil
+	case !f.is(unix.S_IFSOCK):
+		return nil, unix.ECONNREFUSED
+	case !paths.WithinAny(f.path, libcSockets):
+		c.reportSocket(f.path, "It is a unix socket outside the sandbox. The user can add it to TMUX_MCP_MOUNTS.")
+	}
+	return nil, errBlocked
+}
+
+func (c *call) checkAbstract(s socket, name string) error {
+	receiver, err := c.receiverAmong(func() ([]netstat.Inode, error) { return netstat.Abstract(name, s.kind) })
+	switch {
+	case err != nil || receiver == ownReceiver:
+		return err
+	case receiver == noReceiver:
+		return unix.ECONNREFUSED
+	}
+	c.reportSocket("@"+strings.TrimRight(name[1:], "\x00"), "It is an abstract unix socket outside the sandbox, which no setting opens.")
+	return unix.EPERM // as Landlock does
+}
+
+func (c *call) reportSocket(what, why string) {
+	c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: why})
+}

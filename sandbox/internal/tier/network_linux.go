@@ -1,0 +1,60 @@
+package tier
+
+import (
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// Network returns the network that a tier with these abilities gives. Without a
+// broker the default becomes an open one, and a restriction that was asked for is refused.
+func Network(s spec.Spec, can plan.Abilities) (spec.Network, error) {
+	hasOwnNetwork := can.Mount && s.IsOffline()
+	var setting string
+	switch {
+	case can.Intercept || hasOwnNetwork:
+		return s.Network, nil
+	case s.Network.IsRequired():
+		setting = "TMUX_MCP_NETWORK"
+	case !s.Published().All:
+		setting = "TMUX_MCP_PUBLISH"
+	default:
+		return spec.Network{}, nil
+	}
+	problem := "it cannot enforce " + setting + " without the broker"
+	if err := BrokerProblem(s); err != nil {
+		problem += ", and " + err.Error()
+	}
+	return s.Network, &Unavailable{problem, "use another tier or kernel (`tmux-mcp doctor` says how), or restrict a surrounding container, as with `docker run --network none`"}
+}
+
+func socketConfig(p *plan.Plan) broker.SocketConfig {
+	s := p.Spec
+	config := broker.SocketConfig{
+		Restricted: s.Network.Isolated, RedirectsDNS: s.Network.FiltersNames(), AnyInterface: s.InImage,
+		Keep: s.Overrides.NoPidfdGetfd || !broker.CanTakeDescriptors(),
+	}
+	limitsServers := s.Network.Isolated || s.Publish != nil
+	hasOwnNetwork := p.Can.Mount && s.IsOffline()
+	if limitsServers && !hasOwnNetwork {
+		config.Publish = new(s.Published())
+	}
+	return config
+}
+
+// canRaceSends reports whether the broker must let sendmsg continue where the kernel would not stop a swapped socket.
+func canRaceSends(p *plan.Plan) bool {
+	hasOwnNetwork := p.Can.Mount && p.Spec.IsOffline()
+	if !p.Can.Intercept || hasOwnNetwork || !socketConfig(p).Keep {
+		return false
+	}
+	enough := confine.ABIUnixSockets
+	switch {
+	case p.Spec.Network.Isolated:
+		enough = confine.ABIUDP
+	case p.Can.Mount:
+		enough = confine.ABIScopes
+	}
+	return confine.LandlockABI(p.Spec.Overrides) < enough
+}
