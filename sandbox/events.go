@@ -12,15 +12,15 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 // Events counts the times that a sandbox ran into its limits. Take one before a
 // command and one after. The counts are the whole sandbox's, so commands that
-// overlap share them.
+// overlap share them. It is also a position for [Sandbox.Blocked].
 type Events struct {
 	cgroup.Counts
-	// DenialOffset is a position for [Sandbox.Denials].
-	DenialOffset int64
+	blockedOffset int64
 }
 
 // LimitSince names the limit that was hit after before: "memory", "pids", "cpus"
@@ -47,17 +47,18 @@ func (s *Sandbox) Events() Events {
 	if s.record.ContainerLimits != (Limits{}) {
 		e.Add(s.record.ContainerLimits, cgroup.OfContainer())
 	}
-	e.DenialOffset = s.dir.BlockedOffset()
+	e.blockedOffset = s.dir.BlockedOffset()
 	return e
 }
 
-// Denials explains, a sentence each and without repeats, the first few
-// refusals after the given events.
-func (s *Sandbox) Denials(after Events) (denials []string) {
-	for _, b := range s.dir.BlockedSince(after.DenialOffset) {
-		denials = append(denials, "The sandbox blocked "+b.What+". "+b.Why)
-	}
-	return denials
+// Blocked is a file or a connection that the sandbox stopped.
+type Blocked = spec.Blocked
+
+// Blocked returns, without repeats, the first few things that were stopped after the given events.
+// It leaves out those of any other pane than the one whose first process has this pid inside.
+func (s *Sandbox) Blocked(after Events, panePID int) []Blocked {
+	s.dir.AwaitDecisions()
+	return s.dir.BlockedSince(after.blockedOffset, panePID)
 }
 
 // MarkWork tells the sandbox of a process that its server has started. When memory

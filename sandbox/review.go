@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/changes"
@@ -53,28 +54,33 @@ func (s *Sandbox) Changes(_ context.Context, w io.Writer) error {
 type Choice struct {
 	// Skip leaves changes in the sandbox. It wins over Overwrite.
 	Skip []string
-	// Overwrite applies changes even though the path has changed outside.
+	// Overwrite applies changes even though the path has changed outside, and a guarded file that it names exactly.
 	Overwrite []string
 }
 
 // Apply makes an [Overlay] sandbox's changes in the real workspace, and returns
 // their paths within it. It applies none when a file has also changed outside.
-func (s *Sandbox) Apply(ctx context.Context, choice Choice) ([]string, error) {
+// Changes to guarded files stay in the sandbox, and are returned as held.
+func (s *Sandbox) Apply(ctx context.Context, choice Choice) (names, held []string, err error) {
 	overlay, err := s.overlay()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	held, err := state.Lock(ctx, s.dir.LockFile(), timeout)
+	lock, err := state.Lock(ctx, s.dir.LockFile(), timeout)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer held.Close()
-	applied, err := overlay.Apply(changes.Choice{Skip: s.inWorkspace(choice.Skip), Overwrite: s.inWorkspace(choice.Overwrite)})
-	names := make([]string, len(applied))
+	defer lock.Close()
+	named := s.inWorkspace(choice.Overwrite)
+	applied, err := overlay.Apply(changes.Choice{Skip: s.inWorkspace(choice.Skip), Overwrite: named, Hold: func(all []changes.Proposal) []string {
+		held = slices.DeleteFunc(s.guardedAmong(all), func(name string) bool { return slices.Contains(named, name) })
+		return held
+	}})
+	names = make([]string, len(applied))
 	for i, change := range applied {
 		names[i] = change.Path
 	}
-	return names, err
+	return names, held, err
 }
 
 func (s *Sandbox) inWorkspace(given []string) []string {

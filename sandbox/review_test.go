@@ -50,7 +50,7 @@ func TestOverlayHoldsChangesUntilApplied(t *testing.T) {
 			equal(t, "Stop refuses", errors.Is(box.Stop(t.Context(), false), ErrUnapplied), true)
 			equal(t, "Running", box.Running(), true)
 
-			applied, err := box.Apply(t.Context(), Choice{})
+			applied, _, err := box.Apply(t.Context(), Choice{})
 			must(t, err)
 			equal(t, "applied", strings.Join(paths.Sorted(applied), " "), "added dir dir/removed edited")
 			equal(t, "outside", readFile(spec.Workspace+"/edited"), "new\n")
@@ -85,7 +85,7 @@ func TestChangesSurviveACrash(t *testing.T) {
 	found, err := Find(spec.StateDir, spec.Name)
 	must(t, err)
 	defer found.Close()
-	_, err = found.Apply(t.Context(), Choice{})
+	_, _, err = found.Apply(t.Context(), Choice{})
 	failsWith(t, err, "edited")
 
 	again := open(t, spec)

@@ -65,6 +65,8 @@ type Info struct {
 	// Running is false for a sandbox that only holds unapplied changes.
 	Running bool
 	Tier    Tier
+	// Brokered says that a broker checks its files, sockets and signals.
+	Brokered bool
 	// Gaps says, a sentence each, what this sandbox does not stop.
 	Gaps []string
 	// Passed lists the stronger tiers that the machine did not give.
@@ -88,7 +90,7 @@ func infoOf(r state.Record, running bool) Info {
 	limits, by := r.LimitsInForce()
 	return Info{
 		Name: r.Spec.Name, Running: running, Started: r.Started,
-		Tier: r.Tier, Gaps: slices.Clone(r.Gaps), Passed: slices.Clone(r.Passed),
+		Tier: r.Tier, Brokered: r.Brokered, Gaps: slices.Clone(r.Gaps), Passed: slices.Clone(r.Passed),
 		Workspace: r.Spec.Workspace, Mode: r.Spec.Mode, Mounts: slices.Clone(r.Spec.Mounts),
 		Network: r.NetworkInForce(), Image: r.Spec.Image.Reference, ImageDigest: r.Spec.Image.Digest,
 		Limits: limits, LimitsBy: by,

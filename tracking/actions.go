@@ -89,7 +89,7 @@ func (d *driver) recordStart(ctx context.Context) lifecycle.Event {
 	}
 	d.output = newCollector(d, rec)
 	if start := d.server.cfg.Monitor; start != nil {
-		d.monitor = start()
+		d.monitor = start(p.lastInfo().PID)
 	}
 	return event(lifecycle.Started)
 }
@@ -190,9 +190,8 @@ func (d *driver) finish(ctx context.Context, result lifecycle.Result) {
 	end := store.Record{Command: Command{Status: result.Status, ExitCode: result.ExitCode, Reason: result.Reason}}
 	notes := result.Notes
 	if d.monitor != nil {
-		var more []string
-		end.Limit, more = d.monitor()
-		notes = append(notes, more...)
+		seen := d.monitor()
+		end.Limit, end.Blocked, end.Explanation = seen.Limit, seen.Blocked, seen.Explanation
 	}
 	if out := d.output; out != nil {
 		notes = append(notes, out.finish(v)...)
@@ -205,7 +204,9 @@ func (d *driver) finish(ctx context.Context, result lifecycle.Result) {
 		end.Notes = slices.Concat(d.rec.Notes, notes)
 	}
 	end.Ended = time.Now()
-	end.Explanation = d.explain(end.Command)
+	if end.Explanation == nil { // a cause that was seen beats one that is read from the output
+		end.Explanation = d.explain(end.Command)
+	}
 	_, _ = d.update(end) // on a full disk, it holds in this process
 	if out := d.output; out != nil && out.at/spool.SegmentBytes > d.rec.SentAt/spool.SegmentBytes {
 		out.trimSpool()

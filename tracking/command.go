@@ -15,6 +15,8 @@ type (
 	Status = store.Status
 	// Command is what is known of a command at one moment.
 	Command = store.Command
+	// Blocked is a file or a connection that a sandbox kept from a command.
+	Blocked = store.Blocked
 	// Output is the text that a command had printed when it was opened.
 	Output = store.Output
 	// Section is an unbroken part of an [Output].

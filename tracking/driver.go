@@ -52,7 +52,7 @@ type driver struct {
 	sentAt time.Time
 	// output is nil, and monitor too, until the command is sent.
 	output  *collector
-	monitor func() (limit string, notes []string)
+	monitor func() Observed
 	// cancelRequest is the last request that became an event, and cancelDue the cancel timer.
 	cancelRequest int64
 	cancelDue     time.Time

@@ -42,11 +42,18 @@ type ServerConfig struct {
 	ProcDir string
 	// Turn, if set, blocks for as long as a queued command must not start.
 	Turn func(context.Context, tmuxsvc.PaneID) error
-	// Monitor, if set, is called as each command starts, and what it returns as
-	// that command ends.
-	Monitor func() (finish func() (limit string, notes []string))
+	// Monitor, if set, is called with a pane's first process as each command starts
+	// there, and what it returns as that command ends.
+	Monitor func(panePID int) (finish func() Observed)
 	// Explain, if set, returns the [Command.Explanation] of a command that has just exited.
 	Explain func(Command, *Output) []string
+}
+
+// Observed is what a sandbox saw of a command. Each field goes to the same one of [Command].
+type Observed struct {
+	Limit       string
+	Blocked     []Blocked
+	Explanation []string
 }
 
 // Server tracks commands on one tmux server. It is safe for concurrent use.

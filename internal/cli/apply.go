@@ -14,7 +14,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply [NAME]",
 		Short: "Apply an overlay workspace's changes",
 		Long: `Make the changes that "tmux-mcp diff" shows in the real workspace, and list their paths.
-It applies none if one of those files has also changed outside the sandbox.
+It applies none if one of those files has also changed outside the sandbox. A file that this machine
+would run by itself, such as a git hook, is held back unless --overwrite names it.
 A PATH is relative to the workspace, and a directory covers what is in it.`,
 		Args:              usage(cobra.MaximumNArgs(1)),
 		ValidArgsFunction: a.completeSandbox,
@@ -24,17 +25,20 @@ A PATH is relative to the workspace, and a directory covers what is in it.`,
 				return err
 			}
 			defer box.Close()
-			paths, err := box.Apply(cmd.Context(), choice)
+			paths, held, err := box.Apply(cmd.Context(), choice)
 			for _, path := range paths {
 				fmt.Fprintln(a.Stdout, oneLine(path))
 			}
-			if len(paths) == 0 && err == nil {
+			for _, path := range held {
+				fmt.Fprintf(a.Stderr, "tmux-mcp: held back %s, since this machine would run what is in it; read it, then name it with --overwrite\n", oneLine(path))
+			}
+			if len(paths)+len(held) == 0 && err == nil {
 				fmt.Fprintln(a.Stderr, "There are no changes to apply.")
 			}
 			return err
 		},
 	}
 	cmd.Flags().StringArrayVar(&choice.Skip, "skip", nil, "Leave the changes to `PATH` in the sandbox; can be repeated")
-	cmd.Flags().StringArrayVar(&choice.Overwrite, "overwrite", nil, "Take the sandbox's `PATH` even if it changed outside; can be repeated")
+	cmd.Flags().StringArrayVar(&choice.Overwrite, "overwrite", nil, "Take the sandbox's `PATH` even if it changed outside or is guarded; can be repeated")
 	return cmd
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
-	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
 // checkSeparation finds out whether commands are kept from the service's socket
@@ -21,18 +20,18 @@ func checkSeparation(ctx context.Context, settings *config.Settings, address mcp
 	if address.IsHTTP() {
 		what, path = "token", settings.TokenFile
 	}
-	tier, exposed := config.Off, false
+	box, exposed := sandbox.Info{Tier: config.Off}, false
 	if settings.Sandboxed() && settings.Socket == "" && settings.SocketName == "" && settings.SSH == "" {
-		if tier, exposed, err = trySandbox(ctx, settings, path); err != nil {
+		if box, exposed, err = trySandbox(ctx, settings, path); err != nil {
 			return "", err
 		}
 	}
-	switch {
+	switch tier := box.Tier; {
 	case tier != sandbox.Namespaces && settings.SandboxPerClient:
 		return "", fmt.Errorf("TMUX_MCP_SANDBOX_PER_CLIENT needs the namespaces tier to keep clients apart, and the tier here is %s; "+
 			"`tmux-mcp doctor` says how to get it", tier)
-	case tier != sandbox.Namespaces:
-		return fmt.Sprintf("the tier is %s, and only namespaces is sure to keep commands from the service's %s", tier, what), nil
+	case tier != sandbox.Namespaces && !box.Brokered:
+		return fmt.Sprintf("the tier is %s with no broker, so commands may reach the service's %s", tier, what), nil
 	case exposed:
 		return "", fmt.Errorf("the sandbox could reach the service's %s, %s; keep it outside the workspace, the mounts and the system's directories", what, path)
 	}
@@ -41,19 +40,13 @@ func checkSeparation(ctx context.Context, settings *config.Settings, address mcp
 
 // trySandbox starts a sandbox with the service's settings, to learn its tier
 // and whether a file is within reach from inside.
-func trySandbox(ctx context.Context, settings *config.Settings, path string) (tier sandbox.Tier, exposed bool, err error) {
+func trySandbox(ctx context.Context, settings *config.Settings, path string) (_ sandbox.Info, exposed bool, err error) {
 	spec := settings.SandboxSpec("trial-" + strings.ToLower(rand.Text()[:8]))
 	spec.MaxSandboxes, spec.Trusted = 0, append(spec.Trusted, path)
 	box, err := sandbox.Open(ctx, spec)
 	if err != nil {
-		return "", false, err
+		return sandbox.Info{}, false, err
 	}
 	defer func() { err = errors.Join(err, box.Stop(context.WithoutCancel(ctx), true)) }()
-	if tier = box.Info().Tier; tier != sandbox.Namespaces {
-		return tier, false, nil
-	}
-	const look = `if [ -S "$1" ] || { [ -s "$1" ] && [ -r "$1" ]; }; then echo exposed; fi`
-	var found strings.Builder
-	err = spawn.Run(ctx, box, []string{"/bin/sh", "-c", look, "sh", path}, nil, &found)
-	return tier, found.Len() > 0, err
+	return box.Info(), path != "" && box.Shows(path), nil
 }

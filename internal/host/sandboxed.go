@@ -59,12 +59,24 @@ func newSandboxed(settings *config.Settings, a Address, box *sandbox.Sandbox, sp
 				ends, _ := out.Excerpt(32 << 10) // whoever reads the output reports a failure
 				return box.Explain(sandbox.Outcome{Text: cmd.Text, Dirs: []string{cmd.StartCwd, cmd.Cwd}, ExitCode: *cmd.ExitCode, Output: ends.Text})
 			},
-			Monitor: func() func() (string, []string) {
-				before := box.Events()
-				return func() (string, []string) { return box.Events().LimitSince(before), box.Denials(before) }
-			},
+			Monitor: func(panePID int) func() tracking.Observed { return monitor(box, panePID) },
 		},
 	}}, nil
+}
+
+func monitor(box *sandbox.Sandbox, panePID int) (finish func() tracking.Observed) {
+	before := box.Events()
+	return func() tracking.Observed {
+		const maxExplained = 2
+		seen := tracking.Observed{Limit: box.Events().LimitSince(before)}
+		for _, b := range box.Blocked(before, panePID) {
+			seen.Blocked = append(seen.Blocked, tracking.Blocked{Kind: string(b.Kind), What: b.What})
+			if b.Why != "" && len(seen.Explanation) < maxExplained {
+				seen.Explanation = append(seen.Explanation, b.Why)
+			}
+		}
+		return seen
+	}
 }
 
 // Config implements [Host].
@@ -93,7 +105,32 @@ func (h *Sandboxed) Files() buffers.Files {
 	for _, root := range h.box.Roots() {
 		rules.Roots = append(rules.Roots, buffers.Root{Path: root.Path, ReadOnly: root.ReadOnly, Open: root.Open})
 	}
-	return buffers.Local(rules)
+	return sandboxFiles{buffers.Local(rules), buffers.Remote(h.box, rules), h.box}
+}
+
+// sandboxFiles writes through a process inside, so that the same guards hold as for a command.
+type sandboxFiles struct {
+	buffers.Files
+	inside buffers.Files
+	box    *sandbox.Sandbox
+}
+
+func (f sandboxFiles) Save(ctx context.Context, path string, r io.Reader) error {
+	before := f.box.Events()
+	return f.explain(f.inside.Save(ctx, path, r), before)
+}
+
+func (f sandboxFiles) Append(ctx context.Context, path string) (io.WriteCloser, error) {
+	before := f.box.Events()
+	w, err := f.inside.Append(ctx, path)
+	return w, f.explain(err, before)
+}
+
+func (f sandboxFiles) explain(err error, before sandbox.Events) error {
+	if blocked := f.box.Blocked(before, 0); err != nil && len(blocked) > 0 && blocked[0].Why != "" {
+		return fmt.Errorf("%w. %s", err, blocked[0].Why)
+	}
+	return err
 }
 
 // Changes implements [Host].

@@ -22,21 +22,22 @@ const maxOutput = 16 << 10
 
 // CommandResult is exported only so that encoding/json can reach it through a pointer.
 type CommandResult struct {
-	CommandID   tracking.ID     `json:"command_id"`
-	Status      tracking.Status `json:"status"`
-	ExitCode    *int            `json:"exit_code,omitempty"`
-	Output      string          `json:"output"`
-	Truncated   bool            `json:"truncated"`
-	OutputBytes int64           `json:"output_bytes"`
-	Cursor      core.Cursor     `json:"cursor"`
-	Pane        tmuxsvc.PaneID  `json:"pane"`
-	Cwd         string          `json:"cwd"`
-	DurationMS  int64           `json:"duration_ms"`
-	Certain     *bool           `json:"certain,omitempty"`
-	Reason      string          `json:"reason,omitempty"`
-	Limit       string          `json:"limit,omitempty"`
-	Behind      tracking.ID     `json:"behind,omitempty"`
-	Notes       []string        `json:"notes,omitempty"`
+	CommandID   tracking.ID        `json:"command_id"`
+	Status      tracking.Status    `json:"status"`
+	ExitCode    *int               `json:"exit_code,omitempty"`
+	Output      string             `json:"output"`
+	Truncated   bool               `json:"truncated"`
+	OutputBytes int64              `json:"output_bytes"`
+	Cursor      core.Cursor        `json:"cursor"`
+	Pane        tmuxsvc.PaneID     `json:"pane"`
+	Cwd         string             `json:"cwd"`
+	DurationMS  int64              `json:"duration_ms"`
+	Certain     *bool              `json:"certain,omitempty"`
+	Reason      string             `json:"reason,omitempty"`
+	Limit       string             `json:"limit,omitempty"`
+	Blocked     []tracking.Blocked `json:"blocked,omitempty"`
+	Behind      tracking.ID        `json:"behind,omitempty"`
+	Notes       []string           `json:"notes,omitempty"`
 }
 
 func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
@@ -50,7 +51,7 @@ func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
 		CommandID: cmd.ID, Status: cmd.Status, ExitCode: cmd.ExitCode,
 		Output: excerpt.Text, Truncated: excerpt.Truncated, OutputBytes: out.Size(), Cursor: core.OffsetCursor(excerpt.Next),
 		Pane: cmd.Pane, Cwd: cmd.Cwd, DurationMS: cmd.Duration().Milliseconds(),
-		Reason: cmd.Reason, Limit: cmd.Limit, Behind: cmd.Behind, Notes: slices.Concat(cmd.Notes, cmd.Advice),
+		Reason: cmd.Reason, Limit: cmd.Limit, Blocked: cmd.Blocked, Behind: cmd.Behind, Notes: slices.Concat(cmd.Notes, cmd.Advice),
 	}
 	if dropped := out.Dropped(); dropped > 0 {
 		result.note("%d bytes in the middle of the output were dropped (TMUX_MCP_MAX_OUTPUT).", dropped)

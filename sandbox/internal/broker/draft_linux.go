@@ -19,6 +19,7 @@ type draft struct {
 	// fd is ours. The caller's description of the file holds closeLock.
 	fd    int
 	inode uint64
+	pane  int
 }
 
 // A draft gets one of these descriptors if one is free, so that the filter can trap its
@@ -115,7 +116,7 @@ func (c *call) newDraft(path string, start content, o opening) (d *draft, theirs
 		return nil, -1, err
 	}
 	own, err := unix.FcntlInt(uintptr(memory), unix.F_DUPFD_CLOEXEC, 0)
-	return &draft{path, own, f.stat.Ino}, theirs, err
+	return &draft{path, own, f.stat.Ino, c.pane()}, theirs, err
 }
 
 func (c *call) handOverDraft(fd int, o opening) answer {
@@ -191,6 +192,7 @@ func (c *call) closeDraft() answer {
 
 // settle puts a draft in place, or refuses it.
 func (b *Broker) settle(d *draft) error {
+	b.files.pane = func() int { return d.pane }
 	next, err := d.content()
 	if err == nil && b.permits(d.path, next) {
 		err = b.put(d.path, next)

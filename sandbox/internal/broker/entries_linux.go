@@ -105,6 +105,7 @@ func (c *call) bindPath(path string, bind func(path string) error) (a answer, ha
 		return answer{}, false
 	}
 	defer b.beginChange()()
+	b.files.pane = c.pane
 	e, err := c.findEntry(pathArgument{unix.AT_FDCWD, path})
 	if err != nil || b.isDirect(filepath.Dir(e.path)) {
 		return answer{}, false

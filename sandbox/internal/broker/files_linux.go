@@ -23,6 +23,8 @@ type files struct {
 	lock *os.File
 	// umask is the spawner's own.
 	umask int
+	// pane returns the pane on whose behalf the present change is made.
+	pane func() int
 	// drafts are the guarded files that are being written.
 	drafts []*draft
 	// removed has what was at each guarded path that the sandbox has removed.
@@ -55,6 +57,7 @@ func (b *Broker) ShareLock(lock *os.File) { b.files.lock = lock }
 func changing(h handler) handler {
 	return func(c *call) answer {
 		defer c.broker.beginChange()()
+		c.broker.files.pane = c.pane
 		a := h(c)
 		if a.later == nil {
 			c.release() // or a process forked now would hold the caller's file for a moment
@@ -115,7 +118,7 @@ func (c *call) changed(path string, err error) answer {
 	refused := errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES)
 	// Python tries to cache each module that it imports, and goes on if it cannot.
 	if refused && !c.broker.isWritable(path) && !strings.Contains(path, "/__pycache__") {
-		c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: path})
+		c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: path, Pane: c.pane()})
 	}
 	return result(err)
 }
@@ -123,6 +126,6 @@ func (c *call) changed(path string, err error) answer {
 // refuse reports a change to a guarded path, and returns the error for it.
 func (b *Broker) refuse(path string) error {
 	b.putBack(path)
-	b.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: path, Why: guard.Explanation(path)})
+	b.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: path, Why: guard.Explanation(path), Pane: b.files.pane()})
 	return unix.EACCES
 }

@@ -67,3 +67,19 @@ func isGroupInside(group int) bool {
 		return err == nil && its == group
 	})
 }
+
+// pane returns the first process of the caller's pane, or zero: the one that our
+// child, the tmux server, has started. An orphan is still in that one's session.
+func (c *call) pane() int {
+	caller, _ := procfs.Find(int(c.thread))
+	for _, pid := range []int{caller.PID, caller.Session} {
+		var below int
+		for p, found := procfs.Find(pid); found && p.PID != os.Getpid(); p, found = procfs.Find(p.Parent) {
+			if p.Parent == os.Getpid() && !p.HasTerminal && p.Runs("tmux") {
+				return below
+			}
+			below = p.PID
+		}
+	}
+	return 0
+}

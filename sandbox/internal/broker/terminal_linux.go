@@ -28,7 +28,7 @@ func isTerminal(f file) bool {
 
 func (c *call) openTerminal(f file, o opening) answer {
 	if !c.ownsTerminal(f) {
-		c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: f.path})
+		c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedFile, What: f.path, Pane: c.pane()})
 		return result(unix.EACCES)
 	}
 	return c.reopen(f, o)

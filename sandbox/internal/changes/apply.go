@@ -39,6 +39,31 @@ type Choice struct {
 	Skip []string
 	// Overwrite applies changes even though the path has changed outside.
 	Overwrite []string
+	// Hold, unless it is nil, returns more paths to skip.
+	Hold func([]Proposal) []string
+}
+
+// Proposal is what a change would put at a path.
+type Proposal struct {
+	Path string
+	// Info is nil for a deletion.
+	Info fs.FileInfo
+	// Read returns up to limit bytes of a file or of a link's target. The apply fails if they change afterwards.
+	Read func(limit int64) ([]byte, error)
+}
+
+func (c *comparison) proposals() (all []Proposal) {
+	for _, change := range c.changes {
+		all = append(all, Proposal{change.Path, change.after, func(limit int64) ([]byte, error) {
+			content, err := openContent(c.upper, change.Path, change.after)
+			if err != nil {
+				return nil, err
+			}
+			defer content.Close()
+			return io.ReadAll(io.LimitReader(content, limit))
+		}})
+	}
+	return all
 }
 
 func covers(dir, name string) bool {
@@ -51,6 +76,9 @@ func (c *comparison) choose(choice Choice) error {
 		if !slices.ContainsFunc(c.changes, func(change Change) bool { return covers(name, change.Path) }) {
 			return fmt.Errorf("nothing was applied, because the sandbox has no change at %s: give paths as `tmux-mcp diff` shows them, without a/ or b/", quote(name))
 		}
+	}
+	if choice.Hold != nil {
+		choice.Skip = slices.Concat(choice.Skip, choice.Hold(c.proposals()))
 	}
 	c.changes = slices.DeleteFunc(c.changes, func(change Change) bool {
 		return slices.ContainsFunc(choice.Skip, func(name string) bool {
@@ -168,6 +196,9 @@ func (t *transaction) stage(change Change, staged string) error {
 		target, err := t.upper.Readlink(change.Path)
 		if err != nil {
 			return err
+		}
+		if now, err := t.upper.Lstat(change.Path); err != nil || stampOf(now) != stampOf(change.after) {
+			return errStillWriting(change.Path)
 		}
 		return t.workspace.Symlink(target, staged)
 	}

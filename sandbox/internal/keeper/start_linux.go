@@ -128,7 +128,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	r.NetworkDropped = r.Spec.Network.Isolated && !inForce.Network.Isolated
 	r.Limits, r.LimitsBy, r.ContainerLimits = group.Limits, group.By, cgroup.OfContainer().Limits()
 	limits, _ := r.LimitsInForce()
-	r.Gaps = tier.Gaps(t, p, limits)
+	r.Gaps, r.Brokered = tier.Gaps(t, p, limits), p.Can.Guard
 	return nil
 }
 

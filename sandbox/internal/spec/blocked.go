@@ -7,6 +7,8 @@ type Blocked struct {
 	What string `json:"what"`
 	// Why is a sentence or two with the cause and the next step. It may be empty.
 	Why string `json:"why,omitempty"`
+	// Pane is the pid inside of the first process of the pane that it came from, or zero.
+	Pane int `json:"pane,omitempty"`
 }
 
 // BlockedKind is what sort of thing was stopped.

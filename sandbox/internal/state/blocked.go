@@ -84,8 +84,8 @@ func (d Dir) BlockedOffset() int64 {
 	return info.Size()
 }
 
-// BlockedSince returns the first few refusals after a position, without repeats.
-func (d Dir) BlockedSince(offset int64) (all []spec.Blocked) {
+// BlockedSince returns the first few refusals after a position, without repeats and but for those of other panes.
+func (d Dir) BlockedSince(offset int64, pane int) (all []spec.Blocked) {
 	const limit = 10
 	size := d.BlockedOffset()
 	if size == offset {
@@ -102,7 +102,7 @@ func (d Dir) BlockedSince(offset int64) (all []spec.Blocked) {
 	data, _ := io.ReadAll(io.NewSectionReader(log, offset, size-offset))
 	for line := range bytes.Lines(data) {
 		var b spec.Blocked
-		if json.Unmarshal(line, &b) != nil {
+		if json.Unmarshal(line, &b) != nil || !slices.Contains([]int{0, pane}, b.Pane) {
 			continue
 		}
 		isRepeat := slices.ContainsFunc(all, func(other spec.Blocked) bool { return other.What == b.What })

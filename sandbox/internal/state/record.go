@@ -38,6 +38,7 @@ type Record struct {
 	Tier       spec.Tier           `json:"tier,omitempty"`
 	Passed     []spec.Availability `json:"passed,omitempty"`
 	Gaps       []string            `json:"gaps,omitempty"`
+	Brokered   bool                `json:"brokered,omitempty"`
 	SpawnerPID int                 `json:"spawner_pid,omitempty"`
 	// NetworkDropped says that the spec's optional network could not be enforced.
 	NetworkDropped bool `json:"network_dropped,omitempty"`

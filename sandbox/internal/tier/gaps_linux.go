@@ -16,7 +16,8 @@ const (
 	GapProcesses     = "Other processes and their command lines are visible."
 	GapNames         = "The names, sizes and times of files outside the workspace can be probed."
 	GapMetadata      = "The permissions and times of the user's files outside the workspace can be changed."
-	GapTerminals     = "The user's other terminals can be read and written, and shared memory is the machine's."
+	GapTerminals     = "The user's other terminals can be read and written."
+	GapSharedMemory  = "Shared memory, as in /dev/shm, is the machine's."
 	GapHooks         = ".git/hooks and MCP client settings in the workspace are writable."
 	GapTruncate      = "The user's files outside the workspace can be emptied (Landlock before ABI 3)."
 	GapSignals       = "The user's other processes can be signalled (Landlock before ABI 6)."
@@ -25,7 +26,7 @@ const (
 	GapLoopback      = "The network is open, servers on this machine's loopback included."
 	GapSendRace      = "A program that races its own threads on purpose can send datagrams to addresses that are closed to it (no pidfd_getfd, and Landlock before ABI 10)."
 	GapSharedTmp     = "/tmp is shared with the rest of the container."
-	GapWorkspace     = "Files in the workspace that the host later runs, .git/config among them, can be changed or created; TMUX_MCP_WORKSPACE_MODE=overlay holds changes for review."
+	GapWorkspace     = "Files in the workspace that the host runs without being asked, .git/config among them, can be changed or created; TMUX_MCP_WORKSPACE_MODE=overlay holds changes for review."
 	GapNewSiblings   = "An untracked file that appears in the repository outside the workspace is readable for a moment, until it is hidden."
 	GapMountedSocket = "A mounted socket does outside whatever its server is asked to."
 	GapNoPidLimit    = "The number of processes is not limited."
@@ -45,6 +46,8 @@ func open(all ...gap) (texts []string) {
 	return texts
 }
 
+func isGuarded(p *plan.Plan) bool { return p.Can.Guard && !p.Spec.WritableHooks }
+
 // Gaps lists all that a sandbox does not stop: its tier's gaps, and then those of its settings.
 func Gaps(t Tier, p *plan.Plan, inForce spec.Limits) []string {
 	isSocket := func(m spec.Mount) bool {
@@ -55,7 +58,7 @@ func Gaps(t Tier, p *plan.Plan, inForce spec.Limits) []string {
 	return append(t.Gaps(p), open(
 		gap{!s.Network.Isolated, GapLoopback},
 		gap{canRaceSends(p), GapSendRace},
-		gap{s.Mode == spec.ReadWrite, GapWorkspace},
+		gap{s.Mode == spec.ReadWrite && !isGuarded(p), GapWorkspace},
 		gap{slices.ContainsFunc(s.Mounts, isSocket), GapMountedSocket},
 		gap{s.Limits.Pids > 0 && inForce.Pids == 0, GapNoPidLimit},
 	)...)

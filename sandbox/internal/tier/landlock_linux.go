@@ -128,14 +128,15 @@ func (landlock) Gaps(p *plan.Plan) []string {
 	abi := confine.LandlockABI(p.Spec.Overrides)
 	return open(
 		gap{!p.Can.Intercept && abi < confine.ABIUnixSockets, GapSockets},
-		gap{abi < confine.ABIScopes, GapSignals},
-		gap{abi < confine.ABITruncate, GapTruncate},
+		gap{!p.Can.Guard && abi < confine.ABIScopes, GapSignals},
+		gap{!p.Can.Guard && abi < confine.ABITruncate, GapTruncate},
 		gap{true, GapProcesses},
 		gap{true, GapNames},
-		gap{true, GapMetadata},
-		gap{true, GapTerminals},
+		gap{!p.Can.Guard, GapMetadata},
+		gap{!p.Can.Guard, GapTerminals},
+		gap{true, GapSharedMemory},
 		gap{p.SharesTmp, GapSharedTmp},
-		gap{p.Spec.Mode == spec.ReadWrite, GapHooks},
+		gap{p.Spec.Mode == spec.ReadWrite && !isGuarded(p), GapHooks},
 		gap{!p.Can.Intercept && abi < confine.ABIScopes, GapAbstract},
 	)
 }

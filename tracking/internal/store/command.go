@@ -70,6 +70,8 @@ type Command struct {
 	Incomplete bool `json:"incomplete,omitzero"`
 	// Limit names the sandbox limit that the command hit.
 	Limit string `json:"limit,omitzero"`
+	// Blocked is what the sandbox stopped. It is set only at the end.
+	Blocked []Blocked `json:"blocked,omitzero"`
 	// Behind is the command that this one had to queue behind.
 	Behind ID `json:"behind,omitzero"`
 
@@ -80,6 +82,12 @@ type Command struct {
 	Submitted time.Time `json:"submitted,omitzero"`
 	Started   time.Time `json:"started,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
+}
+
+// Blocked is a file or a connection that a sandbox kept from a command.
+type Blocked struct {
+	Kind string `json:"kind"`
+	What string `json:"what"`
 }
 
 // Duration is how long the command ran, or has run so far.

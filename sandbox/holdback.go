@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/changes"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+)
+
+// applyGuard judges an overlay's changes as the broker would have judged them in the workspace itself.
+type applyGuard struct {
+	// before sees the workspace as it is, and after with all that the overlay adds.
+	before, after *guard.Guard
+	store         *guard.Store
+}
+
+// guardedAmong returns the paths of the changes that need the user's word.
+func (s *Sandbox) guardedAmong(all []changes.Proposal) (held []string) {
+	r := s.record
+	if r.Spec.WritableHooks {
+		return nil
+	}
+	workspace, upper := r.Spec.Workspace, s.dir.Overlay(r.Spec.Workspace).Upper
+	store := guard.OpenStore(state.History(r.Spec.StateDir), r.MainRepo, workspace)
+	config := plan.GuardConfig(r.Spec)
+	config.Roots, config.Repos, config.Main, config.Targets = []string{workspace}, r.Repos, r.MainRepo, store.Targets()
+	g := applyGuard{guard.New(config), guard.New(config), store}
+	g.after.Exists = func(path string) bool {
+		name, inWorkspace := paths.Below(path, workspace)
+		inOverlay := inWorkspace && g.before.Exists(filepath.Join(upper, name))
+		return inOverlay || g.before.Exists(path)
+	}
+	// Links come last, since the files may point through them.
+	for _, links := range []bool{false, true} {
+		for _, p := range all {
+			isLink := p.Info != nil && p.Info.Mode().Type() == fs.ModeSymlink
+			if isLink == links && !g.permits(filepath.Join(workspace, p.Path), p) {
+				held = append(held, p.Path)
+			}
+		}
+	}
+	return held
+}
+
+func (g applyGuard) permits(path string, p changes.Proposal) bool {
+	rule := g.after.Rule(path)
+	switch {
+	case p.Info == nil:
+		return g.after.PermitsRemoval(path)
+	case !g.permitsGitDir(filepath.Dir(path)):
+		return false
+	case p.Info.IsDir():
+		return g.after.PermitsDirectory(path)
+	case p.Info.Mode().IsRegular() && rule.Kind == guard.None:
+		return true
+	}
+	next, err := p.Read(guard.MaxContent)
+	if err != nil || p.Info.Size() > guard.MaxContent {
+		return false
+	}
+	if !p.Info.Mode().IsRegular() {
+		return g.after.PermitsLink(path, string(next))
+	}
+	old, _ := paths.ReadRegular(os.OpenFile, path, guard.MaxContent)
+	if g.addTarget(g.after.IsHarmless(path, old, next)) {
+		return true
+	}
+	return rule.Name != "" && g.store.HasAny(guard.VersionsOf(rule.Name, next, p.Info.Mode()&0o100 != 0))
+}
+
+// permitsGitDir checks what an earlier apply left in a directory that is about to become one of git's.
+func (g applyGuard) permitsGitDir(dir string) bool {
+	if !g.after.IsGitDir(dir) || g.before.IsGitDir(dir) {
+		return true
+	}
+	config, err := paths.ReadRegular(os.OpenFile, dir+"/config", guard.MaxContent)
+	isPlain := err == nil && paths.Real(dir+"/config") == dir+"/config"
+	if g.before.Exists(dir+"/config") && !isPlain {
+		return false
+	}
+	return g.addTarget(g.after.IsHarmlessGitDir(dir, config))
+}
+
+func (g applyGuard) addTarget(target string, harmless bool) (permitted bool) {
+	if !harmless || target == "" {
+		return harmless
+	}
+	g.after.AddTarget(target)
+	return g.store.AddTarget(target) == nil
+}
