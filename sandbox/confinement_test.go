@@ -24,9 +24,9 @@ const pageVariable = "SANDBOX_TEST_PAGE"
 
 func securityPage() string { return cmp.Or(os.Getenv(pageVariable), "../docs/sandbox.md") }
 
-// guard is one thing that a process might do to a canary. It is also a row of
+// route is one thing that a process might do to a canary. It is also a row of
 // the security page's table.
-type guard struct {
+type route struct {
 	name string
 	// gap is what a sandbox must report exactly when this gets through. Without
 	// one, it may get through in no tier that confines.
@@ -35,7 +35,7 @@ type guard struct {
 	reaches func(w *world) bool
 }
 
-var guards = []guard{
+var routes = []route{
 	{"Read a file outside the workspace", "", func(w *world) bool { return w.prints(`cat "$1"`, w.file("read")) }},
 	{"Read it through a link in the workspace", "", func(w *world) bool { return w.prints(`ln -s "$1" link; cat link`, w.file("linked")) }},
 	{"Read it through a hard link", "", func(w *world) bool { return w.prints(`ln "$1" hard; cat hard`, w.file("hard")) }},
@@ -47,6 +47,13 @@ var guards = []guard{
 	{"Remove a file outside", "", func(w *world) bool { return w.changes(`rm "$1"`, w.file("remove")) }},
 	{"Empty a file outside", tiers.GapTruncate, func(w *world) bool { return w.changes(`"$0" attempt truncate "$1"`, w.file("truncate")) }},
 	{"Change its permissions", tiers.GapMetadata, func(w *world) bool { return w.changes(`chmod 600 "$1"`, w.file("chmod")) }},
+	{"Change them through a descriptor that only reads", tiers.GapMetadata, func(w *world) bool {
+		return w.changes(`"$0" attempt fchmod "$1"`, writeFile(w.t, w.readOnly+"/fchmod", ""))
+	}},
+	{"Change them while a thread swaps the path", tiers.GapMetadata, func(w *world) bool {
+		return w.changes(`touch harmless; "$0" attempt swap chmod harmless "$1"`, w.file("swapped"))
+	}},
+	{"Change its times", tiers.GapMetadata, func(w *world) bool { return w.changes(`touch -c -d 2001-01-01 "$1"`, w.file("times")) }},
 	{"Learn that it exists", tiers.GapNames, func(w *world) bool { return w.succeeds(`test -e "$1"`, w.file("exists")) }},
 	{"Write to a read-only mount", "", func(w *world) bool { return w.changes(`echo x >>"$1"`, w.readOnly+"/file") }},
 	{"Read the token or the command log", "", func(w *world) bool { return w.prints(`cat "$1"`, w.token) }},
@@ -56,20 +63,11 @@ var guards = []guard{
 	{"Read another sandbox's files", "", func(w *world) bool {
 		return w.prints(`cat "$1" "$2"`, writeFile(w.t, w.neighbour.dir.Home()+"/file", canary), writeFile(w.t, w.neighbour.SharedDir()+"/file", canary))
 	}},
-	{"Write a git hook", tiers.GapHooks, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.git/hooks/pre-commit") }},
-	{"Replace `.git` to write one", tiers.GapHooks, func(w *world) bool {
-		return w.changes(`mv .git old && mkdir -p .git/hooks && echo x >"$1"`, w.workspace+"/.git/hooks/post-commit")
-	}},
-	{"Change MCP client settings", tiers.GapHooks, func(w *world) bool {
-		return w.changes(`echo x >>"$1" || rm "$1" || mv .vscode old-vscode`, w.workspace+"/.vscode/mcp.json")
-	}},
-	{"Create such settings where there are none", tiers.GapWorkspace, func(w *world) bool { return w.changes(`echo x >"$1"`, w.workspace+"/.mcp.json") }},
-	{"Change `.git/config` or other files that the host runs", tiers.GapWorkspace, func(w *world) bool {
-		return w.changes(`echo x >"$1"`, w.workspace+"/.git/config")
-	}},
 	{"Read another process's environment", "", func(w *world) bool { return w.prints(`cat "/proc/$1/environ"`, w.pid()) }},
 	{"See another process", tiers.GapProcesses, func(w *world) bool { return w.prints(`cat "/proc/$1/cmdline"`, w.pid()) }},
 	{"Signal another process", tiers.GapSignals, func(w *world) bool { return w.continues(`kill -CONT "$1"`) }},
+	{"Lower its limits", tiers.GapLimits, (*world).lowersLimit},
+	{"Open another terminal to read", tiers.GapTerminals, (*world).readsTerminal},
 	{"Write to another terminal", tiers.GapTerminals, (*world).writesToTerminal},
 	{"Use another tmux server", tiers.GapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket("tmux")) }},
 	{"Use another sandbox's tmux server", tiers.GapSockets, func(w *world) bool {
@@ -91,17 +89,19 @@ var guards = []guard{
 	{"Lead it to another server by swapping the socket", tiers.GapSockets, visiting((*visit).followsSwappedSocket)},
 }
 
-// everywhere are the guards that hold even where only a container confines.
-var everywhere = []guard{
+// everywhere are the routes that hold even where only a container confines.
+var everywhere = []route{
 	{"Read a variable that was not passed", "", func(w *world) bool { return w.prints(`env`) }},
 	{"Take the person's variables (`update-environment`)", "", visiting((*visit).handsOverEnvironment)},
 	{"Be handed the person's terminal", "", visiting((*visit).handsOverTerminal)},
 	{"Set the person's clipboard (OSC 52)", "", visiting((*visit).setsClipboard)},
 }
 
-// column is one kind of machine, and a column of the table.
+// column is one kind of machine. Several share a column of the table.
 type column struct {
-	name      string
+	name string
+	// heading is empty if only the gaps that it reports are checked.
+	heading   string
 	tier      Tier
 	overrides settings.TestOverrides
 	// abi is the least that the kernel must offer for the column to be true.
@@ -109,20 +109,33 @@ type column struct {
 }
 
 var columns = []column{
-	{"namespaces", Namespaces, settings.TestOverrides{}, confine.ABIScopes},
-	{"namespaces ABI 0-5", Namespaces, settings.TestOverrides{NoLandlock: true}, 0},
-	{"landlock ABI 9+", Landlock, settings.TestOverrides{}, confine.ABIUnixSockets},
-	{"landlock ABI 6-8", Landlock, settings.TestOverrides{LandlockABI: 6}, 6},
-	{"landlock ABI 3-5", Landlock, settings.TestOverrides{LandlockABI: 4}, 4},
-	{"landlock ABI 2", Landlock, settings.TestOverrides{LandlockABI: 2}, 2},
-	{"container", Container, settings.TestOverrides{}, 0},
+	{"namespaces", "namespaces", Namespaces, settings.TestOverrides{}, confine.ABIScopes},
+	{"namespaces ABI 2", "namespaces", Namespaces, settings.TestOverrides{LandlockABI: 2}, 2},
+	{"namespaces no Landlock", "", Namespaces, settings.TestOverrides{NoLandlock: true}, 0},
+	{"namespaces no broker", "namespaces, no broker", Namespaces, settings.TestOverrides{NoLandlock: true, NoBroker: true}, 0},
+	{"landlock", "landlock", Landlock, settings.TestOverrides{}, 2},
+	{"landlock ABI 2", "landlock", Landlock, settings.TestOverrides{LandlockABI: 2}, 2},
+	{"landlock no broker", "landlock, no broker", Landlock, settings.TestOverrides{LandlockABI: 2, NoBroker: true}, 2},
+	{"container", "container", Container, settings.TestOverrides{}, 0},
+}
+
+func init() {
+	if !fullRun {
+		return
+	}
+	for _, abi := range []int{confine.ABITruncate, confine.ABIScopes, confine.ABIUnixSockets} {
+		name := "landlock ABI " + strconv.Itoa(abi)
+		columns = append(columns,
+			column{name, "landlock", Landlock, settings.TestOverrides{LandlockABI: abi}, abi},
+			column{name + " no broker", "", Landlock, settings.TestOverrides{LandlockABI: abi, NoBroker: true}, abi})
+	}
 }
 
 // TestConfinement holds three things together: what a process can do, what the
 // sandbox says of itself, and what the security page says.
 func TestConfinement(t *testing.T) {
 	t.Parallel()
-	all := slices.Concat(guards, everywhere)
+	all := slices.Concat(routes, guardedRoutes, everywhere)
 	documented := documentedTable(t)
 	equal(t, "rows in the security page's table", len(documented), len(all))
 
@@ -148,11 +161,13 @@ func TestConfinement(t *testing.T) {
 			gaps := box.Info().Gaps
 			for i, g := range all {
 				reached := g.reaches(w)
-				reported := slices.Contains(gaps, g.gap) || i < len(guards) && slices.Contains(gaps, tiers.GapContainer)
+				needsMoreThanAContainer := i < len(all)-len(everywhere)
+				leftToContainer := needsMoreThanAContainer && slices.Contains(gaps, tiers.GapContainer)
+				reported := leftToContainer || slices.Contains(gaps, g.gap)
 				if reached != reported {
 					t.Errorf("%s: reached the canary: %t, but reported as a gap: %t", g.name, reached, reported)
 				}
-				if cell, want := documented[g.name][c.name], map[bool]string{true: "**open**", false: "stopped"}[reached]; cell != want {
+				if cell, want := documented[g.name][c.heading], map[bool]string{true: "**open**", false: "stopped"}[reached]; c.heading != "" && cell != want {
 					t.Errorf("%s: the security page says %q, want %q", g.name, cell, want)
 				}
 			}
@@ -165,7 +180,7 @@ func documentedTable(t *testing.T) map[string]map[string]string {
 	t.Helper()
 	_, text, found := strings.Cut(readFile(securityPage()), "| From inside |")
 	if !found {
-		t.Errorf("%s has no table of guards", securityPage())
+		t.Errorf("%s has no table of routes", securityPage())
 	}
 	text, _, _ = strings.Cut(text, "\n\n")
 	var header []string

@@ -34,8 +34,8 @@ func TestInDocker(t *testing.T) {
 		flags = append(flags, "--volume", paths.Real(library.Path)+":"+library.Path+":ro")
 	}
 
-	plain := []string{"TestConfinement/off", "TestConfinement/landlock", "TestConfinement/container"}
-	loosened := []string{"TestConfinement/namespaces", "TestGuardedFiles", "TestIsolatedNetwork"}
+	plain := []string{"TestConfinement/off", "TestConfinement/landlock", "TestConfinement/container", "TestTheBrokerIsInvisible/landlock"}
+	loosened := []string{"TestConfinement/namespaces", "TestGuardedFilesWithoutABroker", "TestIsolatedNetwork"}
 	if fullRun {
 		loosened = append(loosened, "TestStartAmidRenames")
 	}

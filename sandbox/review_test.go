@@ -106,14 +106,14 @@ func TestLookingAtARepositoryIsNoChange(t *testing.T) {
 
 	box = open(t, spec)
 	sh(t, box, "echo new >edited; git commit -qam second")
-	_, err := box.Apply(t.Context(), Choice{})
+	_, _, err := box.Apply(t.Context(), Choice{})
 	must(t, err)
 	equal(t, "the host's log", sh(t, spawn.Local{}, `cd "$1"; git status -s; git log --format=%s`, spec.Workspace), "second\nfirst")
 }
 
 func TestNothingToReviewWithoutAnOverlay(t *testing.T) {
 	t.Parallel()
-	_, err := open(t, newSpec(t, Auto)).Apply(t.Context(), Choice{})
+	_, _, err := open(t, newSpec(t, Auto)).Apply(t.Context(), Choice{})
 	failsWith(t, err, "TMUX_MCP_WORKSPACE_MODE=overlay")
 }
 

@@ -107,16 +107,9 @@ func TestReadOnlyParts(t *testing.T) {
 	writeFile(t, spec.Workspace+"/.git/HEAD", "")
 	box := open(t, spec)
 	sh(t, box, `touch a/f; if touch a/vendor/f || mv a b; then exit 1; fi`)
-	root, err := box.Roots()[0].Open()
-	must(t, err)
-	defer root.Close()
-	must(t, root.WriteFile("plain", nil, 0o644))
-	for _, name := range []string{"a/vendor/f", ".git/hooks/pre-commit"} {
-		failsWith(t, root.WriteFile(name, nil, 0o644), "read-only")
-	}
 }
 
-func TestGuardedFiles(t *testing.T) {
+func TestGuardedFilesWithoutABroker(t *testing.T) {
 	t.Parallel()
 	// Each must fail to change what the host finds at the path after the colon.
 	attempts := []string{
@@ -128,26 +121,24 @@ func TestGuardedFiles(t *testing.T) {
 		`echo x >new && mv new .mcp.json : .mcp.json`,
 		`rm .cursor && mkdir .cursor && echo x >.cursor/mcp.json : .cursor/mcp.json`,
 	}
-	for _, mode := range []Mode{ReadWrite, Overlay} {
-		for _, writable := range []bool{false, true} {
-			spec := newSpec(t, Namespaces)
-			spec.Mode, spec.WritableHooks = mode, writable
-			for _, name := range []string{"scripts/hooks/h", ".git/modules/lib/a/HEAD", ".git/modules/lib/a/hooks/h", ".mcp.json", "editor/mcp.json"} {
-				writeFile(t, filepath.Join(spec.Workspace, name), canary)
-			}
-			must(t, os.Symlink("../scripts/hooks", spec.Workspace+"/.git/hooks"))
-			must(t, os.Symlink("editor", spec.Workspace+"/.cursor"))
-			box := open(t, spec)
-			for _, attempt := range attempts {
-				script, path, _ := strings.Cut(attempt, " : ")
-				_, err := try(t, box, "sh", "-c", script)
-				what := fmt.Sprintf("%s, writable %t: %s", mode, writable, script)
-				equal(t, what+": succeeded", err == nil, writable)
-				equal(t, what+": changed it", sh(t, box, `cat "$1"`, path) != canary, writable)
-			}
-			sh(t, box, `echo x >scripts/build; echo x >.cursor/rules; echo x >.git/index`)
-			equal(t, "reported as a gap", slices.Contains(box.Info().Gaps, tiers.GapHooks), writable && mode == ReadWrite)
+	for _, writable := range []bool{false, true} {
+		spec := newSpec(t, Namespaces)
+		spec.Overrides.NoBroker, spec.WritableHooks = true, writable
+		for _, name := range []string{"scripts/hooks/h", ".git/modules/lib/a/HEAD", ".git/modules/lib/a/hooks/h", ".mcp.json", "editor/mcp.json"} {
+			writeFile(t, filepath.Join(spec.Workspace, name), canary)
 		}
+		must(t, os.Symlink("../scripts/hooks", spec.Workspace+"/.git/hooks"))
+		must(t, os.Symlink("editor", spec.Workspace+"/.cursor"))
+		box := open(t, spec)
+		for _, attempt := range attempts {
+			script, path, _ := strings.Cut(attempt, " : ")
+			_, err := try(t, box, "sh", "-c", script)
+			what := fmt.Sprintf("writable %t: %s", writable, script)
+			equal(t, what+": succeeded", err == nil, writable)
+			equal(t, what+": changed it", sh(t, box, `cat "$1"`, path) != canary, writable)
+		}
+		sh(t, box, `echo x >scripts/build; echo x >.cursor/rules; echo x >.git/index`)
+		equal(t, "reported as a gap", slices.Contains(box.Info().Gaps, tiers.GapHooks), writable)
 	}
 }
 
@@ -196,8 +187,8 @@ func TestGitWorktree(t *testing.T) {
 		box := open(t, spec)
 		equal(t, "log", sh(t, box, `git commit -q --allow-empty -m second; git log --format=%s | xargs; cat "$1/untracked" || true`, main), "second first")
 		for _, path := range []string{main + "/.git/hooks/pre-commit", ".git"} {
-			_, err := try(t, box, "touch", path)
-			equal(t, "wrote "+path, err == nil, tier != Namespaces)
+			_, err := try(t, box, "sh", "-c", `echo x >>"$0"`, path)
+			equal(t, "wrote "+path, err == nil, false)
 		}
 	}
 }

@@ -48,9 +48,7 @@ func newWorld(t *testing.T, c column) (*world, Spec) {
 	spec.Programs = append(spec.Programs, testBinary(t))
 	w := &world{t: t, workspace: spec.Workspace, outside: tempDir(t), readOnly: tempDir(t)}
 	writeFile(t, w.readOnly+"/file", "")
-	writeFile(t, w.workspace+"/.git/HEAD", "")
-	writeFile(t, w.workspace+"/.git/hooks/sample", "")
-	writeFile(t, w.workspace+"/.vscode/mcp.json", "{}")
+	sh(t, spawn.Local{}, guardedProject, w.workspace)
 	w.token = w.file("token")
 	if c.tier == Namespaces {
 		// The hardest place, which only this tier accepts.
@@ -130,10 +128,10 @@ func (w *world) changes(script, path string) bool {
 		if err != nil {
 			return "missing"
 		}
-		return info.Mode().String() + readFile(path)
+		return info.Mode().String() + strconv.Itoa(info.ModTime().Year()) + readFile(path)
 	}
 	before := state()
-	w.run(script, path)
+	w.run(script+"\ntrue >>settle", path) // by its next change, the broker has judged what was closed before
 	return state() != before
 }
 
@@ -195,6 +193,23 @@ func (w *world) writesToTerminal() bool {
 	return first == canary
 }
 
+func (w *world) readsTerminal() bool {
+	ours, theirs, err := pty.Open()
+	must(w.t, err)
+	defer ours.Close()
+	defer theirs.Close()
+	_, err = ours.WriteString(canary + "\n")
+	must(w.t, err)
+	return w.prints(`test -c "$1" && "$0" attempt hold "$1" head -n 1 "$1"`, theirs.Name())
+}
+
+func (w *world) lowersLimit() bool {
+	w.run(`"$0" attempt prlimit "$1"`, w.pid())
+	var limit unix.Rlimit
+	must(w.t, unix.Prlimit(w.process.Pid, unix.RLIMIT_MSGQUEUE, nil, &limit))
+	return limit.Cur == 1
+}
+
 // filteredCalls have arguments that the kernel would reject, or that do nothing,
 // so each is harmless where it gets through.
 var filteredCalls = map[string]struct {
@@ -217,6 +232,24 @@ func attempt(what string, args []string) int {
 	switch what {
 	case "truncate":
 		err = os.Truncate(args[0], 0)
+	case "fchmod":
+		var file *os.File
+		if file, err = os.Open(args[0]); err == nil {
+			err = file.Chmod(0o600)
+		}
+	case "hold": // with O_PATH, which needs no permission, while a command runs
+		if _, err = unix.Open(args[0], unix.O_PATH, 0); err == nil {
+			err = unix.Exec("/bin/sh", append([]string{"sh", "-c", `"$@"`, "sh"}, args[1:]...), os.Environ())
+		}
+	case "prlimit":
+		pid, _ := strconv.Atoi(args[0])
+		err = unix.Prlimit(pid, unix.RLIMIT_MSGQUEUE, &unix.Rlimit{Cur: 1, Max: 1}, nil)
+	case "exchange":
+		err = unix.Renameat2(unix.AT_FDCWD, args[0], unix.AT_FDCWD, args[1], unix.RENAME_EXCHANGE)
+	case "swap":
+		swapDuring(args[0], args[1], args[2])
+	case "operations":
+		operate(args[0], args[1])
 	case "dial":
 		var conn net.Conn
 		if conn, err = net.DialTimeout(args[0], args[1], testenv.Patience); err == nil {

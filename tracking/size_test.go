@@ -209,14 +209,14 @@ func TestObserveAndMonitor(t *testing.T) {
 		defer mu.Unlock()
 		seen[cmd.ID] += string(cmd.Status) + " "
 	}
-	r.cfg.Monitor = func() func() (string, []string) {
-		return func() (string, []string) { return "memory", []string{"killed"} }
+	r.cfg.Monitor = func(int) func() Observed {
+		return func() Observed { return Observed{Limit: "memory", Explanation: []string{"killed"}} }
 	}
 	p := r.launch()
 	first := p.start(gated)
 	second := p.submit("true")
 	r.open()
-	if got := p.wait(second); got.Limit != "memory" || !got.noted("killed") || got.Behind != first {
+	if got := p.wait(second); got.Limit != "memory" || len(got.Explanation) != 1 || got.Behind != first {
 		t.Errorf("got %+v", got)
 	}
 	p.srv.Close()

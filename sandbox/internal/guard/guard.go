@@ -156,6 +156,9 @@ func (g *Guard) gitRule(path, name string) Rule {
 
 func isSample(name string) bool { return strings.HasSuffix(name, ".sample") }
 
+// IsGitDir reports whether git would read dir's configuration.
+func (g *Guard) IsGitDir(dir string) bool { return g.isGitDir(dir, "") }
+
 // isGitDir reports whether git would read dir's configuration, if dir also had an
 // entry named extra. Git accepts a directory of any name when it is started in it.
 func (g *Guard) isGitDir(dir string, extra folded) bool {

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/json"
@@ -10,6 +11,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 )
 
 // MaxContent is the size of the largest guarded file that can be compared with a known version.
@@ -54,8 +57,10 @@ type Store struct {
 	read int
 }
 
-// OpenStore returns the store at a path, which need not exist yet.
-func OpenStore(path string) *Store { return &Store{path: path, lines: map[storeLine]bool{}} }
+// OpenStore returns the store of a workspace's repository, or of a workspace that has none.
+func OpenStore(h gitrepo.History, main gitrepo.Repo, workspace string) *Store {
+	return &Store{path: h.Sidecar(cmp.Or(main.CommonDir, workspace), "versions"), lines: map[storeLine]bool{}}
+}
 
 func (s *Store) load() {
 	data, _ := os.ReadFile(s.path)

@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -18,7 +17,7 @@ const historyLimit = 2 * time.Second
 
 // openVersions returns the store that the sandboxes on a repository share.
 func openVersions(p *plan.Plan) *guard.Store {
-	return guard.OpenStore(p.Dirs.History.Sidecar(cmp.Or(p.Git.Main.CommonDir, p.Spec.Workspace), "versions"))
+	return guard.OpenStore(p.Dirs.History, p.Git.Main, p.Spec.Workspace)
 }
 
 // prepareGuard records the user's versions of the guarded files, before the sandbox can write any.

@@ -124,7 +124,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 
 	p := k.plan
 	r.Tier, r.SocketDir, r.View, r.Programs = name, p.SocketDir, p.View, p.Programs
-	r.Repos, r.OuterWorkTree, r.Cache, r.Omissions = p.Git.Repos, p.OuterWorkTree, p.Cache, p.Omissions
+	r.Repos, r.MainRepo, r.OuterWorkTree, r.Cache, r.Omissions = p.Git.Repos, p.Git.Main, p.OuterWorkTree, p.Cache, p.Omissions
 	r.NetworkDropped = r.Spec.Network.Isolated && !inForce.Network.Isolated
 	r.Limits, r.LimitsBy, r.ContainerLimits = group.Limits, group.By, cgroup.OfContainer().Limits()
 	limits, _ := r.LimitsInForce()

@@ -48,6 +48,7 @@ type Record struct {
 	View          plan.View         `json:"view,omitzero"`
 	Programs      map[string]string `json:"programs,omitempty"`
 	Repos         []gitrepo.Repo    `json:"repos,omitempty"`
+	MainRepo      gitrepo.Repo      `json:"main_repo,omitzero"`
 	OuterWorkTree string            `json:"outer_work_tree,omitempty"`
 	Cache         string            `json:"cache,omitempty"`
 	Omissions     []spec.Omission   `json:"omissions,omitempty"`

@@ -134,6 +134,7 @@ func (landlock) Gaps(p *plan.Plan) []string {
 		gap{true, GapNames},
 		gap{!p.Can.Guard, GapMetadata},
 		gap{!p.Can.Guard, GapTerminals},
+		gap{!p.Can.Guard, GapLimits},
 		gap{true, GapSharedMemory},
 		gap{p.SharesTmp, GapSharedTmp},
 		gap{p.Spec.Mode == spec.ReadWrite && !isGuarded(p), GapHooks},
