@@ -90,6 +90,7 @@ func (o *operator) step() (string, error) {
 		return describe("fchmod"), unix.Fchmod(o.descriptor(), mode|0o500)
 	case 3:
 		flags := pick(o, 0, unix.AT_SYMLINK_NOFOLLOW)
+		path = strings.TrimPrefix(path, "/") // the times of a link in /proc are not the sandbox's to change
 		return describe("utimes", flags), unix.UtimesNanoAt(at, path, []unix.Timespec{{Sec: 1}, {Sec: int64(mode)}}, flags)
 	case 4:
 		return describe("chown"), unix.Fchownat(at, path, -1, os.Getegid(), 0)
@@ -131,7 +132,7 @@ func operate(firstSeed, series string) {
 // TestTheBrokerIsInvisible makes the same calls in a workspace with and without the broker.
 func TestTheBrokerIsInvisible(t *testing.T) {
 	t.Parallel()
-	series := map[bool]string{false: "60", true: "3000"}[fullRun]
+	series := map[bool]string{false: "200", true: "3000"}[fullRun]
 	for _, tier := range confiningTiers {
 		t.Run(string(tier), func(t *testing.T) {
 			t.Parallel()

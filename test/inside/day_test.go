@@ -56,8 +56,8 @@ func compare(t *testing.T, s setup, l layout, day []string) {
 	person, agent := newWorld(t, s, l.script, l.workspace, l.vars...), newWorld(t, s, l.script, l.workspace, l.vars...)
 	for _, script := range day {
 		want, got := person.outside(script), agent.inside(script)
-		if oneSpaced(got.Output) != oneSpaced(want.Output) || got.ExitCode != want.ExitCode || len(got.Notes) > 0 {
-			t.Errorf("%s\noutside: exit %d\n%s\ninside: exit %d, notes %q\n%s", script, want.ExitCode, want.Output, got.ExitCode, got.Notes, got.Output)
+		if oneSpaced(got.Output) != oneSpaced(want.Output) || got.ExitCode != want.ExitCode || len(got.Notes)+len(got.Blocked) > 0 {
+			t.Errorf("%s\noutside: exit %d\n%s\ninside: exit %d, notes %q, blocked %q\n%s", script, want.ExitCode, want.Output, got.ExitCode, got.Notes, got.Blocked, got.Output)
 		}
 		if want.ExitCode != 0 {
 			t.Errorf("%s does not work outside:\n%s", script, want.Output)

@@ -29,12 +29,10 @@ func TestAFailureThatTheSandboxCausedHasANote(t *testing.T) {
 		w.explains(`node -e 'fs.writeFileSync("`+w.Home+`/new", "")'`, "cannot write")
 		w.explains(`unshare --user true`, "forbids new namespaces")
 		w.explains(`deploy`, w.Home+"/bin/deploy", "sandbox")
-		if s.tier == "namespaces" { // under Landlock it depends on the kernel whether a socket is stopped
-			serve(t, w.Home+"/own.sock")
-			w.explains(dial+w.Home+`/own.sock`, "own.sock is outside the sandbox")
-			w.explains(testenv.Need(t, "docker")+` -H unix://`+w.Home+`/own.sock ps`, "cannot reach Docker")
-			w.explains(`touch .git/hooks/post-merge`, "TMUX_MCP_WRITABLE_HOOKS")
-		}
+		serve(t, w.Home+"/own.sock")
+		w.explains(dial+w.Home+`/own.sock`, "outside the sandbox")
+		w.explains(testenv.Need(t, "docker")+` -H unix://`+w.Home+`/own.sock ps`, "sandbox")
+		w.explains(`touch .git/hooks/post-merge`, "TMUX_MCP_WRITABLE_HOOKS")
 	})
 }
 

@@ -80,10 +80,11 @@ func (w *world) export(vars ...string) {
 
 // result is what a script gave. Output has $DIR for the world's directory.
 type result struct {
-	Output   string   `json:"output"`
-	ExitCode int      `json:"exit_code"`
-	Status   string   `json:"status"`
-	Notes    []string `json:"notes"`
+	Output   string                        `json:"output"`
+	ExitCode int                           `json:"exit_code"`
+	Status   string                        `json:"status"`
+	Notes    []string                      `json:"notes"`
+	Blocked  []struct{ Kind, What string } `json:"blocked"`
 }
 
 func (w *world) portable(output string) string {

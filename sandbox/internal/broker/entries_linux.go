@@ -38,8 +38,11 @@ func (c *call) entryAt(at pathAt) (e entry, brokered bool) {
 	if err == nil {
 		e, err = c.findEntry(p)
 	}
+	if name := strings.TrimRight(e.name, "/"); err != nil || name == "." || name == ".." {
+		return entry{}, false
+	}
 	// A directory's entries are decided by the directory, also where the entry is a root.
-	return e, err == nil && !c.broker.isDirect(filepath.Dir(e.path))
+	return e, !c.broker.isDirect(filepath.Dir(e.path))
 }
 
 // lstat returns what is at an entry.
@@ -185,12 +188,13 @@ func (c *call) rename(fromAt, toAt pathAt, flags uint) answer {
 	b := c.broker
 	from, fromBrokered := c.entryAt(fromAt)
 	to, toBrokered := c.entryAt(toAt)
-	if from.path == "" || to.path == "" || !fromBrokered && !toBrokered {
+	eitherBrokered := fromBrokered || toBrokered
+	if from.path == "" || to.path == "" || !eitherBrokered {
 		return proceed
 	}
 	source, err := c.lstat(from)
 	if err != nil {
-		return result(err)
+		return proceed
 	}
 	rename := func() error { return unix.Renameat2(from.dir, from.name, to.dir, to.name, flags) }
 	switch {
@@ -238,9 +242,10 @@ func (c *call) checkMove(source file, from, to entry) error {
 
 func (c *call) exchange(source file, from, to entry, exchange func() error) answer {
 	other, err := c.lstat(to)
-	if err == nil {
-		err = c.checkMove(source, from, to)
+	if err != nil {
+		return proceed
 	}
+	err = c.checkMove(source, from, to)
 	if err == nil {
 		err = c.checkMove(other, to, from)
 	}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,11 +44,21 @@ func (b *Broker) trapFiles(t *traps) error {
 	trapDrafts(t)
 	trapEntries(t)
 	trapMetadata(t, b.config)
-	if b.config.OwnMounts {
-		return confine.RestrictWrites(slices.Concat(config.Direct, []string{"/dev", "/proc"}), nil, b.config.LandlockABI)
+	writable, readable := slices.Concat(config.Direct, []string{"/dev/pts", "/proc"}), []string(nil)
+	if !b.config.OwnMounts {
+		trapTerminals(t)
+		writable, readable = config.Direct, b.config.View.Paths()
 	}
-	trapTerminals(t)
-	return confine.RestrictWrites(config.Direct, b.config.View.Paths(), b.config.LandlockABI)
+	if err := confine.RestrictWrites(writable, readable, b.config.LandlockABI); err != nil {
+		return err
+	}
+	// All rests on this, and a mount of the user's could make a writable directory a root's parent.
+	for _, root := range config.Guard.Roots {
+		if fd, err := unix.Open(root, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
+			return errors.Join(fmt.Errorf("%s would be writable without the broker", root), unix.Close(fd))
+		}
+	}
+	return nil
 }
 
 // ShareLock gives the broker a file that it locks while it changes the workspace.
@@ -81,11 +92,14 @@ func (b *Broker) beginChange() (end func()) {
 
 // isDirect reports whether the kernel itself decides what the caller may do at a real path.
 func (b *Broker) isDirect(path string) bool {
-	isKernels := paths.WithinAny(path, []string{"/dev", "/proc", "/sys"}) && !b.isInRoots(path)
-	if isKernels || !filepath.IsAbs(path) {
-		return true
-	}
 	top, _ := b.config.View.At(path)
+	switch {
+	case top != "":
+	case paths.Within(path, plan.SharedMemory):
+		top = plan.SharedMemory
+	default:
+		return !filepath.IsAbs(path) || paths.WithinAny(path, []string{"/dev", "/proc", "/sys"})
+	}
 	return slices.Contains(b.config.Files.Direct, top)
 }
 
@@ -97,7 +111,7 @@ func (b *Broker) isInRoots(path string) bool {
 // isWritable reports whether the view lets the sandbox change what is at a real path.
 func (b *Broker) isWritable(path string) bool {
 	_, entry := b.config.View.At(path)
-	return entry.Access == plan.Write || paths.Within(path, "/dev/shm")
+	return entry.Access == plan.Write || paths.Within(path, plan.SharedMemory)
 }
 
 // withUmask runs create with the caller's umask, which the kernel applies unless the directory has a default ACL.

@@ -81,17 +81,12 @@ func (c *call) openToWrite(o opening) answer {
 	}
 	isNew := o.has(unix.O_CREAT | unix.O_EXCL)
 	f, e, err := c.findFile(p, !isNew && !o.has(unix.O_NOFOLLOW))
+	creates := o.has(unix.O_CREAT) && err == unix.ENOENT && e.path != "" && !strings.HasSuffix(e.name, "/")
 	switch {
 	case err == nil && !isNew:
 		return c.openExisting(f, e, o)
-	case e.path == "" || b.isDirect(e.path):
+	case !creates || b.isDirect(e.path):
 		return c.proceedUnlessEmptying(o, err)
-	case err == nil:
-		return result(unix.EEXIST)
-	case o.has(unix.O_CREAT) && strings.HasSuffix(e.name, "/"):
-		return result(unix.EISDIR)
-	case err != unix.ENOENT || !o.has(unix.O_CREAT):
-		return result(err)
 	case b.files.guard.Rule(e.path).Kind != guard.None:
 		return c.openDraft(e, o)
 	}
@@ -118,7 +113,7 @@ func (c *call) onlyEmpties(o opening) bool {
 	return o.has(unix.O_TRUNC) && !writes && c.broker.config.LandlockABI < confine.ABITruncate
 }
 
-// proceedUnlessEmptying leaves an open that has found no file to the kernel.
+// proceedUnlessEmptying leaves to the kernel an open that needs no broker, or that is bound to fail.
 func (c *call) proceedUnlessEmptying(o opening, notFound error) answer {
 	switch {
 	case !c.onlyEmpties(o):
@@ -142,8 +137,8 @@ func (c *call) openExisting(f file, e entry, o opening) answer {
 		return c.changed(f.path, unix.EACCES)
 	case f.is(unix.S_IFDIR) && o.has(unix.O_TMPFILE):
 		return c.openUnnamed(f, o)
-	case f.is(unix.S_IFDIR):
-		return result(unix.EISDIR)
+	case f.is(unix.S_IFDIR), o.has(unix.O_DIRECTORY):
+		return c.proceedUnlessEmptying(o, unix.EISDIR)
 	case f.is(unix.S_IFIFO):
 		return c.openFIFO(f, o)
 	case o.flags&writingFlags == unix.O_CREAT || !f.is(unix.S_IFREG):

@@ -91,15 +91,15 @@ func RestrictFiles(files Files, abi int) error {
 	})
 }
 
-// RestrictWrites lets this thread write only in some trees. Unless readable is nil, it
+// RestrictWrites lets this thread write only in some trees and the plain devices. Unless readable is nil, it
 // also leaves out the terminals: the thread then reads those trees and what [RestrictFiles] adds.
 func RestrictWrites(writable, readable []string, abi int) error {
 	handled := handledRights(abi) &^ (rightsRead | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix)
 	if readable != nil {
 		handled |= ll.AccessFSReadFile
-		writable = slices.Concat(writable, PlainDevices, []string{"/dev/ptmx", "/dev/shm"})
-		readable = slices.Concat(readable, []string{"/proc", "/sys", "/proc/self/exe"})
+		readable = slices.Concat(readable, []string{"/dev/shm", "/proc", "/sys", "/proc/self/exe"})
 	}
+	writable = slices.Concat(writable, PlainDevices, []string{"/dev/ptmx"})
 	return restrict(handled, abi, func(rules ruleset) (err error) {
 		for _, path := range writable {
 			err = errors.Join(err, rules.allow(path, rightsWrite))

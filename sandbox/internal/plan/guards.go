@@ -21,10 +21,13 @@ type Writes struct {
 	Emptied []string `json:"emptied,omitempty"`
 }
 
+// SharedMemory is writable in every sandbox, and has no entry in the view.
+const SharedMemory = "/dev/shm"
+
 func (b *builder) addGuard() {
 	b.Guard = GuardConfig(b.Spec)
 	b.Guard.Repos, b.Guard.Main = b.Git.Repos, b.Git.Main
-	var writable []string
+	writable := []string{SharedMemory}
 	for _, path := range b.View.Paths() {
 		if b.View.Entries[path].Access != Write {
 			continue
@@ -42,10 +45,14 @@ func (b *builder) addGuard() {
 	if !b.Can.Guard {
 		return
 	}
-	// Landlock's rule for a directory covers all that is below it.
-	holdsRoot := func(dir string) bool {
-		return slices.ContainsFunc(b.Guard.Roots, func(root string) bool { return paths.Within(root, dir) })
+	// Landlock's rule for a directory covers all that is below it, wherever that directory is mounted.
+	var parents []string
+	for _, dir := range writable {
+		if slices.ContainsFunc(b.Guard.Roots, func(root string) bool { return paths.Within(root, dir) }) {
+			parents = append(parents, b.View.SourceOf(dir))
+		}
 	}
+	holdsRoot := func(dir string) bool { return slices.Contains(parents, b.View.SourceOf(dir)) }
 	b.Writes = &Writes{Guard: b.Guard, Direct: slices.DeleteFunc(writable, holdsRoot)}
 	if !b.Can.Mount {
 		b.Writes.Emptied = b.withheld
