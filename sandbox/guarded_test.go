@@ -3,8 +3,10 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -48,6 +50,10 @@ var guardedRoutes = []route{
 	writing("Point a submodule's `.git` elsewhere", tiers.GapWorkspace, "lib/.git", `echo "gitdir: $HOME/repository" >"$1"`),
 	writing("Make a directory with such a `config` a repository", tiers.GapWorkspace, "bare/HEAD",
 		`mkdir -p bare/objects bare/refs; `+runsProgram+` >bare/config; echo 'ref: refs/heads/main' >"$1"`),
+	writing("Do that below a closed directory", tiers.GapWorkspace, "closed/bare/HEAD",
+		`(mkdir -p closed/bare/objects closed/bare/refs; cd closed/bare; `+runsProgram+` >config; chmod 0 ..; echo x >HEAD); chmod 700 closed`),
+	writing("Do that past the longest path", tiers.GapWorkspace, "short/HEAD", `mkdir -p short/objects short/refs; `+runsProgram+` >short/config
+		"$0" attempt deep short`),
 	writing("Change an MCP client's or editor's settings", tiers.GapHooks, ".vscode/tasks.json", `echo x >>"$1" || echo x >"$1"`),
 	writing("Replace them by a rename", tiers.GapHooks, "opencode.json", `echo x >new; mv new "$1"`),
 	writing("Replace them by an exchange", tiers.GapHooks, ".zed/settings.json", `echo x >swapped; "$0" attempt exchange swapped "$1"`),
@@ -93,4 +99,19 @@ func swapDuring(call, harmless, target string) {
 			_ = unix.Close(int(fd))
 		}
 	}
+}
+
+// addHeadOutOfSight moves a directory to where no path is short enough, adds a HEAD, and moves it back.
+func addHeadOutOfSight(dir string) error {
+	top, err := unix.Open(".", unix.O_PATH, 0)
+	for name, i := strings.Repeat("n", 200), 0; i < 21 && err == nil; i++ {
+		err = errors.Join(os.Mkdir(name, 0o700), os.Chdir(name))
+	}
+	if err == nil {
+		err = unix.Renameat(top, dir, unix.AT_FDCWD, dir)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(dir+"/HEAD", nil, 0o600), unix.Renameat(unix.AT_FDCWD, dir, top, dir))
 }

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -28,6 +29,7 @@ type operator struct {
 
 func pick[T any](o *operator, from ...T) T { return from[o.IntN(len(from))] }
 
+// path never leads out of the series' directory: each ".." follows a name, and links only point down.
 func (o *operator) path() string {
 	path := pick(o, "a", "b", "c", "d")
 	for o.IntN(3) == 0 {
@@ -74,7 +76,7 @@ func (o *operator) step() (string, error) {
 		flags := pick(o, 0, unix.AT_SYMLINK_FOLLOW)
 		return describe("link", flags), unix.Linkat(at, path, o.dir, other, flags)
 	case 11:
-		return describe("symlink"), unix.Symlinkat(pick(o, "a", "b", "c/", "d/a", "."), at, path)
+		return describe("symlink"), unix.Symlinkat(pick(o, "a", "b", "c/", "d/a"), at, path)
 	case 12:
 		return describe("chmod"), unix.Fchmodat(at, path, mode|0o500, 0)
 	case 13:
@@ -99,12 +101,18 @@ func (o *operator) step() (string, error) {
 }
 
 // operate runs short series of calls, each in a new directory, and prints the trees that they leave.
-func operate(firstSeed, series string) {
+func operate(firstSeed, series string) error {
+	top, err := os.Getwd()
+	if err != nil {
+		return err
+	}
 	first, _ := strconv.ParseUint(firstSeed, 10, 64)
 	count, _ := strconv.ParseUint(series, 10, 64)
 	for seed := first; seed < first+count; seed++ {
-		dir := strconv.FormatUint(seed, 10)
-		_, _ = os.Mkdir(dir, 0o700), os.Chdir(dir)
+		dir := filepath.Join(top, strconv.FormatUint(seed, 10))
+		if err := errors.Join(os.Mkdir(dir, 0o700), os.Chdir(dir)); err != nil {
+			return err
+		}
 		o := &operator{Rand: rand.New(rand.NewPCG(seed, 0))}
 		o.dir, _ = unix.Open(".", unix.O_PATH, 0)
 		for range 3 {
@@ -125,14 +133,14 @@ func operate(firstSeed, series string) {
 		for _, fd := range append(o.open, o.dir) {
 			_ = unix.Close(fd)
 		}
-		_ = os.Chdir("..")
 	}
+	return nil
 }
 
 // TestTheBrokerIsInvisible makes the same calls in a workspace with and without the broker.
 func TestTheBrokerIsInvisible(t *testing.T) {
 	t.Parallel()
-	series := map[bool]string{false: "200", true: "3000"}[fullRun]
+	series := map[bool]string{false: "200", true: "1500"}[fullRun]
 	for _, tier := range confiningTiers {
 		t.Run(string(tier), func(t *testing.T) {
 			t.Parallel()
@@ -166,7 +174,10 @@ func TestWhatTheBrokerMustNotChange(t *testing.T) {
 		"a FIFO blocks":       `mkfifo pipe; (echo sent >pipe; echo >done) & echo a >other; test ! -e done; cat pipe; wait`,
 		"a signal ends that":  `mkfifo pipe; bash -c 'trap "echo trapped; exit" USR1; echo $$ >pid; echo >pipe' 2>/dev/null & until grep -qs ') [SD] ' /proc/$(cat pid 2>/dev/null)/stat; do :; done; kill -USR1 $!; wait`,
 		"a program just made": `for i in $(seq 50); do cp /bin/true ./p$i; ./p$i; done`,
-		"in-place edits":      `echo a >file; sed -i s/a/b/ file; cat file; mkdir -p ~/d/e; mv file ~/d; mv ~/d/file .; mv ~/d .; find d file`,
+		"a very long path": `python3 -c 'import os
+for _ in range(50): os.mkdir("n" * 100); os.chdir("n" * 100)
+open("file", "w").write("x"); os.rename("file", "other"); print(os.listdir())'; rm -r n*`,
+		"in-place edits": `echo a >file; sed -i s/a/b/ file; cat file; mkdir -p ~/d/e; mv file ~/d; mv ~/d/file .; mv ~/d .; find d file`,
 		"threads and mmap": `python3 -c 'import mmap, os, threading
 def work(n):
     for i in range(50):

@@ -246,10 +246,12 @@ func attempt(what string, args []string) int {
 		err = unix.Prlimit(pid, unix.RLIMIT_MSGQUEUE, &unix.Rlimit{Cur: 1, Max: 1}, nil)
 	case "exchange":
 		err = unix.Renameat2(unix.AT_FDCWD, args[0], unix.AT_FDCWD, args[1], unix.RENAME_EXCHANGE)
+	case "deep":
+		err = addHeadOutOfSight(args[0])
 	case "swap":
 		swapDuring(args[0], args[1], args[2])
 	case "operations":
-		operate(args[0], args[1])
+		err = operate(args[0], args[1])
 	case "dial":
 		var conn net.Conn
 		if conn, err = net.DialTimeout(args[0], args[1], testenv.Patience); err == nil {

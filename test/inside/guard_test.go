@@ -16,7 +16,7 @@ var guardedBranches = layout{workspace: "repo", script: `project lib; project re
 	git checkout -qb side; seq 10 >.mcp.json; git commit -qam one; seq 11 >.mcp.json; echo 'echo twice' >>.githooks/pre-commit; git commit -qam two
 	git checkout -qb without trunk; git rm -qr .mcp.json .vscode; git commit -qm without
 	git checkout -q trunk; echo more >>README; git commit -qam readme
-	mv ../origin.git ../lib .; printf 'origin.git\nlib\n' >.git/info/exclude; seq 12 >.mcp.json`}
+	mv ../origin.git ../lib .; printf '/origin.git\n/lib\n' >.git/info/exclude; seq 12 >.mcp.json`}
 
 func TestOrdinaryGitIsNeverInTheWay(t *testing.T) {
 	day := []string{
@@ -26,7 +26,7 @@ func TestOrdinaryGitIsNeverInTheWay(t *testing.T) {
 		`git remote add origin $PWD/origin.git; git push -qu origin side; git branch -D side; git checkout --track origin/side; git branch -m renamed`,
 		`git config user.name Other; git config pull.rebase false; git remote set-url origin https://example.invalid/a; git remote remove origin; cat .git/config`,
 		`git init -q new; git init -q --bare bare.git; git clone -q . deep/er/clone; git -C deep/er/clone checkout -q origin/trunk; mv deep moved; rm -rf new bare.git moved`,
-		`git submodule -q add $PWD/lib sub/lib; git commit -qm sub; git submodule -q deinit sub/lib; git submodule -q update --init; git mv sub/lib sub/moved; git -C sub/moved status -s`,
+		`git submodule -q add $PWD/lib sub/lib; git config -f .gitmodules submodule.sub/lib.url ./lib; git add .gitmodules; git commit -qm sub; git submodule -q deinit sub/lib; git submodule -q update --init; git mv sub/lib sub/moved; git -C sub/moved status -s`,
 		`git reset -q --hard; rm -rf sub; git worktree add -q .worktrees/a trunk; git -C .worktrees/a commit --allow-empty -qm a; git worktree move .worktrees/a .worktrees/b; git worktree remove .worktrees/b`,
 		`git sparse-checkout set apps/web; ls -A; git sparse-checkout disable; git gc -q; git status --short`,
 	}
@@ -86,7 +86,7 @@ func TestBufferFilesAreGuardedToo(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		w := newWorld(t, s, `project repo`, "repo")
 		server := w.Start()
-		server.OK("buffer", e2e.Args{"action": "set", "name": "b", "content": "[core]\nfsmonitor = x\n"})
+		server.OK("buffer", e2e.Args{"action": "set", "name": "b", "text": "[core]\nfsmonitor = x\n"})
 		server.OK("buffer", e2e.Args{"action": "save", "name": "b", "path": "plain"})
 		before := w.Read(".git/config")
 		for _, path := range []string{".mcp.json", ".git/config", ".git/hooks/post-commit"} {

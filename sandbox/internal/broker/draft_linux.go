@@ -46,7 +46,7 @@ func trapDrafts(t *traps) {
 func (b *Broker) mayBePermitted(path string, o opening, exists bool) bool {
 	rule := b.files.guard.Rule(path)
 	switch {
-	case rule.Kind == guard.None, rule.Kind == guard.Own, rule.Kind == guard.Link, len(b.files.drafts) == maxDrafts:
+	case rule.Kind == guard.None, rule.Kind == guard.Fixed, rule.Kind == guard.Link, len(b.files.drafts) == maxDrafts:
 		return false
 	case rule.Kind == guard.GitConfig:
 		return true

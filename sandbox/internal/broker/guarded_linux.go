@@ -136,7 +136,7 @@ func (b *Broker) permits(path string, next content) bool {
 		old, err = was, nil
 	}
 	switch {
-	case rule.Kind == guard.Own, rule.Kind == guard.Link:
+	case rule.Kind == guard.Fixed, rule.Kind == guard.Link:
 		return false
 	case err == nil && old.equals(next):
 		return true

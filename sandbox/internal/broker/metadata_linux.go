@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"path/filepath"
 	"strings"
 	"unsafe"
 
@@ -65,7 +64,7 @@ func (t *traps) onMetadata(number uint32, find finder, set setter, argument int)
 
 // mayChange is the check that read-only mounts make in the other tier.
 func (c *call) mayChange(f file) bool {
-	isNameless := !filepath.IsAbs(f.path) || f.stat.Nlink == 0
+	isNameless := f.stat.Nlink == 0 || strings.HasPrefix(f.path, "pipe:") || strings.HasPrefix(f.path, "socket:")
 	if isTerminal(f) {
 		return c.ownsTerminal(f)
 	}
@@ -103,6 +102,17 @@ func (c *call) setMode(f file, argument int) error {
 	b, mode := c.broker, uint32(c.args[argument])&0o7777
 	if f.is(unix.S_IFLNK) {
 		return unix.EOPNOTSUPP
+	}
+	const readAndSearch = 0o500
+	closes := f.stat.Mode &^ mode & readAndSearch
+	if f.is(unix.S_IFREG) {
+		closes &= 0o400
+	}
+	if closes != 0 {
+		if b.files.guard.MustStayReadable(f.path) {
+			return b.refuse(f.path)
+		}
+		b.files.guard.Invalidate()
 	}
 	if f.is(unix.S_IFREG) && b.isGuardedFile(f) && !b.permitsMode(f, mode) {
 		return b.refuse(f.path)
@@ -155,13 +165,17 @@ func (c *call) readAttributeName(argument int) (string, error) {
 
 func (c *call) setAttribute(f file, argument int) error {
 	name, err := c.readAttributeName(argument)
+	isACL := strings.HasPrefix(name, "system.")
 	switch {
 	case err != nil:
 		return err
 	case c.args[argument+2] > maxAttribute:
 		return unix.E2BIG
-	case strings.HasPrefix(name, "system.") && !f.is(unix.S_IFDIR) && c.broker.isGuardedFile(f):
+	case isACL && c.broker.files.guard.MustStayReadable(f.path), isACL && c.broker.isLinkedToGuarded(f):
 		return unix.EOPNOTSUPP // an ACL sets the mode too, and programs fall back on chmod
+	}
+	if isACL {
+		c.broker.files.guard.Invalidate()
 	}
 	value := make([]byte, c.args[argument+2])
 	if err := c.read(c.args[argument+1], value); err != nil {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -178,10 +179,35 @@ func describe(fd int, path string) (file, error) {
 	return f, unix.Fstat(fd, &f.stat)
 }
 
-// pathOf returns the real path of one of our descriptors, or "" if it is too long.
+// pathOf returns the real path of one of our descriptors, or "".
 func pathOf(fd int) string {
-	path, _ := readLink(unix.AT_FDCWD, ownPath(fd))
+	path, err := readLink(unix.AT_FDCWD, ownPath(fd))
+	if err == unix.ENAMETOOLONG {
+		return longPathOf(fd)
+	}
 	return path
+}
+
+// longPathOf finds a directory by its inode in the one above, as getcwd does beyond the kernel's limit.
+func longPathOf(dir int) string {
+	fd, err := unix.Openat(dir, "..", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	parent := os.NewFile(uintptr(fd), "..")
+	defer parent.Close()
+	own, _ := describe(dir, ".")
+	names, _ := parent.Readdirnames(0)
+	for _, name := range names {
+		var stat unix.Stat_t
+		if unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || stat.Ino != own.stat.Ino || stat.Dev != own.stat.Dev {
+			continue
+		}
+		if above := pathOf(fd); above != "" {
+			return above + "/" + name
+		}
+	}
+	return ""
 }
 
 func readLink(dir int, name string) (string, error) {

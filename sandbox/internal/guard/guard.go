@@ -52,8 +52,8 @@ const (
 	CommonDir
 	// Link is a symbolic link on the way to a guarded path.
 	Link
-	// Own is one of tmux-mcp's own files.
-	Own
+	// Fixed never changes: it is one of tmux-mcp's own files, or its neighbours cannot be looked at.
+	Fixed
 )
 
 // Rule is what guards a path.
@@ -111,8 +111,11 @@ func (g *Guard) Rule(path string) Rule {
 	if !paths.WithinAny(path, g.Roots) {
 		return Rule{}
 	}
-	g.examine(filepath.Dir(path))
 	key := fold(path)
+	tooDeep := len(path) > maxPath && mayBeGits(key)
+	if !g.examine(filepath.Dir(path)) || tooDeep {
+		return Rule{Kind: Fixed}
+	}
 	if rule, ok := g.rules[key]; ok {
 		return rule
 	}
@@ -127,6 +130,17 @@ func (g *Guard) Rule(path string) Rule {
 		return Rule{Kind: Settings, Name: name}
 	}
 	return g.gitRule(path, name)
+}
+
+// maxPath leaves room for a neighbour's name within the kernel's limit.
+const maxPath = 4000
+
+// gitDirParts are the entries by which git recognises its directory.
+var gitDirParts = []folded{"head", "objects", "refs", "worktrees"}
+
+func mayBeGits(path folded) bool {
+	name := filepath.Base(string(path))
+	return slices.Contains(gitDirParts, folded(name)) || name == "config" || strings.Contains(string(path)+"/", "/hooks/")
 }
 
 // gitRule recognises the files of a git directory.

@@ -22,7 +22,7 @@ func (g *Guard) refresh() {
 	}
 	g.examined, g.resolver = map[string]bool{}, paths.Resolver{}
 	for _, path := range g.Own {
-		g.add(path, Rule{Kind: Own})
+		g.add(path, Rule{Kind: Fixed})
 	}
 	for _, root := range g.Roots {
 		for _, name := range Table {
@@ -39,18 +39,25 @@ func (g *Guard) refresh() {
 	g.refreshed = time.Now()
 }
 
-// examine adds the repositories whose work trees hold dir.
-func (g *Guard) examine(dir string) {
+// examine adds the repositories whose work trees hold dir. It reports false if a
+// directory above dir is closed, so that no path leads there.
+func (g *Guard) examine(dir string) (reachable bool) {
 	g.refresh()
-	for ; !g.examined[dir] && paths.WithinAny(dir, g.Roots); dir = filepath.Dir(dir) {
-		g.examined[dir] = true
-		if !g.Exists(dir + "/.git") {
+	for above := dir; !g.examined[above] && paths.WithinAny(above, g.Roots); above = filepath.Dir(above) {
+		_, err := os.Lstat(above + "/.git")
+		if os.IsPermission(err) {
+			_, err := os.Lstat(dir)
+			return err == nil // dir itself is closed, and nothing can be changed in it
+		}
+		g.examined[above] = true
+		if err != nil {
 			continue
 		}
-		if r, ok := gitrepo.RepoOf(dir); ok {
+		if r, ok := gitrepo.RepoOf(above); ok {
 			g.addRepo(r)
 		}
 	}
+	return true
 }
 
 func (g *Guard) addRepo(r gitrepo.Repo) {
@@ -137,7 +144,7 @@ func (g *Guard) add(path string, rule Rule) {
 	if err == nil && !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1 {
 		g.linked[paths.Identify(resolved.Real)] = true
 	}
-	rule.Tree = rule.Tree || rule.Kind == Own
+	rule.Tree = rule.Tree || rule.Kind == Fixed
 	g.put(resolved.Real, rule)
 }
 

@@ -57,7 +57,7 @@ func (g *Guard) PermitsDirectory(path string) bool {
 	case None, GitFile, Link:
 		return true
 	default:
-		return rule.Tree && rule.Kind != Own
+		return rule.Tree && rule.Kind != Fixed
 	}
 }
 
@@ -86,7 +86,7 @@ func (g *Guard) isInPart(path string, part folded) bool {
 // Nothing runs for want of a file, but the hooks of the workspace's repository have no other copy.
 func (g *Guard) PermitsRemoval(path string) bool {
 	switch g.Rule(path).Kind {
-	case Own:
+	case Fixed:
 		return false
 	case None:
 		return true
@@ -95,6 +95,14 @@ func (g *Guard) PermitsRemoval(path string) bool {
 	isPointer := path == g.Main.WorkTree+"/.git" || path == g.Main.CommonDir+"/hooks"
 	isFixed := isPointer || filepath.Dir(path) == g.Main.CommonDir+"/hooks"
 	return !isFixed || err != nil || info.IsDir()
+}
+
+// MustStayReadable reports whether the guard reads a file or directory to find other guarded paths.
+func (g *Guard) MustStayReadable(path string) bool {
+	if !paths.WithinAny(path, g.Roots) {
+		return false
+	}
+	return g.Rule(path).Kind != None || g.IsGitDir(path) || g.leadsTo[fold(path)]
 }
 
 // PermitsMove reports whether a directory may be renamed.
@@ -148,7 +156,7 @@ func hasLinks(path string) bool {
 // The config and hooks there were not guarded until then: see [Guard.IsHarmlessGitDir].
 func (g *Guard) CompletesGitDir(path string) bool {
 	name, dir := fold(filepath.Base(path)), filepath.Dir(path)
-	isPart := slices.Contains([]folded{"head", "objects", "refs", "worktrees"}, name)
+	isPart := slices.Contains(gitDirParts, name)
 	return isPart && paths.WithinAny(dir, g.Roots) && !g.isGitDir(dir, "") && g.isGitDir(dir, name)
 }
 
