@@ -25,6 +25,10 @@ func (b *bare) Changes(context.Context, io.Writer) error {
 	return fmt.Errorf("%s has no overlay workspace, so its changes are already made", b.config.Address)
 }
 
+func (b *bare) Ports() ([]Port, error) {
+	return nil, fmt.Errorf("%s is not sandboxed, so its ports are its machine's: run `ss -ltnp` there", b.config.Address)
+}
+
 func (*bare) Connected(context.Context, *tmuxsvc.Server)       {}
 func (*bare) PaneStarted(context.Context, tmuxsvc.Pane)        {}
 func (*bare) TakeNotes(context.Context, tmuxsvc.Pane) []string { return nil }

@@ -43,7 +43,12 @@ func (c confined) join(ctx context.Context, a Address) (Host, error) {
 		return nil, fmt.Errorf("sandbox %s belongs to another workspace; use another name", a)
 	}
 	// Whoever created it may have had looser settings than ours.
-	spec, err := c.specFor(a.sandbox, confinementOf(recorded))
+	asked := confinementOf(recorded)
+	stale, ok := errors.AsType[*sandbox.StaleError](found.Stale())
+	if ok && stale.EarlierRelease && !recorded.Network.Isolated {
+		asked.Network = nil // open was that release's default, and it restarts with ours
+	}
+	spec, err := c.specFor(a.sandbox, asked)
 	if err != nil {
 		return nil, fmt.Errorf("sandbox %s cannot be used under these settings: %w", a, err)
 	}

@@ -39,10 +39,15 @@ var modes = []sandbox.Mode{sandbox.ReadOnly, sandbox.Overlay, sandbox.ReadWrite}
 func (c confined) specFor(name string, asked Confinement) (sandbox.Spec, error) {
 	spec := c.opts.Settings.SandboxSpec(name)
 	limits := &spec.Limits
+	network := *cmp.Or(asked.Network, &spec.Network)
+	network.Optional = network.Optional && spec.Network.Optional
+	isWithin, err := sandbox.NetworkCovers(spec.Network, network)
 	switch {
+	case asked.Network != nil && err != nil:
+		return spec, fmt.Errorf("network: %w", err)
 	case slices.Index(modes, asked.Mode) > slices.Index(modes, spec.Mode):
 		return spec, exceedsError("workspace_mode", spec.Mode, "WORKSPACE_MODE")
-	case asked.Network != nil && !withinNetwork(*asked.Network, spec.Network):
+	case asked.Network != nil && !isWithin:
 		return spec, exceedsError("network", spec.Network, "NETWORK")
 	case limits.Memory != 0 && asked.Memory > limits.Memory:
 		return spec, exceedsError("memory", limits.Memory, "MEMORY")
@@ -58,7 +63,7 @@ func (c confined) specFor(name string, asked Confinement) (sandbox.Spec, error) 
 	}
 	spec.Image.Reference = cmp.Or(asked.Image, c.opts.Settings.Image)
 	spec.Mode = cmp.Or(asked.Mode, spec.Mode)
-	spec.Network = *cmp.Or(asked.Network, &spec.Network)
+	spec.Network = network
 	*limits = sandbox.Limits{
 		Memory: cmp.Or(asked.Memory, limits.Memory), CPUs: cmp.Or(asked.CPUs, limits.CPUs),
 		Pids: cmp.Or(asked.Pids, limits.Pids), PidsOptional: limits.PidsOptional && asked.Pids == 0,
@@ -68,11 +73,4 @@ func (c confined) specFor(name string, asked Confinement) (sandbox.Spec, error) 
 
 func exceedsError(what string, allowed any, setting string) error {
 	return fmt.Errorf("%s asks for more than the operator allows, which is %v (TMUX_MCP_%s)", what, allowed, setting)
-}
-
-func withinNetwork(asked, allowed sandbox.Network) bool {
-	isOpen := func(n sandbox.Network) bool { return !n.Isolated && len(n.Allow) == 0 }
-	unlisted := func(entry string) bool { return !slices.Contains(allowed.Allow, entry) }
-	isSubset := !isOpen(asked) && !slices.ContainsFunc(asked.Allow, unlisted)
-	return isOpen(allowed) || isSubset
 }

@@ -33,6 +33,8 @@ type Host interface {
 	Files() buffers.Files
 	// Changes writes what an overlay workspace has changed, as a unified diff.
 	Changes(ctx context.Context, w io.Writer) error
+	// Ports returns the TCP ports on which the host's processes listen.
+	Ports() ([]Port, error)
 	// OwnPane reports whether this program may be running in the server, and in which pane, if that is known.
 	OwnPane() (pane tmuxsvc.PaneID, possible bool)
 
@@ -51,6 +53,9 @@ type Host interface {
 	// Close releases the host. Its server runs on.
 	Close()
 }
+
+// Port is a TCP port that listens in a sandbox.
+type Port = sandbox.Port
 
 // ErrEnded means that a [Host] has ended, and its address must be opened again.
 var ErrEnded = errors.New("the sandbox is being restarted; try again")

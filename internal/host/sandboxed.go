@@ -136,6 +136,9 @@ func (f sandboxFiles) explain(err error, before sandbox.Events) error {
 // Changes implements [Host].
 func (h *Sandboxed) Changes(ctx context.Context, w io.Writer) error { return h.box.Changes(ctx, w) }
 
+// Ports implements [Host].
+func (h *Sandboxed) Ports() ([]Port, error) { return h.box.Ports() }
+
 // OwnPane implements [Host].
 func (*Sandboxed) OwnPane() (tmuxsvc.PaneID, bool) { return tmuxsvc.PaneID{}, false }
 

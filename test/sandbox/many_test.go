@@ -74,6 +74,7 @@ func TestACallGetsLessAndNeverMore(t *testing.T) {
 		{"pids", 501, "TMUX_MCP_PIDS"},
 		{"network", "open", "TMUX_MCP_NETWORK"},
 		{"network", "a.test,c.test", "TMUX_MCP_NETWORK"},
+		{"network", "public", "TMUX_MCP_NETWORK"},
 		{"network", "*.test", "TMUX_MCP_NETWORK"},
 		{"workspace_mode", "rw", "TMUX_MCP_WORKSPACE_MODE"},
 		{"image", env.Workspace, "TMUX_MCP_ALLOWED_IMAGES"},
@@ -114,7 +115,7 @@ func TestShowListsTheGaps(t *testing.T) {
 	strong := e2e.Call[report](env.Start(), "show", args{})
 	weak := e2e.Call[report](e2e.NewEnv(t, "TMUX_MCP_SANDBOX=landlock").Start(), "show", args{})
 	e2e.Equal(t, "tiers", strong.Tier+" "+weak.Tier, "namespaces landlock")
-	for gap, inStrong := range map[string]bool{"The network is open": false, "overlay holds changes": true, "Other processes": false, ".git/hooks": false} {
+	for gap, inStrong := range map[string]bool{"overlay holds changes": true, "Other processes": false, ".git/hooks": false} {
 		e2e.Equal(t, "namespaces lists "+gap, strings.Contains(strings.Join(strong.Gaps, " "), gap), inStrong)
 		e2e.Contains(t, strings.Join(weak.Gaps, " "), gap)
 	}
@@ -162,7 +163,7 @@ func TestOtherSettingsAreRefused(t *testing.T) {
 
 func TestUnenforceableSettingStopsTheStart(t *testing.T) {
 	t.Parallel()
-	for _, setting := range []string{"TMUX_MCP_NETWORK=none", "TMUX_MCP_WORKSPACE_MODE=overlay"} {
+	for _, setting := range []string{"TMUX_MCP_WORKSPACE_MODE=overlay"} {
 		name, _, _ := strings.Cut(setting, "=")
 		for tier, fix := range map[string]string{"landlock": "tmux-mcp doctor", "off": "TMUX_MCP_SANDBOX"} {
 			out := e2e.NewEnv(t, "TMUX_MCP_SANDBOX="+tier, setting).Run()

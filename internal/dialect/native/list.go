@@ -19,7 +19,7 @@ const (
 )
 
 type listIn struct {
-	Kind string `json:"kind" enum:"panes,commands,buffers,clients,servers" default:"panes"`
+	Kind string `json:"kind" enum:"panes,commands,buffers,clients,servers,ports" default:"panes"`
 	targetIn
 }
 
@@ -30,6 +30,8 @@ type listOut struct {
 	Buffers  *[]bufferEntry  `json:"buffers,omitempty"`
 	Clients  *[]clientEntry  `json:"clients,omitempty"`
 	Servers  *[]serverEntry  `json:"servers,omitempty"`
+	Ports    *[]portEntry    `json:"ports,omitempty"`
+	Notes    []string        `json:"notes,omitempty"`
 }
 
 type paneEntry struct {
@@ -76,7 +78,7 @@ type serverEntry struct {
 func (n native) listTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "list",
-		Description: "List panes, the latest commands, buffers, attached people or servers. A target narrows panes and commands.",
+		Description: "List panes, the latest commands, buffers, attached people, servers or listening ports. A target narrows panes and commands.",
 		Policy:      policy.Tool{Groups: policy.List | policy.ListBuffers | policy.Results, Profile: policy.ProfileRead},
 		Hints:       mcpserver.ReadOnly,
 		Handler:     mcpserver.Typed(n.list),
@@ -96,6 +98,8 @@ func (n native) list(ctx context.Context, in listIn) (out listOut, err error) {
 	case "clients":
 		clients, err := core.OrNone(n.core.People.Clients(ctx, in.Server))
 		return listOut{Clients: entries(clients, func(c tmuxsvc.Client) clientEntry { return clientEntry{c.Name, c.SessionName, c.ReadOnly} })}, err
+	case "ports":
+		return n.listPorts(ctx, in.Server)
 	case "servers":
 		servers, err := n.core.Servers.List(ctx)
 		return listOut{Servers: entries(servers, func(s core.ServerEntry) serverEntry {

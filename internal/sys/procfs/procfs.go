@@ -35,8 +35,10 @@ func (p Process) Args() []string {
 }
 
 // Find returns a process, unless it has been reaped.
-func Find(pid int) (p Process, ok bool) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+func Find(pid int) (p Process, ok bool) { return findIn("/proc", pid) }
+
+func findIn(proc string, pid int) (p Process, ok bool) {
+	stat, _ := os.ReadFile(fmt.Sprintf("%s/%d/stat", proc, pid))
 	return parseStat(stat)
 }
 
@@ -44,15 +46,18 @@ func Find(pid int) (p Process, ok bool) {
 type Table []Process
 
 // All returns every process that we can see.
-func All() Table {
-	entries, _ := os.ReadDir("/proc")
+func All() Table { return AllIn("/proc") }
+
+// AllIn is [All] for the procfs of another pid namespace. [Process.Args] does not work on its processes.
+func AllIn(proc string) Table {
+	entries, _ := os.ReadDir(proc)
 	var table Table
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
 			continue
 		}
-		if p, ok := Find(pid); ok {
+		if p, ok := findIn(proc, pid); ok {
 			table = append(table, p)
 		}
 	}

@@ -54,8 +54,15 @@ func TestCovers(t *testing.T) {
 	}
 }
 
+// errNotIsolated is why the tests have no network namespace of their own.
+var errNotIsolated error
+
+// mustParse starts each test that judges addresses.
 func mustParse(t *testing.T, entries string) List {
 	t.Helper()
+	if errNotIsolated != nil {
+		testenv.Skip(t, "%v", errNotIsolated)
+	}
 	list, err := ParseList(strings.Split(entries, ","))
 	if err != nil {
 		t.Fatal(err)
