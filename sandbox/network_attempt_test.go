@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -22,6 +23,7 @@ var networkAttempts = map[string]func(address string) error{
 	"udp":              func(address string) error { return sendDatagram("udp", address) },
 	"unixgram":         func(address string) error { return sendDatagram("unixgram", address) },
 	"pair":             sendFromPair,
+	"in flight":        sendAfterFlight,
 	"fastopen":         sendWithFastOpen,
 	"swap in connect":  swapAddress(unix.SOCK_STREAM, unix.SYS_CONNECT),
 	"swap in sendto":   swapAddress(unix.SOCK_DGRAM, unix.SYS_SENDTO),
@@ -46,6 +48,24 @@ func sendFromPair(path string) error {
 		return err
 	}
 	return unix.Sendto(pair[0], []byte(canary), 0, &unix.SockaddrUnix{Name: path})
+}
+
+// sendAfterFlight uses a socket that was only in a message while the broker looked for closed ones.
+func sendAfterFlight(address string) error {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	udp, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	if err := errors.Join(err, unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(udp), nil, 0), unix.Close(udp)); err != nil {
+		return err
+	}
+	_, _ = net.ListenPacket("udp", address) // a port in use makes it look
+	control := make([]byte, unix.CmsgSpace(4))
+	if _, _, _, _, err := unix.Recvmsg(pair[1], make([]byte, 1), control, 0); err != nil {
+		return err
+	}
+	return unix.Sendmsg(int(binary.NativeEndian.Uint32(control[unix.SizeofCmsghdr:])), []byte(canary), nil, loopbackPort(address), 0)
 }
 
 func loopbackPort(address string) *unix.SockaddrInet4 {

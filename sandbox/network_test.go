@@ -92,6 +92,7 @@ func TestSocketGuardsWithEachKindOfBroker(t *testing.T) {
 			outside := tempDir(t)
 			equal(t, "reached its own server", w.succeeds(`"$0" attempt loopback -`), true)
 			equal(t, "sent from a socket pair", w.delivers("pair", "unixgram", outside+"/pair"), false)
+			equal(t, "sent on a socket that was in flight", w.delivers("in flight", "udp", "127.0.0.1:0"), false)
 			equal(t, "connected with a swapped address", w.arrives("swap in connect"), false)
 			equal(t, "sent with a swapped address", w.delivers("swap in sendmsg", "udp", "127.0.0.1:0"), false)
 			// The race is not won every time, so a gap is not expected to show.
@@ -102,6 +103,7 @@ func TestSocketGuardsWithEachKindOfBroker(t *testing.T) {
 	}
 	w := &world{t: t, starter: spawn.Local{}, workspace: tempDir(t)}
 	equal(t, "sent from a socket pair with no sandbox", w.delivers("pair", "unixgram", w.workspace+"/pair"), true)
+	equal(t, "sent on a socket that was in flight with no sandbox", w.delivers("in flight", "udp", "127.0.0.1:0"), true)
 	equal(t, "sent with a swapped descriptor with no sandbox", w.delivers("swap descriptors", "udp", "127.0.0.1:0"), true)
 }
 

@@ -31,6 +31,7 @@ var clients = map[string]func(args []string) (string, error){
 	"raw":      connectRaw,
 	"ping":     ping,
 	"query":    queryNameserver,
+	"rights":   queryWithRights,
 	"serve":    serveUntilAsked,
 	"share":    sharePort,
 	"socket":   makeSockets,
@@ -136,8 +137,7 @@ func queryNameserver(args []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	question := dnsmessage.Question{Name: dnsmessage.MustNewName(args[1] + "."), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}
-	query, _ := (&dnsmessage.Message{Questions: []dnsmessage.Question{question}}).Pack()
+	query := newQuery(args[1])
 	if err := errors.Join(unix.Sendto(fd, query, 0, to), unix.Sendto(fd, query, 0, to)); err != nil {
 		return "", err
 	}
@@ -156,6 +156,24 @@ func queryNameserver(args []string) (string, error) {
 		text += " " + netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A).String()
 	}
 	return text, nil
+}
+
+func newQuery(name string) []byte {
+	question := dnsmessage.Question{Name: dnsmessage.MustNewName(name + "."), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}
+	query, _ := (&dnsmessage.Message{Questions: []dnsmessage.Question{question}}).Pack()
+	return query
+}
+
+// queryWithRights attaches a descriptor, which UDP ignores, and waits for the reply.
+func queryWithRights(args []string) (string, error) {
+	fd, to, err := rawSocket(args[0], unix.SOCK_DGRAM, 0)
+	if err == nil {
+		err = unix.Sendmsg(fd, newQuery(args[1]), unix.UnixRights(0), to, 0)
+	}
+	if err == nil {
+		_, err = unix.Read(fd, make([]byte, 512))
+	}
+	return "", err
 }
 
 func addressOf(a unix.Sockaddr) string {

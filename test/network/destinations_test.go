@@ -120,6 +120,7 @@ func TestList(t *testing.T) {
 			got := box.sh(`GODEBUG=netdns=$1 "$0" client tcp "$2"`, resolver, at(secret))
 			e2e.Equal(t, "an unlisted name with resolver "+resolver, got, outcome{"no such host", secret})
 		}
+		box.client("rights", nameserver+":53", secret)
 		e2e.Equal(t, "the nameserver was asked for it", has(&queried, secret), false)
 		for _, server := range []string{nameserver + ":53", "[::ffff:" + nameserver + "]:53"} {
 			box.expect(server+" "+public, "", "query", server, "listed.test")

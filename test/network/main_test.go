@@ -85,7 +85,10 @@ func (v variant) spec(t testing.TB, network string, variables ...string) sandbox
 	if network != "open" && network != "none" {
 		spec.Network.Allow = strings.Split(network, ",")
 	}
-	spec.Overrides.NoPidfdGetfd = v.noPidfdGetfd
+	if v.noPidfdGetfd {
+		// With no rules for UDP or unix sockets, Landlock cannot cover for a mistake of the broker's.
+		spec.Overrides.NoPidfdGetfd, spec.Overrides.LandlockABI = true, 6
+	}
 	return spec
 }
 
@@ -137,9 +140,10 @@ func (p place) watchRefusals() func() string {
 	before := p.box.Events()
 	return func() string {
 		var all []string
-		for _, text := range p.box.Denials(before) {
-			what, _, _ := strings.Cut(strings.TrimPrefix(text, "The sandbox blocked "), ". ")
-			all = append(all, what)
+		for _, b := range p.box.Blocked(before, 0) {
+			if b.Kind == "network" {
+				all = append(all, b.What)
+			}
 		}
 		return strings.Join(all, " ")
 	}

@@ -50,6 +50,9 @@ func TestGoNetTests(t *testing.T) {
 				missing := slices.DeleteFunc(slices.Clone(want), func(name string) bool { return slices.Contains(got, name) })
 				t.Logf("with %s, %d of %d pass", network, len(want)-len(missing), len(want))
 				for _, name := range missing {
+					if name == "TestMultiPathTCP" && network != "open" {
+						continue // it is skipped: a subflow could go to any address, so MPTCP is refused
+					}
 					_, log, _ := strings.Cut(output, "=== RUN   "+name+"\n")
 					t.Errorf("with %s, %s does not pass:\n%.600s", network, name, log)
 				}

@@ -84,6 +84,8 @@ func refuseUncheckedRoutes(t *traps, config SocketConfig) {
 	for call, flags := range map[uint32]uint32{unix.SYS_SENDTO: 3, unix.SYS_SENDMSG: 2, unix.SYS_SENDMMSG: 3} {
 		t.decide(call, confine.Fail(unix.EOPNOTSUPP), confine.HasAny(flags, unix.MSG_FASTOPEN))
 	}
+	// This delays the connection until the first send, when the port may be somebody else's.
+	refuseOption(t, unix.SOL_TCP, unix.TCP_FASTOPEN_CONNECT)
 	// A source route sends packets to its first hop.
 	const flowLabelManager = 32
 	refuseOption(t, unix.SOL_IP, unix.IP_OPTIONS, confine.Not(confine.Is(4, 0)))

@@ -22,6 +22,12 @@ type msghdr struct {
 	_                    int32
 }
 
+const (
+	msghdrSize = uint64(unsafe.Sizeof(msghdr{}))
+	// mmsghdrSize adds the length that was sent.
+	mmsghdrSize = msghdrSize + 8
+)
+
 // span is struct iovec, with an address of the caller's.
 type span struct{ address, size uint64 }
 

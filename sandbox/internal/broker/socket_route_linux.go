@@ -36,7 +36,7 @@ func (c *call) toDestination(s socket, given sockaddr, use func(sockaddr) answer
 	if err != nil {
 		return result(err)
 	}
-	return c.toInternet(s, s.explicit(to), func(final netip.AddrPort) answer { return use(given.with(final)) }, given)
+	return c.toInternet(s, given, s.explicit(to), func(final netip.AddrPort) answer { return use(given.with(final)) })
 }
 
 // explicit replaces 0.0.0.0 and ::, which the kernel takes for this machine.
@@ -68,7 +68,7 @@ func (s socket) transport() netstat.Protocol {
 	return netstat.ICMP
 }
 
-func (c *call) toInternet(s socket, to netip.AddrPort, use func(netip.AddrPort) answer, given sockaddr) answer {
+func (c *call) toInternet(s socket, given sockaddr, to netip.AddrPort, use func(netip.AddrPort) answer) answer {
 	receiver, err := c.receiverAt(s.transport(), to)
 	if err != nil {
 		return result(err)
@@ -220,6 +220,7 @@ func (c *call) withVerdict(d network.Destination, next func(Verdict) answer) ans
 		return next(verdict)
 	}
 	return later(func() answer {
+		d.Pane = c.pane()
 		verdict := c.broker.keeper.ask(Query{Destination: &d})
 		if verdict.Allowed {
 			cache.add(d.Address, verdict)

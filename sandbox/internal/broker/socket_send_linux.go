@@ -2,7 +2,7 @@ package broker
 
 import (
 	"errors"
-	"unsafe"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,7 +24,7 @@ func (c *call) sendingSocket() (s socket, a answer, isAnswered bool) {
 	s, err := c.socket()
 	switch {
 	case errors.Is(err, errNotKept):
-		return s, proceed, true
+		return s, c.sendUnseen(), true
 	case err != nil:
 		return s, result(err), true
 	case s.family == unix.AF_NETLINK:
@@ -36,6 +36,39 @@ func (c *call) sendingSocket() (s socket, a answer, isAnswered bool) {
 	needsNoCheck := s.ignoresAddress() || !isChecked
 	return s, proceed, isAlone && needsNoCheck
 }
+
+// sendUnseen answers for a socket that was not kept. That may be a datagram socket,
+// which the sweep dropped while it was in a message and no process held it.
+func (c *call) sendUnseen() answer {
+	protocol := make([]byte, 32)
+	n, _ := unix.Getxattr(c.descriptorPath(c.int(0)), "system.sockprotoname", protocol)
+	name := string(protocol[:max(n, 0)])
+	ignoresAddress := strings.Contains(name, "TCP") || strings.HasPrefix(name, "UNIX-STREAM")
+	if !ignoresAddress && c.namesAddress() {
+		return result(errBlocked)
+	}
+	return proceed
+}
+
+// namesAddress reports whether a send of any kind has a destination.
+func (c *call) namesAddress() bool {
+	count := 1
+	switch c.number {
+	case unix.SYS_SENDTO:
+		return true
+	case unix.SYS_SENDMMSG:
+		count = c.messageCount()
+	}
+	for i := range uint64(count) {
+		var header msghdr
+		if c.read(c.args[1]+i*mmsghdrSize, rawBytes(&header)) == nil && header.name != 0 && header.nameSize != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *call) messageCount() int { return int(min(uint32(c.args[2]), maxSpans)) }
 
 func (c *call) sendto() answer {
 	s, a, isAnswered := c.sendingSocket()
@@ -71,12 +104,10 @@ func (c *call) sendmmsg() answer {
 
 // sendFrom sends the messages of a sendmmsg from an index on. It fails only if the first does.
 func (c *call) sendFrom(s socket, index int) answer {
-	const headerSize = uint64(unsafe.Sizeof(msghdr{}))
-	const entrySize = headerSize + 8 // struct mmsghdr adds the length that was sent
-	if index == int(min(uint32(c.args[2]), maxSpans)) {
+	if index == c.messageCount() {
 		return returned(index, nil)
 	}
-	entry := c.args[1] + uint64(index)*entrySize
+	entry := c.args[1] + uint64(index)*mmsghdrSize
 	m, err := c.readMessage(entry)
 	sent := result(err)
 	if err == nil {
@@ -89,7 +120,7 @@ func (c *call) sendFrom(s socket, index int) answer {
 			return result(unix.EOPNOTSUPP)
 		case a.errno != 0 && index == 0:
 			return a
-		case a.errno != 0 || a.continues || c.write(entry+headerSize, rawBytes(&length)) != nil:
+		case a.errno != 0 || a.continues || c.write(entry+msghdrSize, rawBytes(&length)) != nil:
 			return returned(index, nil)
 		case int(length) < totalSize(m.data):
 			return returned(index+1, nil)
@@ -101,7 +132,10 @@ func (c *call) sendFrom(s socket, index int) answer {
 func (c *call) send(s socket, m message, flags int) answer {
 	control, err := c.ownControl(m.control)
 	isUntranslatable := errors.Is(err, errNotKept)
-	if err != nil && !isUntranslatable {
+	switch {
+	case isUntranslatable && s.family != unix.AF_UNIX: // no other family carries descriptors
+		return result(unix.EINVAL)
+	case err != nil && !isUntranslatable:
 		return result(err)
 	}
 	m.control = control

@@ -59,5 +59,5 @@ func (c *call) checkAbstract(s socket, name string) error {
 }
 
 func (c *call) reportSocket(what, why string) {
-	c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: why})
+	c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.pane()})
 }

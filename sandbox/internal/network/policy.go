@@ -66,6 +66,8 @@ type Destination struct {
 	Address netip.AddrPort `json:"address"`
 	// Quiet says that a refusal is not worth reporting, since nothing would have been received.
 	Quiet bool `json:"quiet,omitempty"`
+	// Pane is for [spec.Blocked].
+	Pane int `json:"pane,omitempty"`
 }
 
 // DNSPort is the port of a nameserver.
@@ -87,7 +89,9 @@ func (p *Policy) Decide(ctx context.Context, d Destination) (use netip.AddrPort,
 	triesIPv4Next := to.Addr() == netip.IPv6Loopback() && p.list.hasAddress(ipv4Loopback, to.Port())
 	isNews := isDNS || !d.Quiet
 	if why != "" && isNews && !triesIPv4Next {
-		p.Report(blocked(p.describe(to), why))
+		refusal := blocked(p.describe(to), why)
+		refusal.Pane = d.Pane
+		p.Report(refusal)
 	}
 	return to, why == ""
 }
@@ -192,5 +196,5 @@ func joinHostPort(host string, port uint16) string {
 }
 
 func blocked(what, why string) spec.Blocked {
-	return spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: why}
+	return spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why}
 }

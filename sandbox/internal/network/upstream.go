@@ -35,7 +35,7 @@ type route struct {
 
 type deniedError struct{ spec.Blocked }
 
-func (e deniedError) Error() string { return "the sandbox blocked " + e.What + ". " + e.Why }
+func (e deniedError) Error() string { return e.Why }
 
 // check decides on a destination.
 func (h *proxy) check(ctx context.Context, scheme, host string, port uint16) (found route, err error) {
