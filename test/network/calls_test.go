@@ -62,11 +62,11 @@ func check[T any](value T, err error) T {
 	return value
 }
 
-func newSocket(family, kind int) int { return check(unix.Socket(family, kind, 0)) }
+func newSocket(kind int) int { return check(unix.Socket(unix.AF_INET, kind, 0)) }
 
 // bound returns a socket on a free loopback port, which listens if it can.
 func bound(kind, backlog int) (int, unix.Sockaddr) {
-	fd := newSocket(unix.AF_INET, kind)
+	fd := newSocket(kind)
 	check(0, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
 	_ = unix.Listen(fd, backlog)
 	return fd, check(unix.Getsockname(fd))
@@ -74,7 +74,7 @@ func bound(kind, backlog int) (int, unix.Sockaddr) {
 
 func connectedPair() (client, server int) {
 	listener, address := bound(unix.SOCK_STREAM, 1)
-	client = newSocket(unix.AF_INET, unix.SOCK_STREAM)
+	client = newSocket(unix.SOCK_STREAM)
 	check(0, unix.Connect(client, address))
 	server, peer, err := unix.Accept4(listener, 0)
 	if check(0, err); addressOf(peer) != addressOf(check(unix.Getsockname(client))) {
@@ -96,7 +96,7 @@ func badArguments() string {
 
 func connectTwice() string {
 	listener, address := bound(unix.SOCK_STREAM, 1)
-	fd := newSocket(unix.AF_INET, unix.SOCK_STREAM)
+	fd := newSocket(unix.SOCK_STREAM)
 	return describeAll(unix.Connect(fd, address), unix.Connect(fd, address), unix.Listen(fd, 1), unix.Listen(listener, 2)) +
 		fmt.Sprint(" non-blocking: ", check(unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0))&unix.O_NONBLOCK)
 }
@@ -108,10 +108,10 @@ func limitSends(fd int) int {
 // connectTimesOut fills a listener's queue.
 func connectTimesOut() string {
 	_, address := bound(unix.SOCK_STREAM, 0)
-	first := unix.Connect(newSocket(unix.AF_INET, unix.SOCK_STREAM), address)
-	waiting := newSocket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK)
+	first := unix.Connect(newSocket(unix.SOCK_STREAM), address)
+	waiting := newSocket(unix.SOCK_STREAM | unix.SOCK_NONBLOCK)
 	return describeAll(first, unix.Connect(waiting, address), unix.Connect(waiting, address),
-		unix.Connect(limitSends(newSocket(unix.AF_INET, unix.SOCK_STREAM)), address))
+		unix.Connect(limitSends(newSocket(unix.SOCK_STREAM)), address))
 }
 
 // peerSeesClose fails if the broker holds on to a connection.
@@ -138,10 +138,10 @@ func portIsFreeOnceClosed() string {
 	var errs []error
 	for _, kind := range []int{unix.SOCK_STREAM, unix.SOCK_DGRAM} {
 		fd, address := bound(kind, 1)
-		errs = append(errs, unix.Close(fd), unix.Bind(newSocket(unix.AF_INET, kind), address))
+		errs = append(errs, unix.Close(fd), unix.Bind(newSocket(kind), address))
 	}
 	listener, address := bound(unix.SOCK_STREAM, 1)
-	return describeAll(append(errs, unix.Close(listener), unix.Connect(newSocket(unix.AF_INET, unix.SOCK_STREAM), address))...)
+	return describeAll(append(errs, unix.Close(listener), unix.Connect(newSocket(unix.SOCK_STREAM), address))...)
 }
 
 // largeSend blocks until the reader has made room.
@@ -195,7 +195,7 @@ func sendSeveral() string {
 		sent   uint32
 	}
 	receiver, address := bound(unix.SOCK_DGRAM, 0)
-	sender, messages := newSocket(unix.AF_INET, unix.SOCK_DGRAM), make([]mmsghdr, 3)
+	sender, messages := newSocket(unix.SOCK_DGRAM), make([]mmsghdr, 3)
 	check(0, unix.Connect(sender, address))
 	for i, text := range []string{"a", "bc", "def"} {
 		vector := &unix.Iovec{Base: unsafe.StringData(text)}

@@ -32,7 +32,7 @@ var clients = map[string]func(args []string) (string, error){
 	"ping":     ping,
 	"query":    queryNameserver,
 	"rights":   queryWithRights,
-	"serve":    serveUntilAsked,
+	"serve":    serveUntilKilled,
 	"share":    sharePort,
 	"socket":   makeSockets,
 	"calls":    makeCalls,
@@ -151,11 +151,11 @@ func queryNameserver(args []string) (string, error) {
 	if string(first[:n]) != string(second[:m]) || addressOf(source) != addressOf(secondSource) {
 		return "recvfrom and recvmsg differ", nil
 	}
-	text := addressOf(source)
+	texts := []string{addressOf(source)}
 	for _, answer := range reply.Answers {
-		text += " " + netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A).String()
+		texts = append(texts, netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A).String())
 	}
-	return text, nil
+	return strings.Join(texts, " "), nil
 }
 
 func newQuery(name string) []byte {
@@ -184,15 +184,15 @@ func addressOf(a unix.Sockaddr) string {
 	return netip.AddrPortFrom(netip.AddrFrom4(v4.Addr), uint16(v4.Port)).String()
 }
 
-// serveUntilAsked prints its address, and greets until it is killed.
-func serveUntilAsked(args []string) (string, error) {
+// serveUntilKilled prints its address, and greets until it is killed.
+func serveUntilKilled(args []string) (string, error) {
 	listener, err := net.Listen(args[0], args[1])
 	if err != nil {
 		return "", err
 	}
 	fmt.Println(listener.Addr())
 	serve(listener, greet)
-	return "", nil
+	return "accept failed", nil
 }
 
 var withReusePort = net.ListenConfig{Control: func(_, _ string, conn syscall.RawConn) error {

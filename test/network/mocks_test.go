@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 
@@ -49,9 +50,9 @@ func answerQuery(query []byte) []byte {
 	name := strings.TrimSuffix(question.Name.String(), ".")
 	queried.Store(name, true)
 	_, parent, _ := strings.Cut(name, ".")
-	addresses := append(zone[name], zone[parent]...)
+	addresses := slices.Concat(zone[name], zone[parent])
 	m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
-	if addresses == nil {
+	if len(addresses) == 0 {
 		m.RCode = dnsmessage.RCodeNameError
 	}
 	header := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET}

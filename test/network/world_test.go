@@ -114,19 +114,20 @@ func replaceSettings() error {
 }
 
 func startRemoteHosts() error {
-	setUp := "link set dev lo up\nlink set dev far up\naddress add 198.51.100.1/24 dev far\naddress add " + private6 + "/64 dev far nodad"
+	setUp := []string{"link set dev lo up", "link set dev far up", "address add 198.51.100.1/24 dev far", "address add " + private6 + "/64 dev far nodad"}
 	onLink := []string{gateway, neighbour, nameserver, proxyHost}
 	beyond := []string{public, otherPublic, public6, private, mirror, linkLocal, privateByNAT64}
 	for _, address := range onLink {
-		setUp += "\naddress add " + address + "/24 dev far"
+		setUp = append(setUp, "address add "+address+"/24 dev far")
 	}
 	for _, address := range beyond {
-		setUp += "\naddress add " + address + " dev lo"
+		command := "address add " + address + " dev lo"
 		if strings.Contains(address, ":") {
-			setUp += " nodad"
+			command += " nodad"
 		}
+		setUp = append(setUp, command)
 	}
-	err := ip("%s", setUp)
+	err := ip("%s", strings.Join(setUp, "\n"))
 	for _, address := range append(append(onLink, beyond...), private6) {
 		err = cmp.Or(err, listenAndServe(net.JoinHostPort(address, greetingPort), greet), greetByUDP(net.JoinHostPort(address, greetingPort)),
 			listenAndServe(net.JoinHostPort(address, otherPort), greet))

@@ -165,7 +165,7 @@ func (c *call) takeDescriptor(number int) (int, error) {
 	}
 	const anyThread = unix.O_EXCL // PIDFD_THREAD, as of Linux 6.9
 	process, err := unix.PidfdOpen(int(c.thread), anyThread)
-	if err == unix.EINVAL {
+	if errors.Is(err, unix.EINVAL) {
 		process, err = unix.PidfdOpen(c.processID(), 0)
 	}
 	if err != nil {
@@ -185,7 +185,7 @@ func (c *call) descriptorPath(number int) string { return c.proc("fd/" + strconv
 func (c *call) socketInode(number int) (netstat.Inode, error) {
 	var stat unix.Stat_t
 	switch err := unix.Stat(c.descriptorPath(number), &stat); {
-	case err == unix.ENOENT:
+	case errors.Is(err, unix.ENOENT):
 		return 0, unix.EBADF
 	case err != nil:
 		return 0, err

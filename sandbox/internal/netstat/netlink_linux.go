@@ -2,6 +2,7 @@ package netstat
 
 import (
 	"encoding/binary"
+	"errors"
 	"net/netip"
 	"slices"
 	"sync"
@@ -48,7 +49,7 @@ func Route(address netip.Addr) (RouteKind, error) {
 			kind = Broadcast
 		}
 	})
-	if _, isUnroutable := err.(replyError); isUnroutable { //nolint:errorlint // exchange wraps nothing
+	if _, isUnroutable := errors.AsType[replyError](err); isUnroutable {
 		return Remote, nil
 	}
 	return kind, err

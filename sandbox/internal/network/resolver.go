@@ -96,7 +96,8 @@ func (r resolver) serveTCP(ctx context.Context, listener net.Listener) {
 		}
 		r.inSlot(func() {
 			defer conn.Close()
-			for r.answerOnStream(ctx, conn) == nil {
+			for err := error(nil); err == nil; {
+				err = r.answerOnStream(ctx, conn)
 			}
 		})
 	}
