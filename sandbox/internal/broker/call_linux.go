@@ -26,6 +26,8 @@ type answer struct {
 	errno unix.Errno
 	// continues has the kernel perform the call after all.
 	continues bool
+	// sent says that the caller has its answer already.
+	sent bool
 	// later, unless it is nil, gives the answer on a goroutine of its own.
 	later func() answer
 }
@@ -58,6 +60,9 @@ func (c *call) finish(a answer) {
 	}
 	// First, or the caller could find a file that it has closed still open for writing.
 	c.release()
+	if a.sent {
+		return
+	}
 	response := struct {
 		id    uint64
 		value int64
@@ -88,17 +93,23 @@ func (c *call) release() {
 }
 
 // handOver gives the caller a copy of one of our descriptors, and answers with its number.
-func (c *call) handOver(fd int, closeOnExec bool) answer { return c.handOverAs(-1, fd, closeOnExec) }
+func (c *call) handOver(fd int, closeOnExec bool) answer {
+	return c.addDescriptor(fd, 0, 0, closeOnExec)
+}
 
-// handOverAs is handOver with a number of our choice, unless that is negative.
-func (c *call) handOverAs(number, fd int, closeOnExec bool) answer {
+// handOverAndAnswer saves a switch between the two processes. The caller then runs on
+// before we have closed our copy, and in that moment could not execute the file.
+func (c *call) handOverAndAnswer(fd int, closeOnExec bool) answer {
+	a := c.addDescriptor(fd, unix.SECCOMP_ADDFD_FLAG_SEND, 0, closeOnExec)
+	a.sent = a.errno == 0
+	return a
+}
+
+func (c *call) addDescriptor(fd int, flags, number uint32, closeOnExec bool) answer {
 	request := struct {
 		id                           uint64
 		flags, source, target, extra uint32
-	}{id: c.id, source: uint32(fd)}
-	if number >= 0 {
-		request.flags, request.target = unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(number)
-	}
+	}{c.id, flags, uint32(fd), number, 0}
 	if closeOnExec {
 		request.extra = unix.O_CLOEXEC
 	}
@@ -119,27 +130,37 @@ func (c *call) proc(name string) string { return "/proc/" + strconv.Itoa(int(c.t
 // ownPath returns a path that leads to one of our descriptors.
 func ownPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
-// Docker's default profile refuses process_vm_readv, and allows this file.
-func (c *call) openMemory() (err error) {
-	if c.memory < 0 {
-		c.memory, err = c.hold(unix.Open(c.proc("mem"), unix.O_RDWR|unix.O_CLOEXEC, 0))
-	}
-	return err
-}
-
 // read fills data from the caller's memory.
-func (c *call) read(address uint64, data []byte) error { return c.transfer(unix.Pread, address, data) }
+func (c *call) read(address uint64, data []byte) error {
+	return c.transfer(unix.ProcessVMReadv, unix.Pread, address, data)
+}
 
 // write puts data into the caller's memory.
 func (c *call) write(address uint64, data []byte) error {
-	return c.transfer(unix.Pwrite, address, data)
+	return c.transfer(unix.ProcessVMWritev, unix.Pwrite, address, data)
 }
 
-func (c *call) transfer(move func(int, []byte, int64) (int, error), address uint64, data []byte) error {
-	if err := c.openMemory(); err != nil {
-		return unix.EACCES
+// transfer goes through /proc/TID/mem, which is slower, where the direct call is refused, as by Docker before 23.
+func (c *call) transfer(
+	direct func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, error), byFile func(int, []byte, int64) (int, error), address uint64, data []byte,
+) (err error) {
+	if len(data) == 0 {
+		return nil
 	}
-	if n, _ := move(c.memory, data, int64(address)); n != len(data) {
+	n := 0
+	if c.memory < 0 {
+		local := unix.Iovec{Base: &data[0], Len: uint64(len(data))}
+		n, err = direct(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
+	}
+	if err == unix.EPERM || err == unix.ENOSYS {
+		if c.memory, err = c.hold(unix.Open(c.proc("mem"), unix.O_RDWR|unix.O_CLOEXEC, 0)); err != nil {
+			return unix.EACCES
+		}
+	}
+	if c.memory >= 0 {
+		n, _ = byFile(c.memory, data, int64(address))
+	}
+	if n != len(data) {
 		return unix.EFAULT
 	}
 	return nil

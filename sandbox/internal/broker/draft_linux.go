@@ -76,8 +76,8 @@ func (c *call) openDraft(e entry, o opening) answer {
 		}
 	}
 	if !exists {
-		s, _ := c.status()
-		start.mode = o.mode &^ uint32(s.number("Umask", 8))
+		mask, _ := c.umask()
+		start.mode = o.mode &^ uint32(mask)
 	}
 	if o.has(unix.O_TRUNC) {
 		start.data = nil
@@ -125,7 +125,7 @@ func (c *call) handOverDraft(fd int, o opening) answer {
 			continue
 		}
 		// It fails under a lower limit on descriptors.
-		if a := c.handOverAs(number, fd, o.has(unix.O_CLOEXEC)); a.errno == 0 {
+		if a := c.addDescriptor(fd, unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(number), o.has(unix.O_CLOEXEC)); a.errno == 0 {
 			return a
 		}
 	}

@@ -21,9 +21,8 @@ import (
 type files struct {
 	guard *guard.Guard
 	// lock is shared with the brokers of other sandboxes on the workspace, so that none renames what another has just checked.
-	lock *os.File
-	// umask is the spawner's own.
-	umask int
+	lock   *os.File
+	umasks umasks
 	// pane returns the pane on whose behalf the present change is made.
 	pane func() int
 	// drafts are the guarded files that are being written.
@@ -38,8 +37,8 @@ func (b *Broker) trapFiles(t *traps) error {
 	if config == nil {
 		return nil
 	}
-	b.files = files{guard: guard.New(config.Guard), lock: b.files.lock, umask: unix.Umask(0), removed: map[string]content{}}
-	unix.Umask(b.files.umask)
+	b.files = files{guard: guard.New(config.Guard), lock: b.files.lock, removed: map[string]content{}}
+	b.files.umasks.trap(t)
 	trapOpens(t, b.config)
 	trapDrafts(t)
 	trapEntries(t)
@@ -112,19 +111,6 @@ func (b *Broker) isInRoots(path string) bool {
 func (b *Broker) isWritable(path string) bool {
 	_, entry := b.config.View.At(path)
 	return entry.Access == plan.Write || paths.Within(path, plan.SharedMemory)
-}
-
-// withUmask runs create with the caller's umask, which the kernel applies unless the directory has a default ACL.
-func (c *call) withUmask(create func() error) error {
-	s, err := c.status()
-	if err != nil {
-		return err
-	}
-	if own, mask := c.broker.files.umask, int(s.number("Umask", 8)); mask != own {
-		unix.Umask(mask)
-		defer unix.Umask(own)
-	}
-	return create()
 }
 
 // changed answers with the outcome of a change at a path, and reports it if the view is what refused it.

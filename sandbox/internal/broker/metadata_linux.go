@@ -146,7 +146,7 @@ func (c *call) setTimes(f file, argument int) error {
 			return err
 		}
 	}
-	return unix.UtimesNanoAt(unix.AT_FDCWD, ownPath(f.fd), times, 0)
+	return unix.UtimesNanoAt(f.fd, "", times, unix.AT_EMPTY_PATH)
 }
 
 func bytesOf[T any](values []T) []byte {

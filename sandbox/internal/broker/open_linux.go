@@ -74,34 +74,52 @@ func (c *call) openToRead(o opening) answer {
 }
 
 func (c *call) openToWrite(o opening) answer {
-	b := c.broker
 	p, err := c.readPath(o.dirfd, o.path)
 	if err != nil {
 		return result(err)
 	}
-	isNew := o.has(unix.O_CREAT | unix.O_EXCL)
-	f, e, err := c.findFile(p, !isNew && !o.has(unix.O_NOFOLLOW))
-	creates := o.has(unix.O_CREAT) && err == unix.ENOENT && e.path != "" && !strings.HasSuffix(e.name, "/")
+	if o.has(unix.O_CREAT | unix.O_EXCL) {
+		e, err := c.findEntry(p)
+		if err != nil {
+			return c.proceedUnlessEmptying(o, err)
+		}
+		return c.openNew(e, o)
+	}
+	f, e, err := c.findFile(p, !o.has(unix.O_NOFOLLOW))
 	switch {
-	case err == nil && !isNew:
+	case err == nil:
 		return c.openExisting(f, e, o)
-	case !creates || b.isDirect(e.path):
-		return c.proceedUnlessEmptying(o, err)
-	case b.files.guard.Rule(e.path).Kind != guard.None:
+	case err == unix.ENOENT && o.has(unix.O_CREAT) && e.path != "":
+		return c.openNew(e, o)
+	}
+	return c.proceedUnlessEmptying(o, err)
+}
+
+func (c *call) openNew(e entry, o opening) answer {
+	b := c.broker
+	if b.isDirect(e.path) {
+		return c.proceedUnlessEmptying(o, unix.EACCES)
+	}
+	if b.files.guard.Rule(e.path).Kind != guard.None {
+		if _, err := c.lstat(e); err == nil {
+			return result(unix.EEXIST)
+		}
 		return c.openDraft(e, o)
 	}
 	var fd int
-	err = c.creating(e, func() error {
+	err := c.creating(e, func() error {
 		return c.withUmask(func() (err error) {
 			fd, err = c.hold(unix.Openat(e.dir, e.name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
 			return err
 		})
 	})
-	if err == unix.EEXIST && !isNew { // made outside since we looked
+	switch {
+	case err == unix.EEXIST && !o.has(unix.O_EXCL): // made outside since we looked
 		return c.openToWrite(o)
-	}
-	if err != nil {
+	case err != nil:
 		return c.changed(e.path, err)
+	case o.mode&0o111 == 0: // and a chmod waits until we have closed it
+		return c.handOverAndAnswer(fd, o.has(unix.O_CLOEXEC))
 	}
 	return c.handOver(fd, o.has(unix.O_CLOEXEC))
 }
@@ -114,16 +132,11 @@ func (c *call) onlyEmpties(o opening) bool {
 }
 
 // proceedUnlessEmptying leaves to the kernel an open that needs no broker, or that is bound to fail.
-func (c *call) proceedUnlessEmptying(o opening, notFound error) answer {
-	switch {
-	case !c.onlyEmpties(o):
-		return proceed
-	case notFound == nil:
-		return result(unix.EEXIST)
-	case o.has(unix.O_CREAT):
-		return result(unix.EACCES)
+func (c *call) proceedUnlessEmptying(o opening, otherwise error) answer {
+	if c.onlyEmpties(o) {
+		return result(otherwise)
 	}
-	return result(notFound)
+	return proceed
 }
 
 func (c *call) openExisting(f file, e entry, o opening) answer {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -181,12 +182,18 @@ func describe(fd int, path string) (file, error) {
 
 // pathOf returns the real path of one of our descriptors, or "".
 func pathOf(fd int) string {
-	path, err := readLink(unix.AT_FDCWD, ownPath(fd))
+	path, err := readLink(ownDescriptors(), strconv.Itoa(fd))
 	if err == unix.ENAMETOOLONG {
 		return longPathOf(fd)
 	}
 	return path
 }
+
+// ownDescriptors is /proc/self/fd, which is slow to look up each time.
+var ownDescriptors = sync.OnceValue(func() int {
+	dir, _ := unix.Open("/proc/self/fd", pathFlags, 0) // without it no path is found, and nothing is changed
+	return dir
+})
 
 // longPathOf finds a directory by its inode in the one above, as getcwd does beyond the kernel's limit.
 func longPathOf(dir int) string {
@@ -211,7 +218,11 @@ func longPathOf(dir int) string {
 }
 
 func readLink(dir int, name string) (string, error) {
-	var buffer [unix.PathMax]byte
-	n, err := unix.Readlinkat(dir, name, buffer[:])
-	return string(buffer[:max(n, 0)]), err
+	// The small buffer nearly always does, and is quick to clear.
+	for size := 256; ; size = unix.PathMax {
+		buffer := make([]byte, size)
+		if n, err := unix.Readlinkat(dir, name, buffer); n < size || size == unix.PathMax {
+			return string(buffer[:max(n, 0)]), err
+		}
+	}
 }
