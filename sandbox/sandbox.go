@@ -109,6 +109,22 @@ func (s *Sandbox) Name() string { return s.record.Spec.Name }
 // Running reports whether the sandbox that this handle was opened on still runs.
 func (s *Sandbox) Running() bool { return s.dir.Alive() && paths.Exists(s.dir.Instance(s.record.ID)) }
 
+// Failure says why the sandbox ended without being asked to, and completes "because ...".
+// It is empty if it runs, or has been stopped or started anew.
+func (s *Sandbox) Failure() string {
+	// The processes end a moment before the keeper has recorded why.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if _, running, _ := awaitRunning(ctx, s.dir); running {
+		return ""
+	}
+	r, err := s.dir.Read()
+	if err != nil || r.ID != s.record.ID {
+		return ""
+	}
+	return r.Failure
+}
+
 // SharedDir returns a private directory that is writable inside, at the same
 // path as outside. It lasts until the sandbox stops.
 func (s *Sandbox) SharedDir() string { return s.dir.Shared() }

@@ -190,7 +190,7 @@ func (d *driver) finish(ctx context.Context, result lifecycle.Result) {
 	end := store.Record{Command: Command{Status: result.Status, ExitCode: result.ExitCode, Reason: result.Reason}}
 	notes := result.Notes
 	if d.monitor != nil {
-		seen := d.monitor()
+		seen := d.monitor(result.Status)
 		end.Limit, end.Blocked, end.Explanation = seen.Limit, seen.Blocked, seen.Explanation
 	}
 	if out := d.output; out != nil {

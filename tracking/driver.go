@@ -52,7 +52,7 @@ type driver struct {
 	sentAt time.Time
 	// output is nil, and monitor too, until the command is sent.
 	output  *collector
-	monitor func() Observed
+	monitor func(Status) Observed
 	// cancelRequest is the last request that became an event, and cancelDue the cancel timer.
 	cancelRequest int64
 	cancelDue     time.Time

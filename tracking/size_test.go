@@ -209,8 +209,8 @@ func TestObserveAndMonitor(t *testing.T) {
 		defer mu.Unlock()
 		seen[cmd.ID] += string(cmd.Status) + " "
 	}
-	r.cfg.Monitor = func(int) func() Observed {
-		return func() Observed { return Observed{Limit: "memory", Explanation: []string{"killed"}} }
+	r.cfg.Monitor = func(int) func(Status) Observed {
+		return func(Status) Observed { return Observed{Limit: "memory", Explanation: []string{"killed"}} }
 	}
 	p := r.launch()
 	first := p.start(gated)

@@ -61,8 +61,20 @@ func (h *Sandboxed) Ended() (note string, ended bool) {
 	h.restarting.Lock()
 	defer h.restarting.Unlock()
 	note = "The sandbox was stopped or restarted since the last call."
+	if failure := failureNote(h.box); failure != nil {
+		note = failure[0]
+	}
 	if h.restartCause != "" {
 		note = "The sandbox and its shell were restarted, because " + h.restartCause + "."
 	}
 	return note + " Its panes, shell variables and buffers are gone.", true
+}
+
+// failureNote says why a sandbox ended by itself, if it did.
+func failureNote(box *sandbox.Sandbox) []string {
+	failure := box.Failure()
+	if failure == "" {
+		return nil
+	}
+	return []string{"The sandbox ended with all its processes, because " + failure + "."}
 }

@@ -59,16 +59,19 @@ func newSandboxed(settings *config.Settings, a Address, box *sandbox.Sandbox, sp
 				ends, _ := out.Excerpt(32 << 10) // whoever reads the output reports a failure
 				return box.Explain(sandbox.Outcome{Text: cmd.Text, Dirs: []string{cmd.StartCwd, cmd.Cwd}, ExitCode: *cmd.ExitCode, Output: ends.Text})
 			},
-			Monitor: func(panePID int) func() tracking.Observed { return monitor(box, panePID) },
+			Monitor: func(panePID int) func(tracking.Status) tracking.Observed { return monitor(box, panePID) },
 		},
 	}}, nil
 }
 
-func monitor(box *sandbox.Sandbox, panePID int) (finish func() tracking.Observed) {
+func monitor(box *sandbox.Sandbox, panePID int) (finish func(tracking.Status) tracking.Observed) {
 	before := box.Events()
-	return func() tracking.Observed {
+	return func(status tracking.Status) tracking.Observed {
 		const maxExplained = 2
 		seen := tracking.Observed{Limit: box.Events().LimitSince(before)}
+		if status == tracking.Lost {
+			seen.Explanation = failureNote(box)
+		}
 		for _, b := range box.Blocked(before, panePID) {
 			seen.Blocked = append(seen.Blocked, tracking.Blocked{Kind: string(b.Kind), What: b.What})
 			if b.Why != "" && len(seen.Explanation) < maxExplained {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
 )
 
 // guardedBranches has a guarded file that differs on each branch, and hooks under core.hooksPath.
@@ -140,4 +141,20 @@ func TestARefusalGoesToItsOwnPane(t *testing.T) {
 	w.blocks(`exec 3>go; touch .mcp.json`, ".mcp.json")
 	r := e2e.Call[result](server, "wait", e2e.Args{"command_id": waiting.ID})
 	e2e.Equal(t, "the other pane's result", fmt.Sprint(r.Status, r.Blocked), "completed[]")
+}
+
+func TestWhenTheBrokerDiesTheSandboxEndsAndSaysWhy(t *testing.T) {
+	eachSetup(t, func(t *testing.T, s setup) {
+		w := newWorld(t, s, `mkdir work`, "work")
+		w.prints(`true`, "")
+		running := e2e.Call[struct {
+			ID string `json:"command_id"`
+		}](w.server, "run", e2e.Args{"command": "touch started; sleep 1000", "timeout": 0})
+		testenv.Eventually(t, "the command to start", func() bool { return w.outside(`test -e started`).ExitCode == 0 })
+		w.must(`kill -KILL $(grep -o '"spawner_pid":[0-9]*' $TMUX_MCP_STATE_DIR/sandboxes/*/sandbox.json | cut -d: -f2)`)
+
+		r := e2e.Call[result](w.server, "wait", e2e.Args{"command_id": running.ID})
+		e2e.Contains(t, r.Status+strings.Join(r.Notes, " "), "lost", "which runs the broker, was killed")
+		w.blocks(`touch .mcp.json`, ".mcp.json")
+	})
 }

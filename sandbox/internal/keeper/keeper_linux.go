@@ -79,7 +79,12 @@ func Main(dir state.Dir) (err error) {
 		confine.ReserveThreads(4)
 	}
 	spawner.ShrinkSoon()
-	return k.run(ctx, calls)
+	err = k.run(ctx, calls)
+	if err != nil && k.ownsDir() {
+		k.record.Failure = err.Error()
+		logError(k.dir.Write(k.record))
+	}
+	return err
 }
 
 // closeInherited closes what our parent let us inherit without meaning to. In a
@@ -106,7 +111,7 @@ func (k *keeper) run(ctx context.Context, calls <-chan call) error {
 		case <-ctx.Done():
 			return nil
 		case <-k.lifeline.Ended:
-			return nil
+			return errors.New("its first process, which runs the broker, was killed or crashed")
 		case c := <-calls:
 			c.reply <- k.answer(c.Request)
 		case path := <-k.git.changes:

@@ -43,6 +43,9 @@ type Record struct {
 	// NetworkDropped says that the spec's optional network could not be enforced.
 	NetworkDropped bool `json:"network_dropped,omitempty"`
 
+	// Failure says why it ended without being asked to, and completes "because ...".
+	Failure string `json:"failure,omitempty"`
+
 	// These are from the [plan.Plan].
 	SocketDir     string            `json:"socket_dir,omitempty"`
 	View          plan.View         `json:"view,omitzero"`

@@ -56,7 +56,12 @@ func Gaps(t Tier, p *plan.Plan, inForce spec.Limits) []string {
 		return err == nil && info.Mode().Type() == fs.ModeSocket
 	}
 	s := p.Spec
+	why := "it needs Landlock's ABI 2 to guard files"
+	if err := BrokerProblem(s); err != nil {
+		why = err.Error()
+	}
 	return append(t.Gaps(p), open(
+		gap{p.Can.Hide && !p.Can.Guard, "The broker is missing, and with it some protections: " + why + "."},
 		gap{!s.Network.Isolated, GapLoopback},
 		gap{canRaceSends(p), GapSendRace},
 		gap{s.Mode == spec.ReadWrite && !isGuarded(p), GapWorkspace},
