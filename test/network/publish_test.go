@@ -4,8 +4,10 @@ package network_test
 
 import (
 	"bufio"
+	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -168,7 +170,7 @@ func TestListPorts(t *testing.T) {
 		testenv.Eventually(t, "the port to be listed", func() bool { return len(list().Ports) == 1 })
 		got := list()
 		port := got.Ports[0]
-		e2e.Equal(t, "the entry", port.Address+" "+port.Command+" "+port.Pane, "127.0.0.1 network.test "+run.Pane)
+		e2e.Equal(t, "the entry", port.Address+" "+port.Command+" "+port.Pane, fmt.Sprintf("127.0.0.1 %.15s %s", filepath.Base(testBinary(t)), run.Pane))
 		e2e.Equal(t, "published", port.Published, published)
 		e2e.Equal(t, "the notes name the setting", strings.Contains(strings.Join(got.Notes, ""), "TMUX_MCP_PUBLISH"), !published)
 		if published {
