@@ -20,7 +20,7 @@ const (
 	minSockaddrInet6 = 24
 )
 
-func (c *call) readSockaddr(address uint64, size int) (sockaddr, error) {
+func (c socketCall) readSockaddr(address uint64, size int) (sockaddr, error) {
 	if size < 0 || size > maxSockaddr {
 		return nil, unix.EINVAL
 	}
@@ -29,7 +29,7 @@ func (c *call) readSockaddr(address uint64, size int) (sockaddr, error) {
 }
 
 // writeSockaddr gives the caller an address as accept and recvfrom do: cut to its buffer, with the whole length.
-func (c *call) writeSockaddr(a sockaddr, address, sizeAddress uint64) error {
+func (c socketCall) writeSockaddr(a sockaddr, address, sizeAddress uint64) error {
 	if address == 0 {
 		return nil
 	}

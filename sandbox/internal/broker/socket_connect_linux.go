@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (c *call) connectSocket() answer {
+func (c socketCall) connectSocket() answer {
 	s, err := c.socket()
 	if errors.Is(err, errNotKept) {
 		return result(unix.EISCONN)

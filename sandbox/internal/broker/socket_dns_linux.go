@@ -16,7 +16,7 @@ type redirection struct {
 	nameserver sockaddr
 }
 
-func (c *call) redirect(s socket, nameserver sockaddr, resolver netip.AddrPort) {
+func (c socketCall) redirect(s socket, nameserver sockaddr, resolver netip.AddrPort) {
 	if s.family == unix.AF_INET6 { // the resolver has an IPv4 address
 		_ = unix.SetsockoptInt(s.fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 0)
 	}
@@ -48,7 +48,7 @@ func (a sockaddr) asSourceFor(s socket) sockaddr {
 }
 
 // redirectionOf returns that of the call's socket, or nil.
-func (c *call) redirectionOf() *redirection {
+func (c messageCall) redirectionOf() *redirection {
 	t := c.broker.sockets
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -62,7 +62,7 @@ func (c *call) redirectionOf() *redirection {
 	return nil
 }
 
-func (c *call) recvfrom() answer {
+func (c messageCall) recvfrom() answer {
 	r := c.redirectionOf()
 	if r == nil {
 		return proceed
@@ -72,7 +72,7 @@ func (c *call) recvfrom() answer {
 	})
 }
 
-func (c *call) recvmsg() answer {
+func (c messageCall) recvmsg() answer {
 	r, address := c.redirectionOf(), c.args[1]
 	if r == nil {
 		return proceed
@@ -95,7 +95,7 @@ func (c *call) recvmsg() answer {
 }
 
 // receive reads one datagram into the caller's spans, and has finish give it the rest.
-func (c *call) receive(r *redirection, spans []span, control []byte, flags int, finish func(source sockaddr, received unix.Msghdr) error) answer {
+func (c messageCall) receive(r *redirection, spans []span, control []byte, flags int, finish func(source sockaddr, received unix.Msghdr) error) answer {
 	const maxUDP = 64 << 10
 	s, err := c.socket()
 	if err != nil || !s.isInternet() || flags&unix.MSG_ERRQUEUE != 0 {

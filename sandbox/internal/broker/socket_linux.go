@@ -16,11 +16,25 @@ import (
 // So the broker takes the caller's socket, and performs each call that names an
 // address on its own copy of that. Data then flows with no help from the broker.
 
+// socketCall is a call that makes a socket, or takes one as its first argument.
+type socketCall struct{ *call }
+
+// messageCall is a call that sends or receives.
+type messageCall struct{ socketCall }
+
+func onSocket(h func(socketCall) answer) handler {
+	return func(c *call) answer { return h(socketCall{c}) }
+}
+
+func onMessage(h func(messageCall) answer) handler {
+	return func(c *call) answer { return h(messageCall{socketCall{c}}) }
+}
+
 // trapSockets adds the rules for sockets. It runs on the thread that is being confined.
 func (b *Broker) trapSockets(t *traps) error {
 	config := b.config.Sockets
 	b.sockets = newSocketTable()
-	t.on(unix.SYS_BIND, (*call).bindSocket)
+	t.on(unix.SYS_BIND, onSocket(socketCall.bindSocket))
 	kernelSuffices := !config.Restricted && config.Publish == nil && b.config.OwnMounts && b.config.LandlockABI >= confine.ABIScopes
 	if kernelSuffices && !config.Keep {
 		return nil
@@ -29,31 +43,31 @@ func (b *Broker) trapSockets(t *traps) error {
 		refuseUncheckedRoutes(t, config)
 	}
 	if config.Keep {
-		t.on(unix.SYS_SOCKET, (*call).makeSocket)
-		t.on(unix.SYS_SOCKETPAIR, (*call).makeDatagramPair, confine.HasAny(1, unix.SOCK_DGRAM))
+		t.on(unix.SYS_SOCKET, onSocket(socketCall.makeSocket))
+		t.on(unix.SYS_SOCKETPAIR, onSocket(socketCall.makeDatagramPair), confine.HasAny(1, unix.SOCK_DGRAM))
 	}
-	t.on(unix.SYS_CLONE, (*call).shareDescriptors, confine.HasAny(0, unix.CLONE_FILES), confine.Not(confine.HasAny(0, unix.CLONE_THREAD)))
-	t.on(unix.SYS_CONNECT, (*call).connectSocket)
-	t.on(unix.SYS_LISTEN, (*call).listenOnSocket)
+	t.on(unix.SYS_CLONE, onSocket(socketCall.shareDescriptors), confine.HasAny(0, unix.CLONE_FILES), confine.Not(confine.HasAny(0, unix.CLONE_THREAD)))
+	t.on(unix.SYS_CONNECT, onSocket(socketCall.connectSocket))
+	t.on(unix.SYS_LISTEN, onSocket(socketCall.listenOnSocket))
 	t.decide(unix.SYS_SENDTO, confine.Allow, confine.IsNull(4)...)
-	t.on(unix.SYS_SENDTO, (*call).sendto)
-	t.on(unix.SYS_SENDMSG, (*call).sendmsg)
-	t.on(unix.SYS_SENDMMSG, (*call).sendmmsg)
+	t.on(unix.SYS_SENDTO, onMessage(messageCall.sendto))
+	t.on(unix.SYS_SENDMSG, onMessage(messageCall.sendmsg))
+	t.on(unix.SYS_SENDMMSG, onMessage(messageCall.sendmmsg))
 	// The kernel would send from the broker's buffer after the call has returned.
 	refuseOption(t, unix.SOL_SOCKET, unix.SO_ZEROCOPY)
 	if config.hidesPorts() {
 		refuseOption(t, unix.SOL_IP, unix.IP_MINTTL)
 		refuseOption(t, unix.SOL_IPV6, unix.IPV6_MINHOPCOUNT)
-		t.on(unix.SYS_ACCEPT, (*call).accept)
-		t.on(unix.SYS_ACCEPT4, (*call).accept)
+		t.on(unix.SYS_ACCEPT, onSocket(socketCall.accept))
+		t.on(unix.SYS_ACCEPT4, onSocket(socketCall.accept))
 	}
 	if config.RedirectsDNS {
 		t.decide(unix.SYS_RECVFROM, confine.Allow, confine.IsNull(4)...)
-		t.on(unix.SYS_RECVFROM, (*call).recvfrom)
-		t.on(unix.SYS_RECVMSG, (*call).recvmsg)
+		t.on(unix.SYS_RECVFROM, onMessage(messageCall.recvfrom))
+		t.on(unix.SYS_RECVMSG, onMessage(messageCall.recvmsg))
 	}
 	if config.Restricted && config.Keep {
-		return confine.DenyUDP(b.config.LandlockABI) // see [call.sendingSocket]
+		return confine.DenyUDP(b.config.LandlockABI) // see [messageCall.sendingSocket]
 	}
 	return nil
 }
@@ -130,7 +144,7 @@ func (s socket) ignoresAddress() bool {
 var errNotKept = errors.New("the broker has no copy of the descriptor")
 
 // socket returns the socket that the call's first argument names.
-func (c *call) socket() (socket, error) {
+func (c socketCall) socket() (socket, error) {
 	fd, err := c.takeDescriptor(c.int(0))
 	if err != nil {
 		return socket{}, err
@@ -155,7 +169,7 @@ func describeSocket(fd int) (s socket, err error) {
 }
 
 // takeDescriptor returns a duplicate of one of the caller's descriptors.
-func (c *call) takeDescriptor(number int) (int, error) {
+func (c socketCall) takeDescriptor(number int) (int, error) {
 	if c.broker.config.Sockets.Keep {
 		inode, err := c.socketInode(number)
 		if err != nil {
@@ -175,14 +189,14 @@ func (c *call) takeDescriptor(number int) (int, error) {
 	return c.hold(unix.PidfdGetfd(process, number, 0))
 }
 
-func (c *call) processID() int {
+func (c socketCall) processID() int {
 	s, _ := c.status()
 	return int(s.number("Tgid", 10))
 }
 
-func (c *call) descriptorPath(number int) string { return c.proc("fd/" + strconv.Itoa(number)) }
+func (c socketCall) descriptorPath(number int) string { return c.proc("fd/" + strconv.Itoa(number)) }
 
-func (c *call) socketInode(number int) (netstat.Inode, error) {
+func (c socketCall) socketInode(number int) (netstat.Inode, error) {
 	var stat unix.Stat_t
 	switch err := unix.Stat(c.descriptorPath(number), &stat); {
 	case errors.Is(err, unix.ENOENT):
@@ -196,21 +210,21 @@ func (c *call) socketInode(number int) (netstat.Inode, error) {
 }
 
 // shareDescriptors notes a clone after which two processes have one table of descriptors.
-func (c *call) shareDescriptors() answer {
+func (c socketCall) shareDescriptors() answer {
 	c.broker.sockets.sharedDescriptors.Store(true)
 	return proceed
 }
 
 // hasPrivateDescriptors reports whether nothing can replace the caller's descriptors
 // while it waits. It says nothing of a descriptor that was examined earlier.
-func (c *call) hasPrivateDescriptors() bool {
+func (c socketCall) hasPrivateDescriptors() bool {
 	const oneThread = 3 // the links of a directory with one subdirectory
 	var stat unix.Stat_t
 	return unix.Stat(c.proc("task"), &stat) == nil && stat.Nlink == oneThread && !c.broker.sockets.sharedDescriptors.Load()
 }
 
 // makeSocket is socket(2) where the broker keeps descriptors.
-func (c *call) makeSocket() answer {
+func (c socketCall) makeSocket() answer {
 	fd, err := unix.Socket(c.int(0), c.int(1)|unix.SOCK_CLOEXEC, c.int(2))
 	if err != nil {
 		return result(err)
@@ -219,7 +233,7 @@ func (c *call) makeSocket() answer {
 }
 
 // makeDatagramPair is socketpair(2) for the one type whose sockets can send elsewhere too.
-func (c *call) makeDatagramPair() answer {
+func (c socketCall) makeDatagramPair() answer {
 	var numbers [2]int32
 	if err := c.write(c.args[3], rawBytes(&numbers)); err != nil {
 		return result(err)
@@ -236,7 +250,7 @@ func (c *call) makeDatagramPair() answer {
 	return result(c.write(c.args[3], rawBytes(&numbers)))
 }
 
-func (c *call) handOverAndKeep(fd int) answer {
+func (c socketCall) handOverAndKeep(fd int) answer {
 	var stat unix.Stat_t
 	a := result(unix.Fstat(fd, &stat))
 	if a.errno == 0 {
@@ -264,7 +278,7 @@ func (a answer) then(next func(answer) answer) answer {
 }
 
 // blocks reports whether a call with these MSG_ flags waits for the socket.
-func (c *call) blocks(s socket, flags int) bool {
+func (c socketCall) blocks(s socket, flags int) bool {
 	c.broker.sockets.switching.Lock()
 	defer c.broker.sockets.switching.Unlock()
 	return flags&unix.MSG_DONTWAIT == 0 && !s.isNonBlocking()
@@ -276,7 +290,7 @@ func (s socket) isNonBlocking() bool {
 }
 
 // withoutBlocking runs a call that has no flag for that, such as connect.
-func (c *call) withoutBlocking(s socket, f func() answer) answer {
+func (c socketCall) withoutBlocking(s socket, f func() answer) answer {
 	c.broker.sockets.switching.Lock()
 	defer c.broker.sockets.switching.Unlock()
 	if s.isNonBlocking() {
@@ -301,7 +315,7 @@ var (
 )
 
 // perform tries a call that does not block, and repeats it for as long as the caller's would have blocked.
-func (c *call) perform(s socket, flags int, until readiness, try func() answer) answer {
+func (c socketCall) perform(s socket, flags int, until readiness, try func() answer) answer {
 	isPending := func(a answer) bool {
 		return a.errno == unix.EAGAIN || a.errno == unix.EINPROGRESS || a.errno == unix.EALREADY
 	}

@@ -19,7 +19,7 @@ const (
 	highestTTL     = 255
 )
 
-func (c *call) bindSocket() answer {
+func (c socketCall) bindSocket() answer {
 	s, err := c.socket()
 	if errors.Is(err, errNotKept) {
 		return proceed
@@ -58,7 +58,7 @@ func (c *call) bindSocket() answer {
 }
 
 // isTakenOutside reports whether a socket would share a port with one outside, and so get some of its traffic.
-func (c *call) isTakenOutside(s socket, address netip.AddrPort) bool {
+func (c socketCall) isTakenOutside(s socket, address netip.AddrPort) bool {
 	isSet := func(level, option int) bool {
 		value, _ := unix.GetsockoptInt(s.fd, level, option)
 		return value != 0
@@ -77,7 +77,7 @@ func (c *call) isTakenOutside(s socket, address netip.AddrPort) bool {
 	return receiver == otherReceiver
 }
 
-func (c *call) listenOnSocket() answer {
+func (c socketCall) listenOnSocket() answer {
 	isAlone := c.hasPrivateDescriptors()
 	s, err := c.socket()
 	if errors.Is(err, errNotKept) {
@@ -109,7 +109,7 @@ func (c *call) listenOnSocket() answer {
 }
 
 // listenAgain answers for a socket that listens or has connected. A listener's backlog stays as it is.
-func (c *call) listenAgain() answer {
+func (c socketCall) listenAgain() answer {
 	inode, err := c.socketInode(c.int(0))
 	if err == nil && !c.broker.sockets.areOwn([]netstat.Inode{inode}) {
 		err = unix.EINVAL
@@ -118,7 +118,7 @@ func (c *call) listenAgain() answer {
 }
 
 // limitListener sets the options of a TCP socket that is about to listen, and reports whether its port is not published.
-func (c *call) limitListener(s socket) (isHidden bool, err error) {
+func (c socketCall) limitListener(s socket) (isHidden bool, err error) {
 	config, address := c.broker.config.Sockets, s.localAddress()
 	switch {
 	case config.Publish == nil || s.isConnected():
@@ -162,7 +162,7 @@ func (s socket) setIPOption(v4, v6, value int) error {
 
 // towardsOwn prepares a socket to reach a server of the sandbox's, and returns the address to use.
 // An option that cannot be set only keeps the connection from being made.
-func (c *call) towardsOwn(s socket, to netip.AddrPort) netip.AddrPort {
+func (c socketCall) towardsOwn(s socket, to netip.AddrPort) netip.AddrPort {
 	config := c.broker.config.Sockets
 	if !s.isTCP() || config.Publish == nil {
 		return to
@@ -181,7 +181,7 @@ func (c *call) towardsOwn(s socket, to netip.AddrPort) netip.AddrPort {
 	return to
 }
 
-func (c *call) viaLoopback(to netip.AddrPort) netip.AddrPort {
+func (c socketCall) viaLoopback(to netip.AddrPort) netip.AddrPort {
 	loopback := netip.AddrPortFrom(netip.IPv6Loopback(), to.Port())
 	if receiver, _ := c.receiverAt(netstat.TCP, loopback); receiver == ownReceiver {
 		return loopback
@@ -191,7 +191,7 @@ func (c *call) viaLoopback(to netip.AddrPort) netip.AddrPort {
 
 // accept takes the TTL limit off a hidden listener's connection, which would otherwise
 // miss the resets that the kernel sends for a peer that has closed.
-func (c *call) accept() answer {
+func (c socketCall) accept() answer {
 	listener, err := c.socket()
 	if err != nil || !listener.isTCP() {
 		return proceed

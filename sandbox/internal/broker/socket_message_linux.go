@@ -46,7 +46,7 @@ type message struct {
 	control []byte
 }
 
-func (c *call) readMsghdr(address uint64) (header msghdr, data []span, err error) {
+func (c messageCall) readMsghdr(address uint64) (header msghdr, data []span, err error) {
 	if err := c.read(address, rawBytes(&header)); err != nil {
 		return header, nil, err
 	}
@@ -61,7 +61,7 @@ func (c *call) readMsghdr(address uint64) (header msghdr, data []span, err error
 	return header, data, err
 }
 
-func (c *call) readMessage(address uint64) (m message, err error) {
+func (c messageCall) readMessage(address uint64) (m message, err error) {
 	header, data, err := c.readMsghdr(address)
 	if err != nil {
 		return m, err
@@ -108,7 +108,7 @@ func copySpans(move func(address uint64, data []byte) error, spans []span, offse
 
 // ownControl turns the caller's control messages into ours. It writes them anew,
 // so that the kernel finds in them no descriptor number that we did not see.
-func (c *call) ownControl(given []byte) (control []byte, err error) {
+func (c messageCall) ownControl(given []byte) (control []byte, err error) {
 	for len(given) >= unix.SizeofCmsghdr {
 		var header unix.Cmsghdr
 		copy(rawBytes(&header), given)
@@ -126,7 +126,7 @@ func (c *call) ownControl(given []byte) (control []byte, err error) {
 	return control, nil
 }
 
-func (c *call) translateControl(header unix.Cmsghdr, data []byte) error {
+func (c messageCall) translateControl(header unix.Cmsghdr, data []byte) error {
 	type kind struct{ level, name int32 }
 	switch (kind{header.Level, header.Type}) {
 	case kind{unix.SOL_SOCKET, unix.SCM_RIGHTS}:
@@ -144,7 +144,7 @@ func (c *call) translateControl(header unix.Cmsghdr, data []byte) error {
 	return nil
 }
 
-func (c *call) translateDescriptors(data []byte) error {
+func (c messageCall) translateDescriptors(data []byte) error {
 	const size = 4
 	if len(data)/size > maxDescriptors {
 		return unix.EINVAL

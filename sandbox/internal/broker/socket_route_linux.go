@@ -16,7 +16,7 @@ import (
 const errBlocked = unix.EACCES
 
 // toDestination calls use with the address to connect or send to, if the sandbox may reach the one that it gave.
-func (c *call) toDestination(s socket, given sockaddr, use func(sockaddr) answer) answer {
+func (c socketCall) toDestination(s socket, given sockaddr, use func(sockaddr) answer) answer {
 	config := c.broker.config.Sockets
 	switch {
 	case s.family == unix.AF_UNIX:
@@ -68,7 +68,7 @@ func (s socket) transport() netstat.Protocol {
 	return netstat.ICMP
 }
 
-func (c *call) toInternet(s socket, given sockaddr, to netip.AddrPort, use func(netip.AddrPort) answer) answer {
+func (c socketCall) toInternet(s socket, given sockaddr, to netip.AddrPort, use func(netip.AddrPort) answer) answer {
 	receiver, err := c.receiverAt(s.transport(), to)
 	if err != nil {
 		return result(err)
@@ -114,7 +114,7 @@ const (
 	noReceiver
 )
 
-func (c *call) receiverAt(protocol netstat.Protocol, to netip.AddrPort) (receiver, error) {
+func (c socketCall) receiverAt(protocol netstat.Protocol, to netip.AddrPort) (receiver, error) {
 	route, err := netstat.Route(to.Addr())
 	switch {
 	case err != nil || route != netstat.Local:
@@ -128,7 +128,7 @@ func (c *call) receiverAt(protocol netstat.Protocol, to netip.AddrPort) (receive
 }
 
 // receiverAmong says ownReceiver only if all the sockets are the sandbox's, since the kernel may choose any.
-func (c *call) receiverAmong(find func() ([]netstat.Inode, error)) (receiver, error) {
+func (c socketCall) receiverAmong(find func() ([]netstat.Inode, error)) (receiver, error) {
 	table := c.broker.sockets
 	inodes, err := find()
 	if c.broker.config.Sockets.Keep && table.sweep(inodes) {
@@ -156,7 +156,7 @@ func socketsOn(protocol netstat.Protocol, port uint16, matches func(netstat.Sock
 // sortsAddresses reports whether a UDP connect is probably a resolver's test for a
 // route, after which nothing is sent. musl and Go use fixed ports. glibc uses the
 // service's, and asks netlink for this machine's addresses first.
-func (c *call) sortsAddresses(s socket, to netip.AddrPort) bool {
+func (c socketCall) sortsAddresses(s socket, to netip.AddrPort) bool {
 	if c.number != unix.SYS_CONNECT || s.transport() != netstat.UDP {
 		return false
 	}
@@ -214,7 +214,7 @@ func (v *verdictCache) add(to netip.AddrPort, verdict Verdict) {
 }
 
 // withVerdict asks the keeper, which may have to look names up.
-func (c *call) withVerdict(d network.Destination, next func(Verdict) answer) answer {
+func (c socketCall) withVerdict(d network.Destination, next func(Verdict) answer) answer {
 	cache := &c.broker.sockets.verdicts
 	if verdict := cache.find(d.Address); verdict.Allowed {
 		return next(verdict)

@@ -19,7 +19,7 @@ const (
 // ignore one, and the kernel may perform the call, provided that no other thread
 // can put a datagram socket at the descriptor first. Where the broker may not take
 // descriptors it has no choice, and only Landlock stops that thread.
-func (c *call) sendingSocket() (s socket, a answer, isAnswered bool) {
+func (c messageCall) sendingSocket() (s socket, a answer, isAnswered bool) {
 	isAlone := c.hasPrivateDescriptors()
 	s, err := c.socket()
 	switch {
@@ -39,7 +39,7 @@ func (c *call) sendingSocket() (s socket, a answer, isAnswered bool) {
 
 // sendUnseen answers for a socket that was not kept. That may be a datagram socket,
 // which the sweep dropped while it was in a message and no process held it.
-func (c *call) sendUnseen() answer {
+func (c messageCall) sendUnseen() answer {
 	protocol := make([]byte, 32)
 	n, _ := unix.Getxattr(c.descriptorPath(c.int(0)), "system.sockprotoname", protocol)
 	name := string(protocol[:max(n, 0)])
@@ -51,7 +51,7 @@ func (c *call) sendUnseen() answer {
 }
 
 // namesAddress reports whether a send of any kind has a destination.
-func (c *call) namesAddress() bool {
+func (c messageCall) namesAddress() bool {
 	count := 1
 	switch c.number {
 	case unix.SYS_SENDTO:
@@ -68,9 +68,9 @@ func (c *call) namesAddress() bool {
 	return false
 }
 
-func (c *call) messageCount() int { return int(min(uint32(c.args[2]), maxSpans)) }
+func (c messageCall) messageCount() int { return int(min(uint32(c.args[2]), maxSpans)) }
 
-func (c *call) sendto() answer {
+func (c messageCall) sendto() answer {
 	s, a, isAnswered := c.sendingSocket()
 	if isAnswered {
 		return a
@@ -82,7 +82,7 @@ func (c *call) sendto() answer {
 	return c.send(s, message{name: name, data: []span{{c.args[1], c.args[2]}}}, c.int(3))
 }
 
-func (c *call) sendmsg() answer {
+func (c messageCall) sendmsg() answer {
 	s, a, isAnswered := c.sendingSocket()
 	if isAnswered {
 		return a
@@ -94,7 +94,7 @@ func (c *call) sendmsg() answer {
 	return c.send(s, m, c.int(2))
 }
 
-func (c *call) sendmmsg() answer {
+func (c messageCall) sendmmsg() answer {
 	s, a, isAnswered := c.sendingSocket()
 	if isAnswered {
 		return a
@@ -103,7 +103,7 @@ func (c *call) sendmmsg() answer {
 }
 
 // sendFrom sends the messages of a sendmmsg from an index on. It fails only if the first does.
-func (c *call) sendFrom(s socket, index int) answer {
+func (c messageCall) sendFrom(s socket, index int) answer {
 	if index == c.messageCount() {
 		return returned(index, nil)
 	}
@@ -129,7 +129,7 @@ func (c *call) sendFrom(s socket, index int) answer {
 	})
 }
 
-func (c *call) send(s socket, m message, flags int) answer {
+func (c messageCall) send(s socket, m message, flags int) answer {
 	control, err := c.ownControl(m.control)
 	isUntranslatable := errors.Is(err, errNotKept)
 	switch {
@@ -153,7 +153,7 @@ func (c *call) send(s socket, m message, flags int) answer {
 }
 
 // transmit sends a message whose address has been checked.
-func (c *call) transmit(s socket, m message, flags int) answer {
+func (c messageCall) transmit(s socket, m message, flags int) answer {
 	total, sent := totalSize(m.data), 0
 	size := min(total, streamChunk)
 	if s.kind != unix.SOCK_STREAM {

@@ -63,7 +63,7 @@ func (t *socketTable) entry(inode netstat.Inode, holder string) *ownSocket {
 }
 
 // claim records the call's socket as the sandbox's own.
-func (c *call) claim(s socket) {
+func (c socketCall) claim(s socket) {
 	t := c.broker.sockets
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -17,7 +17,7 @@ var libcSockets = []string{
 }
 
 // unixDestination returns an address that leads to the socket that was checked.
-func (c *call) unixDestination(s socket, given sockaddr) (sockaddr, error) {
+func (c socketCall) unixDestination(s socket, given sockaddr) (sockaddr, error) {
 	name, isAbstract := given.unixName()
 	switch {
 	case name == "": // it disconnects, or the kernel rejects it
@@ -46,7 +46,7 @@ func (c *call) unixDestination(s socket, given sockaddr) (sockaddr, error) {
 	return nil, errBlocked
 }
 
-func (c *call) checkAbstract(s socket, name string) error {
+func (c socketCall) checkAbstract(s socket, name string) error {
 	receiver, err := c.receiverAmong(func() ([]netstat.Inode, error) { return netstat.Abstract(name, s.kind) })
 	switch {
 	case err != nil || receiver == ownReceiver:
@@ -58,6 +58,6 @@ func (c *call) checkAbstract(s socket, name string) error {
 	return unix.EPERM // as Landlock does
 }
 
-func (c *call) reportSocket(what, why string) {
+func (c socketCall) reportSocket(what, why string) {
 	c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.pane()})
 }
