@@ -25,7 +25,7 @@ func (c socketCall) readSockaddr(address uint64, size int) (sockaddr, error) {
 		return nil, unix.EINVAL
 	}
 	a := make(sockaddr, size)
-	return a, c.read(address, a)
+	return a, c.call.read(address, a)
 }
 
 // writeSockaddr gives the caller an address as accept and recvfrom do: cut to its buffer, with the whole length.
@@ -34,17 +34,17 @@ func (c socketCall) writeSockaddr(a sockaddr, address, sizeAddress uint64) error
 		return nil
 	}
 	var size int32
-	if err := c.read(sizeAddress, rawBytes(&size)); err != nil {
+	if err := c.call.read(sizeAddress, rawBytes(&size)); err != nil {
 		return err
 	}
 	if size < 0 {
 		return unix.EINVAL
 	}
-	if err := c.write(address, a[:min(int(size), len(a))]); err != nil {
+	if err := c.call.write(address, a[:min(int(size), len(a))]); err != nil {
 		return err
 	}
 	size = int32(len(a))
-	return c.write(sizeAddress, rawBytes(&size))
+	return c.call.write(sizeAddress, rawBytes(&size))
 }
 
 // family is -1 for an address that is too short to have one.

@@ -14,7 +14,7 @@ func (c socketCall) connectSocket() answer {
 	if err != nil {
 		return result(err)
 	}
-	given, err := c.readSockaddr(c.args[1], c.int(2))
+	given, err := c.readSockaddr(c.args[1], c.call.int(2))
 	if err != nil {
 		return result(err)
 	}

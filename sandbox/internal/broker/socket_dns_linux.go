@@ -26,7 +26,7 @@ func (c socketCall) redirect(s socket, nameserver sockaddr, resolver netip.AddrP
 	t := c.broker.sockets
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	entry := t.entry(s.inode, c.descriptorPath(c.int(0)))
+	entry := t.entry(s.inode, c.descriptorPath(c.call.int(0)))
 	if entry.redirection == nil {
 		t.redirected++
 	}
@@ -55,7 +55,7 @@ func (c messageCall) redirectionOf() *redirection {
 	if t.redirected == 0 {
 		return nil
 	}
-	inode, _ := c.socketInode(c.int(0))
+	inode, _ := c.base.socketInode(c.call.int(0))
 	if s := t.own[inode]; s != nil {
 		return s.redirection
 	}
@@ -67,8 +67,8 @@ func (c messageCall) recvfrom() answer {
 	if r == nil {
 		return proceed
 	}
-	return c.receive(r, []span{{c.args[1], c.args[2]}}, nil, c.int(3), func(source sockaddr, _ unix.Msghdr) error {
-		return c.writeSockaddr(source, c.args[4], c.args[5])
+	return c.receive(r, []span{{c.args[1], c.args[2]}}, nil, c.call.int(3), func(source sockaddr, _ unix.Msghdr) error {
+		return c.base.writeSockaddr(source, c.args[4], c.args[5])
 	})
 }
 
@@ -82,30 +82,30 @@ func (c messageCall) recvmsg() answer {
 		return result(err)
 	}
 	control := make([]byte, min(header.controlSize, maxControl))
-	return c.receive(r, data, control, c.int(2), func(source sockaddr, received unix.Msghdr) error {
-		if err := c.write(header.control, control[:received.Controllen]); err != nil {
+	return c.receive(r, data, control, c.call.int(2), func(source sockaddr, received unix.Msghdr) error {
+		if err := c.call.write(header.control, control[:received.Controllen]); err != nil {
 			return err
 		}
 		header.controlSize, header.flags = uint64(received.Controllen), received.Flags //nolint:unconvert // it is narrower on 32 bits
-		if err := c.write(address, rawBytes(&header)); err != nil {
+		if err := c.call.write(address, rawBytes(&header)); err != nil {
 			return err
 		}
-		return c.writeSockaddr(source, header.name, address+uint64(unsafe.Offsetof(header.nameSize)))
+		return c.base.writeSockaddr(source, header.name, address+uint64(unsafe.Offsetof(header.nameSize)))
 	})
 }
 
 // receive reads one datagram into the caller's spans, and has finish give it the rest.
 func (c messageCall) receive(r *redirection, spans []span, control []byte, flags int, finish func(source sockaddr, received unix.Msghdr) error) answer {
 	const maxUDP = 64 << 10
-	s, err := c.socket()
+	s, err := c.base.socket()
 	if err != nil || !s.isInternet() || flags&unix.MSG_ERRQUEUE != 0 {
 		return proceed
 	}
 	data, source := make([]byte, min(totalSize(spans), maxUDP)), make(sockaddr, maxSockaddr)
-	return c.perform(s, flags, untilReadable, func() answer {
+	return c.base.perform(s, flags, untilReadable, func() answer {
 		n, received, err := s.transferMessage(unix.SYS_RECVMSG, source, data, control, flags)
 		if err == nil {
-			err = copySpans(c.write, spans, 0, data[:min(n, len(data))])
+			err = copySpans(c.call.write, spans, 0, data[:min(n, len(data))])
 		}
 		if err != nil {
 			return result(err)

@@ -17,17 +17,26 @@ import (
 // address on its own copy of that. Data then flows with no help from the broker.
 
 // socketCall is a call that makes a socket, or takes one as its first argument.
-type socketCall struct{ *call }
+type socketCall struct {
+	call   *call
+	broker *Broker
+	args   *[6]uint64
+}
 
 // messageCall is a call that sends or receives.
-type messageCall struct{ socketCall }
+type messageCall struct {
+	base   socketCall
+	call   *call
+	broker *Broker
+	args   *[6]uint64
+}
 
 func onSocket(h func(socketCall) answer) handler {
-	return func(c *call) answer { return h(socketCall{c}) }
+	return func(c *call) answer { return h(socketCall{c, c.broker, &c.args}) }
 }
 
 func onMessage(h func(messageCall) answer) handler {
-	return func(c *call) answer { return h(messageCall{socketCall{c}}) }
+	return onSocket(func(c socketCall) answer { return h(messageCall{c, c.call, c.broker, c.args}) })
 }
 
 // trapSockets adds the rules for sockets. It runs on the thread that is being confined.
@@ -145,7 +154,7 @@ var errNotKept = errors.New("the broker has no copy of the descriptor")
 
 // socket returns the socket that the call's first argument names.
 func (c socketCall) socket() (socket, error) {
-	fd, err := c.takeDescriptor(c.int(0))
+	fd, err := c.takeDescriptor(c.call.int(0))
 	if err != nil {
 		return socket{}, err
 	}
@@ -175,10 +184,10 @@ func (c socketCall) takeDescriptor(number int) (int, error) {
 		if err != nil {
 			return -1, err
 		}
-		return c.hold(c.broker.sockets.duplicate(inode))
+		return c.call.hold(c.broker.sockets.duplicate(inode))
 	}
 	const anyThread = unix.O_EXCL // PIDFD_THREAD, as of Linux 6.9
-	process, err := unix.PidfdOpen(int(c.thread), anyThread)
+	process, err := unix.PidfdOpen(int(c.call.thread), anyThread)
 	if errors.Is(err, unix.EINVAL) {
 		process, err = unix.PidfdOpen(c.processID(), 0)
 	}
@@ -186,15 +195,17 @@ func (c socketCall) takeDescriptor(number int) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(process)
-	return c.hold(unix.PidfdGetfd(process, number, 0))
+	return c.call.hold(unix.PidfdGetfd(process, number, 0))
 }
 
 func (c socketCall) processID() int {
-	s, _ := c.status()
+	s, _ := c.call.status()
 	return int(s.number("Tgid", 10))
 }
 
-func (c socketCall) descriptorPath(number int) string { return c.proc("fd/" + strconv.Itoa(number)) }
+func (c socketCall) descriptorPath(number int) string {
+	return c.call.proc("fd/" + strconv.Itoa(number))
+}
 
 func (c socketCall) socketInode(number int) (netstat.Inode, error) {
 	var stat unix.Stat_t
@@ -220,12 +231,12 @@ func (c socketCall) shareDescriptors() answer {
 func (c socketCall) hasPrivateDescriptors() bool {
 	const oneThread = 3 // the links of a directory with one subdirectory
 	var stat unix.Stat_t
-	return unix.Stat(c.proc("task"), &stat) == nil && stat.Nlink == oneThread && !c.broker.sockets.sharedDescriptors.Load()
+	return unix.Stat(c.call.proc("task"), &stat) == nil && stat.Nlink == oneThread && !c.broker.sockets.sharedDescriptors.Load()
 }
 
 // makeSocket is socket(2) where the broker keeps descriptors.
 func (c socketCall) makeSocket() answer {
-	fd, err := unix.Socket(c.int(0), c.int(1)|unix.SOCK_CLOEXEC, c.int(2))
+	fd, err := unix.Socket(c.call.int(0), c.call.int(1)|unix.SOCK_CLOEXEC, c.call.int(2))
 	if err != nil {
 		return result(err)
 	}
@@ -235,10 +246,10 @@ func (c socketCall) makeSocket() answer {
 // makeDatagramPair is socketpair(2) for the one type whose sockets can send elsewhere too.
 func (c socketCall) makeDatagramPair() answer {
 	var numbers [2]int32
-	if err := c.write(c.args[3], rawBytes(&numbers)); err != nil {
+	if err := c.call.write(c.args[3], rawBytes(&numbers)); err != nil {
 		return result(err)
 	}
-	pair, err := unix.Socketpair(c.int(0), c.int(1)|unix.SOCK_CLOEXEC, c.int(2))
+	pair, err := unix.Socketpair(c.call.int(0), c.call.int(1)|unix.SOCK_CLOEXEC, c.call.int(2))
 	if err != nil {
 		return result(err)
 	}
@@ -247,14 +258,14 @@ func (c socketCall) makeDatagramPair() answer {
 		return result(errno)
 	}
 	numbers = [2]int32{int32(first.value), int32(second.value)}
-	return result(c.write(c.args[3], rawBytes(&numbers)))
+	return result(c.call.write(c.args[3], rawBytes(&numbers)))
 }
 
 func (c socketCall) handOverAndKeep(fd int) answer {
 	var stat unix.Stat_t
 	a := result(unix.Fstat(fd, &stat))
 	if a.errno == 0 {
-		a = c.handOver(fd, c.int(1)&unix.SOCK_CLOEXEC != 0)
+		a = c.call.handOver(fd, c.call.int(1)&unix.SOCK_CLOEXEC != 0)
 	}
 	if a.errno != 0 {
 		_ = unix.Close(fd)
@@ -328,7 +339,7 @@ func (c socketCall) perform(s socket, flags int, until readiness, try func() ans
 		return result(err)
 	}
 	timeout, started := time.Duration(limit.Nano()), time.Now()
-	return c.await(s.fd, until.events, func() (answer, bool) {
+	return c.call.await(s.fd, until.events, func() (answer, bool) {
 		if a := try(); !isPending(a) {
 			return a, true
 		}

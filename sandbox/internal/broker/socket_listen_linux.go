@@ -27,7 +27,7 @@ func (c socketCall) bindSocket() answer {
 	if err != nil {
 		return result(err)
 	}
-	given, err := c.readSockaddr(c.args[1], c.int(2))
+	given, err := c.readSockaddr(c.args[1], c.call.int(2))
 	if err != nil {
 		return result(err)
 	}
@@ -35,7 +35,7 @@ func (c socketCall) bindSocket() answer {
 	isPath := s.family == unix.AF_UNIX && name != "" && !isAbstract
 	switch {
 	case isPath:
-		if a, handled := c.bindPath(name, func(path string) error { return s.withAddress(unix.SYS_BIND, unixSockaddr(path)) }); handled {
+		if a, handled := c.call.bindPath(name, func(path string) error { return s.withAddress(unix.SYS_BIND, unixSockaddr(path)) }); handled {
 			return a
 		}
 		return proceed
@@ -98,9 +98,9 @@ func (c socketCall) listenOnSocket() answer {
 	if err != nil {
 		return result(err)
 	}
-	err = unix.Listen(s.fd, c.int(1))
+	err = unix.Listen(s.fd, c.call.int(1))
 	if errors.Is(err, unix.EADDRINUSE) && table.sweepKept() {
-		err = unix.Listen(s.fd, c.int(1))
+		err = unix.Listen(s.fd, c.call.int(1))
 	}
 	if err == nil && !isHidden { // accept needs a hidden one
 		table.letGo(s.inode)
@@ -110,7 +110,7 @@ func (c socketCall) listenOnSocket() answer {
 
 // listenAgain answers for a socket that listens or has connected. A listener's backlog stays as it is.
 func (c socketCall) listenAgain() answer {
-	inode, err := c.socketInode(c.int(0))
+	inode, err := c.socketInode(c.call.int(0))
 	if err == nil && !c.broker.sockets.areOwn([]netstat.Inode{inode}) {
 		err = unix.EINVAL
 	}
@@ -197,8 +197,8 @@ func (c socketCall) accept() answer {
 		return proceed
 	}
 	flags := 0
-	if c.number == unix.SYS_ACCEPT4 {
-		flags = c.int(3)
+	if c.call.number == unix.SYS_ACCEPT4 {
+		flags = c.call.int(3)
 	}
 	if limit, _ := unix.GetsockoptInt(listener.fd, unix.SOL_IP, unix.IP_MINTTL); limit == 0 {
 		return proceed
@@ -207,7 +207,7 @@ func (c socketCall) accept() answer {
 	return c.perform(listener, 0, untilReadable, func() answer {
 		return c.withoutBlocking(listener, func() answer {
 			conn.fd, peer, err = listener.askAddress(unix.SYS_ACCEPT4, flags|unix.SOCK_CLOEXEC)
-			return returned(c.hold(conn.fd, err))
+			return returned(c.call.hold(conn.fd, err))
 		})
 	}).then(func(a answer) answer {
 		if a.errno != 0 {
@@ -217,6 +217,6 @@ func (c socketCall) accept() answer {
 		if err != nil {
 			return result(err)
 		}
-		return c.handOver(conn.fd, flags&unix.SOCK_CLOEXEC != 0)
+		return c.call.handOver(conn.fd, flags&unix.SOCK_CLOEXEC != 0)
 	})
 }

@@ -27,7 +27,7 @@ func (c socketCall) toDestination(s socket, given sockaddr, use func(sockaddr) a
 		return use(checked)
 	case !s.isInternet(), !config.Restricted && config.Publish == nil:
 		return use(given)
-	case given.family() == unix.AF_UNSPEC && c.number == unix.SYS_CONNECT: // it disconnects
+	case given.family() == unix.AF_UNSPEC && c.call.number == unix.SYS_CONNECT: // it disconnects
 		return use(given)
 	case given.family() == unix.AF_UNSPEC && s.family == unix.AF_INET: // UDP takes it for AF_INET
 		given = newSockaddr(unix.AF_INET, given[familySize:]...)
@@ -157,12 +157,12 @@ func socketsOn(protocol netstat.Protocol, port uint16, matches func(netstat.Sock
 // route, after which nothing is sent. musl and Go use fixed ports. glibc uses the
 // service's, and asks netlink for this machine's addresses first.
 func (c socketCall) sortsAddresses(s socket, to netip.AddrPort) bool {
-	if c.number != unix.SYS_CONNECT || s.transport() != netstat.UDP {
+	if c.call.number != unix.SYS_CONNECT || s.transport() != netstat.UDP {
 		return false
 	}
 	const discardPort, highestPort = 9, 65535
 	hasProbePort := slices.Contains([]uint16{0, discardPort, network.DNSPort, highestPort}, to.Port())
-	return hasProbePort || c.broker.sockets.verdicts.hasUsedNetlink(c.thread)
+	return hasProbePort || c.broker.sockets.verdicts.hasUsedNetlink(c.call.thread)
 }
 
 // verdictCache saves asking the keeper about each datagram and connection. All that it holds is short-lived.
@@ -220,7 +220,7 @@ func (c socketCall) withVerdict(d network.Destination, next func(Verdict) answer
 		return next(verdict)
 	}
 	return later(func() answer {
-		d.Pane = c.pane()
+		d.Pane = c.call.pane()
 		verdict := c.broker.keeper.ask(Query{Destination: &d})
 		if verdict.Allowed {
 			cache.add(d.Address, verdict)

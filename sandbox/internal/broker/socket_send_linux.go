@@ -20,17 +20,17 @@ const (
 // can put a datagram socket at the descriptor first. Where the broker may not take
 // descriptors it has no choice, and only Landlock stops that thread.
 func (c messageCall) sendingSocket() (s socket, a answer, isAnswered bool) {
-	isAlone := c.hasPrivateDescriptors()
-	s, err := c.socket()
+	isAlone := c.base.hasPrivateDescriptors()
+	s, err := c.base.socket()
 	switch {
 	case errors.Is(err, errNotKept):
 		return s, c.sendUnseen(), true
 	case err != nil:
 		return s, result(err), true
 	case s.family == unix.AF_NETLINK:
-		c.broker.sockets.verdicts.noteNetlinkUse(c.thread)
+		c.broker.sockets.verdicts.noteNetlinkUse(c.call.thread)
 	case s.kind == unix.SOCK_DGRAM:
-		c.claim(s) // it gets an address, to which others may reply
+		c.base.claim(s) // it gets an address, to which others may reply
 	}
 	isChecked := s.family == unix.AF_UNIX || s.isInternet()
 	needsNoCheck := s.ignoresAddress() || !isChecked
@@ -41,7 +41,7 @@ func (c messageCall) sendingSocket() (s socket, a answer, isAnswered bool) {
 // which the sweep dropped while it was in a message and no process held it.
 func (c messageCall) sendUnseen() answer {
 	protocol := make([]byte, 32)
-	n, _ := unix.Getxattr(c.descriptorPath(c.int(0)), "system.sockprotoname", protocol)
+	n, _ := unix.Getxattr(c.base.descriptorPath(c.call.int(0)), "system.sockprotoname", protocol)
 	name := string(protocol[:max(n, 0)])
 	ignoresAddress := strings.Contains(name, "TCP") || strings.HasPrefix(name, "UNIX-STREAM")
 	if !ignoresAddress && c.namesAddress() {
@@ -53,7 +53,7 @@ func (c messageCall) sendUnseen() answer {
 // namesAddress reports whether a send of any kind has a destination.
 func (c messageCall) namesAddress() bool {
 	count := 1
-	switch c.number {
+	switch c.call.number {
 	case unix.SYS_SENDTO:
 		return true
 	case unix.SYS_SENDMMSG:
@@ -61,7 +61,7 @@ func (c messageCall) namesAddress() bool {
 	}
 	for i := range uint64(count) {
 		var header msghdr
-		if c.read(c.args[1]+i*mmsghdrSize, rawBytes(&header)) == nil && header.name != 0 && header.nameSize != 0 {
+		if c.call.read(c.args[1]+i*mmsghdrSize, rawBytes(&header)) == nil && header.name != 0 && header.nameSize != 0 {
 			return true
 		}
 	}
@@ -75,11 +75,11 @@ func (c messageCall) sendto() answer {
 	if isAnswered {
 		return a
 	}
-	name, err := c.readSockaddr(c.args[4], c.int(5))
+	name, err := c.base.readSockaddr(c.args[4], c.call.int(5))
 	if err != nil {
 		return result(err)
 	}
-	return c.send(s, message{name: name, data: []span{{c.args[1], c.args[2]}}}, c.int(3))
+	return c.send(s, message{name: name, data: []span{{c.args[1], c.args[2]}}}, c.call.int(3))
 }
 
 func (c messageCall) sendmsg() answer {
@@ -91,7 +91,7 @@ func (c messageCall) sendmsg() answer {
 	if err != nil {
 		return result(err)
 	}
-	return c.send(s, m, c.int(2))
+	return c.send(s, m, c.call.int(2))
 }
 
 func (c messageCall) sendmmsg() answer {
@@ -111,7 +111,7 @@ func (c messageCall) sendFrom(s socket, index int) answer {
 	m, err := c.readMessage(entry)
 	sent := result(err)
 	if err == nil {
-		sent = c.send(s, m, c.int(3))
+		sent = c.send(s, m, c.call.int(3))
 	}
 	return sent.then(func(a answer) answer {
 		length := uint32(a.value)
@@ -120,7 +120,7 @@ func (c messageCall) sendFrom(s socket, index int) answer {
 			return result(unix.EOPNOTSUPP)
 		case a.errno != 0 && index == 0:
 			return a
-		case a.errno != 0 || a.continues || c.write(entry+msghdrSize, rawBytes(&length)) != nil:
+		case a.errno != 0 || a.continues || c.call.write(entry+msghdrSize, rawBytes(&length)) != nil:
 			return returned(index, nil)
 		case int(length) < totalSize(m.data):
 			return returned(index+1, nil)
@@ -149,7 +149,7 @@ func (c messageCall) send(s socket, m message, flags int) answer {
 	if len(m.name) == 0 || s.ignoresAddress() {
 		return use(m.name)
 	}
-	return c.toDestination(s, m.name, use)
+	return c.base.toDestination(s, m.name, use)
 }
 
 // transmit sends a message whose address has been checked.
@@ -163,10 +163,10 @@ func (c messageCall) transmit(s socket, m message, flags int) answer {
 		return result(unix.EMSGSIZE)
 	}
 	buffer := make([]byte, size)
-	return c.perform(s, flags, untilWritable, func() answer {
+	return c.base.perform(s, flags, untilWritable, func() answer {
 		for {
 			data := buffer[:min(size, total-sent)]
-			if err := copySpans(c.read, m.data, sent, data); err != nil {
+			if err := copySpans(c.call.read, m.data, sent, data); err != nil {
 				return result(err)
 			}
 			n, _, err := s.transferMessage(unix.SYS_SENDMSG, m.name, data, m.control, flags|unix.MSG_NOSIGNAL)
@@ -182,7 +182,7 @@ func (c messageCall) transmit(s socket, m message, flags int) answer {
 			return returned(sent, nil)
 		}
 		if a.errno == unix.EPIPE && s.kind == unix.SOCK_STREAM && flags&unix.MSG_NOSIGNAL == 0 {
-			_ = unix.Tgkill(c.processID(), int(c.thread), unix.SIGPIPE)
+			_ = unix.Tgkill(c.base.processID(), int(c.call.thread), unix.SIGPIPE)
 		}
 		return a
 	})

@@ -67,7 +67,7 @@ func (c socketCall) claim(s socket) {
 	t := c.broker.sockets
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.entry(s.inode, c.descriptorPath(c.int(0)))
+	t.entry(s.inode, c.descriptorPath(c.call.int(0)))
 }
 
 func (t *socketTable) areOwn(inodes []netstat.Inode) bool {

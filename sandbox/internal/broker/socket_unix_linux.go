@@ -25,7 +25,7 @@ func (c socketCall) unixDestination(s socket, given sockaddr) (sockaddr, error) 
 	case isAbstract:
 		return given, c.checkAbstract(s, name)
 	}
-	f, _, err := c.findFile(pathArgument{unix.AT_FDCWD, name}, true)
+	f, _, err := c.call.findFile(pathArgument{unix.AT_FDCWD, name}, true)
 	if err != nil {
 		return nil, err
 	}
@@ -59,5 +59,5 @@ func (c socketCall) checkAbstract(s socket, name string) error {
 }
 
 func (c socketCall) reportSocket(what, why string) {
-	c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.pane()})
+	c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.call.pane()})
 }
