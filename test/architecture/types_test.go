@@ -55,8 +55,6 @@ func TestNoTypeHasTooManyMethods(t *testing.T) {
 	exempt := []string{"tmuxsvc", "internal/dialect"}
 
 	type typeID struct{ pkg, name string }
-	// These are over the limit, and may not grow.
-	ceilings := map[typeID]int{{"sandbox/internal/plan", "builder"}: 50}
 	declared, embedded := map[typeID]int{}, map[typeID][]typeID{}
 	inspect(t, func(pkg string, node ast.Node) {
 		if method, ok := node.(*ast.FuncDecl); ok && method.Recv != nil {
@@ -80,7 +78,7 @@ func TestNoTypeHasTooManyMethods(t *testing.T) {
 	}
 	exceeded := false
 	for id := range embedded {
-		if count(id) <= max(limit, ceilings[id]) {
+		if count(id) <= limit {
 			continue
 		}
 		exceeded = true

@@ -71,7 +71,7 @@ const CacheOwnerFile = "repository"
 func (b *builder) addNamedByRepositories() {
 	for _, named := range b.Git.Named {
 		if named.Kind == gitrepo.Hooks {
-			b.addProgramDir(named.Path)
+			b.tools.addProgramDir(named.Path)
 		} else {
 			b.offer(named.Path)
 		}

@@ -3,7 +3,7 @@
 // enforces the plan.
 //
 // [New] lists the rules in order. A path that the user did not name becomes
-// visible only through [builder.offer].
+// visible only through [draft.offer].
 package plan
 
 import (
@@ -83,23 +83,10 @@ type Plan struct {
 	Omissions []spec.Omission
 }
 
+// builder has the steps of [New].
 type builder struct {
-	*Plan
-	// user is the user's environment, and home the real path of their home, or "".
-	user     spec.Env
-	home     string
-	resolver paths.Resolver
-	// examined holds the real paths of the programs, and the directories of programs, that have been dealt with.
-	examined map[string]bool
-	// installations and listings cache the results of addInstallation and [os.ReadDir].
-	installations map[string]bool
-	listings      map[string][]os.DirEntry
-	// closed are the paths of which nothing is offered, and wide those that are never offered whole.
-	closed, wide []string
-	// secrets are hidden at the end, if they would be visible.
-	secrets []string
-	// withheld are settings above the workspace that tools look for, and that may hold credentials.
-	withheld []string
+	*draft
+	tools *toolFinder
 }
 
 // New makes a plan. It writes the files that the plan needs to Dirs.Support.
@@ -108,7 +95,8 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 		in.System = ThisSystem
 	}
 	p := &Plan{Input: in, View: NewView(), Programs: map[string]string{}}
-	b := newBuilder(p)
+	d := newDraft(p)
+	b := &builder{d, newToolFinder(d)}
 	if err := os.MkdirAll(p.supportFile("bin"), 0o700); err != nil {
 		return nil, err
 	}
@@ -221,78 +209,6 @@ func (b *builder) closeTmpParents() {
 			}
 		}
 	}
-}
-
-// offer makes a path readable unless that could show more than was meant, and
-// reports whether the sandbox can now reach it.
-func (b *builder) offer(path string) bool {
-	if !filepath.IsAbs(path) {
-		return false
-	}
-	resolved := b.resolver.Resolve(path)
-	// What follows a link of the sandbox's is the sandbox's choice.
-	if planted := slices.IndexFunc(resolved.Links, b.isPlanted); planted >= 0 {
-		b.View.AddLinks(resolved.Links[:planted])
-		return b.View.Reaches(resolved)
-	}
-	if !b.View.Shows(resolved.Real) {
-		replaced := b.View.Entries[resolved.Real].Source != ""
-		if replaced || b.isPrivate(resolved.Real) || !paths.Exists(resolved.Real) {
-			return false
-		}
-		delete(b.View.Entries, resolved.Real) // it may be hidden in a directory that is shown
-		if !b.View.Shows(resolved.Real) {
-			b.View.Add(resolved.Real, Entry{Access: Read})
-		}
-	}
-	b.View.AddLinks(resolved.Links)
-	return true
-}
-
-func (b *builder) isPlanted(link paths.Link) bool { return b.controls(paths.Resolved{Real: link.Path}) }
-
-// controls is [spec.Spec.Controls], and counts the repositories that are open for writing too.
-func (b *builder) controls(path paths.Resolved) bool {
-	inRepository := func(r gitrepo.Repo) bool {
-		return paths.Within(path.Real, r.CommonDir) || path.FollowsLinkIn([]string{r.CommonDir})
-	}
-	return b.Spec.Controls(path) || slices.ContainsFunc(b.Git.Repos, inRepository)
-}
-
-// Directories of the home that are never shown whole, and those of which nothing is shown.
-var (
-	generalDirs    = []string{".", ".config", ".local/share", ".local/state", ".cache", ".cargo"}
-	credentialDirs = []string{".ssh", ".gnupg", ".aws", ".kube", ".password-store"}
-)
-
-func newBuilder(p *Plan) *builder {
-	b := &builder{
-		Plan: p, user: p.Spec.UserEnv(), resolver: paths.Resolver{},
-		examined: map[string]bool{}, installations: map[string]bool{}, listings: map[string][]os.DirEntry{},
-	}
-	inHome := func(names []string) (dirs []string) {
-		for _, name := range names {
-			dirs = append(dirs, b.resolver.Resolve(filepath.Join(b.home, name)).Real)
-		}
-		return dirs
-	}
-	b.closed = append([]string{"/dev", "/proc", "/sys"}, p.Spec.Hidden...)
-	b.wide = []string{"/tmp", "/var/tmp", "/run", "/home", "/root"}
-	if filepath.IsAbs(b.user["HOME"]) {
-		b.home = paths.Real(b.user["HOME"])
-		b.closed, b.wide = append(b.closed, inHome(credentialDirs)...), append(b.wide, inHome(generalDirs)...)
-	}
-	b.wide = append(b.wide, b.closed...)
-	return b
-}
-
-// isPrivate reports whether a real path is, or holds, something that only the user may mount.
-func (b *builder) isPrivate(path string) bool {
-	return paths.WithinAny(path, b.closed) || slices.ContainsFunc(b.wide, func(dir string) bool { return paths.Within(dir, path) })
-}
-
-func (b *builder) omit(what, why, fix string) {
-	b.Omissions = append(b.Omissions, spec.Omission{What: what, Why: why, Fix: fix})
 }
 
 // hideSecrets covers the hidden paths that the view would otherwise show.

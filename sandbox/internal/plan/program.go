@@ -25,47 +25,47 @@ func isProgram(path string) bool {
 
 // addProgram shows a program, the links that lead to it and what it loads. It
 // reads the program and never runs it.
-func (b *builder) addProgram(path string) {
+func (t *toolFinder) addProgram(path string) {
 	if isProgram(path) {
-		b.addCode(path)
+		t.addCode(path)
 	}
 }
 
-func (b *builder) addCode(path string) {
-	resolved := b.resolver.Resolve(path)
+func (t *toolFinder) addCode(path string) {
+	resolved := t.resolver.Resolve(path)
 	file := resolved.Real
-	if b.controls(resolved) || b.isDistributed(file) || b.examined[file] {
-		b.addLinksTo(path)
+	if t.controls(resolved) || t.isDistributed(file) || t.examined[file] {
+		t.addLinksTo(path)
 		return
 	}
-	b.examined[file] = true
-	if b.isPrivate(file) {
-		b.omit(path, "it lies among private files, at "+file, "install it elsewhere")
+	t.examined[file] = true
+	if t.isPrivate(file) {
+		t.omit(path, "it lies among private files, at "+file, "install it elsewhere")
 		return
 	}
-	packaged := b.addInstallationOnce(filepath.Dir(file))
+	packaged := t.addInstallationOnce(filepath.Dir(file))
 	head := readHead(file)
 	isELF := bytes.HasPrefix(head, []byte(elf.ELFMAG))
 	if !isELF && !packaged && secret.In(head) {
-		b.secrets = append(b.secrets, file)
-		b.omit(path, "it has a credential written in it", "have it read the credential from a variable, or add "+file+":ro to TMUX_MCP_MOUNTS")
+		t.secrets = append(t.secrets, file)
+		t.omit(path, "it has a credential written in it", "have it read the credential from a variable, or add "+file+":ro to TMUX_MCP_MOUNTS")
 		return
 	}
-	b.offer(path)
+	t.offer(path)
 	if isELF {
-		b.addLibraries(file)
+		t.addLibraries(file)
 		return
 	}
 	if line, ok := bytes.CutPrefix(head, []byte("#!")); ok {
 		line, _, _ = bytes.Cut(line, []byte("\n"))
 		for word := range strings.FieldsSeq(string(line)) {
 			if filepath.IsAbs(word) {
-				b.addProgram(word)
+				t.addProgram(word)
 			}
 		}
 	}
 	if !packaged {
-		b.addMentioned(filepath.Dir(file), string(head))
+		t.addMentioned(filepath.Dir(file), string(head))
 	}
 }
 
@@ -78,62 +78,62 @@ func readHead(file string) []byte {
 	return head
 }
 
-func (b *builder) addInstallationOnce(dir string) (packaged bool) {
-	packaged, known := b.installations[dir]
+func (t *toolFinder) addInstallationOnce(dir string) (packaged bool) {
+	packaged, known := t.installations[dir]
 	if !known {
-		b.installations[dir] = true // until it is known, in case of a cycle
-		packaged = b.addInstallation(dir)
-		b.installations[dir] = packaged
+		t.installations[dir] = true // until it is known, in case of a cycle
+		packaged = t.addInstallation(dir)
+		t.installations[dir] = packaged
 	}
 	return packaged
 }
 
 // addMentioned shows the programs and code that a script in dir names by path, as
 // a shim does, and the files beside it that it names at all.
-func (b *builder) addMentioned(dir, script string) {
+func (t *toolFinder) addMentioned(dir, script string) {
 	words := map[string]bool{}
 	for token := range strings.FieldsFuncSeq(script, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`()=;:,<>|&", r) }) {
 		for word := range strings.SplitSeq(token, "/") {
 			words[word] = true
 		}
-		for _, path := range b.meanings(token, dir) {
+		for _, path := range t.meanings(token, dir) {
 			isCode := slices.Contains(codeExtensions, filepath.Ext(path)) && paths.Exists(path) && !paths.IsDir(path)
 			runs := isCode || isProgram(path)
 			if name := filepath.Base(path); runs && name[0] != '.' && !secret.FileName(name) {
-				b.addCode(path)
+				t.addCode(path)
 			}
 		}
 	}
-	if b.isPrivate(dir) {
+	if t.isPrivate(dir) {
 		return
 	}
-	for _, entry := range b.list(dir) {
+	for _, entry := range t.list(dir) {
 		name := entry.Name()
 		isCode := slices.Contains(codeExtensions, filepath.Ext(name))
 		imported := isCode && words[strings.TrimSuffix(name, filepath.Ext(name))]
 		if words[name] || imported {
-			b.addSibling(filepath.Join(dir, name), isCode)
+			t.addSibling(filepath.Join(dir, name), isCode)
 		}
 	}
 }
 
-func (b *builder) list(dir string) []os.DirEntry {
-	entries, known := b.listings[dir]
+func (t *toolFinder) list(dir string) []os.DirEntry {
+	entries, known := t.listings[dir]
 	if !known {
 		entries, _ = os.ReadDir(dir)
-		b.listings[dir] = entries
+		t.listings[dir] = entries
 	}
 	return entries
 }
 
 // meanings returns the paths that a word of a script in dir may stand for.
-func (b *builder) meanings(word, dir string) []string {
+func (t *toolFinder) meanings(word, dir string) []string {
 	first, rest, isPath := strings.Cut(word, "/")
 	switch {
 	case !isPath || rest == "" || strings.ContainsAny(rest, "$*"):
 		return nil
 	case slices.Contains([]string{"~", "$HOME", "${HOME}"}, first):
-		return []string{b.home + "/" + rest}
+		return []string{t.home + "/" + rest}
 	case first == "": // absolute, or what follows $(dirname "$0")
 		return []string{word, dir + word}
 	}
@@ -144,28 +144,28 @@ func (b *builder) meanings(word, dir string) []string {
 }
 
 // addSibling shows something that a script beside it names, unless it may be a secret.
-func (b *builder) addSibling(path string, isCode bool) {
+func (t *toolFinder) addSibling(path string, isCode bool) {
 	name := filepath.Base(path)
 	switch {
 	case name[0] == '.' || secret.FileName(name):
 	case isCode || isProgram(path):
-		b.addCode(path)
+		t.addCode(path)
 	case secret.Name(strings.TrimSuffix(name, filepath.Ext(name))):
 	case paths.IsDir(path):
 		// Any word of a script may also be a directory's name.
 		if paths.Exists(path+"/__init__.py") || slices.Contains(codeParts, name) || slices.Contains(stores, name) {
-			b.offer(path)
+			t.offer(path)
 		}
 	case filepath.Ext(name) != "":
 		text, err := paths.ReadRegular(os.OpenFile, path, maxScript)
 		if err == nil && !secret.InSettings(text) {
-			b.offer(path)
+			t.offer(path)
 		}
 	}
 }
 
 // addLibraries shows the loader and the libraries of a compiled program that lie outside the system.
-func (b *builder) addLibraries(file string) {
+func (t *toolFinder) addLibraries(file string) {
 	program, err := elf.Open(file)
 	if err != nil {
 		return
@@ -174,17 +174,17 @@ func (b *builder) addLibraries(file string) {
 	for _, segment := range program.Progs {
 		if segment.Type == elf.PT_INTERP {
 			loader, _ := io.ReadAll(io.LimitReader(segment.Open(), 4096))
-			b.addProgram(string(bytes.TrimRight(loader, "\x00")))
+			t.addProgram(string(bytes.TrimRight(loader, "\x00")))
 		}
 	}
 	runPath, _ := program.DynString(elf.DT_RUNPATH)
 	rPath, _ := program.DynString(elf.DT_RPATH)
 	needed, _ := program.DynString(elf.DT_NEEDED)
 	origin := strings.NewReplacer("$ORIGIN", filepath.Dir(file), "${ORIGIN}", filepath.Dir(file))
-	for _, dir := range filepath.SplitList(strings.Join(slices.Concat(runPath, rPath, []string{b.user["LD_LIBRARY_PATH"]}), ":")) {
+	for _, dir := range filepath.SplitList(strings.Join(slices.Concat(runPath, rPath, []string{t.user["LD_LIBRARY_PATH"]}), ":")) {
 		for _, name := range needed {
 			if library := origin.Replace(dir) + "/" + name; filepath.IsAbs(library) && paths.Exists(library) {
-				b.addCode(library)
+				t.addCode(library)
 			}
 		}
 	}

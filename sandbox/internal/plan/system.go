@@ -68,7 +68,7 @@ func (b *builder) addMachine() error {
 	b.hideHome()
 	b.addSystemSecrets()
 	b.offer(b.System.Etc + "/resolv.conf") // often a link into /run
-	b.addTools()
+	b.tools.addTools()
 	for _, name := range certificateVariables {
 		if path := b.user[name]; b.offer(path) {
 			b.Env[name] = path
@@ -119,7 +119,7 @@ func (b *builder) addOwnProgram(program string) error {
 	if _, err := os.Stat(path); err != nil {
 		return err
 	}
-	b.addProgram(path)
+	b.tools.addProgram(path)
 	resolved := b.resolver.Resolve(path)
 	if !b.View.Reaches(resolved) {
 		return errors.New("it leads to a directory that sandboxes may not see: install it outside the workspace and the state directory")

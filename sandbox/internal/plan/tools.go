@@ -41,36 +41,50 @@ var (
 	}
 )
 
+// toolFinder adds the user's programs to the view.
+type toolFinder struct {
+	*draft
+	// examined holds the real paths of the programs, and the directories of programs, that have been dealt with.
+	examined map[string]bool
+	// installations and listings cache the results of addInstallation and [os.ReadDir].
+	installations map[string]bool
+	listings      map[string][]os.DirEntry
+}
+
+func newToolFinder(d *draft) *toolFinder {
+	return &toolFinder{d, map[string]bool{}, map[string]bool{}, map[string][]os.DirEntry{}}
+}
+
 // addTools makes whatever runs from the user's PATH run inside.
-func (b *builder) addTools() {
+func (t *toolFinder) addTools() {
 	onPath := map[string]bool{}
-	for _, dir := range filepath.SplitList(b.user["PATH"]) {
-		for _, entry := range b.addProgramDir(dir) {
+	for _, dir := range filepath.SplitList(t.user["PATH"]) {
+		for _, entry := range t.addProgramDir(dir) {
 			onPath[entry.Name()] = true
 		}
 	}
 	for _, m := range Managers {
-		if onPath[m.Program] && b.home != "" {
-			b.addManager(m)
+		if onPath[m.Program] && t.home != "" {
+			t.addManager(m)
 		}
 	}
 	for _, name := range libraryVariables {
-		b.addLibraryVariable(name)
+		t.addLibraryVariable(name)
 	}
 	for _, name := range locationVariables {
-		if path := b.user[name]; filepath.IsAbs(path) && b.View.ShowsBelow(b.resolver.Resolve(path).Real) {
-			b.View.AddLinks(b.resolver.Resolve(path).Links)
-			b.Env[name] = path
+		if path := t.user[name]; filepath.IsAbs(path) && t.View.ShowsBelow(t.resolver.Resolve(path).Real) {
+			t.View.AddLinks(t.resolver.Resolve(path).Links)
+			t.Env[name] = path
 		}
 	}
-	b.addVersionFiles()
+	t.addVersionFiles()
 }
 
-func (b *builder) addManager(m Manager) {
-	dir := cmp.Or(b.user[m.Variable], filepath.Join(b.home, m.Dir))
+func (t *toolFinder) addManager(m Manager) {
+	dir := cmp.Or(t.user[m.Variable], filepath.Join(t.home, m.Dir))
 	if m.Variable != "" {
-		if b.offer(dir) {
-			b.Env[m.Variable] = dir
+		if t.offer(dir) {
+			t.Env[m.Variable] = dir
 		}
 		return
 	}
@@ -78,25 +92,25 @@ func (b *builder) addManager(m Manager) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.Name()[0] != '.' {
-			b.offer(filepath.Join(dir, entry.Name()))
+			t.offer(filepath.Join(dir, entry.Name()))
 		}
 	}
 }
 
-func (b *builder) addLibraryVariable(name string) {
+func (t *toolFinder) addLibraryVariable(name string) {
 	var visible []string
-	for _, dir := range filepath.SplitList(b.user[name]) {
+	for _, dir := range filepath.SplitList(t.user[name]) {
 		if isLibraryDir(dir) {
-			b.offer(dir)
+			t.offer(dir)
 		}
-		if !filepath.IsAbs(dir) || b.View.Reaches(b.resolver.Resolve(dir)) {
+		if !filepath.IsAbs(dir) || t.View.Reaches(t.resolver.Resolve(dir)) {
 			visible = append(visible, dir)
 		} else if paths.Exists(dir) {
-			b.omit(dir+" in "+name, "it may hold more than libraries", "add "+dir+":ro to TMUX_MCP_MOUNTS")
+			t.omit(dir+" in "+name, "it may hold more than libraries", "add "+dir+":ro to TMUX_MCP_MOUNTS")
 		}
 	}
 	if len(visible) > 0 {
-		b.Env[name] = strings.Join(visible, string(filepath.ListSeparator))
+		t.Env[name] = strings.Join(visible, string(filepath.ListSeparator))
 	}
 }
 
@@ -105,66 +119,66 @@ func isLibraryDir(dir string) bool {
 	return slices.Contains(names, filepath.Base(dir)) || slices.Contains(names, filepath.Base(filepath.Dir(dir)))
 }
 
-func (b *builder) addVersionFiles() {
-	for _, dir := range paths.Sorted(append(paths.Ancestors(b.Spec.Workspace)[1:], b.home)) {
+func (t *toolFinder) addVersionFiles() {
+	for _, dir := range paths.Sorted(append(paths.Ancestors(t.Spec.Workspace)[1:], t.home)) {
 		for _, name := range versionFiles {
 			path := filepath.Join(dir, name)
 			text, err := paths.ReadRegular(os.OpenFile, path, 1<<20)
 			// cargo would read the home's twice, since the sandbox's home has a copy.
-			copied := b.Can.Mount && dir == b.home && name == ".cargo/config.toml"
-			if err != nil || copied || b.View.Shows(path) {
+			copied := t.Can.Mount && dir == t.home && name == ".cargo/config.toml"
+			if err != nil || copied || t.View.Shows(path) {
 				continue
 			}
 			if !secret.InSettings(text) && !strings.Contains(string(text), "[env]") {
-				b.offer(path)
+				t.offer(path)
 				continue
 			}
-			if paths.Within(b.Spec.Workspace, dir) {
-				b.withheld = append(b.withheld, path)
+			if paths.Within(t.Spec.Workspace, dir) {
+				t.withheld = append(t.withheld, path)
 			}
-			if dir != b.home {
-				b.omit(path, "it may hold credentials", "add "+path+":ro to TMUX_MCP_MOUNTS")
+			if dir != t.home {
+				t.omit(path, "it may hold credentials", "add "+path+":ro to TMUX_MCP_MOUNTS")
 			}
 		}
 	}
 }
 
 // addProgramDir adds the programs in a directory, and returns its entries.
-func (b *builder) addProgramDir(dir string) []fs.DirEntry {
-	resolved := b.resolver.Resolve(dir)
+func (t *toolFinder) addProgramDir(dir string) []fs.DirEntry {
+	resolved := t.resolver.Resolve(dir)
 	if !filepath.IsAbs(dir) || !paths.IsDir(resolved.Real) {
 		return nil
 	}
-	if b.controls(resolved) || b.examined[resolved.Real] {
-		b.addLinksTo(dir)
+	if t.controls(resolved) || t.examined[resolved.Real] {
+		t.addLinksTo(dir)
 		return nil
 	}
-	b.examined[resolved.Real] = true
-	entries := b.list(resolved.Real)
-	packaged := b.isDistributed(resolved.Real) || b.addInstallationOnce(resolved.Real)
+	t.examined[resolved.Real] = true
+	entries := t.list(resolved.Real)
+	packaged := t.isDistributed(resolved.Real) || t.addInstallationOnce(resolved.Real)
 	// A directory named bin is shown whole, so that a program that is added or
 	// upgraded there works at once. ~/Downloads on PATH is not.
-	if !b.View.Shows(resolved.Real) && isBinDir(dir) && b.offer(dir) && !packaged {
+	if !t.View.Shows(resolved.Real) && isBinDir(dir) && t.offer(dir) && !packaged {
 		for _, entry := range entries {
 			// Until a script turns out to need it.
 			if path := filepath.Join(resolved.Real, entry.Name()); entry.Type() != fs.ModeSymlink && !isProgram(path) {
-				b.View.Add(path, Entry{Access: Hidden})
+				t.View.Add(path, Entry{Access: Hidden})
 			}
 		}
 	}
-	b.addLinksTo(dir)
+	t.addLinksTo(dir)
 	for _, entry := range entries {
 		if entry.Type() == fs.ModeSymlink || !packaged {
-			b.addProgram(filepath.Join(dir, entry.Name()))
+			t.addProgram(filepath.Join(dir, entry.Name()))
 		}
 	}
 	return entries
 }
 
 // addLinksTo adds the links on the way to something that is visible, and shows nothing more.
-func (b *builder) addLinksTo(path string) {
-	if resolved := b.resolver.Resolve(path); b.View.Shows(resolved.Real) || b.controls(resolved) {
-		b.offer(path)
+func (t *toolFinder) addLinksTo(path string) {
+	if resolved := t.resolver.Resolve(path); t.View.Shows(resolved.Real) || t.controls(resolved) {
+		t.offer(path)
 	}
 }
 
@@ -174,9 +188,9 @@ func isBinDir(dir string) bool {
 }
 
 // isDistributed reports whether a real path belongs to the distribution, whose programs need nothing from elsewhere.
-func (b *builder) isDistributed(path string) bool {
-	top, _ := b.View.At(path)
-	return slices.Contains(b.System.Dirs, top) && !paths.WithinAny(path, []string{"/usr/local", "/opt"})
+func (t *toolFinder) isDistributed(path string) bool {
+	top, _ := t.View.At(path)
+	return slices.Contains(t.System.Dirs, top) && !paths.WithinAny(path, []string{"/usr/local", "/opt"})
 }
 
 // Names in the top directory of an installation.
@@ -198,14 +212,14 @@ var (
 // addInstallation shows what is installed around a real directory of programs,
 // but never the directory above it whole. It reports whether the programs came
 // from a package, and so hold nothing of the user's.
-func (b *builder) addInstallation(dir string) (packaged bool) {
+func (t *toolFinder) addInstallation(dir string) (packaged bool) {
 	for _, above := range slices.Backward(paths.Ancestors(dir)) {
-		if !slices.Contains(stores, filepath.Base(above)) || !b.offer(above) {
+		if !slices.Contains(stores, filepath.Base(above)) || !t.offer(above) {
 			continue
 		}
-		if !b.examined[above] && filepath.Base(above) != "node_modules" {
-			b.examined[above] = true
-			b.hideCredentials(above, "*", "*/*")
+		if !t.examined[above] && filepath.Base(above) != "node_modules" {
+			t.examined[above] = true
+			t.hideCredentials(above, "*", "*/*")
 		}
 		return true
 	}
@@ -213,46 +227,46 @@ func (b *builder) addInstallation(dir string) (packaged bool) {
 	if isBinDir(dir) || filepath.Base(dir) == "dist" {
 		prefix = filepath.Dir(dir)
 	}
-	b.hideCredentials(prefix, ".")
+	t.hideCredentials(prefix, ".")
 	// ~/.local/share holds every application's data.
-	if prefix == b.home || filepath.Base(prefix) == ".local" || b.isPrivate(prefix) {
-		b.offerParts(prefix, []string{"lib", "lib64"})
+	if prefix == t.home || filepath.Base(prefix) == ".local" || t.isPrivate(prefix) {
+		t.offerParts(prefix, []string{"lib", "lib64"})
 		return false
 	}
-	b.offerParts(prefix, codeParts)
+	t.offerParts(prefix, codeParts)
 	if filepath.Base(dir) == "shims" {
-		b.offerParts(prefix, managerParts)
+		t.offerParts(prefix, managerParts)
 		// pyenv, rbenv and their kin
 		if name := strings.TrimPrefix(filepath.Base(prefix), "."); strings.HasSuffix(name, "env") {
-			b.Env[strings.ToUpper(name)+"_ROOT"] = prefix
+			t.Env[strings.ToUpper(name)+"_ROOT"] = prefix
 		}
 	}
 	if !slices.ContainsFunc(markers, func(marker string) bool { return paths.Exists(filepath.Join(prefix, marker)) }) {
 		return false
 	}
-	b.offerParts(prefix, markedParts)
-	b.addProgram(prefix + "/bin/python") // a venv's link to its interpreter
+	t.offerParts(prefix, markedParts)
+	t.addProgram(prefix + "/bin/python") // a venv's link to its interpreter
 	return isBinDir(dir)
 }
 
 // hideCredentials looks for the settings that tools keep inside their own installations.
-func (b *builder) hideCredentials(dir string, installations ...string) {
+func (t *toolFinder) hideCredentials(dir string, installations ...string) {
 	for _, pattern := range installations {
 		prefixes, _ := fs.Glob(os.DirFS(dir), pattern)
 		for _, prefix := range prefixes {
 			for _, name := range []string{"etc/npmrc", "pip.conf", ".condarc"} {
 				if path := filepath.Join(dir, prefix, name); home.HasCredentials(path) {
-					b.secrets = append(b.secrets, paths.Real(path))
+					t.secrets = append(t.secrets, paths.Real(path))
 				}
 			}
 		}
 	}
 }
 
-func (b *builder) offerParts(prefix string, parts []string) {
+func (t *toolFinder) offerParts(prefix string, parts []string) {
 	for _, part := range parts {
-		if path := filepath.Join(prefix, part); !b.View.Shows(path) {
-			b.offer(path)
+		if path := filepath.Join(prefix, part); !t.View.Shows(path) {
+			t.offer(path)
 		}
 	}
 }
