@@ -15,7 +15,7 @@ builds:
     flags: [-trimpath]
     tags: [netgo, osusergo] # a static glibc would load libraries for name look-ups
     ldflags:
-      - &stamp -s -w -X {{ .ModulePath }}/internal/version.release={{ .Version }}
+      - &stamp -s -w -X {{ .ModulePath }}/internal/sys/version.release={{ .Version }}
       - -linkmode=external -extldflags=-static
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *build

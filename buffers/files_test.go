@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
-	"github.com/tmux-mcp/tmux-mcp/internal/ssh"
-	"github.com/tmux-mcp/tmux-mcp/internal/ssh/sshtest"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/host/ssh"
+	"github.com/tmux-mcp/tmux-mcp/internal/host/ssh/sshtest"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 

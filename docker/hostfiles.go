@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
-	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
 )
 
 // basicTools are added to an image on scratch, if this machine has them.

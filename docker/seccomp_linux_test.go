@@ -7,7 +7,7 @@ import (
 	"github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 // TestSeccompProfile generates seccomp.json. UPDATE_SNAPSHOTS=1 rewrites it.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	settings "github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 	tiers "github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"

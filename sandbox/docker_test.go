@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
-	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
-	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/dockertest"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 )
 

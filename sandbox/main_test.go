@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/spawn"

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	tiers "github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
 	"github.com/tmux-mcp/tmux-mcp/spawn"

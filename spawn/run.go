@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/drain"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/drain"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/store"

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/ttyprobe"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/lease"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/lifecycle"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"

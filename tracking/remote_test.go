@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/ssh"
-	"github.com/tmux-mcp/tmux-mcp/internal/ssh/sshtest"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/host/ssh"
+	"github.com/tmux-mcp/tmux-mcp/internal/host/ssh/sshtest"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // overSSH makes the rig reach its server through a real sshd.

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
-	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/ttyprobe"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/ttyprobe"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/prompt"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"

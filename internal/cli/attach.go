@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
-	"github.com/tmux-mcp/tmux-mcp/internal/attach"
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
-	"github.com/tmux-mcp/tmux-mcp/internal/dialect/native"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect/native"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/attach"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"

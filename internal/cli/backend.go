@@ -7,14 +7,14 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
-	"github.com/tmux-mcp/tmux-mcp/internal/dialect"
-	"github.com/tmux-mcp/tmux-mcp/internal/dialect/libtmux"
-	"github.com/tmux-mcp/tmux-mcp/internal/dialect/native"
-	"github.com/tmux-mcp/tmux-mcp/internal/dialect/py"
-	"github.com/tmux-mcp/tmux-mcp/internal/dialect/rs"
-	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect/libtmux"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect/native"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect/py"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect/rs"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
-	"github.com/tmux-mcp/tmux-mcp/internal/version"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/version"
 )
 
 var dialects = map[config.Dialect]func() dialect.Definition{

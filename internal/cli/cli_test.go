@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // expect checks an exit code, and that stdout and stderr together have the parts.
@@ -139,7 +139,7 @@ func TestLog(t *testing.T) {
 // in turns with that of an mcp-go server that has no tools.
 func BenchmarkStart(b *testing.B) {
 	env := e2e.NewEnv(b)
-	programs := []string{e2e.Binary(b), e2e.Build(b, "./internal/mcpserver/testdata/bare")}
+	programs := []string{e2e.Binary(b), e2e.Build(b, "./internal/mcp/mcpserver/testdata/bare")}
 	var times [2][]time.Duration
 	for b.Loop() {
 		for i, program := range programs {

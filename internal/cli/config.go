@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
-	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
+	"github.com/tmux-mcp/tmux-mcp/internal/cli/clientconfig"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )

@@ -9,9 +9,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/cli/clientconfig"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 func TestConfigFormats(t *testing.T) {

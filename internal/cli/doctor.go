@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cli/doctor"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
-	"github.com/tmux-mcp/tmux-mcp/internal/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

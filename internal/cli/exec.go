@@ -11,8 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
-	"github.com/tmux-mcp/tmux-mcp/internal/termguard"
-	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termguard"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 )
 
 // Exit codes of exec that are not the command's, as docker and shells have them.

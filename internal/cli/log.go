@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
+	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
 )
 
 func (a *app) logCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
-	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
-	"github.com/tmux-mcp/tmux-mcp/internal/version"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/version"
 )
 
 // usageTemplate lists the settings once, under the root command.

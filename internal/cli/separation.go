@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
-	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/mcpserver"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
-	"github.com/tmux-mcp/tmux-mcp/internal/mcpserver"
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/mcpserver"
 )
 
 const healthTimeout = 3 * time.Second

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/attach"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/attach"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )

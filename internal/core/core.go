@@ -15,10 +15,10 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cast"
-	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
+	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/cast"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
+	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )

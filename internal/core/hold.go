@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/hold"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/hold"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cast"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/cast"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cast"
-	"github.com/tmux-mcp/tmux-mcp/internal/hold"
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/cast"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/hold"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/termtext"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 )
 
 // TailLimit says how much of the end of a text to keep. Negative Lines is no limit on them.

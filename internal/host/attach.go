@@ -6,7 +6,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
-	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 

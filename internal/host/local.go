@@ -8,8 +8,8 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
-	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
-	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
-	"github.com/tmux-mcp/tmux-mcp/internal/ssh"
+	"github.com/tmux-mcp/tmux-mcp/internal/host/ssh"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )

@@ -7,33 +7,33 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 const module = "github.com/tmux-mcp/tmux-mcp/"
 
 // only lists, for what few may import, the trees that may.
 var only = map[string][]string{
-	"github.com/mark3labs/mcp-go":            {"internal/mcpserver", "internal/dialect"},
+	"github.com/mark3labs/mcp-go":            {"internal/mcp/mcpserver", "internal/mcp/dialect"},
 	"github.com/opencontainers/runc":         {"sandbox"},
-	"github.com/modelcontextprotocol/go-sdk": {"internal/e2e", "examples"},
-	"internal/mcpserver":                     {"internal/dialect", "internal/cli"},
-	"internal/core":                          {"internal/dialect", "internal/cli", "internal/doctor"},
-	"internal/dialect":                       {"internal/dialect", "internal/cli"},
+	"github.com/modelcontextprotocol/go-sdk": {"internal/testkit/e2e", "examples"},
+	"internal/mcp/mcpserver":                 {"internal/mcp/dialect", "internal/cli"},
+	"internal/core":                          {"internal/mcp/dialect", "internal/cli", "internal/cli/doctor"},
+	"internal/mcp/dialect":                   {"internal/mcp/dialect", "internal/cli"},
 	"internal/cli":                           {"cmd"},
 	"internal/host":                          {"internal/core", "internal/cli"},
-	"internal/ssh":                           {"internal/host", "internal/ssh"},
+	"internal/host/ssh":                      {"internal/host", "internal/host/ssh"},
 }
 
 // never lists what a tree may not import.
 var never = map[string][]string{
-	"internal/dialect": {"spawn", "os/exec", "internal/hold", "internal/cmdlog"},
-	"internal/core":    {"sandbox", "docker", "os/exec"},
-	"internal/policy":  {"os", "tmuxsvc", "tracking", "sandbox", "spawn"},
-	"sandbox":          {"tmuxsvc", "tracking", "buffers", "internal/policy", "internal/config"},
-	"buffers":          {"tmuxsvc", "tracking", "sandbox"},
-	"tracking":         {"sandbox", "internal/policy", "internal/config"},
-	"tmuxsvc":          {"tracking", "sandbox", "internal/policy", "internal/config"},
+	"internal/mcp/dialect": {"spawn", "os/exec", "internal/person/hold", "internal/core/cmdlog"},
+	"internal/core":        {"sandbox", "docker", "os/exec"},
+	"internal/policy":      {"os", "tmuxsvc", "tracking", "sandbox", "spawn"},
+	"sandbox":              {"tmuxsvc", "tracking", "buffers", "internal/policy", "internal/config"},
+	"buffers":              {"tmuxsvc", "tracking", "sandbox"},
+	"tracking":             {"sandbox", "internal/policy", "internal/config"},
+	"tmuxsvc":              {"tracking", "sandbox", "internal/policy", "internal/config"},
 }
 
 func under(tree, pkg string) bool { return pkg == tree || strings.HasPrefix(pkg, tree+"/") }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 // inspect calls visit with every node of every package, tests left out.
@@ -52,7 +52,7 @@ func TestNoTypeHasTooManyMethods(t *testing.T) {
 	t.Parallel()
 	const limit = 40
 	// These have a method for each tmux command, and for each tool.
-	exempt := []string{"tmuxsvc", "internal/dialect"}
+	exempt := []string{"tmuxsvc", "internal/mcp/dialect"}
 
 	type typeID struct{ pkg, name string }
 	declared, embedded := map[typeID]int{}, map[typeID][]typeID{}

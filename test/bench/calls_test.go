@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/ssh/sshtest"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/host/ssh/sshtest"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 const paneFormat = "#{pane_id} #{session_name} #{window_id} #{pane_current_command} #{pane_current_path} #{pane_width} #{pane_height}"
@@ -66,7 +66,7 @@ func BenchmarkSSH(b *testing.B) {
 
 func BenchmarkStart(b *testing.B) {
 	env, tmux := e2e.NewEnv(b), newBare(b)
-	empty := e2e.Build(b, "./internal/mcpserver/testdata/bare")
+	empty := e2e.Build(b, "./internal/mcp/mcpserver/testdata/bare")
 	initialize := func(options ...e2e.Option) step {
 		return func() time.Duration {
 			start := time.Now()

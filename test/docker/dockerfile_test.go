@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
-	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/dockertest"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 func TestMainJobInTheDockerfilesImage(t *testing.T) {

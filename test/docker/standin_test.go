@@ -15,9 +15,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
-	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/dockertest"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // The tests reach no registry, so they make their bases from this machine's files.

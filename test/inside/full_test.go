@@ -5,7 +5,7 @@ package inside
 import (
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 func init() { setups = append(setups, setup{"namespaces", false}, setup{"landlock", false}) }

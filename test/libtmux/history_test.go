@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // historyEnv has a shell that writes each command to disk at once, and honours a leading space.

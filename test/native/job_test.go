@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 const makefile = "test: add\n\t./add 2 3 | grep -qx 5\nadd: add.c\n\tcc -o add add.c\n"

@@ -8,8 +8,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 func TestCreate(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 const denied = "policy denied"

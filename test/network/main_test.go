@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )

@@ -1,6 +1,6 @@
 package rs_test
 
-import "github.com/tmux-mcp/tmux-mcp/internal/e2e"
+import "github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 
 func watch(r *rig) {
 	type outcome struct {

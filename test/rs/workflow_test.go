@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // firstTask creates session workspace, and returns its pane and that pane's directory.

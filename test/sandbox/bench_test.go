@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 // BenchmarkFiftySandboxes keeps 50 running. It times each from `create` to its

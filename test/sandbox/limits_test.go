@@ -5,8 +5,8 @@ package sandbox_test
 import (
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/dockertest"
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/dockertest"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 // Each load goes a little past its limit, and ends by itself, but never by the clock.

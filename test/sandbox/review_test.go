@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/clientconfig"
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/cli/clientconfig"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 func TestReview(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/testenv"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // The policy reads the routing tables, which must not be the machine's.

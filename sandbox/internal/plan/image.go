@@ -13,9 +13,9 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/elfdeps"
-	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 )
 
 var terminfoDirs = []string{"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}

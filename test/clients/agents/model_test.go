@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 )
 
 // A call is a tool call that the mock model makes. With no tool, it ends its turn.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/ttyprobe"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/ttyprobe"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
 )
 

@@ -23,7 +23,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/notify"

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/lease"
