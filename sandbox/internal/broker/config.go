@@ -1,16 +1,15 @@
 package broker
 
-import "github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+import (
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/sockets"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+)
 
 // Config is what the keeper tells the broker.
 type Config struct {
-	View plan.View `json:"view"`
-	// OwnMounts says that the sandbox has mount and pid namespaces. Without them
-	// the broker also checks what Landlock does not cover.
-	OwnMounts bool `json:"own_mounts,omitempty"`
-	// LandlockABI is zero without Landlock.
-	LandlockABI int `json:"landlock_abi,omitempty"`
+	trap.Confinement
 	// Files is nil unless the broker is to change files.
-	Files   *plan.Writes `json:"files,omitempty"`
-	Sockets SocketConfig `json:"sockets"`
+	Files   *plan.Writes   `json:"files,omitempty"`
+	Sockets sockets.Config `json:"sockets"`
 }

@@ -7,47 +7,48 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 )
 
 // trapProcesses keeps a sandbox with no pid namespace from other processes. A process id
 // is in a register, where no other thread can change it, so these calls may continue.
-func (b *Broker) trapProcesses(t *traps) {
+func (b *Broker) trapProcesses(t *trap.Table) {
 	if b.config.OwnMounts {
 		return
 	}
 	// A low limit on CPU time kills.
-	t.decide(unix.SYS_PRLIMIT64, confine.Allow, confine.IsNull(2)...)
-	t.on(unix.SYS_PRLIMIT64, onProcess(0), confine.Not(confine.Is(0, 0)))
+	t.Decide(unix.SYS_PRLIMIT64, confine.Allow, confine.IsNull(2)...)
+	t.On(unix.SYS_PRLIMIT64, onProcess(0), confine.Not(confine.Is(0, 0)))
 	if b.config.LandlockABI >= confine.ABIScopes {
 		return
 	}
 	// Go's runtime sends this one all the time, ours included, and by default it does nothing.
-	t.decide(unix.SYS_TGKILL, confine.Allow, confine.Is(2, uint32(unix.SIGURG)))
+	t.Decide(unix.SYS_TGKILL, confine.Allow, confine.Is(2, uint32(unix.SIGURG)))
 	for _, number := range []uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO} {
-		t.on(number, onProcess(0))
+		t.On(number, onProcess(0))
 	}
-	t.on(unix.SYS_FCNTL, onProcess(2), confine.Is(1, unix.F_SETOWN))
+	t.On(unix.SYS_FCNTL, onProcess(2), confine.Is(1, unix.F_SETOWN))
 	// These name the process by a descriptor or in memory.
 	const setOwner = 0x8901 // FIOSETOWN
-	t.decide(unix.SYS_PIDFD_SEND_SIGNAL, confine.Fail(unix.ENOSYS))
-	t.decide(unix.SYS_FCNTL, confine.Fail(unix.EINVAL), confine.Is(1, unix.F_SETOWN_EX))
-	t.decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, setOwner))
-	t.decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, unix.SIOCSPGRP))
+	t.Decide(unix.SYS_PIDFD_SEND_SIGNAL, confine.Fail(unix.ENOSYS))
+	t.Decide(unix.SYS_FCNTL, confine.Fail(unix.EINVAL), confine.Is(1, unix.F_SETOWN_EX))
+	t.Decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, setOwner))
+	t.Decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, unix.SIOCSPGRP))
 }
 
 // onProcess checks an argument that is a process, a thread, or a negated process group.
-func onProcess(argument int) handler {
-	return func(c *call) answer {
-		switch id := c.int(argument); {
+func onProcess(argument int) trap.Handler {
+	return func(c *trap.Call) trap.Answer {
+		switch id := c.Int(argument); {
 		case id == 0: // the caller's own group
-			return proceed
+			return trap.Proceed
 		case id > 0 && isInside(id), id < -1 && isGroupInside(-id):
-			return proceed
+			return trap.Proceed
 		case id != -1 && unix.Kill(id, 0) == unix.ESRCH:
-			return result(unix.ESRCH)
+			return trap.Result(unix.ESRCH)
 		}
-		return result(unix.EPERM)
+		return trap.Result(unix.EPERM)
 	}
 }
 
@@ -66,20 +67,4 @@ func isGroupInside(group int) bool {
 		its, err := unix.Getpgid(p.PID)
 		return err == nil && its == group
 	})
-}
-
-// pane returns the first process of the caller's pane, or zero: the one that our
-// child, the tmux server, has started. An orphan is still in that one's session.
-func (c *call) pane() int {
-	caller, _ := procfs.Find(int(c.thread))
-	for _, pid := range []int{caller.PID, caller.Session} {
-		var below int
-		for p, found := procfs.Find(pid); found && p.PID != os.Getpid(); p, found = procfs.Find(p.Parent) {
-			if p.Parent == os.Getpid() && !p.HasTerminal && p.Runs("tmux") {
-				return below
-			}
-			below = p.PID
-		}
-	}
-	return 0
 }

@@ -3,7 +3,7 @@ package keeper
 import (
 	"context"
 
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
@@ -21,21 +21,21 @@ func newAuthority(p *plan.Plan, blocked *state.BlockedLog, policy *network.Polic
 	return &authority{blocked: blocked, versions: openVersions(p), network: policy}
 }
 
-func (a *authority) answer(query broker.Query) broker.Verdict {
+func (a *authority) answer(q query.Query) query.Verdict {
 	switch {
-	case query.Blocked != nil:
-		a.blocked.Add(*query.Blocked)
-	case query.Known != nil:
-		return broker.Verdict{Allowed: a.versions.HasAny(query.Known)}
-	case query.Remember != nil:
-		logError(a.versions.Add(query.Remember...))
-	case query.Target != "":
-		logError(a.versions.AddTarget(query.Target))
-	case query.Drafting != nil:
-		a.blocked.SetUndecided(*query.Drafting)
-	case query.Destination != nil:
-		address, allowed := a.network.Decide(context.Background(), *query.Destination)
-		return broker.Verdict{Allowed: allowed, Address: address}
+	case q.Blocked != nil:
+		a.blocked.Add(*q.Blocked)
+	case q.Known != nil:
+		return query.Verdict{Allowed: a.versions.HasAny(q.Known)}
+	case q.Remember != nil:
+		logError(a.versions.Add(q.Remember...))
+	case q.Target != "":
+		logError(a.versions.AddTarget(q.Target))
+	case q.Drafting != nil:
+		a.blocked.SetUndecided(*q.Drafting)
+	case q.Destination != nil:
+		address, allowed := a.network.Decide(context.Background(), *q.Destination)
+		return query.Verdict{Allowed: allowed, Address: address}
 	}
-	return broker.Verdict{}
+	return query.Verdict{}
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
@@ -110,7 +110,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if err := k.prepareGuard(ctx); err != nil {
 		return err
 	}
-	go broker.Serve(k.lifeline.Queries, newAuthority(k.plan, blocked, policy).answer)
+	go query.Serve(k.lifeline.Queries, newAuthority(k.plan, blocked, policy).answer)
 	r.SpawnerPID, err = t.Start(ctx, tier.Launch{Plan: k.plan, Dir: k.dir, Group: group, Lifeline: k.lifeline})
 	r.Cgroups = group.Paths
 	if err != nil {

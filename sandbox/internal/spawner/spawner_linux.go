@@ -72,8 +72,7 @@ func Main() error {
 		return err
 	}
 	if config.Broker != nil {
-		s.broker = broker.New(*config.Broker, queries)
-		s.broker.ShareLock(Inherited(6, "lock"))
+		s.broker = broker.New(*config.Broker, queries, Inherited(6, "lock"))
 	}
 	err = s.setUp(config.Mounts)
 	if err := errors.Join(err, send(lifeline, replyOf(err))); err != nil {

@@ -1,7 +1,7 @@
 package tier
 
 import (
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/sockets"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
@@ -29,11 +29,11 @@ func Network(s spec.Spec, can plan.Abilities) (spec.Network, error) {
 	return s.Network, &Unavailable{problem, "use another tier or kernel (`tmux-mcp doctor` says how), or restrict a surrounding container, as with `docker run --network none`"}
 }
 
-func socketConfig(p *plan.Plan) broker.SocketConfig {
+func socketConfig(p *plan.Plan) sockets.Config {
 	s := p.Spec
-	config := broker.SocketConfig{
+	config := sockets.Config{
 		Restricted: s.Network.Isolated, RedirectsDNS: s.Network.FiltersNames(), AnyInterface: s.InImage,
-		Keep: s.Overrides.NoPidfdGetfd || !broker.CanTakeDescriptors(),
+		Keep: s.Overrides.NoPidfdGetfd || !sockets.CanTakeDescriptors(),
 	}
 	limitsServers := s.Network.Isolated || s.Publish != nil
 	hasOwnNetwork := p.Can.Mount && s.IsOffline()

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
@@ -40,7 +41,7 @@ func (l Launch) config() spawner.Config {
 	p := l.Plan
 	config := spawner.Config{Env: p.Env.List(), Dir: p.Spec.Workspace}
 	if p.Can.Intercept {
-		config.Broker = &broker.Config{View: p.View, OwnMounts: p.Can.Mount, LandlockABI: confine.LandlockABI(p.Spec.Overrides)}
+		config.Broker = &broker.Config{Confinement: trap.Confinement{View: p.View, OwnMounts: p.Can.Mount, LandlockABI: confine.LandlockABI(p.Spec.Overrides)}}
 		config.Broker.Files = p.Writes
 		config.Broker.Sockets = socketConfig(p)
 	}

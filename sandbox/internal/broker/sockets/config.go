@@ -1,9 +1,9 @@
-package broker
+package sockets
 
 import "github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 
-// SocketConfig is the network's part of [Config].
-type SocketConfig struct {
+// Config says what the broker checks.
+type Config struct {
 	// Restricted has every destination checked. Without it only unix sockets are.
 	Restricted bool `json:"restricted,omitempty"`
 	// RedirectsDNS says that the keeper answers for the nameservers.
@@ -17,4 +17,4 @@ type SocketConfig struct {
 }
 
 // hidesPorts reports whether some ports are not published.
-func (s SocketConfig) hidesPorts() bool { return s.Publish != nil && !s.Publish.All }
+func (s Config) hidesPorts() bool { return s.Publish != nil && !s.Publish.All }

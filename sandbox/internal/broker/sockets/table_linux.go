@@ -1,4 +1,4 @@
-package broker
+package sockets
 
 import (
 	"maps"
@@ -63,11 +63,11 @@ func (t *socketTable) entry(inode netstat.Inode, holder string) *ownSocket {
 }
 
 // claim records the call's socket as the sandbox's own.
-func (c socketCall) claim(s socket) {
-	t := c.broker.sockets
+func (c call) claim(s socket) {
+	t := c.broker.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.entry(s.inode, c.descriptorPath(c.call.int(0)))
+	t.entry(s.inode, c.descriptorPath(c.Int(0)))
 }
 
 func (t *socketTable) areOwn(inodes []netstat.Inode) bool {

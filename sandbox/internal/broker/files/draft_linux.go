@@ -1,4 +1,4 @@
-package broker
+package files
 
 import (
 	"os"
@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 )
@@ -31,22 +33,22 @@ const maxDrafts = 64
 // closeLock is on a byte that no program locks. The kernel releases it at the last close.
 var closeLock = unix.Flock_t{Type: unix.F_WRLCK, Start: 1 << 62, Len: 1}
 
-func trapDrafts(t *traps) {
+func (b *Broker) trapDrafts(t *trap.Table) {
 	for fd := range uint32(draftFDs) {
 		// Taken for good, or the thread that forks could get one, and wait for us while we wait for it.
 		_ = unix.Dup3(unix.Stderr, int(firstDraftFD+fd), unix.O_CLOEXEC)
 		isDraft := confine.Is(0, firstDraftFD+fd)
-		t.on(unix.SYS_CLOSE, changing((*call).closeDraft), isDraft)
-		t.on(unix.SYS_FSTAT, changing(func(c *call) answer { return c.statDraft(c.args[1]) }), isDraft)
-		t.on(unix.SYS_NEWFSTATAT, changing(func(c *call) answer { return c.statDraft(c.args[2]) }), isDraft)
+		t.On(unix.SYS_CLOSE, b.change(call.closeDraft), isDraft)
+		t.On(unix.SYS_FSTAT, b.change(func(c call) trap.Answer { return c.statDraft(c.Args[1]) }), isDraft)
+		t.On(unix.SYS_NEWFSTATAT, b.change(func(c call) trap.Answer { return c.statDraft(c.Args[2]) }), isDraft)
 	}
 }
 
 // mayBePermitted reports whether some content could be permitted, so that the open has to succeed.
 func (b *Broker) mayBePermitted(path string, o opening, exists bool) bool {
-	rule := b.files.guard.Rule(path)
+	rule := b.guard.Rule(path)
 	switch {
-	case rule.Kind == guard.None, rule.Kind == guard.Fixed, rule.Kind == guard.Link, len(b.files.drafts) == maxDrafts:
+	case rule.Kind == guard.None, rule.Kind == guard.Fixed, rule.Kind == guard.Link, len(b.drafts) == maxDrafts:
 		return false
 	case rule.Kind == guard.GitConfig:
 		return true
@@ -55,24 +57,24 @@ func (b *Broker) mayBePermitted(path string, o opening, exists bool) bool {
 	case rule.Kind == guard.GitFile, rule.Kind == guard.CommonDir, guard.IsHuskys(path):
 		return true
 	}
-	return keepsVersions(rule) && b.keeper.ask(Query{Known: []guard.Version{{Name: rule.Name}}}).Allowed
+	return keepsVersions(rule) && b.keeper.Ask(query.Query{Known: []guard.Version{{Name: rule.Name}}}).Allowed
 }
 
-func (c *call) openDraft(e entry, o opening) answer {
+func (c call) openDraft(e trap.Entry, o opening) trap.Answer {
 	b := c.broker
-	start, err := contentAt(e.path)
+	start, err := contentAt(e.Path)
 	exists := err == nil
 	unreadable := !exists && err != unix.ENOENT
-	if unreadable || !b.mayBePermitted(e.path, o, exists) {
-		return result(b.refuse(e.path))
+	if unreadable || !b.mayBePermitted(e.Path, o, exists) {
+		return trap.Result(b.refuse(e.Path))
 	}
 	// Git reads this file back before it makes another call that we see, and it has only one content.
-	if known := (content{data: []byte(guard.WorktreeCommonDir), mode: 0o644}); b.files.guard.Rule(e.path).Kind == guard.CommonDir {
-		if !b.permits(e.path, known) {
-			return result(b.refuse(e.path))
+	if known := (content{data: []byte(guard.WorktreeCommonDir), mode: 0o644}); b.guard.Rule(e.Path).Kind == guard.CommonDir {
+		if !b.permits(e.Path, known) {
+			return trap.Result(b.refuse(e.Path))
 		}
-		if err := b.put(e.path, known); err != nil {
-			return result(err)
+		if err := b.put(e.Path, known); err != nil {
+			return trap.Result(err)
 		}
 	}
 	if !exists {
@@ -82,29 +84,29 @@ func (c *call) openDraft(e entry, o opening) answer {
 	if o.has(unix.O_TRUNC) {
 		start.data = nil
 	}
-	d, theirs, err := c.newDraft(e.path, start, o)
+	d, theirs, err := c.newDraft(e.Path, start, o)
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
-	if len(b.files.drafts) == 0 {
-		b.keeper.ask(Query{Drafting: new(true)})
+	if len(b.drafts) == 0 {
+		b.keeper.Ask(query.Query{Drafting: new(true)})
 		go b.watchDrafts()
 	}
-	b.files.drafts = append(b.files.drafts, d)
+	b.drafts = append(b.drafts, d)
 	return c.handOverDraft(theirs, o)
 }
 
-func (c *call) newDraft(path string, start content, o opening) (d *draft, theirs int, err error) {
-	memory, err := c.hold(unix.MemfdCreate("draft", unix.MFD_CLOEXEC))
+func (c call) newDraft(path string, start content, o opening) (d *draft, theirs int, err error) {
+	memory, err := c.Hold(unix.MemfdCreate("draft", unix.MFD_CLOEXEC))
 	if err != nil {
 		return nil, -1, err
 	}
-	f, err := describe(memory, path)
+	f, err := trap.Describe(memory, path)
 	if err == nil {
-		err = os.WriteFile(ownPath(memory), start.data, 0)
+		err = os.WriteFile(trap.OwnPath(memory), start.data, 0)
 	}
 	if err == nil {
-		theirs, err = c.hold(openAgain(f, o.flags&unix.O_APPEND|unix.O_RDWR))
+		theirs, err = c.Hold(openAgain(f, o.flags&unix.O_APPEND|unix.O_RDWR))
 	}
 	if lock := closeLock; err == nil {
 		err = unix.FcntlFlock(uintptr(theirs), unix.F_OFD_SETLK, &lock)
@@ -116,29 +118,29 @@ func (c *call) newDraft(path string, start content, o opening) (d *draft, theirs
 		return nil, -1, err
 	}
 	own, err := unix.FcntlInt(uintptr(memory), unix.F_DUPFD_CLOEXEC, 0)
-	return &draft{path, own, f.stat.Ino, c.pane()}, theirs, err
+	return &draft{path, own, f.Stat.Ino, c.Pane()}, theirs, err
 }
 
-func (c *call) handOverDraft(fd int, o opening) answer {
+func (c call) handOverDraft(fd int, o opening) trap.Answer {
 	for number := firstDraftFD; number < firstDraftFD+draftFDs; number++ {
-		if _, err := c.descriptor(number); err != unix.EBADF {
+		if _, err := c.Descriptor(number); err != unix.EBADF {
 			continue
 		}
 		// It fails under a lower limit on descriptors.
-		if a := c.addDescriptor(fd, unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(number), o.has(unix.O_CLOEXEC)); a.errno == 0 {
+		if a := c.HandOverAs(fd, number, o.has(unix.O_CLOEXEC)); a.Errno == 0 {
 			return a
 		}
 	}
-	return c.handOver(fd, o.has(unix.O_CLOEXEC))
+	return c.HandOver(fd, o.has(unix.O_CLOEXEC))
 }
 
 // draftAt returns the draft that one of the caller's descriptors leads to, or nil.
-func (c *call) draftAt(fd int) *draft {
+func (c call) draftAt(fd int) *draft {
 	var stat, own unix.Stat_t
-	if unix.Stat(c.proc("fd/"+strconv.Itoa(fd)), &stat) != nil {
+	if unix.Stat(c.Proc("fd/"+strconv.Itoa(fd)), &stat) != nil {
 		return nil
 	}
-	for _, d := range c.broker.files.drafts {
+	for _, d := range c.broker.drafts {
 		if d.inode == stat.Ino && unix.Fstat(d.fd, &own) == nil && own.Dev == stat.Dev {
 			return d
 		}
@@ -147,7 +149,7 @@ func (c *call) draftAt(fd int) *draft {
 }
 
 func (d *draft) content() (content, error) {
-	f, err := describe(d.fd, d.path)
+	f, err := trap.Describe(d.fd, d.path)
 	if err != nil {
 		return content{}, err
 	}
@@ -156,43 +158,43 @@ func (d *draft) content() (content, error) {
 
 // statDraft answers with the real file's status if the draft can take effect as it
 // is. Git keeps that in its index, and would otherwise take the file for modified.
-func (c *call) statDraft(address uint64) answer {
-	b, d := c.broker, c.draftAt(c.int(0))
+func (c call) statDraft(address uint64) trap.Answer {
+	b, d := c.broker, c.draftAt(c.Int(0))
 	if d == nil {
-		return proceed
+		return trap.Proceed
 	}
 	var stat unix.Stat_t
 	next, err := d.content()
 	if err != nil || len(next.data) == 0 || !b.permits(d.path, next) || b.put(d.path, next) != nil || unix.Lstat(d.path, &stat) != nil {
-		return proceed
+		return trap.Proceed
 	}
-	return result(c.write(address, bytesOf([]unix.Stat_t{stat})))
+	return trap.Result(c.Write(address, bytesOf([]unix.Stat_t{stat})))
 }
 
 // closeDraft settles a draft before its close returns, so that a refusal is the close's error.
-func (c *call) closeDraft() answer {
-	d := c.draftAt(c.int(0))
+func (c call) closeDraft() trap.Answer {
+	d := c.draftAt(c.Int(0))
 	if d == nil {
-		return proceed
+		return trap.Proceed
 	}
 	// A shell closes it at once, and writes through a duplicate.
-	descriptors, _ := os.ReadDir(c.proc("fd"))
-	isDuplicate := func(entry os.DirEntry) bool {
-		fd, _ := strconv.Atoi(entry.Name())
-		return fd != c.int(0) && c.draftAt(fd) == d
+	descriptors, _ := os.ReadDir(c.Proc("fd"))
+	isDuplicate := func(other os.DirEntry) bool {
+		fd, _ := strconv.Atoi(other.Name())
+		return fd != c.Int(0) && c.draftAt(fd) == d
 	}
 	if slices.ContainsFunc(descriptors, isDuplicate) {
-		return proceed
+		return trap.Proceed
 	}
 	if err := c.broker.settle(d); err != nil && !guard.IsHuskys(d.path) {
-		return result(err)
+		return trap.Result(err)
 	}
-	return proceed
+	return trap.Proceed
 }
 
 // settle puts a draft in place, or refuses it.
 func (b *Broker) settle(d *draft) error {
-	b.files.pane = func() int { return d.pane }
+	b.pane = func() int { return d.pane }
 	next, err := d.content()
 	if err == nil && b.permits(d.path, next) {
 		err = b.put(d.path, next)
@@ -200,14 +202,14 @@ func (b *Broker) settle(d *draft) error {
 		err = b.refuse(d.path)
 	}
 	_ = unix.Close(d.fd)
-	if b.files.drafts = slices.DeleteFunc(b.files.drafts, func(other *draft) bool { return other == d }); len(b.files.drafts) == 0 {
-		b.keeper.ask(Query{Drafting: new(false)})
+	if b.drafts = slices.DeleteFunc(b.drafts, func(other *draft) bool { return other == d }); len(b.drafts) == 0 {
+		b.keeper.Ask(query.Query{Drafting: new(false)})
 	}
 	return err
 }
 
 func (b *Broker) settleClosedDrafts() {
-	for _, d := range slices.Clone(b.files.drafts) {
+	for _, d := range slices.Clone(b.drafts) {
 		if lock := closeLock; unix.FcntlFlock(uintptr(d.fd), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_UNLCK {
 			_ = b.settle(d) // nobody is left to tell but the keeper
 		}
@@ -216,10 +218,10 @@ func (b *Broker) settleClosedDrafts() {
 
 // watchDrafts settles the drafts whose last close we do not see, until there are none.
 func (b *Broker) watchDrafts() {
-	for pause, open := 100*time.Microsecond, true; open; pause = min(pause+pause/4, checkInterval) {
+	for pause, open := 100*time.Microsecond, true; open; pause = min(pause+pause/4, trap.CheckInterval) {
 		time.Sleep(pause)
 		end := b.beginChange()
-		open = len(b.files.drafts) > 0
+		open = len(b.drafts) > 0
 		end()
 	}
 }

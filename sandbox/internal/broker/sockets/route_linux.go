@@ -1,4 +1,4 @@
-package broker
+package sockets
 
 import (
 	"net/netip"
@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 )
@@ -16,27 +18,27 @@ import (
 const errBlocked = unix.EACCES
 
 // toDestination calls use with the address to connect or send to, if the sandbox may reach the one that it gave.
-func (c socketCall) toDestination(s socket, given sockaddr, use func(sockaddr) answer) answer {
-	config := c.broker.config.Sockets
+func (c call) toDestination(s socket, given sockaddr, use func(sockaddr) trap.Answer) trap.Answer {
+	config := c.broker.config
 	switch {
 	case s.family == unix.AF_UNIX:
 		checked, err := c.unixDestination(s, given)
 		if err != nil {
-			return result(err)
+			return trap.Result(err)
 		}
 		return use(checked)
 	case !s.isInternet(), !config.Restricted && config.Publish == nil:
 		return use(given)
-	case given.family() == unix.AF_UNSPEC && c.call.number == unix.SYS_CONNECT: // it disconnects
+	case given.family() == unix.AF_UNSPEC && c.Number == unix.SYS_CONNECT: // it disconnects
 		return use(given)
 	case given.family() == unix.AF_UNSPEC && s.family == unix.AF_INET: // UDP takes it for AF_INET
 		given = newSockaddr(unix.AF_INET, given[familySize:]...)
 	}
 	to, err := given.internet()
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
-	return c.toInternet(s, given, s.explicit(to), func(final netip.AddrPort) answer { return use(given.with(final)) })
+	return c.toInternet(s, given, s.explicit(to), func(final netip.AddrPort) trap.Answer { return use(given.with(final)) })
 }
 
 // explicit replaces 0.0.0.0 and ::, which the kernel takes for this machine.
@@ -68,17 +70,17 @@ func (s socket) transport() netstat.Protocol {
 	return netstat.ICMP
 }
 
-func (c socketCall) toInternet(s socket, given sockaddr, to netip.AddrPort, use func(netip.AddrPort) answer) answer {
-	receiver, err := c.receiverAt(s.transport(), to)
+func (c call) toInternet(s socket, given sockaddr, to netip.AddrPort, use func(netip.AddrPort) trap.Answer) trap.Answer {
+	receiver, err := c.broker.receiverAt(s.transport(), to)
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	// Docker forwards a nameserver's port with no socket on it, so that port is always the keeper's to judge.
-	mayBeDNS := to.Port() == network.DNSPort && c.broker.config.Sockets.Restricted
+	mayBeDNS := to.Port() == network.DNSPort && c.broker.config.Restricted
 	switch {
 	case receiver == ownReceiver && !mayBeDNS:
-		return use(c.towardsOwn(s, to))
-	case !c.broker.config.Sockets.Restricted:
+		return use(c.broker.towardsOwn(s, to))
+	case !c.broker.config.Restricted:
 		return use(to)
 	case receiver == noReceiver && !mayBeDNS && !s.isTCP():
 		return use(to)
@@ -87,7 +89,7 @@ func (c socketCall) toInternet(s socket, given sockaddr, to netip.AddrPort, use 
 	if s.transport() == netstat.ICMP {
 		asked.Address = netip.AddrPortFrom(to.Addr(), 0)
 	}
-	return c.withVerdict(asked, func(v Verdict) answer {
+	return c.withVerdict(asked, func(v query.Verdict) trap.Answer {
 		switch {
 		case v.Allowed && v.Address != asked.Address:
 			c.redirect(s, given, v.Address)
@@ -95,11 +97,11 @@ func (c socketCall) toInternet(s socket, given sockaddr, to netip.AddrPort, use 
 		case v.Allowed:
 			return use(to)
 		case s.isTCP() && s.isConnected(): // it asks how an earlier connect went
-			return result(unix.EISCONN)
+			return trap.Result(unix.EISCONN)
 		case receiver == noReceiver:
-			return result(unix.ECONNREFUSED)
+			return trap.Result(unix.ECONNREFUSED)
 		}
-		return result(errBlocked)
+		return trap.Result(errBlocked)
 	})
 }
 
@@ -114,7 +116,7 @@ const (
 	noReceiver
 )
 
-func (c socketCall) receiverAt(protocol netstat.Protocol, to netip.AddrPort) (receiver, error) {
+func (b *Broker) receiverAt(protocol netstat.Protocol, to netip.AddrPort) (receiver, error) {
 	route, err := netstat.Route(to.Addr())
 	switch {
 	case err != nil || route != netstat.Local:
@@ -122,16 +124,16 @@ func (c socketCall) receiverAt(protocol netstat.Protocol, to netip.AddrPort) (re
 	case protocol == netstat.ICMP:
 		return ownReceiver, nil
 	}
-	return c.receiverAmong(func() ([]netstat.Inode, error) {
+	return b.receiverAmong(func() ([]netstat.Inode, error) {
 		return socketsOn(protocol, to.Port(), func(s netstat.Socket) bool { return s.Receives(to.Addr()) })
 	})
 }
 
 // receiverAmong says ownReceiver only if all the sockets are the sandbox's, since the kernel may choose any.
-func (c socketCall) receiverAmong(find func() ([]netstat.Inode, error)) (receiver, error) {
-	table := c.broker.sockets
+func (b *Broker) receiverAmong(find func() ([]netstat.Inode, error)) (receiver, error) {
+	table := b.table
 	inodes, err := find()
-	if c.broker.config.Sockets.Keep && table.sweep(inodes) {
+	if b.config.Keep && table.sweep(inodes) {
 		inodes, err = find()
 	}
 	switch {
@@ -156,20 +158,20 @@ func socketsOn(protocol netstat.Protocol, port uint16, matches func(netstat.Sock
 // sortsAddresses reports whether a UDP connect is probably a resolver's test for a
 // route, after which nothing is sent. musl and Go use fixed ports. glibc uses the
 // service's, and asks netlink for this machine's addresses first.
-func (c socketCall) sortsAddresses(s socket, to netip.AddrPort) bool {
-	if c.call.number != unix.SYS_CONNECT || s.transport() != netstat.UDP {
+func (c call) sortsAddresses(s socket, to netip.AddrPort) bool {
+	if c.Number != unix.SYS_CONNECT || s.transport() != netstat.UDP {
 		return false
 	}
 	const discardPort, highestPort = 9, 65535
 	hasProbePort := slices.Contains([]uint16{0, discardPort, network.DNSPort, highestPort}, to.Port())
-	return hasProbePort || c.broker.sockets.verdicts.hasUsedNetlink(c.call.thread)
+	return hasProbePort || c.broker.table.verdicts.hasUsedNetlink(c.Thread)
 }
 
 // verdictCache saves asking the keeper about each datagram and connection. All that it holds is short-lived.
 type verdictCache struct {
 	mu      sync.Mutex
 	expires time.Time
-	allowed map[netip.AddrPort]Verdict
+	allowed map[netip.AddrPort]query.Verdict
 	// netlinkUsers has the time at which a thread last sent to netlink.
 	netlinkUsers map[uint32]time.Time
 }
@@ -189,7 +191,7 @@ func (v *verdictCache) lock() (unlock func()) {
 			recent[thread] = used
 		}
 	}
-	v.expires, v.allowed, v.netlinkUsers = now.Add(verdictLifetime), map[netip.AddrPort]Verdict{}, recent
+	v.expires, v.allowed, v.netlinkUsers = now.Add(verdictLifetime), map[netip.AddrPort]query.Verdict{}, recent
 	return v.mu.Unlock
 }
 
@@ -203,25 +205,25 @@ func (v *verdictCache) hasUsedNetlink(thread uint32) bool {
 	return time.Since(v.netlinkUsers[thread]) < verdictLifetime
 }
 
-func (v *verdictCache) find(to netip.AddrPort) Verdict {
+func (v *verdictCache) find(to netip.AddrPort) query.Verdict {
 	defer v.lock()()
 	return v.allowed[to]
 }
 
-func (v *verdictCache) add(to netip.AddrPort, verdict Verdict) {
+func (v *verdictCache) add(to netip.AddrPort, verdict query.Verdict) {
 	defer v.lock()()
 	v.allowed[to] = verdict
 }
 
 // withVerdict asks the keeper, which may have to look names up.
-func (c socketCall) withVerdict(d network.Destination, next func(Verdict) answer) answer {
-	cache := &c.broker.sockets.verdicts
+func (c call) withVerdict(d network.Destination, next func(query.Verdict) trap.Answer) trap.Answer {
+	cache := &c.broker.table.verdicts
 	if verdict := cache.find(d.Address); verdict.Allowed {
 		return next(verdict)
 	}
-	return later(func() answer {
-		d.Pane = c.call.pane()
-		verdict := c.broker.keeper.ask(Query{Destination: &d})
+	return trap.Later(func() trap.Answer {
+		d.Pane = c.Pane()
+		verdict := c.broker.keeper.Ask(query.Query{Destination: &d})
 		if verdict.Allowed {
 			cache.add(d.Address, verdict)
 		}

@@ -1,4 +1,4 @@
-package broker
+package files
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 )
 
@@ -29,15 +31,15 @@ func (c content) versions(rule guard.Rule) []guard.Version {
 	return guard.VersionsOf(rule.Name, c.data, c.isExecutable())
 }
 
-func contentOf(f file) (content, error) {
-	if f.is(unix.S_IFLNK) {
-		target, err := readLink(f.fd, "")
+func contentOf(f trap.File) (content, error) {
+	if f.Is(unix.S_IFLNK) {
+		target, err := trap.ReadLink(f.FD, "")
 		return content{data: []byte(target), isLink: true}, err
 	}
-	if !f.is(unix.S_IFREG) {
+	if !f.Is(unix.S_IFREG) {
 		return content{}, unix.EISDIR
 	}
-	reader, err := os.Open(ownPath(f.fd))
+	reader, err := os.Open(trap.OwnPath(f.FD))
 	if err != nil {
 		return content{}, err
 	}
@@ -46,17 +48,17 @@ func contentOf(f file) (content, error) {
 	if len(data) > guard.MaxContent {
 		err = unix.EFBIG
 	}
-	return content{data: data, mode: f.stat.Mode & 0o777}, err
+	return content{data: data, mode: f.Stat.Mode & 0o777}, err
 }
 
 // contentAt reads what is at a real path. The error is ENOENT if there is nothing.
 func contentAt(path string) (content, error) {
-	fd, err := unix.Open(path, pathFlags|unix.O_NOFOLLOW, 0)
+	fd, err := unix.Open(path, trap.PathFlags|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return content{}, err
 	}
 	defer unix.Close(fd)
-	f, err := describe(fd, path)
+	f, err := trap.Describe(fd, path)
 	if err != nil {
 		return content{}, err
 	}
@@ -68,36 +70,35 @@ func keepsVersions(rule guard.Rule) bool { return rule.Name != "" }
 
 // remember records what is at a guarded path before it goes. Only the user can have put it there.
 func (b *Broker) remember(path string, was content) {
-	if rule := b.files.guard.Rule(path); keepsVersions(rule) && !was.isLink {
-		b.keeper.ask(Query{Remember: was.versions(rule)[:1]})
+	if rule := b.guard.Rule(path); keepsVersions(rule) && !was.isLink {
+		b.keeper.Ask(query.Query{Remember: was.versions(rule)[:1]})
 	}
 }
 
 // removing runs a change that takes away whatever is at an entry, unless the guard objects.
-func (c *call) removing(e entry, remove func() error) error {
-	b := c.broker
-	if b.files.guard.Rule(e.path).Kind == guard.None {
+func (b *Broker) removing(e trap.Entry, remove func() error) error {
+	if b.guard.Rule(e.Path).Kind == guard.None {
 		return remove()
 	}
-	was, err := contentAt(e.path)
-	if err != unix.ENOENT && !b.files.guard.PermitsRemoval(e.path) {
-		return b.refuse(e.path)
+	was, err := contentAt(e.Path)
+	if err != unix.ENOENT && !b.guard.PermitsRemoval(e.Path) {
+		return b.refuse(e.Path)
 	}
 	if err := remove(); err != nil {
 		return err
 	}
-	if b.files.guard.Invalidate(); err == nil {
-		b.files.removed[e.path] = was
-		b.remember(e.path, was)
+	if b.guard.Invalidate(); err == nil {
+		b.removed[e.Path] = was
+		b.remember(e.Path, was)
 	}
 	return nil
 }
 
 // putBack undoes the removal of a guarded file, once what was to replace it has been refused.
 func (b *Broker) putBack(path string) {
-	was, removed := b.files.removed[path]
+	was, removed := b.removed[path]
 	switch {
-	case !removed || b.files.guard.Exists(path):
+	case !removed || b.guard.Exists(path):
 	case was.isLink:
 		_ = os.Symlink(string(was.data), path)
 	default:
@@ -107,17 +108,16 @@ func (b *Broker) putBack(path string) {
 
 // creating runs a change that makes an entry. If that turns its directory into one that
 // git obeys, what is there already has to be harmless, and to stay so.
-func (c *call) creating(e entry, create func() error) error {
-	b := c.broker
-	if !b.files.guard.CompletesGitDir(e.path) {
+func (b *Broker) creating(e trap.Entry, create func() error) error {
+	if !b.guard.CompletesGitDir(e.Path) {
 		return create()
 	}
-	dir := filepath.Dir(e.path)
+	dir := filepath.Dir(e.Path)
 	config, err := contentAt(dir + "/config")
-	target, harmless := b.files.guard.IsHarmlessGitDir(dir, config.data)
+	target, harmless := b.guard.IsHarmlessGitDir(dir, config.data)
 	unreadable := err != nil && err != unix.ENOENT && err != unix.EISDIR
 	if !harmless || unreadable || config.isLink {
-		return b.refuse(e.path)
+		return b.refuse(e.Path)
 	}
 	if err == nil {
 		if err := writeCopy(dir+"/config", config); err != nil {
@@ -130,9 +130,9 @@ func (c *call) creating(e entry, create func() error) error {
 
 // permits reports whether a guarded path may get some content. It prepares for that.
 func (b *Broker) permits(path string, next content) bool {
-	rule := b.files.guard.Rule(path)
+	rule := b.guard.Rule(path)
 	old, err := contentAt(path)
-	if was, removed := b.files.removed[path]; removed && err == unix.ENOENT {
+	if was, removed := b.removed[path]; removed && err == unix.ENOENT {
 		old, err = was, nil
 	}
 	switch {
@@ -143,7 +143,7 @@ func (b *Broker) permits(path string, next content) bool {
 	case err != nil && err != unix.ENOENT:
 		return false
 	}
-	target, permitted := b.files.guard.IsHarmless(path, old.data, next.data)
+	target, permitted := b.guard.IsHarmless(path, old.data, next.data)
 	if permitted {
 		b.addTarget(target)
 		return true
@@ -151,13 +151,13 @@ func (b *Broker) permits(path string, next content) bool {
 	if err == nil {
 		b.remember(path, old)
 	}
-	return keepsVersions(rule) && b.keeper.ask(Query{Known: next.versions(rule)}).Allowed
+	return keepsVersions(rule) && b.keeper.Ask(query.Query{Known: next.versions(rule)}).Allowed
 }
 
 func (b *Broker) addTarget(path string) {
 	if path != "" {
-		b.files.guard.AddTarget(path)
-		b.keeper.ask(Query{Target: path})
+		b.guard.AddTarget(path)
+		b.keeper.Ask(query.Query{Target: path})
 	}
 }
 
@@ -166,19 +166,19 @@ func (b *Broker) put(path string, next content) error {
 	if old, err := contentAt(path); err == nil && old.equals(next) {
 		return nil
 	}
-	delete(b.files.removed, path)
-	b.files.guard.Invalidate()
+	delete(b.removed, path)
+	b.guard.Invalidate()
 	return writeCopy(path, next)
 }
 
 // writeCopy replaces a file atomically. It fails if a link has been put on the way to it.
 func writeCopy(path string, next content) error {
-	dir, err := unix.Open(filepath.Dir(path), pathFlags|unix.O_DIRECTORY, 0)
+	dir, err := unix.Open(filepath.Dir(path), trap.PathFlags|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(dir)
-	if pathOf(dir) != filepath.Dir(path) {
+	if trap.PathOf(dir) != filepath.Dir(path) {
 		return unix.ENOENT
 	}
 	temporary := temporaryName()
@@ -199,17 +199,16 @@ func writeCopy(path string, next content) error {
 }
 
 // moveByCopy is a rename onto a guarded path, which is how git writes its configuration.
-func (c *call) moveByCopy(source file, from, to entry, flags uint) error {
-	b := c.broker
-	if flags&unix.RENAME_NOREPLACE != 0 && b.files.guard.Exists(to.path) {
+func (b *Broker) moveByCopy(source trap.File, from, to trap.Entry, flags uint) error {
+	if flags&unix.RENAME_NOREPLACE != 0 && b.guard.Exists(to.Path) {
 		return unix.EEXIST
 	}
 	next, err := contentOf(source)
-	if err != nil || !b.permits(to.path, next) {
-		return b.refuse(to.path)
+	if err != nil || !b.permits(to.Path, next) {
+		return b.refuse(to.Path)
 	}
-	if err := b.put(to.path, next); err != nil {
+	if err := b.put(to.Path, next); err != nil {
 		return err
 	}
-	return unix.Unlinkat(from.dir, from.name, 0)
+	return unix.Unlinkat(from.Dir, from.Name, 0)
 }

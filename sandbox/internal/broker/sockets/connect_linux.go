@@ -1,34 +1,36 @@
-package broker
+package sockets
 
 import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 )
 
-func (c socketCall) connectSocket() answer {
+func (c setupCall) connectSocket() trap.Answer {
 	s, err := c.socket()
 	if errors.Is(err, errNotKept) {
-		return result(unix.EISCONN)
+		return trap.Result(unix.EISCONN)
 	}
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
-	given, err := c.readSockaddr(c.args[1], c.call.int(2))
+	given, err := c.readSockaddr(c.Args[1], c.Int(2))
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	if s.kind == unix.SOCK_DGRAM {
 		c.claim(s) // it gets an address, to which others may send
 	}
-	return c.toDestination(s, given, func(to sockaddr) answer {
-		return c.perform(s, 0, untilWritable, func() answer {
-			return c.withoutBlocking(s, func() answer { return result(s.withAddress(unix.SYS_CONNECT, to)) })
+	return c.toDestination(s, given, func(to sockaddr) trap.Answer {
+		return c.perform(s, 0, untilWritable, func() trap.Answer {
+			return c.broker.withoutBlocking(s, func() trap.Answer { return trap.Result(s.withAddress(unix.SYS_CONNECT, to)) })
 		})
-	}).then(func(a answer) answer {
-		mayConnect := a.errno == 0 || a.errno == unix.EINPROGRESS || a.errno == unix.EINTR || a.errno == errRestart
-		if c.broker.config.Sockets.Keep && s.ignoresAddress() && mayConnect {
-			c.broker.sockets.forgetOnceConnected(s)
+	}).Then(func(a trap.Answer) trap.Answer {
+		mayConnect := a.Errno == 0 || a.Errno == unix.EINPROGRESS || a.Errno == unix.EINTR || a.Errno == trap.ErrRestart
+		if c.broker.config.Keep && s.ignoresAddress() && mayConnect {
+			c.broker.table.forgetOnceConnected(s)
 		}
 		return a
 	})
@@ -42,14 +44,14 @@ func (t *socketTable) forgetOnceConnected(s socket) {
 		return
 	}
 	// An epoll instance does not hold the socket open.
-	ready, err := watch(s.fd, unix.EPOLLOUT)
+	ready, err := trap.Watch(s.fd, unix.EPOLLOUT)
 	if err != nil {
 		return // the sweep gets it
 	}
 	go func() {
 		defer ready.Close()
 		for t.isConnecting(s) {
-			awaitEvent(ready)
+			trap.AwaitEvent(ready)
 		}
 	}()
 }

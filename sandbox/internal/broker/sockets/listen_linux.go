@@ -1,4 +1,4 @@
-package broker
+package sockets
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 )
 
@@ -19,57 +20,59 @@ const (
 	highestTTL     = 255
 )
 
-func (c socketCall) bindSocket() answer {
+func (c setupCall) bindSocket() trap.Answer {
 	s, err := c.socket()
 	if errors.Is(err, errNotKept) {
-		return proceed
+		return trap.Proceed
 	}
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
-	given, err := c.readSockaddr(c.args[1], c.call.int(2))
+	given, err := c.readSockaddr(c.Args[1], c.Int(2))
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	name, isAbstract := given.unixName()
 	isPath := s.family == unix.AF_UNIX && name != "" && !isAbstract
 	switch {
+	case isPath && c.broker.bindPath == nil:
+		return trap.Proceed
 	case isPath:
-		if a, handled := c.call.bindPath(name, func(path string) error { return s.withAddress(unix.SYS_BIND, unixSockaddr(path)) }); handled {
+		if a, handled := c.broker.bindPath(c.Call, name, func(path string) error { return s.withAddress(unix.SYS_BIND, unixSockaddr(path)) }); handled {
 			return a
 		}
-		return proceed
+		return trap.Proceed
 	case s.family != unix.AF_UNIX && !s.isInternet():
-		return proceed
+		return trap.Proceed
 	}
 	c.claim(s)
-	if !c.broker.config.Sockets.Keep && !c.broker.config.Sockets.Restricted {
-		return proceed
+	if !c.broker.config.Keep && !c.broker.config.Restricted {
+		return trap.Proceed
 	}
 	address, _ := given.internet()
-	if s.transport() == netstat.UDP && c.isTakenOutside(s, address) {
-		return result(unix.EADDRINUSE)
+	if s.transport() == netstat.UDP && c.broker.isTakenOutside(s, address) {
+		return trap.Result(unix.EADDRINUSE)
 	}
 	err = s.withAddress(unix.SYS_BIND, given)
-	if errors.Is(err, unix.EADDRINUSE) && c.broker.sockets.sweepKept() {
+	if errors.Is(err, unix.EADDRINUSE) && c.broker.table.sweepKept() {
 		err = s.withAddress(unix.SYS_BIND, given)
 	}
-	return result(err)
+	return trap.Result(err)
 }
 
 // isTakenOutside reports whether a socket would share a port with one outside, and so get some of its traffic.
-func (c socketCall) isTakenOutside(s socket, address netip.AddrPort) bool {
+func (b *Broker) isTakenOutside(s socket, address netip.AddrPort) bool {
 	isSet := func(level, option int) bool {
 		value, _ := unix.GetsockoptInt(s.fd, level, option)
 		return value != 0
 	}
 	// Otherwise the kernel refuses.
 	mayShare := isSet(unix.SOL_SOCKET, unix.SO_REUSEPORT) || !s.isTCP() && isSet(unix.SOL_SOCKET, unix.SO_REUSEADDR)
-	if !c.broker.config.Sockets.Restricted || address.Port() == 0 || !mayShare {
+	if !b.config.Restricted || address.Port() == 0 || !mayShare {
 		return false
 	}
 	own := netstat.Socket{Address: address, V6Only: isSet(unix.SOL_IPV6, unix.IPV6_V6ONLY)}
-	receiver, _ := c.receiverAmong(func() ([]netstat.Inode, error) {
+	receiver, _ := b.receiverAmong(func() ([]netstat.Inode, error) {
 		return socketsOn(s.transport(), address.Port(), func(other netstat.Socket) bool {
 			return other.Receives(address.Addr()) || own.Receives(other.Address.Addr())
 		})
@@ -77,53 +80,53 @@ func (c socketCall) isTakenOutside(s socket, address netip.AddrPort) bool {
 	return receiver == otherReceiver
 }
 
-func (c socketCall) listenOnSocket() answer {
+func (c setupCall) listenOnSocket() trap.Answer {
 	isAlone := c.hasPrivateDescriptors()
 	s, err := c.socket()
 	if errors.Is(err, errNotKept) {
 		return c.listenAgain()
 	}
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	c.claim(s)
-	table, config := c.broker.sockets, c.broker.config.Sockets
+	table, config := c.broker.table, c.broker.config
 	if !s.isInternet() && isAlone && !config.Keep {
-		return proceed // so that SO_PEERCRED names the server
+		return trap.Proceed // so that SO_PEERCRED names the server
 	}
 	var isHidden bool
 	if s.isTCP() {
 		isHidden, err = c.limitListener(s)
 	}
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
-	err = unix.Listen(s.fd, c.call.int(1))
+	err = unix.Listen(s.fd, c.Int(1))
 	if errors.Is(err, unix.EADDRINUSE) && table.sweepKept() {
-		err = unix.Listen(s.fd, c.call.int(1))
+		err = unix.Listen(s.fd, c.Int(1))
 	}
 	if err == nil && !isHidden { // accept needs a hidden one
 		table.letGo(s.inode)
 	}
-	return result(err)
+	return trap.Result(err)
 }
 
 // listenAgain answers for a socket that listens or has connected. A listener's backlog stays as it is.
-func (c socketCall) listenAgain() answer {
-	inode, err := c.socketInode(c.call.int(0))
-	if err == nil && !c.broker.sockets.areOwn([]netstat.Inode{inode}) {
+func (c setupCall) listenAgain() trap.Answer {
+	inode, err := c.socketInode(c.Int(0))
+	if err == nil && !c.broker.table.areOwn([]netstat.Inode{inode}) {
 		err = unix.EINVAL
 	}
-	return result(err)
+	return trap.Result(err)
 }
 
 // limitListener sets the options of a TCP socket that is about to listen, and reports whether its port is not published.
-func (c socketCall) limitListener(s socket) (isHidden bool, err error) {
-	config, address := c.broker.config.Sockets, s.localAddress()
+func (c setupCall) limitListener(s socket) (isHidden bool, err error) {
+	config, address := c.broker.config, s.localAddress()
 	switch {
 	case config.Publish == nil || s.isConnected():
 		return false, nil
-	case c.isTakenOutside(s, address):
+	case c.broker.isTakenOutside(s, address):
 		return false, unix.EADDRINUSE
 	}
 	isHidden = !config.Publish.Has(address.Port())
@@ -162,8 +165,8 @@ func (s socket) setIPOption(v4, v6, value int) error {
 
 // towardsOwn prepares a socket to reach a server of the sandbox's, and returns the address to use.
 // An option that cannot be set only keeps the connection from being made.
-func (c socketCall) towardsOwn(s socket, to netip.AddrPort) netip.AddrPort {
-	config := c.broker.config.Sockets
+func (b *Broker) towardsOwn(s socket, to netip.AddrPort) netip.AddrPort {
+	config := b.config
 	if !s.isTCP() || config.Publish == nil {
 		return to
 	}
@@ -176,14 +179,14 @@ func (c socketCall) towardsOwn(s socket, to netip.AddrPort) netip.AddrPort {
 	case to.Addr().Is4(): // or the packet would count as coming from the device that has the address
 		_ = s.bindToLoopback()
 	default: // IPv6 has no such route
-		return c.viaLoopback(to)
+		return b.viaLoopback(to)
 	}
 	return to
 }
 
-func (c socketCall) viaLoopback(to netip.AddrPort) netip.AddrPort {
+func (b *Broker) viaLoopback(to netip.AddrPort) netip.AddrPort {
 	loopback := netip.AddrPortFrom(netip.IPv6Loopback(), to.Port())
-	if receiver, _ := c.receiverAt(netstat.TCP, loopback); receiver == ownReceiver {
+	if receiver, _ := b.receiverAt(netstat.TCP, loopback); receiver == ownReceiver {
 		return loopback
 	}
 	return to
@@ -191,32 +194,32 @@ func (c socketCall) viaLoopback(to netip.AddrPort) netip.AddrPort {
 
 // accept takes the TTL limit off a hidden listener's connection, which would otherwise
 // miss the resets that the kernel sends for a peer that has closed.
-func (c socketCall) accept() answer {
+func (c setupCall) accept() trap.Answer {
 	listener, err := c.socket()
 	if err != nil || !listener.isTCP() {
-		return proceed
+		return trap.Proceed
 	}
 	flags := 0
-	if c.call.number == unix.SYS_ACCEPT4 {
-		flags = c.call.int(3)
+	if c.Number == unix.SYS_ACCEPT4 {
+		flags = c.Int(3)
 	}
 	if limit, _ := unix.GetsockoptInt(listener.fd, unix.SOL_IP, unix.IP_MINTTL); limit == 0 {
-		return proceed
+		return trap.Proceed
 	}
 	conn, peer := listener, sockaddr(nil)
-	return c.perform(listener, 0, untilReadable, func() answer {
-		return c.withoutBlocking(listener, func() answer {
+	return c.perform(listener, 0, untilReadable, func() trap.Answer {
+		return c.broker.withoutBlocking(listener, func() trap.Answer {
 			conn.fd, peer, err = listener.askAddress(unix.SYS_ACCEPT4, flags|unix.SOCK_CLOEXEC)
-			return returned(c.call.hold(conn.fd, err))
+			return trap.Returned(c.Hold(conn.fd, err))
 		})
-	}).then(func(a answer) answer {
-		if a.errno != 0 {
+	}).Then(func(a trap.Answer) trap.Answer {
+		if a.Errno != 0 {
 			return a
 		}
-		err := errors.Join(conn.setIPOption(unix.IP_MINTTL, unix.IPV6_MINHOPCOUNT, 0), c.writeSockaddr(peer, c.args[1], c.args[2]))
+		err := errors.Join(conn.setIPOption(unix.IP_MINTTL, unix.IPV6_MINHOPCOUNT, 0), c.writeSockaddr(peer, c.Args[1], c.Args[2]))
 		if err != nil {
-			return result(err)
+			return trap.Result(err)
 		}
-		return c.call.handOver(conn.fd, flags&unix.SOCK_CLOEXEC != 0)
+		return c.HandOver(conn.fd, flags&unix.SOCK_CLOEXEC != 0)
 	})
 }

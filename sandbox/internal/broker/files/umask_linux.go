@@ -1,9 +1,11 @@
-package broker
+package files
 
 import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 )
 
 // umasks remembers callers' umasks, since reading one from /proc costs more than creating a file.
@@ -20,40 +22,41 @@ type umasks struct {
 // umaskAge is long enough for a call of umask to take effect, and too short for a thread's id to be used again.
 const umaskAge = 20 * time.Millisecond
 
-func (u *umasks) trap(t *traps) {
+func (b *Broker) trapUmask(t *trap.Table) {
+	u := &b.umasks
 	u.own, u.byThread = unix.Umask(0), map[uint32]int{}
 	unix.Umask(u.own)
-	t.on(unix.SYS_UMASK, changing(func(*call) answer {
+	t.On(unix.SYS_UMASK, b.change(func(call) trap.Answer {
 		u.changed = time.Now()
 		clear(u.byThread)
-		return proceed
+		return trap.Proceed
 	}))
 }
 
-func (c *call) umask() (int, error) {
-	u, now := &c.broker.files.umasks, time.Now()
+func (c call) umask() (int, error) {
+	u, now := &c.broker.umasks, time.Now()
 	if now.Sub(u.cleared) > umaskAge {
 		u.cleared = now
 		clear(u.byThread)
 	}
-	if mask, known := u.byThread[c.thread]; known {
+	if mask, known := u.byThread[c.Thread]; known {
 		return mask, nil
 	}
-	s, err := c.status()
-	mask := int(s.number("Umask", 8))
+	s, err := c.Status()
+	mask := int(s.Number("Umask", 8))
 	if err == nil && now.Sub(u.changed) > umaskAge {
-		u.byThread[c.thread] = mask
+		u.byThread[c.Thread] = mask
 	}
 	return mask, err
 }
 
 // withUmask runs create with the caller's umask, which the kernel applies unless the directory has a default ACL.
-func (c *call) withUmask(create func() error) error {
+func (c call) withUmask(create func() error) error {
 	mask, err := c.umask()
 	if err != nil {
 		return err
 	}
-	if own := c.broker.files.umasks.own; mask != own {
+	if own := c.broker.umasks.own; mask != own {
 		unix.Umask(mask)
 		defer unix.Umask(own)
 	}

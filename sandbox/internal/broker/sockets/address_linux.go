@@ -1,4 +1,4 @@
-package broker
+package sockets
 
 import (
 	"bytes"
@@ -20,31 +20,31 @@ const (
 	minSockaddrInet6 = 24
 )
 
-func (c socketCall) readSockaddr(address uint64, size int) (sockaddr, error) {
+func (c call) readSockaddr(address uint64, size int) (sockaddr, error) {
 	if size < 0 || size > maxSockaddr {
 		return nil, unix.EINVAL
 	}
 	a := make(sockaddr, size)
-	return a, c.call.read(address, a)
+	return a, c.Read(address, a)
 }
 
 // writeSockaddr gives the caller an address as accept and recvfrom do: cut to its buffer, with the whole length.
-func (c socketCall) writeSockaddr(a sockaddr, address, sizeAddress uint64) error {
+func (c call) writeSockaddr(a sockaddr, address, sizeAddress uint64) error {
 	if address == 0 {
 		return nil
 	}
 	var size int32
-	if err := c.call.read(sizeAddress, rawBytes(&size)); err != nil {
+	if err := c.Read(sizeAddress, rawBytes(&size)); err != nil {
 		return err
 	}
 	if size < 0 {
 		return unix.EINVAL
 	}
-	if err := c.call.write(address, a[:min(int(size), len(a))]); err != nil {
+	if err := c.Write(address, a[:min(int(size), len(a))]); err != nil {
 		return err
 	}
 	size = int32(len(a))
-	return c.call.write(sizeAddress, rawBytes(&size))
+	return c.Write(sizeAddress, rawBytes(&size))
 }
 
 // family is -1 for an address that is too short to have one.
@@ -113,11 +113,11 @@ func (s socket) withAddress(number uintptr, a sockaddr) error {
 // askAddress makes a system call that returns an address, such as getsockname or accept4.
 func (s socket) askAddress(number uintptr, flags int) (value int, a sockaddr, err error) {
 	a, size := make(sockaddr, maxSockaddr), uint32(maxSockaddr)
-	returned, _, errno := unix.Syscall6(number, uintptr(s.fd), uintptr(unsafe.Pointer(&a[0])), uintptr(unsafe.Pointer(&size)), uintptr(flags), 0, 0)
+	result, _, errno := unix.Syscall6(number, uintptr(s.fd), uintptr(unsafe.Pointer(&a[0])), uintptr(unsafe.Pointer(&size)), uintptr(flags), 0, 0)
 	if errno != 0 {
 		return -1, nil, errno
 	}
-	return int(returned), a[:min(size, maxSockaddr)], nil
+	return int(result), a[:min(size, maxSockaddr)], nil
 }
 
 // localAddress returns an internet socket's own address. Its port is zero until it is bound.

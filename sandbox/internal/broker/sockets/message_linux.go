@@ -1,4 +1,4 @@
-package broker
+package sockets
 
 import (
 	"encoding/binary"
@@ -47,14 +47,14 @@ type message struct {
 }
 
 func (c messageCall) readMsghdr(address uint64) (header msghdr, data []span, err error) {
-	if err := c.call.read(address, rawBytes(&header)); err != nil {
+	if err := c.Read(address, rawBytes(&header)); err != nil {
 		return header, nil, err
 	}
 	if header.spanCount > maxSpans {
 		return header, nil, unix.EMSGSIZE
 	}
 	data = make([]span, header.spanCount)
-	err = c.call.read(header.spans, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(span{}))))
+	err = c.Read(header.spans, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(span{}))))
 	if slices.ContainsFunc(data, func(s span) bool { return s.size > math.MaxInt64 }) {
 		err = unix.EINVAL
 	}
@@ -68,7 +68,7 @@ func (c messageCall) readMessage(address uint64) (m message, err error) {
 	}
 	m.data = data
 	if header.name != 0 {
-		if m.name, err = c.base.readSockaddr(header.name, min(int(header.nameSize), maxSockaddr)); err != nil {
+		if m.name, err = c.readSockaddr(header.name, min(int(header.nameSize), maxSockaddr)); err != nil {
 			return m, err
 		}
 	}
@@ -76,7 +76,7 @@ func (c messageCall) readMessage(address uint64) (m message, err error) {
 		return m, unix.ENOBUFS
 	}
 	m.control = make([]byte, header.controlSize)
-	return m, c.call.read(header.control, m.control)
+	return m, c.Read(header.control, m.control)
 }
 
 // totalSize stops at what one call can transfer.
@@ -133,11 +133,11 @@ func (c messageCall) translateControl(header unix.Cmsghdr, data []byte) error {
 		return c.translateDescriptors(data)
 	case kind{unix.SOL_SOCKET, unix.SCM_CREDENTIALS}:
 		// The kernel lets a process give only its own pid.
-		if len(data) == unix.SizeofUcred && int(binary.NativeEndian.Uint32(data)) == c.base.processID() {
+		if len(data) == unix.SizeofUcred && int(binary.NativeEndian.Uint32(data)) == c.ProcessID() {
 			binary.NativeEndian.PutUint32(data, uint32(os.Getpid()))
 		}
 	case kind{unix.SOL_IP, unix.IP_RETOPTS}, kind{unix.SOL_IPV6, unix.IPV6_RTHDR}, kind{unix.SOL_IPV6, unix.IPV6_2292RTHDR}:
-		if c.broker.config.Sockets.Restricted { // source routes
+		if c.broker.config.Restricted { // source routes
 			return unix.EINVAL
 		}
 	}
@@ -150,7 +150,7 @@ func (c messageCall) translateDescriptors(data []byte) error {
 		return unix.EINVAL
 	}
 	for ; len(data) >= size; data = data[size:] {
-		fd, err := c.base.takeDescriptor(int(int32(binary.NativeEndian.Uint32(data))))
+		fd, err := c.takeDescriptor(int(int32(binary.NativeEndian.Uint32(data))))
 		if errors.Is(err, unix.ENOTSOCK) {
 			err = errNotKept
 		}

@@ -1,4 +1,4 @@
-package broker
+package sockets
 
 import (
 	"errors"
@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 )
@@ -16,35 +18,49 @@ import (
 // So the broker takes the caller's socket, and performs each call that names an
 // address on its own copy of that. Data then flows with no help from the broker.
 
-// socketCall is a call that makes a socket, or takes one as its first argument.
-type socketCall struct {
-	call   *call
+// Broker performs the calls that name an address.
+type Broker struct {
+	trap.Confinement
+	config Config
+	keeper *query.Client
+	table  *socketTable
+	// bindPath is nil if the callers can make sockets' files themselves.
+	bindPath PathBinder
+}
+
+// PathBinder has bind make a unix socket's file, unless it leaves the call to the kernel.
+type PathBinder func(c *trap.Call, path string, bind func(path string) error) (a trap.Answer, handled bool)
+
+// New returns a broker. bindPath may be nil.
+func New(confinement trap.Confinement, config Config, keeper *query.Client, bindPath PathBinder) *Broker {
+	return &Broker{confinement, config, keeper, newSocketTable(), bindPath}
+}
+
+// call is a trapped call that makes a socket, or takes one as its first argument.
+type call struct {
+	*trap.Call
 	broker *Broker
-	args   *[6]uint64
 }
 
-// messageCall is a call that sends or receives.
-type messageCall struct {
-	base   socketCall
-	call   *call
-	broker *Broker
-	args   *[6]uint64
+// setupCall makes, binds or connects a socket, or takes connections.
+type setupCall struct{ call }
+
+// messageCall sends or receives.
+type messageCall struct{ call }
+
+func (b *Broker) onSetup(h func(setupCall) trap.Answer) trap.Handler {
+	return func(c *trap.Call) trap.Answer { return h(setupCall{call{c, b}}) }
 }
 
-func onSocket(h func(socketCall) answer) handler {
-	return func(c *call) answer { return h(socketCall{c, c.broker, &c.args}) }
+func (b *Broker) onMessage(h func(messageCall) trap.Answer) trap.Handler {
+	return func(c *trap.Call) trap.Answer { return h(messageCall{call{c, b}}) }
 }
 
-func onMessage(h func(messageCall) answer) handler {
-	return onSocket(func(c socketCall) answer { return h(messageCall{c, c.call, c.broker, c.args}) })
-}
-
-// trapSockets adds the rules for sockets. It runs on the thread that is being confined.
-func (b *Broker) trapSockets(t *traps) error {
-	config := b.config.Sockets
-	b.sockets = newSocketTable()
-	t.on(unix.SYS_BIND, onSocket(socketCall.bindSocket))
-	kernelSuffices := !config.Restricted && config.Publish == nil && b.config.OwnMounts && b.config.LandlockABI >= confine.ABIScopes
+// Trap adds the rules for sockets. It runs on the thread that is being confined.
+func (b *Broker) Trap(t *trap.Table) error {
+	config := b.config
+	t.On(unix.SYS_BIND, b.onSetup(setupCall.bindSocket))
+	kernelSuffices := !config.Restricted && config.Publish == nil && b.OwnMounts && b.LandlockABI >= confine.ABIScopes
 	if kernelSuffices && !config.Keep {
 		return nil
 	}
@@ -52,37 +68,37 @@ func (b *Broker) trapSockets(t *traps) error {
 		refuseUncheckedRoutes(t, config)
 	}
 	if config.Keep {
-		t.on(unix.SYS_SOCKET, onSocket(socketCall.makeSocket))
-		t.on(unix.SYS_SOCKETPAIR, onSocket(socketCall.makeDatagramPair), confine.HasAny(1, unix.SOCK_DGRAM))
+		t.On(unix.SYS_SOCKET, b.onSetup(setupCall.makeSocket))
+		t.On(unix.SYS_SOCKETPAIR, b.onSetup(setupCall.makeDatagramPair), confine.HasAny(1, unix.SOCK_DGRAM))
 	}
-	t.on(unix.SYS_CLONE, onSocket(socketCall.shareDescriptors), confine.HasAny(0, unix.CLONE_FILES), confine.Not(confine.HasAny(0, unix.CLONE_THREAD)))
-	t.on(unix.SYS_CONNECT, onSocket(socketCall.connectSocket))
-	t.on(unix.SYS_LISTEN, onSocket(socketCall.listenOnSocket))
-	t.decide(unix.SYS_SENDTO, confine.Allow, confine.IsNull(4)...)
-	t.on(unix.SYS_SENDTO, onMessage(messageCall.sendto))
-	t.on(unix.SYS_SENDMSG, onMessage(messageCall.sendmsg))
-	t.on(unix.SYS_SENDMMSG, onMessage(messageCall.sendmmsg))
+	t.On(unix.SYS_CLONE, b.onSetup(setupCall.shareDescriptors), confine.HasAny(0, unix.CLONE_FILES), confine.Not(confine.HasAny(0, unix.CLONE_THREAD)))
+	t.On(unix.SYS_CONNECT, b.onSetup(setupCall.connectSocket))
+	t.On(unix.SYS_LISTEN, b.onSetup(setupCall.listenOnSocket))
+	t.Decide(unix.SYS_SENDTO, confine.Allow, confine.IsNull(4)...)
+	t.On(unix.SYS_SENDTO, b.onMessage(messageCall.sendto))
+	t.On(unix.SYS_SENDMSG, b.onMessage(messageCall.sendmsg))
+	t.On(unix.SYS_SENDMMSG, b.onMessage(messageCall.sendmmsg))
 	// The kernel would send from the broker's buffer after the call has returned.
 	refuseOption(t, unix.SOL_SOCKET, unix.SO_ZEROCOPY)
 	if config.hidesPorts() {
 		refuseOption(t, unix.SOL_IP, unix.IP_MINTTL)
 		refuseOption(t, unix.SOL_IPV6, unix.IPV6_MINHOPCOUNT)
-		t.on(unix.SYS_ACCEPT, onSocket(socketCall.accept))
-		t.on(unix.SYS_ACCEPT4, onSocket(socketCall.accept))
+		t.On(unix.SYS_ACCEPT, b.onSetup(setupCall.accept))
+		t.On(unix.SYS_ACCEPT4, b.onSetup(setupCall.accept))
 	}
 	if config.RedirectsDNS {
-		t.decide(unix.SYS_RECVFROM, confine.Allow, confine.IsNull(4)...)
-		t.on(unix.SYS_RECVFROM, onMessage(messageCall.recvfrom))
-		t.on(unix.SYS_RECVMSG, onMessage(messageCall.recvmsg))
+		t.Decide(unix.SYS_RECVFROM, confine.Allow, confine.IsNull(4)...)
+		t.On(unix.SYS_RECVFROM, b.onMessage(messageCall.recvfrom))
+		t.On(unix.SYS_RECVMSG, b.onMessage(messageCall.recvmsg))
 	}
 	if config.Restricted && config.Keep {
-		return confine.DenyUDP(b.config.LandlockABI) // see [messageCall.sendingSocket]
+		return confine.DenyUDP(b.LandlockABI) // see [messageCall.sendingSocket]
 	}
 	return nil
 }
 
 // refuseUncheckedRoutes refuses the ways to reach an address other than the one that the broker sees.
-func refuseUncheckedRoutes(t *traps, config SocketConfig) {
+func refuseUncheckedRoutes(t *trap.Table, config Config) {
 	isNoneOf := func(argument uint32, values ...uint32) (tests []confine.Test) {
 		for _, value := range values {
 			tests = append(tests, confine.Not(confine.Is(argument, value)))
@@ -94,18 +110,18 @@ func refuseUncheckedRoutes(t *traps, config SocketConfig) {
 		protocols = append(protocols, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6)
 	}
 	for _, call := range []uint32{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR} {
-		t.decide(call, confine.Fail(unix.EAFNOSUPPORT), isNoneOf(0, unix.AF_UNIX, unix.AF_NETLINK, unix.AF_INET, unix.AF_INET6)...)
+		t.Decide(call, confine.Fail(unix.EAFNOSUPPORT), isNoneOf(0, unix.AF_UNIX, unix.AF_NETLINK, unix.AF_INET, unix.AF_INET6)...)
 	}
 	const typesBeyondRaw = 0xc // their default protocols are SCTP and DCCP
 	for _, family := range []uint32{unix.AF_INET, unix.AF_INET6} {
-		t.decide(unix.SYS_SOCKET, confine.Fail(unix.ESOCKTNOSUPPORT), confine.Is(0, family), confine.HasAny(1, typesBeyondRaw))
+		t.Decide(unix.SYS_SOCKET, confine.Fail(unix.ESOCKTNOSUPPORT), confine.Is(0, family), confine.HasAny(1, typesBeyondRaw))
 		// SOCK_RAW has both bits. It gets the errno that the kernel gives an ordinary user.
-		t.decide(unix.SYS_SOCKET, confine.Fail(unix.EPERM), confine.Is(0, family), confine.HasAny(1, unix.SOCK_STREAM), confine.HasAny(1, unix.SOCK_DGRAM))
-		t.decide(unix.SYS_SOCKET, confine.Fail(unix.EPROTONOSUPPORT), append(isNoneOf(2, protocols...), confine.Is(0, family))...)
+		t.Decide(unix.SYS_SOCKET, confine.Fail(unix.EPERM), confine.Is(0, family), confine.HasAny(1, unix.SOCK_STREAM), confine.HasAny(1, unix.SOCK_DGRAM))
+		t.Decide(unix.SYS_SOCKET, confine.Fail(unix.EPROTONOSUPPORT), append(isNoneOf(2, protocols...), confine.Is(0, family))...)
 	}
 	// A send with this flag connects.
 	for call, flags := range map[uint32]uint32{unix.SYS_SENDTO: 3, unix.SYS_SENDMSG: 2, unix.SYS_SENDMMSG: 3} {
-		t.decide(call, confine.Fail(unix.EOPNOTSUPP), confine.HasAny(flags, unix.MSG_FASTOPEN))
+		t.Decide(call, confine.Fail(unix.EOPNOTSUPP), confine.HasAny(flags, unix.MSG_FASTOPEN))
 	}
 	// This delays the connection until the first send, when the port may be somebody else's.
 	refuseOption(t, unix.SOL_TCP, unix.TCP_FASTOPEN_CONNECT)
@@ -117,8 +133,8 @@ func refuseUncheckedRoutes(t *traps, config SocketConfig) {
 	}
 }
 
-func refuseOption(t *traps, level, option uint32, tests ...confine.Test) {
-	t.decide(unix.SYS_SETSOCKOPT, confine.Fail(unix.ENOPROTOOPT), append(tests, confine.Is(1, level), confine.Is(2, option))...)
+func refuseOption(t *trap.Table, level, option uint32, tests ...confine.Test) {
+	t.Decide(unix.SYS_SETSOCKOPT, confine.Fail(unix.ENOPROTOOPT), append(tests, confine.Is(1, level), confine.Is(2, option))...)
 }
 
 // CanTakeDescriptors reports whether pidfd_getfd is allowed, which in a plain `docker run` it is not.
@@ -153,8 +169,8 @@ func (s socket) ignoresAddress() bool {
 var errNotKept = errors.New("the broker has no copy of the descriptor")
 
 // socket returns the socket that the call's first argument names.
-func (c socketCall) socket() (socket, error) {
-	fd, err := c.takeDescriptor(c.call.int(0))
+func (c call) socket() (socket, error) {
+	fd, err := c.takeDescriptor(c.Int(0))
 	if err != nil {
 		return socket{}, err
 	}
@@ -178,36 +194,31 @@ func describeSocket(fd int) (s socket, err error) {
 }
 
 // takeDescriptor returns a duplicate of one of the caller's descriptors.
-func (c socketCall) takeDescriptor(number int) (int, error) {
-	if c.broker.config.Sockets.Keep {
+func (c call) takeDescriptor(number int) (int, error) {
+	if c.broker.config.Keep {
 		inode, err := c.socketInode(number)
 		if err != nil {
 			return -1, err
 		}
-		return c.call.hold(c.broker.sockets.duplicate(inode))
+		return c.Hold(c.broker.table.duplicate(inode))
 	}
 	const anyThread = unix.O_EXCL // PIDFD_THREAD, as of Linux 6.9
-	process, err := unix.PidfdOpen(int(c.call.thread), anyThread)
+	process, err := unix.PidfdOpen(int(c.Thread), anyThread)
 	if errors.Is(err, unix.EINVAL) {
-		process, err = unix.PidfdOpen(c.processID(), 0)
+		process, err = unix.PidfdOpen(c.ProcessID(), 0)
 	}
 	if err != nil {
 		return -1, err
 	}
 	defer unix.Close(process)
-	return c.call.hold(unix.PidfdGetfd(process, number, 0))
+	return c.Hold(unix.PidfdGetfd(process, number, 0))
 }
 
-func (c socketCall) processID() int {
-	s, _ := c.call.status()
-	return int(s.number("Tgid", 10))
+func (c call) descriptorPath(number int) string {
+	return c.Proc("fd/" + strconv.Itoa(number))
 }
 
-func (c socketCall) descriptorPath(number int) string {
-	return c.call.proc("fd/" + strconv.Itoa(number))
-}
-
-func (c socketCall) socketInode(number int) (netstat.Inode, error) {
+func (c call) socketInode(number int) (netstat.Inode, error) {
 	var stat unix.Stat_t
 	switch err := unix.Stat(c.descriptorPath(number), &stat); {
 	case errors.Is(err, unix.ENOENT):
@@ -221,57 +232,57 @@ func (c socketCall) socketInode(number int) (netstat.Inode, error) {
 }
 
 // shareDescriptors notes a clone after which two processes have one table of descriptors.
-func (c socketCall) shareDescriptors() answer {
-	c.broker.sockets.sharedDescriptors.Store(true)
-	return proceed
+func (c setupCall) shareDescriptors() trap.Answer {
+	c.broker.table.sharedDescriptors.Store(true)
+	return trap.Proceed
 }
 
 // hasPrivateDescriptors reports whether nothing can replace the caller's descriptors
 // while it waits. It says nothing of a descriptor that was examined earlier.
-func (c socketCall) hasPrivateDescriptors() bool {
+func (c call) hasPrivateDescriptors() bool {
 	const oneThread = 3 // the links of a directory with one subdirectory
 	var stat unix.Stat_t
-	return unix.Stat(c.call.proc("task"), &stat) == nil && stat.Nlink == oneThread && !c.broker.sockets.sharedDescriptors.Load()
+	return unix.Stat(c.Proc("task"), &stat) == nil && stat.Nlink == oneThread && !c.broker.table.sharedDescriptors.Load()
 }
 
 // makeSocket is socket(2) where the broker keeps descriptors.
-func (c socketCall) makeSocket() answer {
-	fd, err := unix.Socket(c.call.int(0), c.call.int(1)|unix.SOCK_CLOEXEC, c.call.int(2))
+func (c setupCall) makeSocket() trap.Answer {
+	fd, err := unix.Socket(c.Int(0), c.Int(1)|unix.SOCK_CLOEXEC, c.Int(2))
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	return c.handOverAndKeep(fd)
 }
 
 // makeDatagramPair is socketpair(2) for the one type whose sockets can send elsewhere too.
-func (c socketCall) makeDatagramPair() answer {
+func (c setupCall) makeDatagramPair() trap.Answer {
 	var numbers [2]int32
-	if err := c.call.write(c.args[3], rawBytes(&numbers)); err != nil {
-		return result(err)
+	if err := c.Write(c.Args[3], rawBytes(&numbers)); err != nil {
+		return trap.Result(err)
 	}
-	pair, err := unix.Socketpair(c.call.int(0), c.call.int(1)|unix.SOCK_CLOEXEC, c.call.int(2))
+	pair, err := unix.Socketpair(c.Int(0), c.Int(1)|unix.SOCK_CLOEXEC, c.Int(2))
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	first, second := c.handOverAndKeep(pair[0]), c.handOverAndKeep(pair[1])
-	if errno := max(first.errno, second.errno); errno != 0 {
-		return result(errno)
+	if errno := max(first.Errno, second.Errno); errno != 0 {
+		return trap.Result(errno)
 	}
-	numbers = [2]int32{int32(first.value), int32(second.value)}
-	return result(c.call.write(c.args[3], rawBytes(&numbers)))
+	numbers = [2]int32{int32(first.Value), int32(second.Value)}
+	return trap.Result(c.Write(c.Args[3], rawBytes(&numbers)))
 }
 
-func (c socketCall) handOverAndKeep(fd int) answer {
+func (c setupCall) handOverAndKeep(fd int) trap.Answer {
 	var stat unix.Stat_t
-	a := result(unix.Fstat(fd, &stat))
-	if a.errno == 0 {
-		a = c.call.handOver(fd, c.call.int(1)&unix.SOCK_CLOEXEC != 0)
+	a := trap.Result(unix.Fstat(fd, &stat))
+	if a.Errno == 0 {
+		a = c.HandOver(fd, c.Int(1)&unix.SOCK_CLOEXEC != 0)
 	}
-	if a.errno != 0 {
+	if a.Errno != 0 {
 		_ = unix.Close(fd)
 		return a
 	}
-	c.broker.sockets.keep(netstat.Inode(stat.Ino), fd, c.descriptorPath(int(a.value)))
+	c.broker.table.keep(netstat.Inode(stat.Ino), fd, c.descriptorPath(int(a.Value)))
 	return a
 }
 
@@ -280,18 +291,10 @@ func rawBytes[T any](value *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
 }
 
-// then continues with an answer once there is one.
-func (a answer) then(next func(answer) answer) answer {
-	if a.later == nil {
-		return next(a)
-	}
-	return later(func() answer { return a.later().then(next) })
-}
-
 // blocks reports whether a call with these MSG_ flags waits for the socket.
-func (c socketCall) blocks(s socket, flags int) bool {
-	c.broker.sockets.switching.Lock()
-	defer c.broker.sockets.switching.Unlock()
+func (b *Broker) blocks(s socket, flags int) bool {
+	b.table.switching.Lock()
+	defer b.table.switching.Unlock()
 	return flags&unix.MSG_DONTWAIT == 0 && !s.isNonBlocking()
 }
 
@@ -301,14 +304,14 @@ func (s socket) isNonBlocking() bool {
 }
 
 // withoutBlocking runs a call that has no flag for that, such as connect.
-func (c socketCall) withoutBlocking(s socket, f func() answer) answer {
-	c.broker.sockets.switching.Lock()
-	defer c.broker.sockets.switching.Unlock()
+func (b *Broker) withoutBlocking(s socket, f func() trap.Answer) trap.Answer {
+	b.table.switching.Lock()
+	defer b.table.switching.Unlock()
 	if s.isNonBlocking() {
 		return f()
 	}
 	if err := unix.SetNonblock(s.fd, true); err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	defer func() { _ = unix.SetNonblock(s.fd, false) }()
 	return f()
@@ -326,27 +329,27 @@ var (
 )
 
 // perform tries a call that does not block, and repeats it for as long as the caller's would have blocked.
-func (c socketCall) perform(s socket, flags int, until readiness, try func() answer) answer {
-	isPending := func(a answer) bool {
-		return a.errno == unix.EAGAIN || a.errno == unix.EINPROGRESS || a.errno == unix.EALREADY
+func (c call) perform(s socket, flags int, until readiness, try func() trap.Answer) trap.Answer {
+	isPending := func(a trap.Answer) bool {
+		return a.Errno == unix.EAGAIN || a.Errno == unix.EINPROGRESS || a.Errno == unix.EALREADY
 	}
 	first := try()
-	if !isPending(first) || !c.blocks(s, flags) {
+	if !isPending(first) || !c.broker.blocks(s, flags) {
 		return first
 	}
 	limit, err := unix.GetsockoptTimeval(s.fd, unix.SOL_SOCKET, until.timeout)
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	timeout, started := time.Duration(limit.Nano()), time.Now()
-	return c.call.await(s.fd, until.events, func() (answer, bool) {
+	return c.Await(s.fd, until.events, func() (trap.Answer, bool) {
 		if a := try(); !isPending(a) {
 			return a, true
 		}
 		return first, timeout > 0 && time.Since(started) >= timeout
-	}).then(func(a answer) answer {
-		if a.errno == errRestart && timeout > 0 { // as in signal(7)
-			return result(unix.EINTR)
+	}).Then(func(a trap.Answer) trap.Answer {
+		if a.Errno == trap.ErrRestart && timeout > 0 { // as in signal(7)
+			return trap.Result(unix.EINTR)
 		}
 		return a
 	})

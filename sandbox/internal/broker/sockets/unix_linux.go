@@ -1,4 +1,4 @@
-package broker
+package sockets
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -17,7 +18,7 @@ var libcSockets = []string{
 }
 
 // unixDestination returns an address that leads to the socket that was checked.
-func (c socketCall) unixDestination(s socket, given sockaddr) (sockaddr, error) {
+func (c call) unixDestination(s socket, given sockaddr) (sockaddr, error) {
 	name, isAbstract := given.unixName()
 	switch {
 	case name == "": // it disconnects, or the kernel rejects it
@@ -25,29 +26,29 @@ func (c socketCall) unixDestination(s socket, given sockaddr) (sockaddr, error) 
 	case isAbstract:
 		return given, c.checkAbstract(s, name)
 	}
-	f, _, err := c.call.findFile(pathArgument{unix.AT_FDCWD, name}, true)
+	f, _, err := c.FindFile(trap.Path{Dirfd: unix.AT_FDCWD, Text: name}, true)
 	if err != nil {
 		return nil, err
 	}
-	config := c.broker.config
-	top, _ := config.View.At(f.path)
-	isMounted := top == f.path && config.View.Shows(f.path)
+	b := c.broker
+	top, _ := b.View.At(f.Path)
+	isMounted := top == f.Path && b.View.Shows(f.Path)
 	switch {
-	case config.OwnMounts, isMounted, config.View.Writes(f.path):
-		if config.Sockets.Keep && s.kind == unix.SOCK_DGRAM {
-			c.broker.sockets.sweepKept() // or a socket that was closed would still receive
+	case b.OwnMounts, isMounted, b.View.Writes(f.Path):
+		if b.config.Keep && s.kind == unix.SOCK_DGRAM {
+			b.table.sweepKept() // or a socket that was closed would still receive
 		}
-		return unixSockaddr(ownPath(f.fd)), nil
-	case !f.is(unix.S_IFSOCK):
+		return unixSockaddr(trap.OwnPath(f.FD)), nil
+	case !f.Is(unix.S_IFSOCK):
 		return nil, unix.ECONNREFUSED
-	case !paths.WithinAny(f.path, libcSockets):
-		c.reportSocket(f.path, "It is a unix socket outside the sandbox. The user can add it to TMUX_MCP_MOUNTS.")
+	case !paths.WithinAny(f.Path, libcSockets):
+		c.reportSocket(f.Path, "It is a unix socket outside the sandbox. The user can add it to TMUX_MCP_MOUNTS.")
 	}
 	return nil, errBlocked
 }
 
-func (c socketCall) checkAbstract(s socket, name string) error {
-	receiver, err := c.receiverAmong(func() ([]netstat.Inode, error) { return netstat.Abstract(name, s.kind) })
+func (c call) checkAbstract(s socket, name string) error {
+	receiver, err := c.broker.receiverAmong(func() ([]netstat.Inode, error) { return netstat.Abstract(name, s.kind) })
 	switch {
 	case err != nil || receiver == ownReceiver:
 		return err
@@ -58,6 +59,6 @@ func (c socketCall) checkAbstract(s socket, name string) error {
 	return unix.EPERM // as Landlock does
 }
 
-func (c socketCall) reportSocket(what, why string) {
-	c.broker.keeper.report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.call.pane()})
+func (c call) reportSocket(what, why string) {
+	c.broker.keeper.Report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.Pane()})
 }

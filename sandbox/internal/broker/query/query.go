@@ -1,4 +1,5 @@
-package broker
+// Package query is the connection over which the broker asks the keeper.
+package query
 
 import (
 	"encoding/json"
@@ -57,8 +58,8 @@ func Serve(conn io.ReadWriter, answer func(Query) Verdict) {
 	}
 }
 
-// keeperClient is the broker's end. It has no errors: once the keeper is gone, the spawner exits.
-type keeperClient struct {
+// Client is the broker's end. It has no errors: once the keeper is gone, the spawner exits.
+type Client struct {
 	conn io.ReadWriter
 
 	mu      sync.Mutex
@@ -66,13 +67,14 @@ type keeperClient struct {
 	waiting map[uint64]chan Verdict
 }
 
-func newKeeperClient(conn io.ReadWriter) *keeperClient {
-	k := &keeperClient{conn: conn, waiting: map[uint64]chan Verdict{}}
+// NewClient starts to read verdicts from a connection.
+func NewClient(conn io.ReadWriter) *Client {
+	k := &Client{conn: conn, waiting: map[uint64]chan Verdict{}}
 	go k.readVerdicts()
 	return k
 }
 
-func (k *keeperClient) readVerdicts() {
+func (k *Client) readVerdicts() {
 	for decoder := json.NewDecoder(k.conn); ; {
 		var verdict envelope[Verdict]
 		if decoder.Decode(&verdict) != nil {
@@ -85,7 +87,8 @@ func (k *keeperClient) readVerdicts() {
 	}
 }
 
-func (k *keeperClient) ask(query Query) Verdict {
+// Ask waits for the verdict.
+func (k *Client) Ask(query Query) Verdict {
 	verdict := make(chan Verdict, 1)
 	k.mu.Lock()
 	k.last++
@@ -98,5 +101,5 @@ func (k *keeperClient) ask(query Query) Verdict {
 	return <-verdict
 }
 
-// report returns once the refusal is recorded, so that the command's result has it.
-func (k *keeperClient) report(blocked spec.Blocked) { k.ask(Query{Blocked: &blocked}) }
+// Report returns once the refusal is recorded, so that the command's result has it.
+func (k *Client) Report(blocked spec.Blocked) { k.Ask(Query{Blocked: &blocked}) }

@@ -1,10 +1,12 @@
-package broker
+package sockets
 
 import (
 	"net/netip"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 )
 
 // Under a list, queries for a nameserver go to the keeper's resolver. DNS clients
@@ -16,17 +18,17 @@ type redirection struct {
 	nameserver sockaddr
 }
 
-func (c socketCall) redirect(s socket, nameserver sockaddr, resolver netip.AddrPort) {
+func (c call) redirect(s socket, nameserver sockaddr, resolver netip.AddrPort) {
 	if s.family == unix.AF_INET6 { // the resolver has an IPv4 address
 		_ = unix.SetsockoptInt(s.fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 0)
 	}
 	if s.isTCP() {
 		return
 	}
-	t := c.broker.sockets
+	t := c.broker.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	entry := t.entry(s.inode, c.descriptorPath(c.call.int(0)))
+	entry := t.entry(s.inode, c.descriptorPath(c.Int(0)))
 	if entry.redirection == nil {
 		t.redirected++
 	}
@@ -49,71 +51,71 @@ func (a sockaddr) asSourceFor(s socket) sockaddr {
 
 // redirectionOf returns that of the call's socket, or nil.
 func (c messageCall) redirectionOf() *redirection {
-	t := c.broker.sockets
+	t := c.broker.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.redirected == 0 {
 		return nil
 	}
-	inode, _ := c.base.socketInode(c.call.int(0))
+	inode, _ := c.socketInode(c.Int(0))
 	if s := t.own[inode]; s != nil {
 		return s.redirection
 	}
 	return nil
 }
 
-func (c messageCall) recvfrom() answer {
+func (c messageCall) recvfrom() trap.Answer {
 	r := c.redirectionOf()
 	if r == nil {
-		return proceed
+		return trap.Proceed
 	}
-	return c.receive(r, []span{{c.args[1], c.args[2]}}, nil, c.call.int(3), func(source sockaddr, _ unix.Msghdr) error {
-		return c.base.writeSockaddr(source, c.args[4], c.args[5])
+	return c.receive(r, []span{{c.Args[1], c.Args[2]}}, nil, c.Int(3), func(source sockaddr, _ unix.Msghdr) error {
+		return c.writeSockaddr(source, c.Args[4], c.Args[5])
 	})
 }
 
-func (c messageCall) recvmsg() answer {
-	r, address := c.redirectionOf(), c.args[1]
+func (c messageCall) recvmsg() trap.Answer {
+	r, address := c.redirectionOf(), c.Args[1]
 	if r == nil {
-		return proceed
+		return trap.Proceed
 	}
 	header, data, err := c.readMsghdr(address)
 	if err != nil {
-		return result(err)
+		return trap.Result(err)
 	}
 	control := make([]byte, min(header.controlSize, maxControl))
-	return c.receive(r, data, control, c.call.int(2), func(source sockaddr, received unix.Msghdr) error {
-		if err := c.call.write(header.control, control[:received.Controllen]); err != nil {
+	return c.receive(r, data, control, c.Int(2), func(source sockaddr, received unix.Msghdr) error {
+		if err := c.Write(header.control, control[:received.Controllen]); err != nil {
 			return err
 		}
 		header.controlSize, header.flags = uint64(received.Controllen), received.Flags //nolint:unconvert // it is narrower on 32 bits
-		if err := c.call.write(address, rawBytes(&header)); err != nil {
+		if err := c.Write(address, rawBytes(&header)); err != nil {
 			return err
 		}
-		return c.base.writeSockaddr(source, header.name, address+uint64(unsafe.Offsetof(header.nameSize)))
+		return c.writeSockaddr(source, header.name, address+uint64(unsafe.Offsetof(header.nameSize)))
 	})
 }
 
 // receive reads one datagram into the caller's spans, and has finish give it the rest.
-func (c messageCall) receive(r *redirection, spans []span, control []byte, flags int, finish func(source sockaddr, received unix.Msghdr) error) answer {
+func (c messageCall) receive(r *redirection, spans []span, control []byte, flags int, finish func(source sockaddr, received unix.Msghdr) error) trap.Answer {
 	const maxUDP = 64 << 10
-	s, err := c.base.socket()
+	s, err := c.socket()
 	if err != nil || !s.isInternet() || flags&unix.MSG_ERRQUEUE != 0 {
-		return proceed
+		return trap.Proceed
 	}
 	data, source := make([]byte, min(totalSize(spans), maxUDP)), make(sockaddr, maxSockaddr)
-	return c.base.perform(s, flags, untilReadable, func() answer {
+	return c.perform(s, flags, untilReadable, func() trap.Answer {
 		n, received, err := s.transferMessage(unix.SYS_RECVMSG, source, data, control, flags)
 		if err == nil {
-			err = copySpans(c.call.write, spans, 0, data[:min(n, len(data))])
+			err = copySpans(c.Write, spans, 0, data[:min(n, len(data))])
 		}
 		if err != nil {
-			return result(err)
+			return trap.Result(err)
 		}
 		shown := source[:received.Namelen]
 		if from, _ := shown.internet(); from == r.resolver {
 			shown = r.nameserver
 		}
-		return returned(n, finish(shown, received))
+		return trap.Returned(n, finish(shown, received))
 	})
 }

@@ -1,0 +1,271 @@
+package files
+
+import (
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+)
+
+// pathAt is a path in the caller's memory, and the directory that it is relative to.
+type pathAt struct {
+	dirfd   int
+	address uint64
+}
+
+// at returns the pair of arguments that starts at an index.
+func (c call) at(argument int) pathAt { return pathAt{c.Int(argument), c.Args[argument+1]} }
+
+func (b *Broker) trapEntries(t *trap.Table) {
+	t.On(unix.SYS_MKDIRAT, b.change(func(c call) trap.Answer { return c.mkdir(c.at(0), c.Args[2]) }))
+	t.On(unix.SYS_MKNODAT, b.change(func(c call) trap.Answer { return c.mknod(c.at(0), c.Args[2], c.Args[3]) }))
+	t.On(unix.SYS_SYMLINKAT, b.change(func(c call) trap.Answer { return c.symlink(c.Args[0], c.at(1)) }))
+	t.On(unix.SYS_UNLINKAT, b.change(func(c call) trap.Answer { return c.unlink(c.at(0), c.Int(2)) }))
+	t.On(unix.SYS_LINKAT, b.change(func(c call) trap.Answer { return c.link(c.at(0), c.at(2), c.Int(4)) }))
+	t.On(unix.SYS_RENAMEAT, b.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), 0) }))
+	t.On(unix.SYS_RENAMEAT2, b.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), uint(c.Int(4))) }))
+	b.trapOldEntries(t)
+}
+
+// entryAt returns an entry that the broker has to change. Where there is none, the kernel gives the caller its answer.
+func (c call) entryAt(at pathAt) (e trap.Entry, brokered bool) {
+	p, err := c.ReadPath(at.dirfd, at.address)
+	if err == nil {
+		e, err = c.FindEntry(p)
+	}
+	if name := strings.TrimRight(e.Name, "/"); err != nil || name == "." || name == ".." {
+		return trap.Entry{}, false
+	}
+	// A directory's entries are decided by the directory, also where the entry is a root.
+	return e, !c.broker.isDirect(filepath.Dir(e.Path))
+}
+
+// create makes an entry, unless the guard objects.
+func (c call) create(e trap.Entry, permitted bool, create func() error) trap.Answer {
+	if permitted {
+		return c.changed(e.Path, c.broker.creating(e, create))
+	}
+	if _, err := c.Lstat(e); err == nil {
+		return trap.Result(unix.EEXIST)
+	}
+	return trap.Result(c.broker.refuse(e.Path))
+}
+
+func (c call) mkdir(at pathAt, mode uint64) trap.Answer {
+	e, brokered := c.entryAt(at)
+	if !brokered {
+		return trap.Proceed
+	}
+	return c.create(e, c.broker.guard.PermitsDirectory(e.Path), func() error {
+		return c.withUmask(func() error { return unix.Mkdirat(e.Dir, e.Name, uint32(mode)) })
+	})
+}
+
+func (c call) mknod(at pathAt, mode, device uint64) trap.Answer {
+	e, brokered := c.entryAt(at)
+	if !brokered {
+		return trap.Proceed
+	}
+	return c.create(e, c.broker.guard.Rule(e.Path).Kind == guard.None, func() error {
+		return c.withUmask(func() error { return unix.Mknodat(e.Dir, e.Name, uint32(mode), int(device)) })
+	})
+}
+
+func (c call) symlink(targetAddress uint64, at pathAt) trap.Answer {
+	target, err := c.ReadString(targetAddress, unix.PathMax)
+	e, brokered := c.entryAt(at)
+	if err != nil || !brokered {
+		return trap.Proceed
+	}
+	return c.create(e, c.broker.permitsLink(e.Path, target), func() error { return unix.Symlinkat(target, e.Dir, e.Name) })
+}
+
+// permitsLink also lets the sandbox put back a link that it has removed, as a checkout does.
+func (b *Broker) permitsLink(path, target string) bool {
+	was := b.removed[path]
+	if was.isLink && string(was.data) == target {
+		b.guard.Invalidate()
+		return true
+	}
+	return b.guard.PermitsLink(path, target)
+}
+
+// BindPath makes the file of a unix socket, where Landlock keeps the caller from it. bind
+// gets the caller's own path if that is safe, since the socket reports it as its address.
+func (b *Broker) BindPath(trapped *trap.Call, path string, bind func(path string) error) (a trap.Answer, handled bool) {
+	c := call{trapped, b}
+	defer b.beginChange()()
+	b.pane = c.Pane
+	e, err := c.FindEntry(trap.Path{Dirfd: unix.AT_FDCWD, Text: path})
+	if err != nil || b.isDirect(filepath.Dir(e.Path)) {
+		return trap.Answer{}, false
+	}
+	cwd, err := c.Descriptor(unix.AT_FDCWD)
+	if err != nil {
+		return trap.Result(err), true
+	}
+	// A path through a link, or up and down again, may pass where the sandbox can swap things without the broker.
+	passesElsewhere := slices.Contains(strings.Split(strings.TrimLeft(path, "./"), "/"), "..") || !filepath.IsAbs(path) && b.isDirect(trap.PathOf(cwd))
+	if passesElsewhere || e.Path != lexical(trap.PathOf(cwd), path) {
+		cwd, path = e.Dir, e.Name
+	}
+	a = c.create(e, b.guard.Rule(e.Path).Kind == guard.None, func() error {
+		if err := unix.Fchdir(cwd); err != nil {
+			return err
+		}
+		return errors.Join(c.withUmask(func() error { return bind(path) }), unix.Chdir("/"))
+	})
+	if a.Errno == unix.EEXIST {
+		a.Errno = unix.EADDRINUSE
+	}
+	return a, true
+}
+
+func lexical(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+func (c call) unlink(at pathAt, flags int) trap.Answer {
+	e, brokered := c.entryAt(at)
+	if !brokered {
+		return trap.Proceed
+	}
+	return c.changed(e.Path, c.broker.removing(e, func() error { return unix.Unlinkat(e.Dir, e.Name, flags) }))
+}
+
+func (c call) link(from, to pathAt, flags int) trap.Answer {
+	b := c.broker
+	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
+		return trap.Proceed
+	}
+	lookup := flags & unix.AT_EMPTY_PATH
+	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
+		lookup |= unix.AT_SYMLINK_NOFOLLOW
+	}
+	source, err := c.FileAt(from.dirfd, from.address, lookup)
+	e, brokered := c.entryAt(to)
+	switch {
+	case err != nil || e.Path == "":
+		return trap.Proceed
+	case !brokered && b.isDirect(source.Path):
+		return trap.Proceed
+	case !source.Is(unix.S_IFDIR) && b.isGuardedFile(source):
+		return trap.Result(b.refuse(source.Path))
+	}
+	return c.create(e, b.permitsFile(source, e), func() error { return linkFile(source, e.Dir, e.Name) })
+}
+
+// permitsFile reports whether something other than a directory may itself get a new name.
+func (b *Broker) permitsFile(source trap.File, e trap.Entry) bool {
+	if !source.Is(unix.S_IFLNK) {
+		return b.guard.Rule(e.Path).Kind == guard.None
+	}
+	target, err := trap.ReadLink(source.FD, "")
+	return err == nil && b.permitsLink(e.Path, target)
+}
+
+func linkFile(source trap.File, dir int, name string) error {
+	return unix.Linkat(unix.AT_FDCWD, trap.OwnPath(source.FD), dir, name, unix.AT_SYMLINK_FOLLOW)
+}
+
+func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
+	b := c.broker
+	from, fromBrokered := c.entryAt(fromAt)
+	to, toBrokered := c.entryAt(toAt)
+	eitherBrokered := fromBrokered || toBrokered
+	if from.Path == "" || to.Path == "" || !eitherBrokered {
+		return trap.Proceed
+	}
+	source, err := c.Lstat(from)
+	if err != nil {
+		return trap.Proceed
+	}
+	rename := func() error { return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags) }
+	switch {
+	case from.Path == to.Path:
+		return c.changed(to.Path, rename())
+	case flags&unix.RENAME_EXCHANGE != 0 && fromBrokered != toBrokered:
+		return trap.Result(unix.EXDEV)
+	case flags&unix.RENAME_EXCHANGE != 0:
+		return c.exchange(source, from, to, rename)
+	case !fromBrokered && b.isInRoots(to.Path):
+		rename = func() error { return moveIn(source, from, to, flags) }
+	}
+	if err := b.checkMove(source, from, to); err == errNeedsCopy {
+		rename = func() error { return b.moveByCopy(source, from, to, flags) }
+	} else if err != nil {
+		return trap.Result(err)
+	}
+	err = b.removing(from, func() error { return b.creating(to, rename) })
+	if !b.isWritable(from.Path) {
+		return c.changed(from.Path, err)
+	}
+	return c.changed(to.Path, err)
+}
+
+var errNeedsCopy = errors.New("a guarded file is only ever a copy, which the sandbox has neither open nor linked")
+
+// checkMove asks the guard whether something may be moved to an entry.
+func (b *Broker) checkMove(source trap.File, from, to trap.Entry) error {
+	switch {
+	case source.Is(unix.S_IFDIR) && b.guard.PermitsMove(from.Path, to.Path):
+		b.guard.Invalidate()
+		return nil
+	case source.Is(unix.S_IFDIR) && b.guard.Rule(from.Path).Kind != guard.None:
+		return b.refuse(from.Path)
+	case source.Is(unix.S_IFDIR):
+		return b.refuse(to.Path)
+	case b.permitsFile(source, to):
+		return nil
+	case source.Is(unix.S_IFREG):
+		return errNeedsCopy
+	}
+	return b.refuse(to.Path)
+}
+
+func (c call) exchange(source trap.File, from, to trap.Entry, exchange func() error) trap.Answer {
+	other, err := c.Lstat(to)
+	if err != nil {
+		return trap.Proceed
+	}
+	err = c.broker.checkMove(source, from, to)
+	if err == nil {
+		err = c.broker.checkMove(other, to, from)
+	}
+	if err == errNeedsCopy {
+		err = c.broker.refuse(to.Path)
+	}
+	if err != nil {
+		return trap.Result(err)
+	}
+	return c.changed(to.Path, c.broker.removing(from, func() error { return c.broker.removing(to, exchange) }))
+}
+
+// moveIn renames from a place where the sandbox could swap the source after it was checked.
+// So it links the checked file, and leaves a directory to be copied, as between file systems.
+func moveIn(source trap.File, from, to trap.Entry, flags uint) error {
+	if source.Is(unix.S_IFDIR) {
+		return unix.EXDEV
+	}
+	temporary := temporaryName()
+	if err := linkFile(source, to.Dir, temporary); err != nil {
+		return err
+	}
+	err := unix.Renameat2(to.Dir, temporary, to.Dir, to.Name, flags)
+	_ = unix.Unlinkat(to.Dir, temporary, 0) // it stays if the rename failed, or if both names are one file
+	if err != nil {
+		return err
+	}
+	return unix.Unlinkat(from.Dir, from.Name, 0)
+}
+
+func temporaryName() string { return ".tmux-mcp-" + rand.Text()[:12] }

@@ -1,0 +1,241 @@
+package files
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+)
+
+const writingFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
+
+// opening is the arguments of an open.
+type opening struct {
+	dirfd int
+	path  uint64
+	flags int
+	mode  uint32
+}
+
+func (o opening) has(flags int) bool { return o.flags&flags == flags }
+
+func (b *Broker) trapOpens(t *trap.Table) {
+	b.trapOpen(t, unix.SYS_OPENAT, 2, func(c call) opening { return opening{c.Int(0), c.Args[1], c.Int(2), uint32(c.Args[3])} })
+	b.trapOldOpens(t)
+	// Its flags are in memory, where a filter cannot see them. Programs fall back on openat.
+	t.Decide(unix.SYS_OPENAT2, confine.Fail(unix.ENOSYS))
+	t.On(unix.SYS_TRUNCATE, b.change(call.truncate))
+}
+
+// trapOpen traps the opens that write, and as few of those that read as will do.
+func (b *Broker) trapOpen(t *trap.Table, number, flagsArgument uint32, decode func(call) opening) {
+	write := b.change(func(c call) trap.Answer { return c.openToWrite(decode(c)) })
+	h := func(trapped *trap.Call) trap.Answer {
+		c := call{trapped, b}
+		if o := decode(c); o.flags&writingFlags == 0 {
+			return c.openToRead(o)
+		}
+		return write(trapped)
+	}
+	t.Decide(number, confine.Allow, confine.HasAny(flagsArgument, unix.O_PATH))
+	t.On(number, h, confine.HasAny(flagsArgument, writingFlags))
+	switch {
+	case len(b.writes.Emptied) > 0:
+		t.On(number, h, confine.Not(confine.HasAny(flagsArgument, unix.O_DIRECTORY|unix.O_NOFOLLOW)))
+	case !b.OwnMounts:
+		// For a shell's `< /dev/stdin`. Trapping the dynamic loader's and Go's opens too would slow every program.
+		t.On(number, h, confine.Not(confine.HasAny(flagsArgument, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC)))
+	}
+}
+
+// openToRead makes the exceptions to what Landlock lets the caller read.
+func (c call) openToRead(o opening) trap.Answer {
+	emptied := c.broker.writes.Emptied
+	p, err := c.ReadPath(o.dirfd, o.path)
+	hasName := func(path string) bool { return filepath.Base(path) == filepath.Base(p.Text) }
+	mayMatter := strings.HasPrefix(p.Text, "/dev/") || strings.HasPrefix(p.Text, "/proc/") || slices.ContainsFunc(emptied, hasName)
+	if err != nil || !mayMatter {
+		return trap.Proceed
+	}
+	switch f, _, err := c.FindFile(p, true); {
+	case err != nil:
+	case isTerminal(f):
+		return c.openTerminal(f, o)
+	case slices.ContainsFunc(emptied, func(path string) bool { return paths.Real(path) == f.Path }):
+		if empty, err := c.Hold(unix.MemfdCreate("empty", unix.MFD_CLOEXEC)); err == nil {
+			return c.HandOver(empty, o.has(unix.O_CLOEXEC))
+		}
+	}
+	return trap.Proceed
+}
+
+func (c call) openToWrite(o opening) trap.Answer {
+	p, err := c.ReadPath(o.dirfd, o.path)
+	if err != nil {
+		return trap.Result(err)
+	}
+	if o.has(unix.O_CREAT | unix.O_EXCL) {
+		e, err := c.FindEntry(p)
+		if err != nil {
+			return c.proceedUnlessEmptying(o, err)
+		}
+		return c.openNew(e, o)
+	}
+	f, e, err := c.FindFile(p, !o.has(unix.O_NOFOLLOW))
+	switch {
+	case err == nil:
+		return c.openExisting(f, e, o)
+	case err == unix.ENOENT && o.has(unix.O_CREAT) && e.Path != "":
+		return c.openNew(e, o)
+	}
+	return c.proceedUnlessEmptying(o, err)
+}
+
+func (c call) openNew(e trap.Entry, o opening) trap.Answer {
+	b := c.broker
+	if b.isDirect(e.Path) {
+		return c.proceedUnlessEmptying(o, unix.EACCES)
+	}
+	if b.guard.Rule(e.Path).Kind != guard.None {
+		if _, err := c.Lstat(e); err == nil {
+			return trap.Result(unix.EEXIST)
+		}
+		return c.openDraft(e, o)
+	}
+	var fd int
+	err := b.creating(e, func() error {
+		return c.withUmask(func() (err error) {
+			fd, err = c.Hold(unix.Openat(e.Dir, e.Name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
+			return err
+		})
+	})
+	switch {
+	case err == unix.EEXIST && !o.has(unix.O_EXCL): // made outside since we looked
+		return c.openToWrite(o)
+	case err != nil:
+		return c.changed(e.Path, err)
+	case o.mode&0o111 == 0: // and a chmod waits until we have closed it
+		return c.HandOverAndAnswer(fd, o.has(unix.O_CLOEXEC))
+	}
+	return c.HandOver(fd, o.has(unix.O_CLOEXEC))
+}
+
+// onlyEmpties reports whether an open would empty a file without opening it for writing, which old Landlock does not see.
+func (c call) onlyEmpties(o opening) bool {
+	access := o.flags & unix.O_ACCMODE
+	writes := access == unix.O_WRONLY || access == unix.O_RDWR
+	return o.has(unix.O_TRUNC) && !writes && c.broker.LandlockABI < confine.ABITruncate
+}
+
+// proceedUnlessEmptying leaves to the kernel an open that needs no broker, or that is bound to fail.
+func (c call) proceedUnlessEmptying(o opening, otherwise error) trap.Answer {
+	if c.onlyEmpties(o) {
+		return trap.Result(otherwise)
+	}
+	return trap.Proceed
+}
+
+func (c call) openExisting(f trap.File, e trap.Entry, o opening) trap.Answer {
+	b := c.broker
+	switch {
+	case isTerminal(f) && !b.OwnMounts:
+		return c.openTerminal(f, o)
+	case b.isDirect(f.Path) && !c.onlyEmpties(o):
+		return trap.Proceed
+	case c.onlyEmpties(o) && !b.isWritable(f.Path):
+		return c.changed(f.Path, unix.EACCES)
+	case f.Is(unix.S_IFDIR) && o.has(unix.O_TMPFILE):
+		return c.openUnnamed(f, o)
+	case f.Is(unix.S_IFDIR), o.has(unix.O_DIRECTORY):
+		return c.proceedUnlessEmptying(o, unix.EISDIR)
+	case f.Is(unix.S_IFIFO):
+		return c.openFIFO(f, o)
+	case o.flags&writingFlags == unix.O_CREAT || !f.Is(unix.S_IFREG):
+		return c.reopen(f, o)
+	case b.guard.Rule(f.Path).Kind != guard.None:
+		if e.Path == "" {
+			e, _ = c.FindEntry(trap.Path{Dirfd: unix.AT_FDCWD, Text: f.Path}) // without one, the draft is refused
+		}
+		return c.openDraft(e, o)
+	case b.isLinkedToGuarded(f):
+		return trap.Result(b.refuse(f.Path))
+	}
+	return c.reopen(f, o)
+}
+
+// isLinkedToGuarded reports whether a file is a guarded one under another name, which may have been removed.
+func (b *Broker) isLinkedToGuarded(f trap.File) bool {
+	hasOtherName := f.Stat.Nlink > 1 || strings.HasSuffix(f.Path, " (deleted)")
+	return hasOtherName && b.guard.IsLinked(paths.Identify(trap.OwnPath(f.FD)))
+}
+
+// reopen opens the very file that was checked.
+func (c call) reopen(f trap.File, o opening) trap.Answer {
+	fd, err := c.Hold(openAgain(f, o.flags))
+	if err != nil {
+		return c.changed(f.Path, err)
+	}
+	return c.HandOver(fd, o.has(unix.O_CLOEXEC))
+}
+
+func openAgain(f trap.File, flags int) (int, error) {
+	return unix.Open(trap.OwnPath(f.FD), flags&^(unix.O_CREAT|unix.O_NOFOLLOW)|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+}
+
+func (c call) openUnnamed(dir trap.File, o opening) trap.Answer {
+	var fd int
+	err := c.withUmask(func() (err error) {
+		fd, err = c.Hold(unix.Openat(dir.FD, ".", o.flags|unix.O_CLOEXEC, o.mode))
+		return err
+	})
+	if err != nil {
+		return c.changed(dir.Path, err)
+	}
+	return c.HandOver(fd, o.has(unix.O_CLOEXEC))
+}
+
+// openFIFO waits for a reader by trying again, since an open that blocks would hold a thread.
+func (c call) openFIFO(f trap.File, o opening) trap.Answer {
+	return c.Await(-1, 0, func() (trap.Answer, bool) {
+		fd, err := c.Hold(openAgain(f, o.flags|unix.O_NONBLOCK))
+		if err == unix.ENXIO && !o.has(unix.O_NONBLOCK) {
+			return trap.Answer{}, false
+		}
+		if err == nil {
+			err = unix.SetNonblock(fd, o.has(unix.O_NONBLOCK))
+		}
+		if err != nil {
+			return c.changed(f.Path, err), true
+		}
+		return c.HandOver(fd, o.has(unix.O_CLOEXEC)), true
+	})
+}
+
+func (c call) truncate() trap.Answer {
+	b := c.broker
+	if int64(c.Args[1]) < 0 {
+		return trap.Result(unix.EINVAL)
+	}
+	f, err := c.FileAt(unix.AT_FDCWD, c.Args[0], 0)
+	switch {
+	case err != nil:
+		return trap.Result(err)
+	case b.isDirect(f.Path) && b.LandlockABI >= confine.ABITruncate:
+		return trap.Proceed
+	case !b.OwnMounts && !b.isWritable(f.Path):
+		return c.changed(f.Path, unix.EACCES)
+	case f.Is(unix.S_IFREG) && b.isGuardedFile(f):
+		return trap.Result(b.refuse(f.Path))
+	}
+	return c.changed(f.Path, unix.Truncate(trap.OwnPath(f.FD), int64(c.Args[1])))
+}
+
+func (b *Broker) isGuardedFile(f trap.File) bool {
+	return b.guard.Rule(f.Path).Kind != guard.None || b.isLinkedToGuarded(f)
+}

@@ -1,7 +1,0 @@
-//go:build !amd64
-
-package broker
-
-func trapOldOpens(*traps, Config)    {}
-func trapOldEntries(*traps)          {}
-func trapOldMetadata(*traps, Config) {}

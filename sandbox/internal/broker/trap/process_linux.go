@@ -1,0 +1,56 @@
+package trap
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+)
+
+// Status is the calling thread's /proc/TID/status.
+type Status []byte
+
+// Status reads the calling thread's status.
+func (c *Call) Status() (Status, error) {
+	fd, err := unix.Open(c.Proc("status"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	text := make([]byte, 4096)
+	n, err := unix.Read(fd, text)
+	return text[:max(n, 0)], err
+}
+
+// Number returns a field, such as Tgid or Threads, or zero.
+func (s Status) Number(field string, base int) uint64 {
+	_, rest, _ := bytes.Cut(s, []byte("\n"+field+":\t"))
+	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	value, _ := strconv.ParseUint(string(digits), base, 64)
+	return value
+}
+
+// ProcessID returns the id of the calling thread's process, or zero.
+func (c *Call) ProcessID() int {
+	s, _ := c.Status()
+	return int(s.Number("Tgid", 10))
+}
+
+// Pane returns the first process of the caller's pane, or zero: the one that our
+// child, the tmux server, has started. An orphan is still in that one's session.
+func (c *Call) Pane() int {
+	caller, _ := procfs.Find(int(c.Thread))
+	for _, pid := range []int{caller.PID, caller.Session} {
+		var below int
+		for p, found := procfs.Find(pid); found && p.PID != os.Getpid(); p, found = procfs.Find(p.Parent) {
+			if p.Parent == os.Getpid() && !p.HasTerminal && p.Runs("tmux") {
+				return below
+			}
+			below = p.PID
+		}
+	}
+	return 0
+}
