@@ -115,10 +115,11 @@ func TestShowListsTheGaps(t *testing.T) {
 	strong := e2e.Call[report](env.Start(), "show", args{})
 	weak := e2e.Call[report](e2e.NewEnv(t, "TMUX_MCP_SANDBOX=landlock").Start(), "show", args{})
 	e2e.Equal(t, "tiers", strong.Tier+" "+weak.Tier, "namespaces landlock")
-	for gap, inStrong := range map[string]bool{"overlay holds changes": true, "Other processes": false, ".git/hooks": false} {
-		e2e.Equal(t, "namespaces lists "+gap, strings.Contains(strings.Join(strong.Gaps, " "), gap), inStrong)
-		e2e.Contains(t, strings.Join(weak.Gaps, " "), gap)
-	}
+	e2e.Equal(t, "gaps of namespaces", strong.Gaps, []string{})
+	e2e.Contains(t, strings.Join(weak.Gaps, " "), "Other processes", "can be probed")
+
+	lifted := e2e.NewEnv(t, "TMUX_MCP_WRITABLE_HOOKS=1", "TMUX_MCP_NETWORK=open")
+	e2e.Contains(t, strings.Join(e2e.Call[report](lifted.Start(), "show", args{}).Gaps, " "), ".git/hooks", "The network is open")
 }
 
 func TestProcessesStartedAtOnceShareASandbox(t *testing.T) {

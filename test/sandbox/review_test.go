@@ -41,26 +41,18 @@ func TestReview(t *testing.T) {
 	e2e.Equal(t, "after dropping the rest", env.Read("mine"), "the person's\n")
 }
 
-func TestHooksCanBeMadeWritable(t *testing.T) {
-	env := newEnv(t)
-	expect(t, env.Run("stop"), 0)
-	env.Write(".mcp.json", "{}")
-	expect(t, env.Run("exec", "touch", ".mcp.json"), 1, "Read-only")
-	expect(t, env.Run("stop"), 0)
-	expect(t, env.Run("exec", "--writable-hooks", "touch", ".mcp.json"), 0)
-}
-
 func TestEveryFileThatConfigNamesIsGuarded(t *testing.T) {
 	env := newEnv(t)
 	expect(t, env.Run("stop"), 0)
 	var files []string
 	for _, client := range clientconfig.Clients() {
 		if file, _, ok := strings.Cut(client.File, " in the project"); ok {
-			files = append(files, env.Write(file, "{}"))
+			env.Write(filepath.Join(filepath.Dir(file), "other"), "")
+			files = append(files, file)
 		}
 	}
 	out := env.Run(append([]string{"exec", "touch"}, files...)...)
-	e2e.Equal(t, "refusals in "+out.Stdout, strings.Count(out.Stdout, "Read-only"), max(len(files), 1))
+	e2e.Equal(t, "refusals in "+out.Stdout, strings.Count(out.Stdout, "Permission denied"), max(len(files), 1))
 }
 
 // The sandbox could repoint such a link, and so choose what is mounted or written next time.

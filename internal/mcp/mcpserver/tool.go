@@ -118,6 +118,7 @@ func shorten(hints *mcp.ToolAnnotation, output *schema) {
 	if output == nil {
 		return
 	}
+	output.Required = nil
 	for _, member := range output.Properties {
 		cmp.Or(member.Items, member.schema).Required = nil
 	}

@@ -86,7 +86,7 @@ func (n native) createTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name: "create",
 		Description: "Create a session, a window, a pane beside the target, or a sandbox; then pass pane as target. " +
-			"A sandbox may ask for an image or tighter limits; then pass its name as server.",
+			"A sandbox may have an image or tighter limits; pass its name as server.",
 		Policy:  policy.Tool{Groups: policy.Create | policy.Split | policy.Sandbox, Profile: policy.ProfileStandard},
 		Hints:   mcpserver.Destructive | mcpserver.OpenWorld, // it can run a command
 		Handler: mcpserver.Typed(n.create),

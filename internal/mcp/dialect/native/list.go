@@ -78,7 +78,7 @@ type serverEntry struct {
 func (n native) listTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "list",
-		Description: "List panes, the latest commands, buffers, attached people, servers or listening ports. A target narrows panes and commands.",
+		Description: "List panes, recent commands, buffers, attached people, servers or open ports. A target narrows panes and commands.",
 		Policy:      policy.Tool{Groups: policy.List | policy.ListBuffers | policy.Results, Profile: policy.ProfileRead},
 		Hints:       mcpserver.ReadOnly,
 		Handler:     mcpserver.Typed(n.list),
