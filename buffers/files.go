@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
 // DefaultMaxBytes is the size limit of a file when [Rules] sets none.
@@ -77,6 +78,9 @@ type Rules struct {
 	// CreateDir makes Dir, private to its owner, when a file is first written.
 	// It does not apply to a sandbox's roots.
 	CreateDir bool
+	// Writer, unless it is nil, starts the processes that write for [Local], so that
+	// whatever confines those confines a write too.
+	Writer spawn.Starter
 }
 
 func (r Rules) withDefaults() Rules {

@@ -22,7 +22,15 @@ func (l local) Load(ctx context.Context, path string, w io.Writer) error {
 }
 
 func (l local) Save(ctx context.Context, path string, r io.Reader) error {
-	return pathError("save", path, l.save(ctx, path, r))
+	e, err := locate(l.rules, path, true)
+	if err != nil {
+		return pathError("save", path, err)
+	}
+	defer e.dir.Close()
+	if l.rules.Writer != nil {
+		return Remote(l.rules.Writer, l.rules).Save(ctx, path, r)
+	}
+	return pathError("save", path, l.save(ctx, e, r))
 }
 
 func (l local) Append(ctx context.Context, path string) (io.WriteCloser, error) {
@@ -31,6 +39,9 @@ func (l local) Append(ctx context.Context, path string) (io.WriteCloser, error) 
 		return nil, pathError("append to", path, err)
 	}
 	defer e.dir.Close()
+	if l.rules.Writer != nil {
+		return Remote(l.rules.Writer, l.rules).Append(ctx, path)
+	}
 	f, err := e.open(os.O_WRONLY | os.O_APPEND)
 	if err != nil {
 		return nil, pathError("append to", path, err)
@@ -57,12 +68,7 @@ func (l local) load(ctx context.Context, path string, w io.Writer) error {
 
 // save writes a temporary file and renames it. google/renameio works on paths,
 // which would be resolved again outside the open directory.
-func (l local) save(ctx context.Context, path string, r io.Reader) (err error) {
-	e, err := locate(l.rules, path, true)
-	if err != nil {
-		return err
-	}
-	defer e.dir.Close()
+func (l local) save(ctx context.Context, e entry, r io.Reader) (err error) {
 	mode := fs.FileMode(0o666)
 	if e.info != nil {
 		// A rename would replace even a file that may not be written.

@@ -21,8 +21,10 @@ func BenchmarkWork(b *testing.B) {
 	for _, work := range []struct{ name, prepare, reset, run string }{
 		{"git-status", `git init -q; tree 1000 49; git add -A; git -c user.name=a -c user.email=a@b -c gc.auto=0 commit -qm a`, "", `git status`},
 		{"go-build", `go mod init m; echo 'package main; import _ "net/url"; func main() {}' >main.go`, `rm -rf cache m`, `GOFLAGS= GOCACHE=$PWD/cache go build`},
-		{"npm-ci", `tree 100 69; for p in p*; do tar czf $p.tgz $p; rm -r $p; done; echo {} >package.json; npm install --cache cache --offline ./*.tgz`,
-			`rm -rf node_modules`, `npm ci --cache cache --offline --no-audit --no-fund --no-update-notifier`},
+		{
+			"npm-ci", `tree 100 69; for p in p*; do tar czf $p.tgz $p; rm -r $p; done; echo {} >package.json; npm install --cache cache --offline ./*.tgz`,
+			`rm -rf node_modules`, `npm ci --cache cache --offline --no-audit --no-fund --no-update-notifier`,
+		},
 		{"unpack", `tree 100 48; tar cf a.tar p*`, `rm -rf p*`, `tar xf a.tar --no-same-owner --no-same-permissions`},
 	} {
 		for _, tier := range confiningTiers {

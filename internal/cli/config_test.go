@@ -56,7 +56,6 @@ func TestConfigEntryStartsTheServer(t *testing.T) {
 	if tools := strings.Join(s.ToolNames(), " "); strings.Contains(tools, "kill") {
 		t.Errorf("the entry lost the tool filter: %s", tools)
 	}
-
 }
 
 func TestConfigForCodexNamesItsVariables(t *testing.T) {

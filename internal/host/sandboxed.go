@@ -104,28 +104,27 @@ func describeSandbox(box sandbox.Info) Info {
 
 // Files implements [Host].
 func (h *Sandboxed) Files() buffers.Files {
-	rules := buffers.Rules{Allowed: h.settings.AllowedBufferPaths, MaxBytes: h.settings.MaxBuffer}
+	rules := buffers.Rules{Allowed: h.settings.AllowedBufferPaths, MaxBytes: h.settings.MaxBuffer, Writer: h.box}
 	for _, root := range h.box.Roots() {
 		rules.Roots = append(rules.Roots, buffers.Root{Path: root.Path, ReadOnly: root.ReadOnly, Open: root.Open})
 	}
-	return sandboxFiles{buffers.Local(rules), buffers.Remote(h.box, rules), h.box}
+	return sandboxFiles{buffers.Local(rules), h.box}
 }
 
-// sandboxFiles writes through a process inside, so that the same guards hold as for a command.
+// sandboxFiles adds the reason to the error of a write that the broker refused.
 type sandboxFiles struct {
 	buffers.Files
-	inside buffers.Files
-	box    *sandbox.Sandbox
+	box *sandbox.Sandbox
 }
 
 func (f sandboxFiles) Save(ctx context.Context, path string, r io.Reader) error {
 	before := f.box.Events()
-	return f.explain(f.inside.Save(ctx, path, r), before)
+	return f.explain(f.Files.Save(ctx, path, r), before)
 }
 
 func (f sandboxFiles) Append(ctx context.Context, path string) (io.WriteCloser, error) {
 	before := f.box.Events()
-	w, err := f.inside.Append(ctx, path)
+	w, err := f.Files.Append(ctx, path)
 	return w, f.explain(err, before)
 }
 

@@ -18,11 +18,11 @@ var only = map[string][]string{
 	"github.com/opencontainers/runc":         {"sandbox"},
 	"github.com/modelcontextprotocol/go-sdk": {"internal/testkit/e2e", "examples"},
 	"internal/mcp/mcpserver":                 {"internal/mcp/dialect", "internal/cli"},
-	"internal/core":                          {"internal/mcp/dialect", "internal/cli", "internal/cli/doctor"},
+	"internal/core":                          {"internal/mcp/dialect", "internal/cli"},
 	"internal/mcp/dialect":                   {"internal/mcp/dialect", "internal/cli"},
 	"internal/cli":                           {"cmd"},
 	"internal/host":                          {"internal/core", "internal/cli"},
-	"internal/host/ssh":                      {"internal/host", "internal/host/ssh"},
+	"internal/host/ssh":                      {"internal/host"},
 }
 
 // never lists what a tree may not import.
@@ -53,7 +53,8 @@ func TestCallsFlowOneWay(t *testing.T) {
 		for _, imported := range words[1:] {
 			for guarded, allowed := range only {
 				used[guarded] = used[guarded] || under(guarded, imported)
-				if under(guarded, imported) && !slices.ContainsFunc(allowed, func(tree string) bool { return under(tree, pkg) }) {
+				fromOutside := under(guarded, imported) && !under(guarded, pkg)
+				if fromOutside && !slices.ContainsFunc(allowed, func(tree string) bool { return under(tree, pkg) }) {
 					t.Errorf("%s imports %s, which only %v may", pkg, imported, allowed)
 				}
 			}

@@ -24,7 +24,7 @@ type Dialect struct {
 
 	// Terse keeps tools/list small, for models that are shown all of it. It leaves
 	// out hints that only repeat the protocol's default of false, and which
-	// members of a result's nested records are required.
+	// members of a result are required.
 	Terse bool
 
 	// Logging offers the logging capability, which [LogWarning] needs.

@@ -45,7 +45,7 @@ func (in geometryIn) split() tmuxsvc.SplitSpec {
 
 type confinementIn struct {
 	Image         string       `json:"image"`
-	Network       string       `json:"network" desc:"none, public, or domains"`
+	Network       string       `json:"network" desc:"none, public or hosts"`
 	WorkspaceMode sandbox.Mode `json:"workspace_mode" enum:"rw,ro,overlay"`
 	Memory        string       `json:"memory"`
 	CPUs          float64      `json:"cpus" min:"0"`

@@ -34,7 +34,7 @@ type sendOut struct {
 func (n native) sendTool() mcpserver.Tool {
 	tool := mcpserver.Tool{
 		Name:        "send",
-		Description: "Type into a pane, and get the screen once it has settled. For prompts, REPLs and editors; use run for commands.",
+		Description: "Type into a pane, and get the settled screen. For prompts, REPLs and editors; use run for commands.",
 		Policy:      policy.Tool{Groups: policy.RawInput, Profile: policy.ProfileStandard},
 		Hints:       mcpserver.Destructive | mcpserver.OpenWorld,
 		InOrder:     true,

@@ -139,6 +139,10 @@ func (c call) unlink(at pathAt, flags int) trap.Answer {
 	if !brokered {
 		return trap.Proceed
 	}
+	// Only an empty directory goes this way, and git tries it on links too.
+	if flags&unix.AT_REMOVEDIR != 0 {
+		return c.changed(e.Path, unix.Unlinkat(e.Dir, e.Name, flags))
+	}
 	return c.changed(e.Path, c.broker.removing(e, func() error { return unix.Unlinkat(e.Dir, e.Name, flags) }))
 }
 
