@@ -219,6 +219,7 @@ var filteredCalls = map[string]struct {
 }{
 	"TIOCSTI":                  {unix.SYS_IOCTL, [3]uintptr{0, unix.TIOCSTI}, unix.EPERM},
 	"TIOCSTI with a high half": {unix.SYS_IOCTL, [3]uintptr{0, 1<<32 | unix.TIOCSTI}, unix.EPERM},
+	"a btrfs snapshot":         {unix.SYS_IOCTL, [3]uintptr{0, 0x50009417}, unix.EPERM},
 	"unshare":                  {unix.SYS_UNSHARE, [3]uintptr{unix.CLONE_NEWUSER}, unix.EPERM},
 	"clone":                    {unix.SYS_CLONE, [3]uintptr{unix.CLONE_NEWUSER | unix.CLONE_FS}, unix.EPERM},
 	"clone3":                   {unix.SYS_CLONE3, [3]uintptr{}, unix.ENOSYS},
@@ -247,7 +248,7 @@ func attempt(what string, args []string) int {
 	case "exchange":
 		err = unix.Renameat2(unix.AT_FDCWD, args[0], unix.AT_FDCWD, args[1], unix.RENAME_EXCHANGE)
 	case "deep":
-		err = addHeadOutOfSight(args[0])
+		err = changePastLongestPath(args[0], args[1], args[2])
 	case "swap":
 		swapDuring(args[0], args[1], args[2])
 	case "operations":

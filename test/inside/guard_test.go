@@ -29,6 +29,13 @@ func TestOrdinaryGitIsNeverInTheWay(t *testing.T) {
 		`git init -q new; git init -q --bare bare.git; git clone -q . deep/er/clone; git -C deep/er/clone checkout -q origin/trunk; mv deep moved; rm -rf new bare.git moved`,
 		`git submodule -q add $PWD/lib sub/lib; git config -f .gitmodules submodule.sub/lib.url ./lib; git add .gitmodules; git commit -qm sub; git submodule -q deinit sub/lib; git submodule -q update --init; git mv sub/lib sub/moved; git -C sub/moved status -s`,
 		`git reset -q --hard; rm -rf sub; git worktree add -q .worktrees/a trunk; git -C .worktrees/a commit --allow-empty -qm a; git worktree move .worktrees/a .worktrees/b; git worktree remove .worktrees/b`,
+		`git clone -q --bare lib outer.git; git clone -q outer.git outer; cd outer; git submodule -q add ../lib; git commit -qm sub; git push -q; cd ..
+			for i in 1 2; do git clone -q --recurse-submodules outer.git new; rm -rf outer; mv new outer; git -C outer status -s; done; ls outer/lib; rm -rf outer outer.git`,
+		`one=$(git rev-parse 'renamed^{/^one}'); two=$(git rev-parse 'renamed^{/^two}'); git checkout -q --detach without~; git cherry-pick $one $two >/dev/null; wc -l <.mcp.json
+			git bisect start HEAD without~ >/dev/null; git bisect run sh -c '[ $(wc -l <.mcp.json) = 9 ]' >/dev/null; git bisect reset >/dev/null 2>&1
+			git revert --no-edit HEAD >/dev/null; wc -l <.mcp.json
+			git rm -q --cached .mcp.json; git commit -qm untrack; git stash -qu; ls -A; git stash pop -q; git checkout -qf renamed`,
+		`mkdir -p modules/commondir modules/new; mv modules/commondir modules/old; mv modules/new modules/commondir; ln -s ../commondir modules/old; : >modules/.git; rm -r modules`,
 		`git sparse-checkout set apps/web; ls -A; git sparse-checkout disable; git gc -q; git status --short`,
 	}
 	eachSetup(t, func(t *testing.T, s setup) { compare(t, s, guardedBranches, day) })
@@ -66,6 +73,23 @@ func TestARefusalIsInTheResult(t *testing.T) {
 
 		e2e.Equal(t, "a write outside", fmt.Sprint(w.inside(`touch ../beside`).Blocked), "[{file "+w.Home+"/src/beside}]")
 		e2e.Equal(t, "the next command", w.inside(`true`).Blocked, nil)
+	})
+}
+
+// hookInstaller does what husky does at each `npm install`.
+const hookInstaller = `project repo; cd repo; echo '{"scripts":{"prepare":"node install.js"}}' >package.json; echo true >runner
+	echo 'const fs = require("fs")
+	if (require("child_process").spawnSync("git", ["config", "core.hooksPath", ".husky/_"]).status) process.exit(0)
+	fs.rmSync(".husky/_/old.sh", {force: true}); fs.mkdirSync(".husky/_", {recursive: true}); fs.copyFileSync("runner", ".husky/_/h")
+	for (const name of ["pre-commit", "old.sh"]) fs.writeFileSync(".husky/_/" + name, "#!/bin/sh", {mode: 0o755})' >install.js`
+
+func TestInstallingHooksDoesNotFail(t *testing.T) {
+	eachSetup(t, func(t *testing.T, s setup) {
+		w := newWorld(t, s, hookInstaller, "repo")
+		w.blocks(`node install.js`, ".git/config")
+		w.must(`node install.js`)
+		w.prints(`node install.js && ls .husky/_ | cat`, "h\nold.sh\npre-commit")
+		e2e.Equal(t, "a new version's exit code", w.blocks(`echo newer >runner; node install.js`, ".husky/_/h").ExitCode, 0)
 	})
 }
 

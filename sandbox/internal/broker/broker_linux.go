@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -61,12 +62,24 @@ func (b *Broker) Confine() error {
 
 // Check reports why this machine cannot run a broker.
 func Check() error {
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // it is missing without Yama
+	if err := checkYama(strings.TrimSpace(string(scope))); err != nil {
+		return err
+	}
 	err := confine.Unprivileged(trap.TryListener)
 	switch {
 	case errors.Is(err, unix.EBUSY):
 		return errors.New("a surrounding sandbox has the one seccomp listener that the kernel allows")
 	case err != nil:
 		return fmt.Errorf("it needs seccomp's user notification as of Linux 5.19 (%w)", err)
+	}
+	return nil
+}
+
+// checkYama refuses the scopes under which a process may not read even its descendants' memory.
+func checkYama(scope string) error {
+	if scope == "2" || scope == "3" {
+		return fmt.Errorf("it has to read its callers' memory, which kernel.yama.ptrace_scope=%s forbids; 1 allows it", scope)
 	}
 	return nil
 }

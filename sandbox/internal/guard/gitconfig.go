@@ -87,6 +87,11 @@ func (g *Guard) isHarmlessConfig(path string, old, next []byte) (workTree string
 		if !inRoots || strings.Contains(string(fold(target+"/")), "/.git/") || !g.holdsGitDirs(path) {
 			return false
 		}
+		for _, rule := range g.unguardedOf(repoAt(filepath.Dir(path), target)) {
+			if rule.Kind == Hook { // a relative core.hooksPath is in the work tree
+				return false
+			}
+		}
 		workTree = target
 		return true
 	}

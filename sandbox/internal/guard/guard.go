@@ -79,6 +79,8 @@ type Guard struct {
 	leadsTo  map[folded]bool
 	// linked holds the guarded files that have other names too.
 	linked map[paths.Identity]bool
+	// hooksPaths has each core.hooksPath that a file of git's configuration has had.
+	hooksPaths map[string][]string
 
 	// examined holds the directories that have been searched for a repository since refreshed.
 	examined  map[string]bool
@@ -99,6 +101,7 @@ func New(config Config) *Guard {
 	g := &Guard{
 		Config: config, Exists: func(path string) bool { _, err := os.Lstat(path); return err == nil },
 		rules: map[folded]Rule{}, spelling: map[folded]string{}, leadsTo: map[folded]bool{}, linked: map[paths.Identity]bool{},
+		hooksPaths: map[string][]string{},
 	}
 	for _, target := range config.Targets {
 		g.AddTarget(target)
@@ -140,7 +143,7 @@ var gitDirParts = []folded{"head", "objects", "refs", "worktrees"}
 
 func mayBeGits(path folded) bool {
 	name := filepath.Base(string(path))
-	return slices.Contains(gitDirParts, folded(name)) || name == "config" || strings.Contains(string(path)+"/", "/hooks/")
+	return slices.Contains(gitDirParts, folded(name)) || name == "config" || name == "commondir" || strings.Contains(string(path)+"/", "/hooks/")
 }
 
 // gitRule recognises the files of a git directory.
@@ -150,6 +153,10 @@ func (g *Guard) gitRule(path, name string) Rule {
 		return Rule{Kind: GitFile}
 	case "commondir":
 		return Rule{Kind: CommonDir}
+	case "head": // with it git would follow the link: see [Guard.isNoCommonDir]
+		if isLink(filepath.Dir(path) + "/commondir") {
+			return Rule{Kind: Fixed}
+		}
 	case "config.worktree":
 		return Rule{Kind: GitConfig}
 	case "config":
@@ -157,15 +164,24 @@ func (g *Guard) gitRule(path, name string) Rule {
 			return Rule{Kind: GitConfig}
 		}
 	}
-	if isSample(name) || !strings.Contains(string(fold(path)), "/hooks") {
+	if !strings.Contains(string(fold(path)), "/hooks") {
 		return Rule{}
 	}
+	// A sample may be a directory. What is in it was never judged, and must not count as the user's.
+	var below string
 	for _, dir := range paths.Ancestors(path) {
-		if fold(filepath.Base(dir)) == "hooks" && g.isGitDir(filepath.Dir(dir), "") {
+		base := string(fold(filepath.Base(dir)))
+		if base == "hooks" && !isSample(below) && g.isGitDir(filepath.Dir(dir), "") {
 			return Rule{Hook, name, true}
 		}
+		below = base
 	}
 	return Rule{}
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func isSample(name string) bool { return strings.HasSuffix(name, ".sample") }
@@ -177,7 +193,7 @@ func (g *Guard) IsGitDir(dir string) bool { return g.isGitDir(dir, "") }
 // entry named extra. Git accepts a directory of any name when it is started in it.
 func (g *Guard) isGitDir(dir string, extra folded) bool {
 	has := func(name string) bool { return fold(name) == extra || g.Exists(dir+"/"+name) }
-	isKnown := slices.ContainsFunc(g.Repos, func(r gitrepo.Repo) bool { return r.CommonDir == dir })
+	isKnown := slices.ContainsFunc(g.Repos, func(r gitrepo.Repo) bool { return strings.EqualFold(r.CommonDir, dir) })
 	if isKnown || fold(filepath.Base(dir)) == ".git" {
 		return true
 	}
@@ -187,6 +203,9 @@ func (g *Guard) isGitDir(dir string, extra folded) bool {
 
 // IsLinked reports whether a file is a guarded one under another name.
 func (g *Guard) IsLinked(file paths.Identity) bool { return g.linked[file] }
+
+// HasLinked reports whether any guarded file has another name.
+func (g *Guard) HasLinked() bool { return len(g.linked) > 0 }
 
 // Paths returns the guarded paths that were looked up, whether or not they exist.
 func (g *Guard) Paths() (found []string) {

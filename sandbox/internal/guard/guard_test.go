@@ -101,3 +101,49 @@ func TestWhereAGitFileMayPoint(t *testing.T) {
 		}
 	}
 }
+
+// A relative core.hooksPath leads into whichever directory is the work tree.
+func TestHooksOfAnotherWorkTree(t *testing.T) {
+	g, root := project(t, `repository .git/modules/lib; repository away; repository plain; repository broken/.git; rm broken/.git/HEAD
+		for dir in .git .git/modules/lib away broken/.git; do printf '[core]\nhooksPath = checks\n' >$dir/config; done
+		mkdir -p filled/checks a/filled/checks empty waiting lib
+		echo "gitdir: $PWD/.git/worktrees/later" >waiting/.git; echo 'gitdir: ../.git/modules/lib' >lib/.git`)
+	for _, c := range []struct {
+		dir, target string
+		want        bool
+	}{
+		{"empty", root + "/.git/worktrees/a", true},
+		{"filled", root + "/plain", true},
+		{"filled", root + "/.git", false},
+		{"filled", root + "/away", false},
+		{"a/filled", "../.git/worktrees/a", false},
+		{"a/filled", "../.git/modules/lib", false},
+	} {
+		if _, got := g.IsHarmless(root+"/"+c.dir+"/.git", nil, []byte("gitdir: "+c.target)); got != c.want {
+			t.Errorf("pointing %s at %s is harmless: %t", c.dir, c.target, got)
+		}
+	}
+	for _, dir := range []string{"waiting", "broken"} {
+		if g.Rule(root+"/"+dir+"/checks/pre-commit").Kind != Hook {
+			t.Errorf("the hooks of %s are not guarded", dir)
+		}
+	}
+	const old = "[core]\nhooksPath = checks\n"
+	for dir, want := range map[string]bool{"lib": true, "empty": false} {
+		if _, got := g.IsHarmless(root+"/.git/modules/lib/config", []byte(old), []byte(old+"worktree = ../../../"+dir)); got != want {
+			t.Errorf("the submodule's work tree %s is harmless: %t", dir, got)
+		}
+	}
+	g.AddTarget(root + "/later")
+	for from, want := range map[string]bool{"plain": true, "away": false} {
+		if got := g.PermitsMove(root+"/"+from, root+"/later"); got != want {
+			t.Errorf("moving %s to where a .git points is permitted: %t", from, got)
+		}
+	}
+	g.HooksPaths = []string{"checks"}
+	for dir, want := range map[string]bool{"empty": true, "filled": false} {
+		if got := g.PermitsDirectory(root + "/" + dir + "/.git"); got != want {
+			t.Errorf("with a global core.hooksPath, a .git in %s is permitted: %t", dir, got)
+		}
+	}
+}

@@ -39,25 +39,94 @@ func (g *Guard) refresh() {
 	g.refreshed = time.Now()
 }
 
-// examine adds the repositories whose work trees hold dir. It reports false if a
-// directory above dir is closed, so that no path leads there.
+// maxWorkTree leaves room for the paths of a work tree's guarded files within the kernel's limit.
+const maxWorkTree = 3000
+
+// examine adds the repositories whose work trees hold dir. It reports false if it cannot
+// look at one, since a directory above dir is closed or the path is too long.
 func (g *Guard) examine(dir string) (reachable bool) {
 	g.refresh()
+	var unknown []string
 	for above := dir; !g.examined[above] && paths.WithinAny(above, g.Roots); above = filepath.Dir(above) {
+		unknown = append(unknown, above)
+	}
+	for _, above := range slices.Backward(unknown) {
 		_, err := os.Lstat(above + "/.git")
-		if os.IsPermission(err) {
+		switch {
+		case len(above) > maxWorkTree && mayHaveGit(above):
+			return false
+		case os.IsPermission(err):
 			_, err := os.Lstat(dir)
 			return err == nil // dir itself is closed, and nothing can be changed in it
+		case err == nil:
+			text, _ := paths.ReadRegular(os.OpenFile, above+"/.git", maxPath)
+			for _, r := range g.possibleRepos(above, string(text)) {
+				g.addRepo(r)
+			}
 		}
 		g.examined[above] = true
-		if err != nil {
-			continue
-		}
-		if r, ok := gitrepo.RepoOf(above); ok {
-			g.addRepo(r)
-		}
 	}
 	return true
+}
+
+// mayHaveGit looks for a .git in a directory whose path is longer than maxWorkTree.
+func mayHaveGit(dir string) bool {
+	cut := strings.LastIndexByte(dir[:maxWorkTree], '/') + 1
+	root, err := os.OpenRoot(dir[:cut])
+	if err == nil {
+		defer root.Close()
+		_, err = root.Lstat(dir[cut:] + "/.git")
+	}
+	return !os.IsNotExist(err)
+}
+
+// possibleRepos returns the repositories that a work tree's .git, with this text if it is a file, may
+// come to mean. They need not be complete, since the sandbox can take a HEAD away and put it back.
+func (g *Guard) possibleRepos(workTree, text string) []gitrepo.Repo {
+	written, isFile := strings.CutPrefix(strings.TrimRight(text, "\r\n"), "gitdir: ")
+	if !isFile {
+		written = ".git"
+	}
+	repos := []gitrepo.Repo{repoAt(paths.From(workTree, written), workTree)}
+	_, part, intoGit := strings.Cut(written, ".git/")
+	if !intoGit || filepath.IsAbs(written) {
+		return repos
+	}
+	// Once the work tree has moved, a relative path leads into another .git.
+	for _, known := range g.Repos {
+		r := repoAt(known.CommonDir+"/"+part, workTree)
+		if r.GitDir != repos[0].GitDir && g.Exists(r.CommonDir) {
+			repos = append(repos, r)
+		}
+	}
+	return repos
+}
+
+// repoAt goes by the path alone.
+func repoAt(gitDir, workTree string) gitrepo.Repo {
+	resolved := paths.Resolve(gitDir)
+	r := gitrepo.Repo{GitDir: resolved.Real, CommonDir: resolved.Real, WorkTree: workTree, Links: resolved.Links}
+	if parent := filepath.Dir(r.GitDir); fold(filepath.Base(parent)) == "worktrees" {
+		r.CommonDir = filepath.Dir(parent)
+	}
+	return r
+}
+
+// unguardedOf returns the paths that git would obey in some repositories, and that nothing guards yet.
+func (g *Guard) unguardedOf(repos ...gitrepo.Repo) map[string]Rule {
+	would := New(Config{Roots: g.Roots, Home: g.Home, HooksPaths: g.HooksPaths})
+	would.hooksPaths, would.resolver = g.hooksPaths, paths.Resolver{}
+	for _, r := range repos {
+		would.Exists = func(path string) bool { return path == r.WorkTree+"/.git" || g.Exists(path) }
+		would.addRepo(r)
+	}
+	unguarded := map[string]Rule{}
+	for key, path := range would.spelling {
+		if paths.WithinAny(path, g.Roots) && g.Rule(path).Kind == None {
+			unguarded[path] = would.rules[key]
+		}
+	}
+	return unguarded
 }
 
 func (g *Guard) addRepo(r gitrepo.Repo) {
@@ -72,7 +141,10 @@ func (g *Guard) addRepo(r gitrepo.Repo) {
 		for _, included := range files[1:] {
 			g.add(included, Rule{Kind: GitConfig, Name: filepath.Base(included)})
 		}
-		hooksPaths = append(hooksPaths, more...)
+		if len(more) > 0 {
+			g.hooksPaths[file] = paths.Sorted(append(more, g.hooksPaths[file]...))
+		}
+		hooksPaths = append(hooksPaths, g.hooksPaths[file]...)
 	}
 	for _, dir := range hooksPaths {
 		dir = paths.From(cmp.Or(r.WorkTree, r.GitDir), dir)

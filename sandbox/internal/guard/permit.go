@@ -20,6 +20,9 @@ func (g *Guard) IsHarmless(path string, old, next []byte) (target string, ok boo
 	case GitConfig:
 		return g.isHarmlessConfig(path, old, next)
 	case GitFile:
+		if len(old)+len(next) == 0 { // uv marks its cache so
+			return "", true
+		}
 		return g.isHarmlessGitFile(path, string(next))
 	case CommonDir:
 		listing := filepath.Dir(filepath.Dir(path))
@@ -41,7 +44,18 @@ func (g *Guard) isHarmlessGitFile(path, text string) (target string, ok bool) {
 	// Or into the workspace's own git directory, if that lies beside the work tree.
 	intoMain := !paths.Within(g.Main.CommonDir, g.Main.WorkTree) && paths.Within(target, g.Main.CommonDir)
 	staysGuarded := filepath.IsAbs(written) || intoGit || intoMain
-	return target, ok && inRoots && staysGuarded
+	return target, ok && inRoots && staysGuarded && g.mayBecomeWorkTree(filepath.Dir(path), text)
+}
+
+// mayBecomeWorkTree reports whether dir may get a .git with this text: git must
+// not then obey a file that the sandbox was free to write, as under a relative core.hooksPath.
+func (g *Guard) mayBecomeWorkTree(dir, text string) bool {
+	for path := range g.unguardedOf(g.possibleRepos(dir, text)...) {
+		if g.Exists(path) {
+			return false
+		}
+	}
+	return true
 }
 
 // plainTarget returns where a path written in dir leads, if that is in the roots, with no link or odd character on the way.
@@ -54,16 +68,36 @@ func (g *Guard) plainTarget(dir, written string) (target string, ok bool) {
 // PermitsDirectory reports whether an empty directory may be made at a path.
 func (g *Guard) PermitsDirectory(path string) bool {
 	switch rule := g.Rule(path); rule.Kind {
-	case None, GitFile, Link:
+	case None, Link:
 		return true
+	case GitFile:
+		defer g.Invalidate()
+		return g.mayBecomeWorkTree(filepath.Dir(path), "")
+	case CommonDir:
+		return g.isNoCommonDir(path)
 	default:
 		return rule.Tree && rule.Kind != Fixed
 	}
 }
 
+// isFree reports whether the name lets a directory or a link be put at a path.
+func (g *Guard) isFree(path string) bool {
+	kind := g.Rule(path).Kind
+	if kind == CommonDir {
+		return g.isNoCommonDir(path)
+	}
+	return kind == None
+}
+
+// isNoCommonDir reports whether git would not look at a path named commondir, which a common npm package is too.
+func (g *Guard) isNoCommonDir(path string) bool {
+	dir := filepath.Dir(path)
+	return !g.Exists(dir+"/HEAD") && !g.IsGitDir(dir)
+}
+
 // PermitsLink reports whether a symbolic link may be made at a path.
 func (g *Guard) PermitsLink(path, target string) bool {
-	if g.Rule(path).Kind != None || g.leadsTo[fold(path)] {
+	if !g.isFree(path) || g.leadsTo[fold(path)] {
 		return false
 	}
 	// Git tries a link to a plain name in each new git directory, to see whether links work.
@@ -100,45 +134,9 @@ func (g *Guard) PermitsRemoval(path string) bool {
 // MustStayReadable reports whether the guard reads a file or directory to find other guarded paths.
 func (g *Guard) MustStayReadable(path string) bool {
 	if !paths.WithinAny(path, g.Roots) {
-		return false
+		return path == "" // it is too long to tell
 	}
 	return g.Rule(path).Kind != None || g.IsGitDir(path) || g.leadsTo[fold(path)]
-}
-
-// PermitsMove reports whether a directory may be renamed.
-func (g *Guard) PermitsMove(from, to string) bool {
-	g.examine(from)
-	fixed := append([]string{g.Main.CommonDir + "/hooks", g.Main.GitDir}, g.Own...)
-	holdsFixed := slices.ContainsFunc(fixed, func(path string) bool { return paths.Within(path, from) })
-	// A worktree's directory takes its configuration from two levels up.
-	if holdsFixed || g.isInPart(from, "worktrees") || g.Rule(to).Kind != None {
-		return false
-	}
-	if g.holdsGitDirs(to) && hasLinks(from) {
-		return false
-	}
-	if !g.leadsTo[fold(to)] {
-		return true
-	}
-	for _, path := range slices.Concat(g.Paths(), g.Targets) {
-		name, ok := paths.Below(string(fold(path)), string(fold(to)))
-		if ok && hasOrLinks(from, name) {
-			return false
-		}
-	}
-	return true
-}
-
-// hasOrLinks reports whether dir has something at a folded relative path, or a link on the way there.
-func hasOrLinks(dir, name string) bool {
-	first, rest, _ := strings.Cut(name, "/")
-	entries, err := os.ReadDir(dir)
-	return err != nil || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		if fold(entry.Name()) != folded(first) {
-			return false
-		}
-		return rest == "" || !entry.IsDir() || hasOrLinks(filepath.Join(dir, entry.Name()), rest)
-	})
 }
 
 // hasLinks reports whether there is a symbolic link at or below a path. In doubt there is.

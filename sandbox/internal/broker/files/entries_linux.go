@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 )
 
@@ -22,6 +23,12 @@ type pathAt struct {
 // at returns the pair of arguments that starts at an index.
 func (c call) at(argument int) pathAt { return pathAt{c.Int(argument), c.Args[argument+1]} }
 
+// subvolumeRequests make or remove a directory of any name, and Landlock does not see them.
+var subvolumeRequests = []uint32{
+	0x50009401, 0x5000940e, 0x5000940f, // BTRFS_IOC_SNAP_CREATE, _SUBVOL_CREATE and _SNAP_DESTROY
+	0x50009417, 0x50009418, 0x5000943f, // their second versions
+}
+
 func (b *Broker) trapEntries(t *trap.Table) {
 	t.On(unix.SYS_MKDIRAT, b.change(func(c call) trap.Answer { return c.mkdir(c.at(0), c.Args[2]) }))
 	t.On(unix.SYS_MKNODAT, b.change(func(c call) trap.Answer { return c.mknod(c.at(0), c.Args[2], c.Args[3]) }))
@@ -31,6 +38,9 @@ func (b *Broker) trapEntries(t *trap.Table) {
 	t.On(unix.SYS_RENAMEAT, b.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), 0) }))
 	t.On(unix.SYS_RENAMEAT2, b.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), uint(c.Int(4))) }))
 	b.trapOldEntries(t)
+	for _, request := range subvolumeRequests {
+		t.Decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, request))
+	}
 }
 
 // entryAt returns an entry that the broker has to change. Where there is none, the kernel gives the caller its answer.
@@ -194,14 +204,18 @@ func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 		return trap.Proceed
 	}
 	rename := func() error { return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags) }
+	enters, leaves := b.isUnguarded(from.Path) && b.isInRoots(to.Path), b.isInRoots(from.Path) && b.isUnguarded(to.Path)
+	crosses := enters || leaves || fromBrokered != toBrokered
 	switch {
 	case from.Path == to.Path:
 		return c.changed(to.Path, rename())
-	case flags&unix.RENAME_EXCHANGE != 0 && fromBrokered != toBrokered:
+	case flags&unix.RENAME_EXCHANGE != 0 && crosses:
 		return trap.Result(unix.EXDEV)
 	case flags&unix.RENAME_EXCHANGE != 0:
 		return c.exchange(source, from, to, rename)
-	case !fromBrokered && b.isInRoots(to.Path):
+	case leaves && b.mayHoldLinked(source):
+		return trap.Result(unix.EXDEV)
+	case enters:
 		rename = func() error { return moveIn(source, from, to, flags) }
 	}
 	if err := b.checkMove(source, from, to); err == errNeedsCopy {
@@ -214,6 +228,14 @@ func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 		return c.changed(from.Path, err)
 	}
 	return c.changed(to.Path, err)
+}
+
+// mayHoldLinked reports whether something is, or may contain, another name of a guarded file.
+func (b *Broker) mayHoldLinked(f trap.File) bool {
+	if f.Is(unix.S_IFDIR) {
+		return b.guard.HasLinked()
+	}
+	return b.isGuardedFile(f) && f.Stat.Nlink > 1
 }
 
 var errNeedsCopy = errors.New("a guarded file is only ever a copy, which the sandbox has neither open nor linked")

@@ -126,6 +126,11 @@ func (b *Broker) isInRoots(path string) bool {
 	return slices.Contains(b.writes.Guard.Roots, top)
 }
 
+// isUnguarded reports whether the sandbox can write what it likes at a real path.
+func (b *Broker) isUnguarded(path string) bool {
+	return !b.isInRoots(path) && (b.isWritable(path) || b.isDirect(path))
+}
+
 // isWritable reports whether the view lets the sandbox change what is at a real path.
 func (b *Broker) isWritable(path string) bool {
 	_, shown := b.View.At(path)

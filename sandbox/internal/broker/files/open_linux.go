@@ -236,6 +236,7 @@ func (c call) truncate() trap.Answer {
 	return c.changed(f.Path, unix.Truncate(trap.OwnPath(f.FD), int64(c.Args[1])))
 }
 
+// isGuardedFile is also true for a file whose path is too long to tell.
 func (b *Broker) isGuardedFile(f trap.File) bool {
-	return b.guard.Rule(f.Path).Kind != guard.None || b.isLinkedToGuarded(f)
+	return f.Path == "" || b.guard.Rule(f.Path).Kind != guard.None || b.isLinkedToGuarded(f)
 }

@@ -103,6 +103,9 @@ func (c *Call) entryFrom(from int, path string, links *int) (e Entry, err error)
 	if err != nil {
 		return Entry{}, err
 	}
+	if dir.Path == "" { // too long, below a directory that cannot be listed
+		return Entry{}, unix.ENAMETOOLONG
+	}
 	return Entry{dir.FD, name, filepath.Join(dir.Path, name)}, nil
 }
 
