@@ -31,10 +31,11 @@ func pick[T any](o *operator, from ...T) T { return from[o.IntN(len(from))] }
 
 // path never leads out of the series' directory: each ".." follows a name, and links only point down.
 func (o *operator) path() string {
-	path := pick(o, "a", "b", "c", "d")
+	names := []string{pick(o, "a", "b", "c", "d")}
 	for o.IntN(3) == 0 {
-		path += "/" + pick(o, "a", "b", "c", ".", "a/..")
+		names = append(names, pick(o, "a", "b", "c", ".", "a/.."))
 	}
+	path := strings.Join(names, "/")
 	if o.IntN(30) == 0 {
 		return pick(o, "", ".", strings.Repeat("n", 300), "/proc/self/cwd/"+path, "/proc/self/fd/"+strconv.Itoa(o.descriptor()))
 	}

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -64,7 +65,7 @@ func (c call) openDraft(e trap.Entry, o opening) trap.Answer {
 	b := c.broker
 	start, err := contentAt(e.Path)
 	exists := err == nil
-	unreadable := !exists && err != unix.ENOENT
+	unreadable := !exists && !errors.Is(err, unix.ENOENT)
 	if unreadable || !b.mayBePermitted(e.Path, o, exists) {
 		return trap.Result(b.refuse(e.Path))
 	}
@@ -123,7 +124,7 @@ func (c call) newDraft(path string, start content, o opening) (d *draft, theirs 
 
 func (c call) handOverDraft(fd int, o opening) trap.Answer {
 	for number := firstDraftFD; number < firstDraftFD+draftFDs; number++ {
-		if _, err := c.Descriptor(number); err != unix.EBADF {
+		if _, err := c.Descriptor(number); !errors.Is(err, unix.EBADF) {
 			continue
 		}
 		// It fails under a lower limit on descriptors.

@@ -218,7 +218,7 @@ func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 	case enters:
 		rename = func() error { return moveIn(source, from, to, flags) }
 	}
-	if err := b.checkMove(source, from, to); err == errNeedsCopy {
+	if err := b.checkMove(source, from, to); errors.Is(err, errNeedsCopy) {
 		rename = func() error { return b.moveByCopy(source, from, to, flags) }
 	} else if err != nil {
 		return trap.Result(err)
@@ -267,7 +267,7 @@ func (c call) exchange(source trap.File, from, to trap.Entry, exchange func() er
 	if err == nil {
 		err = c.broker.checkMove(other, to, from)
 	}
-	if err == errNeedsCopy {
+	if errors.Is(err, errNeedsCopy) {
 		err = c.broker.refuse(to.Path)
 	}
 	if err != nil {

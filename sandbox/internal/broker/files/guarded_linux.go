@@ -81,7 +81,7 @@ func (b *Broker) removing(e trap.Entry, remove func() error) error {
 		return remove()
 	}
 	was, err := contentAt(e.Path)
-	if err != unix.ENOENT && !b.guard.PermitsRemoval(e.Path) {
+	if !errors.Is(err, unix.ENOENT) && !b.guard.PermitsRemoval(e.Path) {
 		return b.refuse(e.Path)
 	}
 	if err := remove(); err != nil {
@@ -115,7 +115,7 @@ func (b *Broker) creating(e trap.Entry, create func() error) error {
 	dir := filepath.Dir(e.Path)
 	config, err := contentAt(dir + "/config")
 	target, harmless := b.guard.IsHarmlessGitDir(dir, config.data)
-	unreadable := err != nil && err != unix.ENOENT && err != unix.EISDIR
+	unreadable := err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EISDIR)
 	if !harmless || unreadable || config.isLink {
 		return b.refuse(e.Path)
 	}
@@ -132,7 +132,7 @@ func (b *Broker) creating(e trap.Entry, create func() error) error {
 func (b *Broker) permits(path string, next content) bool {
 	rule := b.guard.Rule(path)
 	old, err := contentAt(path)
-	if was, removed := b.removed[path]; removed && err == unix.ENOENT {
+	if was, removed := b.removed[path]; removed && errors.Is(err, unix.ENOENT) {
 		old, err = was, nil
 	}
 	switch {
@@ -140,7 +140,7 @@ func (b *Broker) permits(path string, next content) bool {
 		return false
 	case err == nil && old.equals(next):
 		return true
-	case err != nil && err != unix.ENOENT:
+	case err != nil && !errors.Is(err, unix.ENOENT):
 		return false
 	}
 	target, permitted := b.guard.IsHarmless(path, old.data, next.data)

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"strings"
 	"unsafe"
 
@@ -158,7 +159,7 @@ const maxAttributeName, maxAttribute = 256, 64 << 10
 
 func readAttributeName(c call, argument int) (string, error) {
 	name, err := c.ReadString(c.Args[argument], maxAttributeName)
-	if err == unix.ENAMETOOLONG {
+	if errors.Is(err, unix.ENAMETOOLONG) {
 		err = unix.ERANGE
 	}
 	return name, err

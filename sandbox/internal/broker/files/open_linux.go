@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -91,7 +92,7 @@ func (c call) openToWrite(o opening) trap.Answer {
 	switch {
 	case err == nil:
 		return c.openExisting(f, e, o)
-	case err == unix.ENOENT && o.has(unix.O_CREAT) && e.Path != "":
+	case errors.Is(err, unix.ENOENT) && o.has(unix.O_CREAT) && e.Path != "":
 		return c.openNew(e, o)
 	}
 	return c.proceedUnlessEmptying(o, err)
@@ -116,7 +117,7 @@ func (c call) openNew(e trap.Entry, o opening) trap.Answer {
 		})
 	})
 	switch {
-	case err == unix.EEXIST && !o.has(unix.O_EXCL): // made outside since we looked
+	case errors.Is(err, unix.EEXIST) && !o.has(unix.O_EXCL): // made outside since we looked
 		return c.openToWrite(o)
 	case err != nil:
 		return c.changed(e.Path, err)
@@ -204,7 +205,7 @@ func (c call) openUnnamed(dir trap.File, o opening) trap.Answer {
 func (c call) openFIFO(f trap.File, o opening) trap.Answer {
 	return c.Await(-1, 0, func() (trap.Answer, bool) {
 		fd, err := c.Hold(openAgain(f, o.flags|unix.O_NONBLOCK))
-		if err == unix.ENXIO && !o.has(unix.O_NONBLOCK) {
+		if errors.Is(err, unix.ENXIO) && !o.has(unix.O_NONBLOCK) {
 			return trap.Answer{}, false
 		}
 		if err == nil {

@@ -75,7 +75,7 @@ func (c *Call) finish(a Answer) {
 	if a.Continues {
 		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
-	for err := error(unix.EINTR); err == unix.EINTR; {
+	for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
 		_, err = c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)) // the caller may have been killed
 	}
 }
@@ -124,7 +124,7 @@ func (c *Call) addDescriptor(fd int, flags, number uint32, closeOnExec bool) Ans
 	}
 	for {
 		number, err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
-		if err != unix.EINTR {
+		if !errors.Is(err, unix.EINTR) {
 			return Returned(number, err)
 		}
 	}
@@ -161,7 +161,7 @@ func (c *Call) transfer(
 		local := unix.Iovec{Base: &data[0], Len: uint64(len(data))}
 		n, err = direct(int(c.Thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
 	}
-	if err == unix.EPERM || err == unix.ENOSYS {
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
 		if c.memory, err = c.Hold(unix.Open(c.Proc("mem"), unix.O_RDWR|unix.O_CLOEXEC, 0)); err != nil {
 			return unix.EACCES
 		}

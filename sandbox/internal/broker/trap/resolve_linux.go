@@ -1,6 +1,7 @@
 package trap
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -58,7 +59,7 @@ func (c *Call) Descriptor(fd int) (int, error) {
 		name = "cwd"
 	}
 	own, err := c.Hold(unix.Open(c.Proc(name), PathFlags, 0))
-	if err == unix.ENOENT {
+	if errors.Is(err, unix.ENOENT) {
 		err = unix.EBADF
 	}
 	return own, err
@@ -190,7 +191,7 @@ func Describe(fd int, path string) (File, error) {
 // PathOf returns the real path of one of our descriptors, or "".
 func PathOf(fd int) string {
 	path, err := ReadLink(ownDescriptors(), strconv.Itoa(fd))
-	if err == unix.ENAMETOOLONG {
+	if errors.Is(err, unix.ENAMETOOLONG) {
 		return longPathOf(fd)
 	}
 	return path

@@ -1,6 +1,7 @@
 package trap
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"unsafe"
@@ -79,10 +80,10 @@ func (l listener) serve(handlers map[int32]Handler) {
 	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
 		c := &Call{listener: l, memory: -1}
-		switch _, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c.notification)); err {
-		case nil:
+		switch _, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c.notification)); {
+		case err == nil:
 			c.finish(handlers[c.Number](c))
-		case unix.EINTR, unix.ENOENT: // the caller was interrupted first
+		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ENOENT): // the caller was interrupted first
 		default:
 			fmt.Fprintln(os.Stderr, "the broker cannot receive calls:", err)
 			os.Exit(1)

@@ -71,7 +71,7 @@ func AwaitEvent(epoll *os.File) {
 
 // isInterrupted reports whether the caller is gone, or has a signal to take.
 func (c *Call) isInterrupted() bool {
-	if _, err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err == unix.ENOENT {
+	if _, err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); errors.Is(err, unix.ENOENT) {
 		return true
 	}
 	s, _ := c.Status()
