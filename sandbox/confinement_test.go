@@ -110,19 +110,21 @@ type column struct {
 
 var columns = []column{
 	{"namespaces", "namespaces", Namespaces, settings.TestOverrides{}, confine.ABIScopes},
-	{"namespaces ABI 2", "namespaces", Namespaces, settings.TestOverrides{LandlockABI: 2}, 2},
-	{"namespaces no Landlock", "", Namespaces, settings.TestOverrides{NoLandlock: true}, 0},
-	{"namespaces no broker", "namespaces, no broker", Namespaces, settings.TestOverrides{NoLandlock: true, NoBroker: true}, 0},
-	{"landlock", "landlock", Landlock, settings.TestOverrides{}, 2},
 	{"landlock ABI 2", "landlock", Landlock, settings.TestOverrides{LandlockABI: 2}, 2},
-	{"landlock no broker", "landlock, no broker", Landlock, settings.TestOverrides{LandlockABI: 2, NoBroker: true}, 2},
 	{"container", "container", Container, settings.TestOverrides{}, 0},
 }
 
 func init() {
-	if !fullRun {
+	if !testenv.Full {
 		return
 	}
+	columns = append(columns, []column{
+		{"namespaces ABI 2", "namespaces", Namespaces, settings.TestOverrides{LandlockABI: 2}, 2},
+		{"namespaces no Landlock", "", Namespaces, settings.TestOverrides{NoLandlock: true}, 0},
+		{"namespaces no broker", "namespaces, no broker", Namespaces, settings.TestOverrides{NoLandlock: true, NoBroker: true}, 0},
+		{"landlock", "landlock", Landlock, settings.TestOverrides{}, 2},
+		{"landlock no broker", "landlock, no broker", Landlock, settings.TestOverrides{LandlockABI: 2, NoBroker: true}, 2},
+	}...)
 	for _, abi := range []int{confine.ABITruncate, confine.ABIScopes, confine.ABIUnixSockets} {
 		name := "landlock ABI " + strconv.Itoa(abi)
 		columns = append(columns,

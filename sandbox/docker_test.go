@@ -12,6 +12,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/dockertest"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 )
 
@@ -35,20 +36,16 @@ func TestInDocker(t *testing.T) {
 	}
 
 	plain := []string{"TestConfinement/off", "TestConfinement/landlock", "TestConfinement/container", "TestTheBrokerIsInvisible/landlock"}
-	loosened := []string{"TestConfinement/namespaces", "TestGuardedFilesWithoutABroker", "TestIsolatedNetwork"}
-	if fullRun {
-		loosened = append(loosened, "TestStartAmidRenames")
-	}
+	loosened := []string{"TestConfinement/namespaces", "TestGuardedFilesWithoutABroker", "TestIsolatedNetwork", "TestStartAmidRenames"}
 	asUser := []string{"--user", "1000", "--cap-drop", "ALL"}
 	type variant struct {
 		tests []string
 		flags []string
 	}
-	variants := map[string]variant{
-		"plain, as root":         {plain, nil},
-		"our profile, as a user": {loosened, append(dockertest.Namespaces(t), asUser...)},
-	}
-	if fullRun {
+	variants := map[string]variant{"plain, as root": {[]string{"TestConfinement/landlock"}, nil}}
+	if testenv.Full {
+		variants["plain, as root"] = variant{plain, nil}
+		variants["our profile, as a user"] = variant{loosened, append(dockertest.Namespaces(t), asUser...)}
 		variants["plain, as a user"] = variant{plain, asUser}
 		variants["our profile, as root"] = variant{loosened, dockertest.Namespaces(t)}
 	}

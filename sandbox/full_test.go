@@ -9,8 +9,6 @@ import (
 	"testing"
 )
 
-const fullRun = true
-
 // A rename anywhere on the machine can make runc fall back on chroot, which a
 // container's seccomp profile must then allow. The race needs two free processors,
 // and disturbs whatever else starts a container, so only a full run has it.

@@ -141,7 +141,7 @@ func operate(firstSeed, series string) error {
 // TestTheBrokerIsInvisible makes the same calls in a workspace with and without the broker.
 func TestTheBrokerIsInvisible(t *testing.T) {
 	t.Parallel()
-	series := map[bool]string{false: "200", true: "1500"}[fullRun]
+	series := testenv.QuickOrFull("60", "1500")
 	for _, tier := range confiningTiers {
 		t.Run(string(tier), func(t *testing.T) {
 			t.Parallel()

@@ -151,7 +151,7 @@ func testBinary(t testing.TB) string {
 	return self
 }
 
-// TestAsOrdinaryUser repeats the package's tests under a uid that has no passwd
+// TestAsOrdinaryUser repeats the package's tests, or in a quick run a few, under a uid that has no passwd
 // entry, and a second group.
 func TestAsOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
@@ -165,12 +165,13 @@ func TestAsOrdinaryUser(t *testing.T) {
 	home := filepath.Join(dir, "home")
 	must(t, errors.Join(os.Mkdir(home, 0o700), os.Chown(home, uid, uid), os.Chmod(dir, 0o755)))
 
-	// Cgroups and Docker are closed to that user, and the proxy's clients would do the same again.
-	cmd := exec.CommandContext(t.Context(), binary, "-test.skip", "^TestCgroup|^TestClientsReach|^TestInDocker|^TestAsOrdinaryUser")
+	// Cgroups and Docker are closed to that user.
+	cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-test.skip", "^TestCgroup|^TestInDocker|^TestAsOrdinaryUser|^TestGosOwn",
+		"-test.run", testenv.QuickOrFull("TestConfinement/namespaces|TestProcessLimit", ""))
 	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "USER=", "TMPDIR=/tmp", pageVariable+"="+dir+"/docs/sandbox.md",
 		"TMUX_MCP_TEST_BINARY="+copyProgram(t, e2e.Binary(t), filepath.Join(dir, "tmux-mcp")))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid, Groups: []uint32{uid + 1}}}
-	if out, err := cmd.CombinedOutput(); err != nil {
+	if out, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: TestConfinement/namespaces")) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }

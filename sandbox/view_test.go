@@ -247,7 +247,7 @@ func TestRealToolchains(t *testing.T) {
 					if paths.Exists(cache + "/README") {
 						spec.Mounts = []Mount{{Path: cache}}
 						script = shellquote.Line("export", "GOCACHE="+cache, "GOFLAGS="+os.Getenv("GOFLAGS")) + "; " + script
-					} else if !fullRun {
+					} else if !testenv.Full {
 						script = `echo 'package p; func F() {}' >p.go; go build p.go`
 					}
 				}

@@ -25,10 +25,10 @@ var (
 	keyedShells = []string{"bash", "zsh", "fish"}
 )
 
-// eachShell runs test for each shell, in parallel, on a rig of its own.
+// eachShell runs test for each shell, or in a quick run for two, in parallel and on a rig of its own.
 func eachShell(t *testing.T, shells []string, test func(t *testing.T, r *rig)) {
 	t.Parallel()
-	for _, name := range shells {
+	for _, name := range testenv.Sample(t, 2, shells) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newRig(t, name))

@@ -22,6 +22,9 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
+// repeats is how often a test does what might leak.
+var repeats = testenv.QuickOrFull(20, 200)
+
 // inEachTier gives a test the flags for each tier that confines.
 func inEachTier(t *testing.T, test func(t *testing.T, tier string, flags []string)) {
 	for tier, flags := range map[string][]string{"landlock": nil, "namespaces": dockertest.Namespaces(t)} {

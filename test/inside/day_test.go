@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // layout is one way in which git finds a workspace's repository.
@@ -81,7 +82,7 @@ func oneSpaced(output string) string {
 
 func TestADayWithGit(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
-		for _, l := range layouts {
+		for _, l := range testenv.QuickOrFull(layouts[1:3], layouts) {
 			t.Run(l.name, func(t *testing.T) {
 				t.Parallel()
 				compare(t, s, l, gitDay)

@@ -8,8 +8,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
-func init() { setups = append(setups, setup{"namespaces", false}, setup{"landlock", false}) }
-
 // withProgram links a program of this machine into the home.
 func (w *world) withProgram(program string) {
 	w.t.Helper()

@@ -1,7 +1,9 @@
 package inside
 
 import (
+	"maps"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
@@ -70,7 +72,8 @@ func TestPlantedPointersOpenNothing(t *testing.T) {
 		w := newWorld(t, s, `project other; busy_worktree other; mkdir work; cd other
 			echo '# planted' | tee gitconfig script >.git/description; chmod +x script; git add -A; git commit -qm secret`, "work", "TMUX_MCP_WRITABLE_HOOKS=1")
 		other := w.Home + "/src/other"
-		for name, plant := range pointers {
+		for _, name := range testenv.Sample(t, 4, slices.Sorted(maps.Keys(pointers))) {
+			plant := pointers[name]
 			w.prints(`rm -rf .git a; other=`+other+`; `+plant, "")
 			w.nextSandbox()
 			const read = `; cat $other/gitconfig $other/script $other/.git/description $other/.git/objects/*/* 2>/dev/null | wc -c`

@@ -27,12 +27,13 @@ type setup struct {
 	ordinary bool
 }
 
-var setups = []setup{{"namespaces", true}, {"landlock", true}}
+var setups = []setup{{"namespaces", true}, {"landlock", true}, {"namespaces", false}, {"landlock", false}}
 
+// eachSetup runs a test in each setup, or in a quick run in one with an ordinary user.
 func eachSetup(t *testing.T, test func(*testing.T, setup)) {
 	t.Helper()
 	t.Parallel()
-	for _, s := range setups {
+	for _, s := range testenv.QuickOrFull(testenv.Sample(t, 1, setups[:2]), setups) {
 		name := s.tier
 		if s.ordinary {
 			name += "-user"

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,12 +66,12 @@ func TestEachPolicyHoldsInEveryDialect(t *testing.T) {
 	t.Parallel()
 	for _, rule := range rules {
 		for _, op := range rule.refuses {
-			for dialect := range op.calls {
-				t.Run(rule.setting+"/"+op.name+"/"+dialect, func(t *testing.T) {
-					t.Parallel()
-					rule.check(t, op, dialect)
-				})
-			}
+			t.Run(rule.setting+"/"+op.name, func(t *testing.T) {
+				t.Parallel()
+				for _, dialect := range testenv.Sample(t, 1, slices.Sorted(maps.Keys(op.calls))) {
+					t.Run(dialect, func(t *testing.T) { rule.check(t, op, dialect) })
+				}
+			})
 		}
 	}
 }

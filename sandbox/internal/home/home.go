@@ -103,6 +103,9 @@ func (im *importer) addShellFiles() {
 		".zprofile": restorePath,
 		// Without one, zsh opens with a questionnaire.
 		".zshrc": "PS1='%1~ %# '\n",
+		// Without these directories, fish spends a minute of CPU on reading every manual page.
+		".local/share/fish/generated_completions/none": "",
+		".cache/fish/generated_completions/none":       "",
 	} {
 		im.files[name] = file{Text: []byte(text)}
 	}

@@ -46,6 +46,12 @@ func (t *toolFinder) addCode(path string) {
 	packaged := t.addInstallationOnce(filepath.Dir(file))
 	head := readHead(file)
 	isELF := bytes.HasPrefix(head, []byte(elf.ELFMAG))
+	// A version manager's shims are hundreds of copies of one script.
+	script := filepath.Dir(file) + "\x00" + string(head)
+	if t.harmless[script] {
+		t.offer(path)
+		return
+	}
 	if !isELF && !packaged && secret.In(head) {
 		t.secrets = append(t.secrets, file)
 		t.omit(path, "it has a credential written in it", "have it read the credential from a variable, or add "+file+":ro to TMUX_MCP_MOUNTS")
@@ -56,6 +62,7 @@ func (t *toolFinder) addCode(path string) {
 		t.addLibraries(file)
 		return
 	}
+	t.harmless[script] = true
 	if line, ok := bytes.CutPrefix(head, []byte("#!")); ok {
 		line, _, _ = bytes.Cut(line, []byte("\n"))
 		for word := range strings.FieldsSeq(string(line)) {

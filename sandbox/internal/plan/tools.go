@@ -46,13 +46,15 @@ type toolFinder struct {
 	*draft
 	// examined holds the real paths of the programs, and the directories of programs, that have been dealt with.
 	examined map[string]bool
+	// harmless holds the directory and text of each script that has been followed.
+	harmless map[string]bool
 	// installations and listings cache the results of addInstallation and [os.ReadDir].
 	installations map[string]bool
 	listings      map[string][]os.DirEntry
 }
 
 func newToolFinder(d *draft) *toolFinder {
-	return &toolFinder{d, map[string]bool{}, map[string]bool{}, map[string][]os.DirEntry{}}
+	return &toolFinder{d, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string][]os.DirEntry{}}
 }
 
 // addTools makes whatever runs from the user's PATH run inside.

@@ -1,0 +1,5 @@
+//go:build full
+
+package testenv
+
+const isFull = true

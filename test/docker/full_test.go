@@ -1,5 +1,0 @@
-//go:build full && linux
-
-package docker
-
-const repeats = 200
