@@ -16,8 +16,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 )
 
-// Workers is the number of threads that wait for calls. With two, one slow disk operation holds up no connection.
-const Workers = 2
+// Workers is the number of threads that answer calls.
+const Workers = trap.Workers
 
 // Broker serves one sandbox.
 type Broker struct {
@@ -57,7 +57,7 @@ func (b *Broker) Confine() error {
 	if err := b.sockets.Trap(t); err != nil {
 		return err
 	}
-	return t.Install(Workers)
+	return t.Install()
 }
 
 // Check reports why this machine cannot run a broker.

@@ -34,14 +34,14 @@ func (t *Table) Decide(number uint32, action confine.Action, tests ...confine.Te
 }
 
 // Install puts the calling thread under the filter, and starts goroutines that answer its calls.
-func (t *Table) Install(workers int) error {
+func (t *Table) Install() error {
 	l, err := listen(t.rules)
 	if err != nil {
 		return err
 	}
-	for range workers {
-		go l.serve(t.handlers)
-	}
+	// Caller and broker take turns, so each is woken on the other's CPU. Linux before 6.6 refuses this.
+	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	startWorkers(l.receive, func(c *Call) { c.finish(t.handlers[c.Number](c)) })
 	return nil
 }
 
@@ -75,14 +75,12 @@ type notification struct {
 	Args   [6]uint64
 }
 
-func (l listener) serve(handlers map[int32]Handler) {
-	// Caller and broker take turns, so each is woken on the other's CPU. Linux before 6.6 refuses this.
-	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+func (l listener) receive() *Call {
 	for {
 		c := &Call{listener: l, memory: -1}
 		switch _, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c.notification)); {
 		case err == nil:
-			c.finish(handlers[c.Number](c))
+			return c
 		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ENOENT): // the caller was interrupted first
 		default:
 			fmt.Fprintln(os.Stderr, "the broker cannot receive calls:", err)
