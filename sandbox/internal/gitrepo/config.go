@@ -52,7 +52,9 @@ func (s Setting) WithoutCredentials() (_ Setting, ok bool) {
 	section, _, name := s.Split()
 	freeNames := []string{"alias", "color", "pretty", "trailer", "pager"}
 	secretName := !slices.Contains(freeNames, section) && secret.Setting(name, s.Value)
-	if section == "credential" || secretName {
+	// In a file whose lines end in a lone CR, all that follows the first key is its value.
+	holdsMoreLines := strings.Contains(s.Value, "\r") && secret.InSettings([]byte(s.Value))
+	if section == "credential" || secretName || holdsMoreLines {
 		return Setting{}, false
 	}
 	key, keyOK := secret.Strip(s.Key)

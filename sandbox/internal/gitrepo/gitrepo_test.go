@@ -125,3 +125,13 @@ func TestWeReadConfigurationAsGitDoes(t *testing.T) {
 		}
 	})
 }
+
+func TestNoTokenEntersAsPartOfAnotherValue(t *testing.T) {
+	settings, err := ParseConfig([]byte("[user]\rname = A\r[github]\rtoken = canary\r"))
+	if err != nil || len(settings) != 1 {
+		t.Fatalf("%q, %v", settings, err)
+	}
+	if kept, ok := settings[0].WithoutCredentials(); ok {
+		t.Errorf("kept %q", kept)
+	}
+}

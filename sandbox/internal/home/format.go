@@ -109,7 +109,8 @@ type lineSyntax struct {
 
 func (l lineSyntax) parse(text []byte) (settings []setting, err error) {
 	section := ""
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	// A lone CR ends a line too, as it does for npm and pip.
+	for line := range strings.Lines(strings.ReplaceAll(strings.TrimPrefix(string(text), "\ufeff"), "\r", "\n")) {
 		trimmed := strings.TrimSpace(line)
 		indented := line[0] == ' ' || line[0] == '\t'
 		switch {

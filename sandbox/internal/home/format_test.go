@@ -51,6 +51,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestALoneCarriageReturnEndsALine(t *testing.T) {
+	if got := rendered(t, npmFormat, parsed(t, npmFormat, "a=b\r_authToken=c\r")); got != "a=b\n_authToken=c\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestMerge(t *testing.T) {
 	for name, c := range map[string]struct{ base, agent, user, want string }{
 		"both add":              {"", "a=1", "b=2", "b=2 a=1"},
