@@ -23,8 +23,8 @@ type Events struct {
 	blockedOffset int64
 }
 
-// LimitSince names the limit that was hit after before: "memory", "pids", "cpus"
-// or "". The CPU limit only slows, so it counts from half a second of that.
+// LimitSince names the limit that was hit since the earlier counts: "memory", "pids", "cpus"
+// or "". The CPU limit counts only after half a second of throttling.
 func (e Events) LimitSince(before Events) string {
 	const noticeable = 5
 	switch {
@@ -54,8 +54,9 @@ func (s *Sandbox) Events() Events {
 // Blocked is a file or a connection that the sandbox stopped.
 type Blocked = spec.Blocked
 
-// Blocked returns, without repeats, the first few things that were stopped after the given events.
-// It leaves out those of any other pane than the one whose first process has this pid inside.
+// Blocked returns the first few distinct files and connections that were blocked after the
+// given events. It omits those of other panes. panePID is the pane's first process, as the
+// sandbox sees it.
 func (s *Sandbox) Blocked(after Events, panePID int) []Blocked {
 	s.dir.AwaitDecisions()
 	return s.dir.BlockedSince(after.blockedOffset, panePID)

@@ -19,7 +19,7 @@ type applyGuard struct {
 	store         *guard.Store
 }
 
-// guardedAmong returns the paths of the changes that need the user's word.
+// guardedAmong returns the changed paths that are guarded, and so are applied only if the user names them.
 func (s *Sandbox) guardedAmong(all []changes.Proposal) (held []string) {
 	r := s.record
 	if r.Spec.WritableHooks {

@@ -8,7 +8,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 )
 
-// shells may be found waiting, beside those among [Spec.Programs].
+// shells are the programs, besides [Spec.Programs], that count as idle while they wait at a prompt.
 var shells = []string{"sh", "ash", "dash", "bash", "zsh", "fish"}
 
 // Idle reports whether nothing runs in the sandbox but its server, shells that

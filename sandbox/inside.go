@@ -14,7 +14,8 @@ import (
 
 // syncHome brings the user's settings into a running sandbox.
 func syncHome(ctx context.Context, dir state.Dir, r state.Record) error {
-	// A suspended holder is not waited for: at worst, one of its changes passes for the agent's.
+	// Go on without the lock if its holder is suspended: at worst, one of that holder's changes is
+	// mistaken for the agent's.
 	held, err := state.Lock(ctx, dir.Run("home.lock"), 2*time.Second)
 	if err == nil {
 		defer held.Close()

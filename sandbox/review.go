@@ -49,12 +49,13 @@ func (s *Sandbox) Changes(_ context.Context, w io.Writer) error {
 	return overlay.Diff(w)
 }
 
-// Choice settles paths by hand for [Sandbox.Apply]. Each is absolute or relative
-// to the workspace, and covers whatever lies below it.
+// Choice lists the paths that [Sandbox.Apply] skips or overwrites. Each is absolute or
+// relative to the workspace, and covers whatever lies below it.
 type Choice struct {
 	// Skip leaves changes in the sandbox. It wins over Overwrite.
 	Skip []string
-	// Overwrite applies changes even though the path has changed outside, and a guarded file that it names exactly.
+	// Overwrite applies changes even though the path has changed outside. It also applies a
+	// guarded file, if given its exact path.
 	Overwrite []string
 }
 

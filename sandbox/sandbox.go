@@ -41,7 +41,7 @@ import (
 var (
 	// ErrNotFound means that no sandbox has the name.
 	ErrNotFound = errors.New("no such sandbox")
-	// ErrNoTier means that the machine gives none of the tiers that would do.
+	// ErrNoTier means that this machine supports none of the acceptable tiers.
 	ErrNoTier = keeper.ErrNoTier
 	// ErrStopped means that the sandbox has ended. [Open] starts it afresh.
 	ErrStopped = errors.New("the sandbox has stopped")
@@ -69,7 +69,7 @@ type Info struct {
 	Brokered bool
 	// Gaps says, a sentence each, what this sandbox does not stop.
 	Gaps []string
-	// Passed lists the stronger tiers that the machine did not give.
+	// Passed lists the stronger tiers that were skipped as unavailable.
 	Passed    []Availability
 	Workspace string
 	Mode      Mode

@@ -20,13 +20,13 @@ type (
 	Image = spec.Image
 	// Limits bound what a sandbox uses.
 	Limits = spec.Limits
-	// Availability says whether the machine gives a tier.
+	// Availability says whether this machine supports a tier.
 	Availability = spec.Availability
 	// Omission is something of the user's that works outside and was left out.
 	Omission = spec.Omission
 )
 
-// The tiers, strongest first. Auto asks for the strongest that the machine gives.
+// The tiers, strongest first. Auto asks for the strongest that is available.
 const (
 	Auto       = spec.Auto
 	Namespaces = spec.Namespaces

@@ -15,9 +15,9 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/store"
 )
 
-// perform carries out an action, and returns the event that it leads to, if any.
-// Input that fails leads to none: a pane that has ended shows in its spool, and
-// otherwise the driver finds nothing changed, and tries again.
+// perform carries out an action, and returns the resulting event, if any. A failure to send
+// input gives no event: a closed pane is detected from its spool, and any other failure is
+// retried.
 func (d *driver) perform(ctx context.Context, action lifecycle.Action) lifecycle.Event {
 	switch action.Kind {
 	case lifecycle.RecordStart:
@@ -55,8 +55,8 @@ func (d *driver) update(change store.Record) (rec store.Record, err error) {
 	return d.rec, err
 }
 
-// input puts bytes on the pane's terminal, unless another driver has taken over or
-// a later tmux server has given the pane's id to another.
+// input writes bytes to the pane's terminal, unless another driver has taken over or a
+// restarted tmux server has reused the pane's id.
 func (d *driver) input(ctx context.Context, bytes string, files ...tmuxsvc.File) error {
 	d.sampler = newSampler()
 	return d.server.tmux.DeliverTagged(ctx, d.pane.id, string(d.pane.key), d.name, bytes, files...)
@@ -117,10 +117,10 @@ func (d *driver) reopenPipe(ctx context.Context) lifecycle.Event {
 	return event(lifecycle.None)
 }
 
-// loadHooksTimeout is how long a shell is given to answer, far away or on a busy machine.
+// loadHooksTimeout is how long a shell has to answer. It allows for a remote or busy machine.
 const loadHooksTimeout = 5 * time.Second
 
-// loadHooks loads hooks into the shell at whose prompt the last sample found the pane.
+// loadHooks loads the hooks into the shell that the last sample found at its prompt.
 func (d *driver) loadHooks(ctx context.Context) lifecycle.Event {
 	p := d.pane
 	before := p.snapshot("")
@@ -148,7 +148,8 @@ func (d *driver) loadHooks(ctx context.Context) lifecycle.Event {
 			return failed(err)
 		}
 		loaded = ask(family.LoadHooks(scripts, p.dir.Base(p.key), p.lastInfo().PID), newShell)
-		// It may run as another user or under another root. If it still waits, type them.
+		// The shell may be unable to read the hook files (another user or root directory). If it is
+		// still at its prompt, type the hooks instead.
 		if !loaded && p.sample(ctx).kind == prompt.NoShell {
 			family = ""
 		}

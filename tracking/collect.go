@@ -17,7 +17,7 @@ const checkpointBytes = 8 << 20
 // collector turns a command's part of the spool into its output.
 type collector struct {
 	driver *driver
-	// rec is the record as the collector began.
+	// rec is the record at the time the collector was created.
 	rec     store.Record
 	file    *store.Writer
 	cleaner *termtext.Cleaner
@@ -25,7 +25,7 @@ type collector struct {
 	// checkpoint is where it began, or the last checkpoint since.
 	at, checkpoint int64
 	pending        []byte
-	// skipped is how much the ring dropped before it was read.
+	// skipped counts the bytes that the spool discarded before they were read.
 	skipped    int64
 	incomplete bool
 }
@@ -59,10 +59,10 @@ func (c *collector) begin(v *snapshot) {
 	case v.span.Start != 0:
 		from = store.Checkpoint{Spool: v.span.Start}
 	case v.oldest > c.rec.SentAt:
-		// The ring has dropped the start, so keep what an earlier driver stored.
+		// The spool has discarded the start, so keep what an earlier driver stored.
 		from = store.Checkpoint{Spool: c.rec.SentAt, Output: c.file.Len()}
 	case v.span.Outcome != shell.Unfinished:
-		// The shell never started it, but may have said why.
+		// The shell never started the command, but may have printed an error.
 		from.Spool = cmp.Or(v.span.Accepted, c.rec.SentAt)
 	default:
 		return
@@ -72,7 +72,7 @@ func (c *collector) begin(v *snapshot) {
 	c.file.Resume(from.Output)
 }
 
-// take cleans the next piece of the spool. Writes to c.file do not fail.
+// take converts the next piece of the spool to plain text, and stores it. Writes to c.file do not fail.
 func (c *collector) take(data []byte, skipped int64) {
 	if skipped > 0 {
 		_ = c.cleaner.Flush()
@@ -127,7 +127,7 @@ func (c *collector) tail(v *snapshot) string {
 	return v.span.TrimTrailer(text, c.rec.Text)
 }
 
-// finish stores the last of the output, and returns a note on each way in which it is not all there.
+// finish stores the rest of the output, and returns a note for each reason that it is incomplete.
 func (c *collector) finish(v *snapshot) (notes []string) {
 	if c.at != 0 {
 		_, _ = c.file.Write([]byte(c.tail(v)))

@@ -20,13 +20,13 @@ import (
 const (
 	// ignoredAfter is how long a shell may show no sign of a command that it was sent.
 	ignoredAfter = 500 * time.Millisecond
-	// idleSamplePause is how seldom a driver samples a command that prints nothing.
+	// idleSamplePause is the longest interval between samples of a command that prints nothing.
 	idleSamplePause = 5 * time.Second
 )
 
-// driver takes a command to its end: it turns what it sees into events for
-// [lifecycle.Step], and carries out the actions (actions.go). Nothing else changes
-// the command's status or types for it.
+// driver runs one command to completion: it turns what it observes into events for
+// [lifecycle.Step], and carries out the actions (actions.go). Once a tracked command is
+// queued, nothing else changes its recorded status or sends input for it.
 //
 // A driver that is suspended is replaced. When it resumes it can do no harm: the
 // record refuses its changes, tmux refuses its input, and its output file is a copy.
@@ -34,7 +34,7 @@ type driver struct {
 	job    *job
 	server *Server
 	pane   *pane
-	// name is the driver's in the record.
+	// name identifies this driver in [store.Record.Driver].
 	name  string
 	lease *lease.Lease
 	state lifecycle.State
@@ -124,8 +124,8 @@ func (d *driver) run() {
 	}
 }
 
-// followAhead sees to it that the command before this one is finished, in case its
-// driver's process has ended.
+// followAhead follows the previous command in the queue, so that it gets a new driver if the
+// process that drove it has exited.
 func (d *driver) followAhead(ctx context.Context) {
 	p := d.pane
 	p.mu.Lock()
@@ -208,8 +208,8 @@ func (d *driver) observeQueued(ctx context.Context, next *wakeup) lifecycle.Even
 	return lifecycle.Event{Kind: lifecycle.Quiet, Prompt: d.sample.kind}
 }
 
-// isFirst reports whether the commands ahead have reached the shell, or never will.
-// Whether the pane is free again is then for its markers to say.
+// isFirst reports whether the commands ahead have reached the shell, or never will. It does
+// not check that the pane is free again: the shell's markers show that.
 func (d *driver) isFirst(ctx context.Context, next *wakeup) (bool, error) {
 	for d.ahead != "" {
 		ahead, rec, err := d.server.follow(ctx, d.ahead)
@@ -277,8 +277,8 @@ func (d *driver) observeSent(ctx context.Context, next *wakeup) lifecycle.Event 
 // began reports whether a command's output has begun, for a snapshot taken with its id.
 func (v *snapshot) began(rec *store.Record) bool { return v.span.Start != 0 || v.oldest > rec.SentAt }
 
-// takeSample samples the pane if that is due. It reports whether it then has a
-// verdict that still holds for the view.
+// takeSample samples the pane if that is due. It reports whether the sample is conclusive, and
+// is of the same prompt as d.view.
 func (d *driver) takeSample(ctx context.Context, longest time.Duration, next *wakeup) (ok bool) {
 	d.sampler.hurry(&d.view)
 	d.sample, ok = d.sampler.take(ctx, d.pane, longest, next)

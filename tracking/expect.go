@@ -20,7 +20,7 @@ type Expectation struct {
 	// Pattern is looked for in what was printed since the last input, less that
 	// input's echo. A match may span up to 16 KB.
 	Pattern *regexp.Regexp
-	// Idle is met by that much quiet. With a Pattern too, either will do.
+	// Idle ends the wait after this long without output. If Pattern is set too, either one ends it.
 	Idle time.Duration
 	// FromNow ignores what was printed before the call.
 	FromNow bool
@@ -41,7 +41,7 @@ const (
 	matchContext = 1 << 10
 )
 
-// Expect waits for e. info is what tmux just said of the pane.
+// Expect waits for e. info is the pane's current state, from tmux.
 func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (seen ExpectResult, err error) {
 	p, entry, err := s.open(ctx, info)
 	if err != nil {
@@ -89,8 +89,8 @@ func (s *Server) Expect(ctx context.Context, info tmuxsvc.Pane, e Expectation) (
 	return seen, cmp.Or(waitErr, err)
 }
 
-// origin is where to start looking, and the lines that will be echoed there.
-// entry is the pane as the wait began, and now as it is.
+// origin returns the spool offset at which to start searching, and the typed lines whose echo
+// to ignore. entry is the pane's state when the wait began, and now its current state.
 func (e *Expectation) origin(entry, now *snapshot) (from int64, echo []string) {
 	typed := entry.typed
 	if now.typed.count == typed.count {
@@ -185,7 +185,7 @@ func (w *window) search(p *pane, end int64, pattern *regexp.Regexp) (seen Expect
 	}
 }
 
-// take cleans the next piece of the spool, less the echo of tracked commands.
+// take converts the next piece of the spool to plain text, omitting the echo of tracked commands.
 func (w *window) take(data []byte, key string) {
 	data = append(w.partial, data...)
 	taken := 0

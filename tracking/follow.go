@@ -124,11 +124,11 @@ type Follower struct {
 	at      int64
 	events  []Event
 	release func()
-	// skipped is how much the ring dropped before it was read.
+	// skipped counts the bytes that the spool discarded before they were read.
 	skipped int64
 }
 
-// Follow follows a pane from now on. info is what tmux just said of it.
+// Follow follows a pane's output from now on. info is the pane's current state, from tmux.
 func (s *Server) Follow(ctx context.Context, info tmuxsvc.Pane) (*Follower, error) {
 	p, v, err := s.open(ctx, info)
 	if err != nil {

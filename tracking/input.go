@@ -24,8 +24,8 @@ type Typing struct {
 // typedInput is the last input that this process gave a pane.
 type typedInput struct {
 	text string
-	// tracked means a command of ours; atPrompt, that a shell with hooks was
-	// reading; ahead, that such a shell was still busy.
+	// tracked: the input was a tracked command. atPrompt: a shell with hooks was reading it.
+	// ahead: it was typed ahead, while such a shell was still busy.
 	tracked, atPrompt, ahead bool
 	// prompt is the number of the shell's prompt at the time.
 	prompt int64
@@ -67,8 +67,9 @@ func (p *pane) noteInterrupt() {
 	p.typed.interruptedAt, p.typed.interruptedRead = p.scanned, p.markers.Shell().ReadAt > p.typed.enteredAt
 }
 
-// A screen has settled after so much quiet: if its program waits for input again,
-// if it also printed nothing, and if it is still at work.
+// How long a screen must be quiet to count as settled: when its program waits for input again
+// (settleWaiting), when it waits and has printed nothing (settleSilent), and when it is still
+// busy (settleWorking).
 const (
 	settleWaiting = 20 * time.Millisecond
 	settleSilent  = 80 * time.Millisecond
@@ -76,8 +77,8 @@ const (
 	settleTimeout = 2 * time.Second
 )
 
-// Input has send give a pane raw input, and notes the place so that
-// [Server.Expect] looks only at what follows. info is what tmux just said of the pane.
+// Input calls send, which gives the pane raw input, and records the spool offset so that
+// [Server.Expect] searches only later output. info is the pane's current state, from tmux.
 func (s *Server) Input(ctx context.Context, info tmuxsvc.Pane, t Typing, send func() error) error {
 	noSpoolNeeded := !t.Settle && info.Tag == ""
 	if noSpoolNeeded || info.Dead {

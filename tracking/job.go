@@ -29,8 +29,8 @@ type job struct {
 
 	mu   sync.Mutex
 	file *store.File
-	// nextPass, if anyone has asked for it, closes when the goroutine's next pass is done.
-	// upToDate says that it has made one since the driver last changed.
+	// nextPass is created by a waiter, and closed when the goroutine finishes its next iteration.
+	// upToDate is set once an iteration has finished since the driver last changed.
 	nextPass           chan struct{}
 	upToDate, released bool
 	// reported is the last prompt that ended a wait early.
@@ -48,7 +48,7 @@ func (s *Server) addJob(file *store.File, p *pane) (j *job, isNew bool) {
 	}
 	j = &job{id: id, server: s, pane: p, file: file, unpin: p.pin(id)}
 	j.whileQueued, j.leaveQueue = context.WithCancel(s.ctx)
-	// Most commands are over before another process could have anything to say.
+	// Delay the file watch: most commands finish before another process changes their record.
 	j.watchTimer = time.AfterFunc(firstSamplePause, j.watch)
 	t.jobs[id] = j
 	return j, true
@@ -171,8 +171,8 @@ func (j *job) update(change store.Record) (store.Record, error) {
 	return rec, err
 }
 
-// beginPass is called by the job's goroutine before it looks at the command, and
-// what it returns once it has done all that was due.
+// beginPass marks the start of one iteration of the job's goroutine. The goroutine calls end
+// when it has no work left, which wakes [job.refresh].
 func (j *job) beginPass() (end func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -216,7 +216,8 @@ func (j *job) refresh(ctx context.Context) bool {
 	}
 }
 
-// isNewPrompt reports whether a prompt has yet to end a wait early. With remember, it now has.
+// isNewPrompt reports whether no wait has returned for this prompt yet. If remember is set, it
+// marks the prompt as reported.
 func (j *job) isNewPrompt(id promptID, remember bool) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()

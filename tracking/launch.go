@@ -21,13 +21,13 @@ type Program struct {
 // openGate is Ctrl-D, for which launch.sh waits so that nothing is printed before the recording begins.
 const openGate = "\x04"
 
-// launchWord is launch.sh's first argument. Other processes find the key by it.
+// launchWord returns launch.sh's first argument, from which other processes recover the spool's key.
 func (s *Server) launchWord(key spool.Key) string {
 	return "first-" + s.cfg.Tmux.Owner + "-" + string(key)
 }
 
-// Launch has create start a pane, or respawn one, on the argv that it is given.
-// The pane's output is recorded from its first byte, and its shell has hooks.
+// Launch calls create with the argv on which to start or respawn a pane. The pane's output is
+// recorded from its first byte, and its shell has hooks.
 func (s *Server) Launch(ctx context.Context, prog Program, create func(argv []string) (tmuxsvc.Pane, error)) (tmuxsvc.Pane, error) {
 	dir, err := s.spoolDir(ctx)
 	if err != nil {

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// wakeup says when a wait looks again: as soon as any of its fields that are set says so.
+// wakeup says when a wait checks again: when any non-nil channel fires, or at a non-zero time.
 type wakeup struct {
-	// output is a pane's, record the awaited command's, and other anything else.
+	// output fires on pane output, record on a change of the command's record, and other on anything else.
 	output, record, other <-chan struct{}
 	at                    time.Time
 }

@@ -20,8 +20,8 @@ var errPaneClosed = errors.New("the pane was closed")
 // is done: it was killed, or remain-on-exit keeps its pipe open.
 const drainTimeout = 3 * time.Second
 
-// open returns a pane's reader, and sees to it that its output is being recorded.
-// info is what tmux just said of the pane.
+// open returns a pane's reader, and ensures that its output is being recorded. info is the
+// pane's current state, from tmux.
 func (s *Server) open(ctx context.Context, info tmuxsvc.Pane) (*pane, snapshot, error) {
 	if p := s.cachedPane(info.Tag); p != nil && p.id == info.ID && !info.Dead && !p.respawned(info) {
 		if v := p.snapshot(""); !v.ended() && p.dir.Recording(info, p.key) == nil {
@@ -136,8 +136,8 @@ func (p *pane) resume(ctx context.Context, info tmuxsvc.Pane) error {
 	return cmp.Or(p.spool.Err(), context.Cause(ctx))
 }
 
-// check asks tmux about the pane, and returns why nothing more will come from it, or
-// nil. A server that cannot be reached is no reason: it may come back.
+// check queries tmux, and returns an error if the pane can produce no more output. An
+// unreachable server is not such an error, since it may come back.
 func (p *pane) check(ctx context.Context) error {
 	info, err := p.server.tmux.Resolve(ctx, p.id.Target())
 	switch {

@@ -13,8 +13,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/spool"
 )
 
-// Past floodBytes of unbroken output a spool is read after pauses, which grow with
-// the flood: waking for each write would take the processor that tmux needs.
+// After floodBytes of continuous output, reads of the spool are batched with growing pauses:
+// waking for each write would take CPU time from tmux.
 const (
 	floodBytes    = 128 << 10
 	minFloodPause = 4 * time.Millisecond
@@ -80,7 +80,7 @@ type snapshot struct {
 	typed typedInput
 	// starting says that a shell with hooks is on its way.
 	starting bool
-	// err says why nothing more will come, where no marker does.
+	// err says why the spool has ended, if it has no closing marker.
 	err error
 	// changed closes when there may be more to see.
 	changed <-chan struct{}

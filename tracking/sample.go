@@ -14,7 +14,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking/internal/shell"
 )
 
-// recheckEvery is how long tmux's word on a pane, and a sample, stay good.
+// recheckEvery is how long a pane's state from tmux, and a sample, are cached.
 const recheckEvery = time.Second
 
 // promptID tells one prompt from the next.
@@ -57,8 +57,8 @@ func (p *pane) foreground() (ttyprobe.Foreground, error) {
 	return fg, err
 }
 
-// sample gathers the evidence on the pane's foreground, and has it judged. It also
-// notices a pane that has ended and left no marker.
+// sample inspects the pane's foreground, and classifies it with package prompt. It also
+// detects a pane that has ended and left no marker.
 func (p *pane) sample(ctx context.Context) sample {
 	const soon = 20 * time.Millisecond
 	p.mu.Lock()

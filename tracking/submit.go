@@ -51,9 +51,9 @@ func (t *Tracker) Check(req Request) error {
 	return nil
 }
 
-// Submit hands a command to the pane's shell, or queues it if that is busy.
-// info is what tmux just said of the pane. If the pane holds a program that
-// waits for input, the error is a [*BusyError].
+// Submit hands a command to the pane's shell, or queues it if that is busy. info is the pane's
+// current state, from tmux. If the pane holds a program that waits for input, the error is a
+// [*BusyError].
 func (s *Server) Submit(ctx context.Context, info tmuxsvc.Pane, req Request) (Command, error) {
 	if err := s.tracker.Check(req); err != nil {
 		return Command{}, err
@@ -80,7 +80,7 @@ func (s *Server) Submit(ctx context.Context, info tmuxsvc.Pane, req Request) (Co
 	if err != nil {
 		return Command{}, fmt.Errorf("record the command: %w", err)
 	}
-	// The usual case needs no goroutine to get going, and then input that follows comes after it.
+	// If the shell is free, send the command before returning, so that later input arrives after it.
 	d.view = p.snapshot(d.ahead)
 	aheadSeen := d.ahead == "" || d.view.span.Seen
 	if aheadSeen && p.atPrompt(&d.view) {
@@ -116,7 +116,7 @@ func (p *pane) admit(ctx context.Context, refuseBusy bool) (nested bool, err err
 	}
 	s := p.sample(ctx)
 	if s.retryIn > 0 {
-		// A quiet pane can be judged in a moment, and one that prints is at work.
+		// A quiet pane can be classified quickly. One that is printing is busy.
 		p.await(ctx, prompt.QuietNeeded(s.fg), func(v *snapshot) bool { return v.printed != s.id.printed })
 		s = p.sample(ctx)
 	}
@@ -137,8 +137,8 @@ func (p *pane) admit(ctx context.Context, refuseBusy bool) (nested bool, err err
 	return false, &BusyError{Pane: p.id, Program: cmp.Or(s.program, info.Command)}
 }
 
-// awaitProgram lets a pane that was only just made start the program that is meant,
-// so that it is not judged by tmux's fork or by a wrapper.
+// awaitProgram waits for a new pane to exec its final program, so that tmux's fork or a
+// wrapper is not mistaken for it.
 func (p *pane) awaitProgram(ctx context.Context) (v snapshot) {
 	pause := firstSamplePause / 2
 	_ = waitFor(ctx, func(next *wakeup) bool { // the pane is then judged as it is
@@ -167,7 +167,7 @@ func (s *Server) enqueue(p *pane, rec store.Record) (*driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The job comes first, or a command that queues behind this one would make one too.
+	// Add the job before the queue entry, or a command that queues behind this one would add a duplicate.
 	held := lease.Share(file.Path())
 	j, _ := s.addJob(file, p)
 	ahead, count, err := s.queue(p.key).Append(rec.ID)

@@ -14,8 +14,8 @@ import (
 // sweepDelay keeps a sweep from slowing the call that set it off.
 const sweepDelay = 100 * time.Millisecond
 
-// Sweep soon releases what is held for panes that are gone. Without it, that
-// waits until several more have been opened.
+// Sweep schedules the release of closed panes' resources. Otherwise that happens only after
+// several more panes have been opened.
 func (s *Server) Sweep() {
 	if !s.sweepQueued.Swap(true) {
 		s.background(s.sweep)

@@ -98,8 +98,8 @@ func (t *Tracker) job(id ID) *job {
 	return t.jobs[id]
 }
 
-// Recent returns up to limit commands that keep accepts, newest first. A limit
-// of zero is none, and a nil keep accepts all.
+// Recent returns up to limit commands for which keep is true, newest first. Zero means no
+// limit, and a nil keep accepts all.
 func (t *Tracker) Recent(limit int, keep func(Command) bool) ([]Command, error) {
 	var commands []Command
 	for id := range t.store.NewestFirst() {

@@ -48,14 +48,15 @@ func (s *Server) Cancel(ctx context.Context, id ID, force bool) (Command, error)
 	return j.wait(ctx, WaitOptions{Timeout: cancelTimeout}, func(rec *store.Record) bool { return rec.CancelDone >= request })
 }
 
-// askingContext bounds the questions that a wait asks of tmux, so that one that is
-// stopped cannot make the wait outlast its timeout by much.
+// askingContext limits a wait's queries to tmux, so that a suspended tmux server cannot delay
+// the wait far past its timeout.
 func askingContext(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	const atLeast, grace = 750 * time.Millisecond, 250 * time.Millisecond
 	return context.WithTimeout(ctx, max(timeout, atLeast)+grace)
 }
 
-// wait observes the command until it ends, enough accepts its record, or opts say so.
+// wait observes the command until it ends, enough returns true for its record, or a condition
+// in opts is met.
 func (j *job) wait(ctx context.Context, opts WaitOptions, enough func(*store.Record) bool) (cmd Command, err error) {
 	s, deadline, samples := j.server, time.Now().Add(opts.Timeout), newSampler()
 	asking, cancel := askingContext(ctx, opts.Timeout)
@@ -106,8 +107,8 @@ func (j *job) present(ctx context.Context, opts WaitOptions) Command {
 	}
 }
 
-// atPrompt returns the command, as waiting for input if a sample of its pane says so. It
-// reports whether no wait has returned for that prompt yet. With remember, one now has.
+// atPrompt returns the command, with status WaitingForInput if the sample shows a prompt.
+// isNew and remember are as for [job.isNewPrompt].
 func (j *job) atPrompt(ctx context.Context, s sample, remember bool) (cmd Command, isNew bool) {
 	inShell := s.kind != prompt.NoShell
 	waits := s.waiting >= prompt.Listening || inShell
@@ -115,7 +116,7 @@ func (j *job) atPrompt(ctx context.Context, s sample, remember bool) (cmd Comman
 	stored := waits && j.refresh(ctx)
 	v, rec := j.pane.snapshot(j.id), j.record()
 	running := rec.Status == Running && v.began(&rec) && v.span.Outcome == shell.Unfinished
-	// In these two cases the command is over, and its driver is about to say so.
+	// In these two cases the command has ended, and its driver is about to record that.
 	ownShell := s.kind == prompt.Replaced || s.kind == prompt.HooksRemoved
 	if !stored || !running || ownShell || s.id != v.promptID() {
 		return rec.Command, false

@@ -8,7 +8,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 )
 
-// Signal wakes those who wait on a channel or, if none does, the next who will.
+// Signal wakes a channel's waiters. If there are none, the next wait returns at once.
 func (svc Servers) Signal(ctx context.Context, a Address, channel string) error {
 	s, err := svc.gate.open(ctx, policy.Signal, a)
 	if err != nil {
@@ -48,7 +48,8 @@ func (svc Servers) AwaitSignal(ctx context.Context, a Address, channel string, t
 }
 
 // abandonedWaiters stops, oldest first, the tmux clients of waits that timed out. tmux
-// spends a signal on a waiter even if it has ended, so the latest few stay to record it.
+// delivers a signal to a waiter even if it has exited, so the latest few are kept running to
+// record it.
 type abandonedWaiters struct {
 	mu    sync.Mutex
 	stops []context.CancelFunc

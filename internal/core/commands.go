@@ -48,7 +48,7 @@ func (o origin) encode() string {
 
 func commandOf(tracked tracking.Command) Command {
 	cmd := Command{Command: tracked}
-	// A damaged record is left with no origin, and so with no claim to a sandbox.
+	// A damaged label leaves the origin empty, so the command matches no workspace.
 	_ = json.Unmarshal([]byte(tracked.Label), &cmd.origin)
 	cmd.Server, _ = host.ParseAddress(tracked.Server)
 	cmd.Label, cmd.Untracked = cmd.origin.Label, cmd.origin.Untracked
@@ -89,8 +89,8 @@ func (cmd Command) identity() policy.Target {
 	return policy.Target{SessionID: cmd.origin.Session.String(), SessionName: cmd.origin.SessionName, PaneID: cmd.Pane.String()}
 }
 
-// withTracking calls do with the tracking of a command's server. If that is a
-// sandbox that has ended, do gets one that finds the command lost.
+// withTracking calls do with the [tracking.Server] of a command's server. For a sandbox that
+// has ended, it passes one that reports the command as lost.
 func (svc Commands) withTracking(ctx context.Context, cmd Command, do func(*tracking.Server) (tracking.Command, error)) (Command, error) {
 	for {
 		var tracked tracking.Command
@@ -115,8 +115,8 @@ func awaitLoss(ctx context.Context, gone *tracking.Server, id tracking.ID) (trac
 // Output opens what a command has printed so far. The caller closes it.
 func (svc Commands) Output(cmd Command) (*tracking.Output, error) { return svc.tracker.Output(cmd.ID) }
 
-// List returns up to limit of a server's commands that keep accepts, newest
-// first. A limit of zero is none, and a nil keep accepts all.
+// List returns up to limit of a server's commands for which keep is true, newest first. Zero
+// means no limit, and a nil keep accepts all.
 func (svc Commands) List(ctx context.Context, a Address, limit int, keep func(Command) bool) ([]Command, error) {
 	a = svc.hosts.Resolve(ctx, a)
 	if err := svc.gate.authorize(ctx, policy.Results, a); err != nil {

@@ -92,7 +92,7 @@ type shared struct {
 	waits     waitLimit
 	listeners listeners
 
-	// life ends with [Core.Close], which then waits for the workers.
+	// life is cancelled by [Core.Close], which then waits for the workers.
 	life    context.Context
 	end     context.CancelFunc
 	workers sync.WaitGroup
@@ -109,11 +109,13 @@ func New(settings *config.Settings, conventions Conventions) *Core {
 // Settings returns the settings in force.
 func (c *Core) Settings() *config.Settings { return c.settings }
 
-// OnWarning sets, before [Core.Start], what adds a line to the result of the call that a context belongs to.
+// OnWarning sets the function that adds a warning to the result of ctx's call. Call it before
+// [Core.Start].
 func (c *Core) OnWarning(warn func(ctx context.Context, line string)) { c.warn = warn }
 
-// Start puts the core to work under a policy, which can be made only once the
-// dialect's tools are known. Slow work, such as pulling an image, reports to stderr.
+// Start enables the core's operations under a policy. It is separate from [New] because the
+// policy depends on the dialect's tools. Slow work, such as pulling an image, reports to
+// stderr.
 func (c *Core) Start(ctx context.Context, p *policy.Policy, stderr io.Writer) (err error) {
 	s := c.settings
 	c.policy = p

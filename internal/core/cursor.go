@@ -16,9 +16,9 @@ type Cursor struct {
 	offset int64
 	// position is in the stream of all that a pane prints.
 	position tracking.Position
-	// In scrollback, whose top moves, column and anchor find the offset again:
-	// they are its position in its line, and a checksum of the text before it.
-	// Near the top there is too little such text, so top is a checksum of the start.
+	// Scrollback offsets shift as old lines are dropped, so these relocate the cursor. column is
+	// its position in its line, and anchor a checksum of the text before it. Near the top there is
+	// too little such text, so top is a checksum of the scrollback's start.
 	column      int64
 	anchor, top uint32
 }

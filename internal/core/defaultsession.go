@@ -34,7 +34,7 @@ func (g gate) withTarget(ctx context.Context, s *server, op policy.Group, target
 	case target != "" && !mayBeNew:
 		return try(target)
 	case target == "" && last != nil:
-		// A person who selects another pane must not take the agent's commands with them.
+		// Prefer the last pane used, so that a person who selects another does not redirect the agent.
 		if err := try(*last); !tmuxsvc.IsMissing(err) {
 			return err
 		}

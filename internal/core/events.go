@@ -34,8 +34,8 @@ func logStatus(log *cmdlog.Log, cmd tracking.Command) {
 
 const forever = 100 * 365 * 24 * time.Hour
 
-// Watch calls changed when a command leaves the queue and when it ends, or
-// at once if it has ended, until ctx does. It returns without waiting.
+// Watch calls changed when a command leaves the queue and when it ends, or at once if it has
+// ended. It returns immediately, and stops watching when ctx is done.
 func (svc Commands) Watch(ctx context.Context, id tracking.ID, changed func()) error {
 	cmd, err := svc.find(ctx, policy.Results, id)
 	if err != nil {
@@ -50,8 +50,8 @@ func (svc Commands) Watch(ctx context.Context, id tracking.ID, changed func()) e
 	return nil
 }
 
-// watch outlasts a server that cannot be reached for a while, since a subscriber
-// has no other way to learn of the end.
+// watch retries while the server is unreachable, since a subscriber has no other way to learn
+// that the command has ended.
 func (svc Commands) watch(ctx context.Context, cmd Command, changed func()) {
 	const retry = time.Second
 	for !cmd.Status.Final() {

@@ -7,12 +7,12 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// extent says how far an operation reaches from the pane that it was given.
+// extent says which panes around its target an operation affects, as levels such as window or session.
 type extent struct {
-	// named is what the target stands for. It must be within the policy's reach.
+	// named is the level that the target names. The policy must allow access to it.
 	named tmuxsvc.Level
-	// changed holds the panes that must be neither protected nor held, and used
-	// those that must be within reach too. Empty is none.
+	// No pane within changed may be protected or held, and the policy must allow access to every
+	// pane within used. An empty level covers no panes.
 	changed, used tmuxsvc.Level
 }
 

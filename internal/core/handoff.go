@@ -18,10 +18,10 @@ const maxHandoffMessage = 2000
 // HoldState says whether a person holds a pane.
 type HoldState struct {
 	Pane tmuxsvc.PaneID
-	// Held says that it is the person's, and Taken that they have come.
+	// Held says that the pane is reserved for a person, and Taken that a person has taken it.
 	Held, Taken bool
-	// Attached counts the people who could answer, and Attach is the command that
-	// makes one. Both are set only while the pane is held.
+	// Attached counts the attached people, and Attach is the shell command that attaches. Both are
+	// set only while the pane is held.
 	Attached int
 	Attach   string
 }

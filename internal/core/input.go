@@ -94,7 +94,7 @@ func (svc Panes) send(ctx context.Context, t resolvedTarget, op policy.Group, in
 	}
 	deliver := func() error { return t.deliver(ctx, in) }
 	if svc.policy.FiltersCommands() {
-		// Refused input must not end a mode, or pass for the pane's last input.
+		// Check first: refused input must not exit copy-mode, or be recorded as the pane's last input.
 		in.Strokes, err = svc.inlineBuffers(ctx, t.server, in.Strokes)
 		if err != nil {
 			return err

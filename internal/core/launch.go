@@ -105,7 +105,7 @@ func (s *server) setTitleAndSize(ctx context.Context, pane tmuxsvc.Pane, start S
 
 func (s *server) newSession(ctx context.Context, conventions Conventions, spec tmuxsvc.SessionSpec, start Start) (tmuxsvc.Pane, error) {
 	spec.Width, spec.Height = cmp.Or(spec.Width, conventions.SessionSize.Width), cmp.Or(spec.Height, conventions.SessionSize.Height)
-	// A pager that is asked for must also be the first pane's own, to win over ours.
+	// Set a requested PAGER or GIT_PAGER on the first pane too, where noPager would override the session's.
 	spec.Env, start.Env = start.Env, slices.DeleteFunc(slices.Clone(start.Env), func(pair string) bool {
 		return !strings.HasPrefix(strings.TrimPrefix(pair, "GIT_"), "PAGER=")
 	})

@@ -44,8 +44,9 @@ func (svc Layout) SetTitle(ctx context.Context, ref Ref, title string) (tmuxsvc.
 	return svc.gate.change(ctx, policy.Rename, ref, thePane, func(t resolvedTarget) error { return t.tmux.SetTitle(ctx, t.pane.ID, title) })
 }
 
-// SelectPane makes the target its window's active pane or, given a step, another
-// pane of that window. Sides count from the target, and the rest from the active pane.
+// SelectPane makes the target its window's active pane or, given a step, another pane of that
+// window. Left, right, up and down are relative to the target, and other steps to the active
+// pane.
 func (svc Layout) SelectPane(ctx context.Context, ref Ref, step tmuxsvc.Direction) (tmuxsvc.Pane, error) {
 	if step != "" && !step.InOrder() {
 		// tmux picks the pane, so every one of the window must be allowed.

@@ -76,8 +76,8 @@ func (svc Layout) Find(ctx context.Context, ref Ref, level tmuxsvc.Level) (tmuxs
 	return t.pane, err
 }
 
-// Describe reads all about a target's pane, window and session. The caller may
-// show those from level outwards: the policy is not asked about the rest.
+// Describe returns the details of a target's pane, window and session. The policy is checked
+// only for level and the levels that contain it, so the caller must not show the others.
 func (svc Layout) Describe(ctx context.Context, ref Ref, level tmuxsvc.Level) (tmuxsvc.View, error) {
 	ext := extent{named: level}
 	if level == tmuxsvc.WindowLevel {

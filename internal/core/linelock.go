@@ -12,7 +12,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// inputRole is owned while a process types into a pane, and until its line is empty again.
+// inputRole names a pane's cross-process input lock. A process owns it while it types into the
+// pane, and until the input line is empty again.
 func inputRole(pane tmuxsvc.Pane) tmuxsvc.Role { return tmuxsvc.Role(fmt.Sprint("typist-", pane.PID)) }
 
 // thisProcess is this process, as the owner of an [inputRole].
@@ -95,7 +96,8 @@ func (l *lineLock) check(filter *policy.Policy, strokes []policy.Stroke) (next [
 	return next, nil
 }
 
-// typeAndUnlock calls send, which turns the lines into next. It takes over those of other processes.
+// typeAndUnlock calls send, and stores next as the panes' input lines. It first takes the
+// [inputRole] of each pane whose line is unknown.
 func (l *lineLock) typeAndUnlock(ctx context.Context, next []policy.Line, send func() error) error {
 	defer l.unlock(ctx)
 	for i, pane := range l.panes {
@@ -119,7 +121,7 @@ func (l *lineLock) unlock(ctx context.Context) {
 	l.once.Do(func() {
 		for i, pane := range l.panes {
 			if l.lines[i] == (policy.Line{}) {
-				// After a failure others take the line for unknown, which is safe.
+				// If this fails, other processes treat the line as unknown, which is safe.
 				_, _ = l.tmux.SwapOwner(context.WithoutCancel(ctx), pane.ID, inputRole(pane), thisProcess, tmuxsvc.NoOwner)
 			}
 			l.table.update(pane, func(state *paneState) { state.line, state.typing = l.lines[i], nil })

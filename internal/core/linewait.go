@@ -26,7 +26,7 @@ type LineWait struct {
 
 // LineWaitResult is how a [LineWait] ended.
 type LineWaitResult struct {
-	// Stale is what the screen showed that came too early to count.
+	// Stale is screen text from before the wait began, which does not count as a match.
 	Stale string
 	// FromCaret is the screen at the start, from the caret's row down.
 	FromCaret string
@@ -91,8 +91,8 @@ func (svc Panes) AwaitLine(ctx context.Context, ref Ref, l LineWait) (LineWaitRe
 		}
 	}
 	if !out.AlternateScreen {
-		// A line can come between the first capture and the start of the wait. If one
-		// that matches is there now, that is when it came.
+		// A line can be printed between the first capture and the start of the wait. The wait did not
+		// see it, so report it as stale.
 		out.Stale += t.screenText(ctx)
 	}
 	return out, nil

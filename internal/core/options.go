@@ -65,7 +65,8 @@ func (svc Options) Set(ctx context.Context, ref Ref, scope tmuxsvc.Scope, name s
 	return t.tmux.SetOption(ctx, t.pane, scope, name, value)
 }
 
-// checkOwner checks all that an option belongs to, which may be more than the target: a pane's whole session.
+// checkOwner checks the policy and holds for the option's whole scope, which may be wider than
+// the target: a session option affects every pane of the session.
 func (svc Options) checkOwner(ctx context.Context, t resolvedTarget, name string) error {
 	if !svc.policy.ChecksTargets() && !t.server.anyHeld() {
 		return nil

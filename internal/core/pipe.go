@@ -15,7 +15,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// pipeRole is held by the pipe that a pane has now, so that any process can stop or replace it.
+// pipeRole records which pipe owns a pane, so that any process can stop or replace it.
 const pipeRole tmuxsvc.Role = "pipe"
 
 // A pipe copies one pane's spool to a file. It leaves tmux's own pipe to tracking.
@@ -107,7 +107,7 @@ func (t resolvedTarget) stopPipe() error {
 }
 
 func (t resolvedTarget) copyOutput(ctx context.Context, w io.Writer, follower *tracking.Follower, owner string) error {
-	// A pane that floods always has more, so catching up has to have an end.
+	// A pane that prints continuously is never caught up with, so limit the time.
 	const catchUp = time.Second
 	var stopped time.Time
 	for stopped.IsZero() || time.Since(stopped) < catchUp {

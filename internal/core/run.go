@@ -39,10 +39,10 @@ func (svc Commands) Submit(ctx context.Context, ref Ref, req Request) (Command, 
 	return svc.submit(ctx, t, req.Request)
 }
 
-// SubmitUntracked gives a pane input at once, past its queue and whatever it is
+// SubmitUntracked sends input to a pane at once, bypassing its queue and whatever it is
 // running, and records req for it. The record stays running and has no output.
 //
-// Plain text only waits on the line. Anything that could enter it is raw mode.
+// Plain text stays on the input line. A control key could execute it, so that needs [policy.RawMode].
 func (svc Commands) SubmitUntracked(ctx context.Context, ref Ref, req tracking.Request, in Input) (Command, error) {
 	op := policy.Execute
 	if slices.ContainsFunc(in.Strokes, isControl) {
@@ -52,7 +52,7 @@ func (svc Commands) SubmitUntracked(ctx context.Context, ref Ref, req tracking.R
 	if err != nil {
 		return Command{}, err
 	}
-	// What could not be recorded must not be typed first.
+	// Validate first, so that nothing is typed that cannot be recorded.
 	if err := svc.tracker.Check(req); err != nil {
 		return Command{}, err
 	}

@@ -23,7 +23,7 @@ type server struct {
 	recorder *cast.Recorder
 
 	panes paneTable
-	// lastRead maps each target that was read to the pane that it gave.
+	// lastRead maps each target that was read to the pane that it last resolved to.
 	lastRead sync.Map
 	session  defaultSession
 	copies   bufferCopies
@@ -71,7 +71,7 @@ type resolvedTarget struct {
 	server *server
 	// pane is zero for an operation on the whole server.
 	pane tmuxsvc.Pane
-	// tmux fails once the server has been restarted, where the pane's id would mean another.
+	// tmux is pinned to one run of the server: after a restart, the pane's id could name another pane.
 	tmux  *tmuxsvc.Server
 	track *tracking.Server
 }

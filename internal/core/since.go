@@ -11,8 +11,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
-// A Mark is the caret's row in a pane at one moment, with what is needed to find
-// it again and to tell what has changed since. Clients keep it, so its keys are a format.
+// A Mark is the caret's row in a pane at one moment, with what is needed to find it again and
+// to tell what has changed since. Clients store it, so its JSON keys must not change.
 type Mark struct {
 	Pane tmuxsvc.PaneID `json:"pane"`
 	PID  int            `json:"pid"`

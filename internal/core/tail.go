@@ -53,7 +53,7 @@ func (l TailLimit) Keep(text string) Tail {
 
 // read is Keep for a text that may be far larger than the limit.
 func (l TailLimit) read(text *io.SectionReader) (Tail, error) {
-	// The newlines on both sides of what fits show whether its first line is whole.
+	// Read two extra bytes: the final newline, and the one that shows whether the first line is whole.
 	skip := max(text.Size()-int64(l.Bytes+len("\n\n")), 0)
 	var skipped lineCounter
 	if _, err := io.CopyN(&skipped, text, skip); err != nil {

@@ -68,7 +68,8 @@ type Config struct {
 	Shell string
 	// Dedicated says that the server exists only for us, and is not somebody's own tmux.
 	Dedicated bool
-	// Started tells this host from earlier ones at its address. It may be zero.
+	// Started is the start time, which distinguishes this host from earlier ones at its address.
+	// It may be zero.
 	Started time.Time
 	// StartHint, if set, names a likely reason why the server cannot be started.
 	StartHint string
@@ -92,7 +93,7 @@ type Info struct {
 	Tier sandbox.Tier
 	// Gaps says, a sentence each, what is not confined.
 	Gaps []string
-	// Unavailable lists the stronger tiers that the machine did not give.
+	// Unavailable lists the stronger tiers that this machine does not support.
 	Unavailable []sandbox.Availability
 	Workspace   string
 	Mode        sandbox.Mode
@@ -102,8 +103,8 @@ type Info struct {
 	// Limits holds those in force, and LimitsBy names what enforces them.
 	Limits   sandbox.Limits
 	LimitsBy string
-	// Attach is the simplest command with which a person joins. Relay is the one
-	// that goes through our relay, which alone can hand a pane back.
+	// Attach is the simplest shell command that attaches a person. Relay is the one that goes
+	// through `tmux-mcp attach`, the only way to hand a pane back.
 	Attach, Relay string
 }
 

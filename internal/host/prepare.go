@@ -9,10 +9,10 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
-// Prepare starts the default sandbox, and then sweeps. A restriction that the
-// operator has set is proved before it returns, unless there is an image, whose
-// download could outlast a client's start-up timeout. Otherwise it starts in the
-// background, and failed is called if the machine turns out to give no tier at all.
+// Prepare starts the default sandbox, and then sweeps. If the operator has set a restriction,
+// it waits for the start, so that one that cannot be enforced is an error. With no
+// restriction, or with an image, whose download could outlast a client's start-up timeout, it
+// starts the sandbox in the background and calls failed if no tier is available.
 func (r *Registry[S]) Prepare(ctx context.Context, failed func(error)) error {
 	s, a := r.opts.Settings, r.defaultAddress()
 	if !s.Sandboxed() || a.sandbox == "" {

@@ -31,7 +31,7 @@ type Registry[S closer] struct {
 	opener
 	connect Connect[S]
 
-	// life ends with Close, which then waits for the workers.
+	// life is cancelled by Close, which then waits for the workers.
 	life    context.Context
 	end     context.CancelFunc
 	workers sync.WaitGroup
@@ -118,7 +118,7 @@ func (r *Registry[S]) get(ctx context.Context, a Address, open openFunc) (none S
 		case <-ctx.Done():
 			return none, false, context.Cause(ctx)
 		case done := <-result:
-			// That another call could not create or find the sandbox says nothing about this one.
+			// Retry if the shared result is another caller's "exists" or "not found": it may not apply to this call.
 			unrelated := !ours && (errors.Is(done.Err, tmuxsvc.ErrExists) || errors.Is(done.Err, sandbox.ErrNotFound))
 			if done.Err != nil && !unrelated {
 				return none, false, done.Err

@@ -35,7 +35,7 @@ type Sandboxed struct {
 	restartCause string
 }
 
-// newSandboxed takes the handle over.
+// newSandboxed takes ownership of box.
 func newSandboxed(settings *config.Settings, a Address, box *sandbox.Sandbox, spec sandbox.Spec) (*Sandboxed, error) {
 	configFile, err := writeTmuxConfig(box.SharedDir(), tmuxsvc.Defaults(settings.HistoryLimit)+initialVariables(box.Variables()))
 	if err != nil {
@@ -165,7 +165,7 @@ func (h *Sandboxed) TakeNotes(ctx context.Context, pane tmuxsvc.Pane) []string {
 // Close implements [Host].
 func (h *Sandboxed) Close() { _ = h.box.Close() }
 
-// sandboxStarter reports a sandbox that has ended as a tmux server that has.
+// sandboxStarter starts processes in a sandbox, and reports a stopped one as [tmuxsvc.ErrNoServer].
 type sandboxStarter struct{ box *sandbox.Sandbox }
 
 func (s sandboxStarter) Start(ctx context.Context, cmd spawn.Command) (spawn.Process, error) {

@@ -49,7 +49,8 @@ func initialVariables(variables []string) string {
 	return variablesProperty.Default(variablesRecord{Global: checksumsOf(variables)}.encode())
 }
 
-// advance records that Global becomes now while the panes run, and returns the names that change.
+// advance sets Global to now, records which values are outdated in the running panes, and
+// returns the names that changed.
 func (r *variablesRecord) advance(now checksums, panes []tmuxsvc.Pane) (changed []string) {
 	outdated := map[int]checksums{}
 	for _, pane := range panes {
@@ -74,8 +75,8 @@ func differences(a, b checksums) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return a[name] == b[name] })
 }
 
-// variables keeps a running tmux server's environment up with the user's variables.
-// A running shell is left alone, since its own exports cannot be told from inherited values.
+// variables keeps a running tmux server's environment in sync with the user's variables. A
+// running shell is left alone, since its own exports cannot be told from inherited values.
 type variables struct {
 	tmux   *tmuxsvc.Server
 	mu     sync.Mutex

@@ -19,7 +19,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
-// The least that leaves room for the spawner, a server and a shell.
+// The lowest limits under which the spawner, a tmux server and a shell can run.
 const (
 	minMemory = 32 << 20
 	minPids   = 32
@@ -60,7 +60,7 @@ func New(limits spec.Limits, id string, tier spec.Tier) (*Group, error) {
 	if !needsCgroup && limits.Pids == 0 {
 		return g, nil
 	}
-	// A call to systemd is too slow to make for a default.
+	// Calling systemd is slow, so skip it if the only limit is the default one on processes.
 	fix := "run as root, or under systemd on cgroup v2, or unset them"
 	askedFor := needsCgroup || !limits.PidsOptional
 	if askedFor && cgroups.IsCgroup2UnifiedMode() && systemd.IsRunningSystemd() {
@@ -113,7 +113,7 @@ func delegationFix(limits spec.Limits) string {
 			return "run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service] and log in again, or unset them"
 		}
 	}
-	// MCP clients often start us without it. This is the keeper's environment.
+	// MCP clients often omit this variable. Setting it affects only the keeper's environment.
 	_ = os.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path="+runtimeDir+"/bus")
 	return ""
 }
@@ -136,7 +136,7 @@ func (g *Group) create() error {
 	if err != nil {
 		return err
 	}
-	// Controllers that we do not need may well be closed to us.
+	// Tolerate ErrRootless: we may lack permission for controllers that we do not need.
 	err = m.Apply(-1)
 	if err == nil || errors.Is(err, cgroups.ErrRootless) {
 		err = m.Set(g.Config.Resources)

@@ -32,7 +32,7 @@ func (e *ConflictError) Error() string {
 		"; `tmux-mcp diff` shows both sides: keep yours with `--skip PATH`, or take the sandbox's with `--overwrite PATH`"
 }
 
-// Choice settles paths by hand. Each is relative to the workspace, and covers
+// Choice lists the paths to skip or overwrite. Each is relative to the workspace, and covers
 // whatever lies below it.
 type Choice struct {
 	// Skip leaves changes unapplied. It wins over Overwrite.
@@ -70,7 +70,7 @@ func covers(dir, name string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
-// choose narrows the changes, and lifts the conflicts that were decided.
+// choose drops the skipped changes, and clears the conflicts of the paths to overwrite.
 func (c *comparison) choose(choice Choice) error {
 	for _, name := range slices.Concat(choice.Skip, choice.Overwrite) {
 		if !slices.ContainsFunc(c.changes, func(change Change) bool { return covers(name, change.Path) }) {
@@ -82,7 +82,7 @@ func (c *comparison) choose(choice Choice) error {
 	}
 	c.changes = slices.DeleteFunc(c.changes, func(change Change) bool {
 		return slices.ContainsFunc(choice.Skip, func(name string) bool {
-			// A directory stays for the sake of what is skipped in it.
+			// Do not remove or replace a directory that contains a skipped path.
 			return covers(name, change.Path) || covers(change.Path, name) && !isDir(change.after)
 		})
 	})
@@ -271,8 +271,8 @@ func (t *transaction) create(change Change, staged string) error {
 	return nil
 }
 
-// own keeps the workspace its owner's when root applies. Nobody else may give
-// a file away, so a failure is no error.
+// own gives a file the owner and group of like, so that an apply by root leaves no files owned
+// by root. For other users chown may fail, which is ignored.
 func (t *transaction) own(name string, like fs.FileInfo) {
 	if like != nil {
 		_ = t.workspace.Lchown(name, int(statOf(like).Uid), int(statOf(like).Gid))

@@ -162,9 +162,9 @@ func (c *comparison) visit(name string, parentBefore, parentAfter fs.FileInfo, h
 }
 
 func (c *comparison) differs(name string, before, after fs.FileInfo) (bool, error) {
-	// What was applied stays in the upper directory, and must not look like an
-	// attempt to undo the person's later edits. A directory that is gone again
-	// is needed for whatever is new in it.
+	// An applied file stays in the upper directory: skip it, or it would revert the user's later
+	// edits. The exception is a directory that the user has since removed, which new files in it
+	// need.
 	if applied, ok := c.baseline.Applied[name]; ok && applied == stampOf(after) && (!isDir(after) || isDir(before)) {
 		return false, nil
 	}

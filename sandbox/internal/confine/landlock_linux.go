@@ -91,8 +91,9 @@ func RestrictFiles(files Files, abi int) error {
 	})
 }
 
-// RestrictWrites lets this thread write only in some trees and the plain devices. Unless readable is nil, it
-// also leaves out the terminals: the thread then reads those trees and what [RestrictFiles] adds.
+// RestrictWrites lets this thread write only in the writable trees and the plain devices. If
+// readable is not nil, it also limits reading files to those trees, /dev/shm, /proc and /sys,
+// which keeps the thread from opening other terminals.
 func RestrictWrites(writable, readable []string, abi int) error {
 	handled := handledRights(abi) &^ (rightsRead | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix)
 	if readable != nil {

@@ -156,7 +156,7 @@ func (f failure) credentials() string {
 func (f failure) network() string {
 	ownServer := strings.Contains(f.line, "refused") && !strings.Contains(f.line, "lookup")
 	notAHost := strings.Contains(f.line, "ould not resolve") && !strings.Contains(f.line, "resolve host")
-	// Under a list, each refusal is reported with its reason.
+	// With an allowlist, the keeper already reports each refusal with its reason.
 	hasNone := f.Spec.Network.Isolated && len(f.Spec.Network.Allow) == 0
 	if !hasNone || ownServer || notAHost {
 		return ""
@@ -165,7 +165,7 @@ func (f failure) network() string {
 }
 
 func (f failure) systemCall() string {
-	// Only root could have given a file away outside.
+	// For an ordinary user, chown would fail outside the sandbox too.
 	if strings.Contains(f.line, "ownership") && os.Geteuid() != 0 {
 		return ""
 	}

@@ -47,7 +47,8 @@ func (s Setting) NamesFile() bool {
 	}, s.general())
 }
 
-// WithoutCredentials returns the setting as a sandbox may have it, unless nothing of it may enter.
+// WithoutCredentials returns the setting with its credentials removed. ok is false if the
+// whole setting must be dropped.
 func (s Setting) WithoutCredentials() (_ Setting, ok bool) {
 	section, _, name := s.Split()
 	freeNames := []string{"alias", "color", "pretty", "trailer", "pager"}

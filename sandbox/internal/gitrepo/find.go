@@ -20,7 +20,7 @@ type Layout struct {
 	Main Repo
 	// Repos holds Main and the repositories near the top of the workspace.
 	Repos []Repo
-	// Named are the files outside that those repositories name.
+	// Named are the paths outside the workspace that those repositories refer to.
 	Named []Named
 	// Untouched are those of Repos that no sandbox has been able to write until now.
 	Untouched []Repo
@@ -135,7 +135,7 @@ func statOf(path string) (stat unix.Stat_t) {
 	return stat
 }
 
-// admit reports whether a repository that a .git leads to may be opened.
+// admit reports whether the repository that a .git points to may be exposed to the sandbox.
 func (f Finder) admit(l *Layout, r Repo) bool {
 	if f.isMounted(r.CommonDir) && f.isMounted(r.WorkTree) {
 		return true
@@ -146,7 +146,8 @@ func (f Finder) admit(l *Layout, r Repo) bool {
 	return f.mayOpen(l, r)
 }
 
-// mayOpen refuses a repository that would show more than a project.
+// mayOpen refuses a repository whose work tree is too broad, such as the home, that another
+// user owns, or that overlaps a hidden path.
 func (f Finder) mayOpen(l *Layout, r Repo) bool {
 	owner := statOf(r.CommonDir).Uid
 	holdsHome := paths.Within(paths.Real(f.Env["HOME"]), r.WorkTree) && f.Env["HOME"] != ""
@@ -175,8 +176,8 @@ func (f Finder) isMounted(path string) bool {
 	return slices.ContainsFunc(f.Spec.Roots(), func(root spec.Mount) bool { return paths.Within(path, root.Path) })
 }
 
-// InWorkspace returns the repositories that a workspace's own .git entries lead
-// to. It checks nothing, so nothing may be opened for their sake.
+// InWorkspace returns the repositories that a workspace's own .git entries point to. They are
+// not validated, so they must not be used to grant access.
 func InWorkspace(workspace string) (repos []Repo) {
 	for _, dir := range append(nestedWorkTrees(workspace), workspace) {
 		if r, ok := RepoOf(dir); ok {

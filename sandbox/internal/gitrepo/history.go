@@ -18,11 +18,11 @@ import (
 
 const historyVersion = 1
 
-// History is a directory, out of every sandbox's reach, with a file of facts for
-// each directory that a sandbox has been given.
+// History is a directory that no sandbox can access. For each directory that was ever exposed
+// to a sandbox, it has a file that records its state before that.
 type History string
 
-// facts were true of a directory when the first sandbox was given it.
+// facts is the state of a directory when it was first exposed to a sandbox.
 type facts struct {
 	Version  int            `json:"version"`
 	Path     string         `json:"path"`
@@ -30,7 +30,7 @@ type facts struct {
 	Since    time.Time      `json:"since"`
 	// HadGit says that a workspace had a .git.
 	HadGit bool `json:"had_git,omitempty"`
-	// Named are the paths that a repository named.
+	// Named are the outside paths that a repository referred to.
 	Named []Named `json:"named,omitempty"`
 }
 

@@ -52,7 +52,7 @@ func (f Finder) addNamed(l *Layout, r Repo) error {
 	f.findConfigured(r.CommonDir+"/config", found, 0)
 	f.findConfigured(r.GitDir+"/config.worktree", found, 0)
 
-	// Not under the common directory's own path, which may be the workspace's.
+	// Key these by the objects directory: the common directory may be the workspace, which has its own facts.
 	known, err := f.History.remember(r.CommonDir+"/objects", facts{Named: untouched})
 	if err == nil {
 		_, err = f.History.remember(r.CommonDir, facts{})
@@ -124,8 +124,8 @@ func (f Finder) isOutside(path string) bool {
 	return paths.Exists(path) && !f.isMounted(paths.Real(path))
 }
 
-// objection says why a named path is not one to show, or returns "". A repository
-// from an archive can name anything, also before a sandbox has run.
+// objection says why a path that a repository refers to must not be exposed, or returns "". A
+// repository from an archive can refer to anything, even before a sandbox has run.
 func (f Finder) objection(n Named) string {
 	const notWhatItSeems, hasCredentials = "it does not look like one of git's files", "it holds credentials"
 	target := paths.Real(n.Path)

@@ -33,7 +33,7 @@ type Tree struct {
 
 	// The keys of these are absolute paths.
 	tracked map[string]indexEntry
-	// workTrees holds the root and its submodules, and parents the directories that must stay open.
+	// workTrees holds the root and its submodules, and parents the directories that must stay visible.
 	workTrees, parents map[string]bool
 }
 
@@ -64,7 +64,7 @@ func (t *Tree) Reload() error {
 	for path := range t.skip {
 		t.addParents(path)
 	}
-	// A worktree in a closed directory would look as if it were gone.
+	// Git would take a worktree in a hidden directory for deleted.
 	workTrees, _ := Worktrees(t.repo.CommonDir)
 	for _, dir := range workTrees {
 		t.addParents(dir + "/.git")
@@ -101,7 +101,7 @@ func (t *Tree) addParents(path string) {
 type Scan struct {
 	// Shown holds files, and directories that are shown whole.
 	Shown []string
-	// Hidden holds files, and directories that are closed whole.
+	// Hidden holds files, and directories that are hidden whole.
 	Hidden []string
 	// Dirs are the directories whose entries were decided one by one.
 	Dirs []string
@@ -142,8 +142,8 @@ func (s *scanner) visit(path string, kind fs.FileMode) {
 	}
 }
 
-// visitDir closes a large untracked directory. A small one stays open with its
-// files hidden, so that `git status` lists it with no warning.
+// visitDir hides a large untracked directory whole. A small one stays visible with its files
+// hidden, so that `git status` lists it with no warning.
 func (s *scanner) visitDir(dir string) {
 	const small = 64
 	if !s.parents[dir] && hasMoreThan(dir, small) {

@@ -102,7 +102,8 @@ func (im *importer) cleanGitSetting(s gitrepo.Setting, origin string) (_ gitrepo
 	return clean, ok
 }
 
-// withFilesInside brings the file that a setting names, and points the setting at it.
+// withFilesInside makes the file that a setting names readable in the sandbox, and points the
+// setting at it.
 func (im *importer) withFilesInside(s gitrepo.Setting, origin, name string, depth int) gitrepo.Setting {
 	path := gitrepo.ExpandHome(s.Value, im.userHome)
 	meaningInside := gitrepo.ExpandHome(s.Value, im.Dir)
@@ -145,7 +146,7 @@ func (im *importer) conditionOutside(key, origin string) string {
 	return key
 }
 
-// addGitVariables brings the settings that are given as GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n.
+// addGitVariables imports the settings that are given as GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n.
 func (im *importer) addGitVariables() {
 	count, _ := strconv.Atoi(im.user["GIT_CONFIG_COUNT"])
 	kept := 0

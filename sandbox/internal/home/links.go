@@ -16,14 +16,14 @@ type link struct {
 	Kind   linkKind `json:"kind,omitempty"`
 }
 
-// linkKind says what becomes of something of the agent's that is in a link's place.
-// By default that stays, and there is no link.
+// linkKind says what to do if the agent has created a file where a link belongs. By default
+// the file stays, and no link is made.
 type linkKind string
 
 const (
-	// mountLink sets it aside until the mount is gone.
+	// mountLink renames the agent's file until the mount is gone.
 	mountLink linkKind = "mount"
-	// cacheLink makes it the shared cache, if there is none yet.
+	// cacheLink makes the agent's directory the shared cache, if there is none yet.
 	cacheLink linkKind = "cache"
 )
 

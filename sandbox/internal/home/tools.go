@@ -170,7 +170,8 @@ func (im *importer) isPassedVariable(value string) bool {
 	return strings.HasPrefix(value, "${") && slices.Contains(im.Spec.PassEnv, strings.Trim(value, "${}"))
 }
 
-// withPathInside deals with a value that is a path.
+// withPathInside rewrites a setting's path for use in the sandbox. ok is false if the setting
+// must be dropped, because it names a place to write that the sandbox cannot.
 func (im *importer) withPathInside(name, value, what string) (_ string, ok bool) {
 	bare := strings.Trim(value, `"'`)
 	path := bare

@@ -73,8 +73,8 @@ func (im *importer) write() error {
 	for name, l := range im.links {
 		failures = append(failures, im.writeLink(root, name, l))
 	}
-	// The sandbox may have put anything in the way, and that must not stop its
-	// start. A failure of the disk must, or settings would be missing in silence.
+	// Ignore failures that the sandbox can cause by putting files in the way. Report disk errors,
+	// or settings would be silently missing.
 	for _, err := range failures {
 		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EROFS) {
 			return fmt.Errorf("write the sandbox's home: %w", err)
@@ -137,7 +137,7 @@ func mergeFile(base file, current []byte, want file) ([]byte, error) {
 	return f.render(merge(before, agent, user))
 }
 
-// asideSuffix names what the agent had in the place of a mount.
+// asideSuffix is appended to the name of an agent's file that is moved to make room for a mount.
 const asideSuffix = ".before-mount"
 
 func removeLink(root *os.Root, name string, old link) error {

@@ -20,9 +20,9 @@ import (
 // everything stands for changes whose paths are not known.
 const everything = ""
 
-// gitWatcher keeps a sandbox's mounts true while the user works in the repository
-// outside. Each of their worktrees gets a placeholder, so that git does not prune
-// it. Each untracked file in the work tree around the workspace gets a mask.
+// gitWatcher keeps a sandbox's mounts up to date while the user works in the repository
+// outside. Each of their worktrees gets a placeholder, so that git does not prune it. Each
+// untracked file in the work tree around the workspace gets a mask.
 //
 // A tier with no mounts needs neither, and its watcher does nothing.
 type gitWatcher struct {

@@ -23,7 +23,7 @@ func openVersions(p *plan.Plan) *guard.Store {
 // prepareGuard records the user's versions of the guarded files, before the sandbox can write any.
 func (k *keeper) prepareGuard(ctx context.Context) error {
 	p, store := k.plan, openVersions(k.plan)
-	// Whatever the settings, since there is no second chance.
+	// Record these even if the guard is off: once a sandbox has run, the history cannot be trusted.
 	everywhere := p.Guard
 	everywhere.Roots = []string{p.Spec.Workspace}
 	if err := store.Add(committedVersions(ctx, p, guard.New(everywhere))...); err != nil {

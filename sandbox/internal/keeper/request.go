@@ -1,6 +1,6 @@
-// Package keeper is the process that owns a sandbox from outside. It builds the
-// confinement, decides on network destinations, keeps the view true as the user works,
-// and ends whatever is left. It outlives the tmux-mcp that launched it.
+// Package keeper is the process that owns a sandbox from outside. It builds the confinement,
+// decides on network destinations, keeps the mounts up to date as the user works, and kills
+// whatever is left. It outlives the tmux-mcp that launched it.
 package keeper
 
 import (
@@ -41,7 +41,7 @@ const (
 // Request is what one connection to the keeper's socket carries, before a [Reply].
 type Request struct {
 	Protocol int `json:"protocol"`
-	// Key is the record's. Before Landlock's ABI 9 a sandbox can connect to any socket.
+	// Key must equal [state.Record.KeeperKey]: before Landlock's ABI 9 a sandbox can connect to any socket.
 	Key     string   `json:"key"`
 	Kind    Kind     `json:"kind"`
 	Aliases []string `json:"aliases,omitempty"`
@@ -78,11 +78,11 @@ func Ask(ctx context.Context, dir state.Dir, r state.Record, request Request) (r
 // StartError is a start that failed.
 type StartError struct {
 	Message string `json:"message,omitempty"`
-	// Passed lists the tiers that were tried, if the machine gave none of them.
+	// Passed lists the tiers that were tried, if none of them was available.
 	Passed []spec.Availability `json:"passed,omitempty"`
 }
 
-// ErrNoTier means that the machine gives none of the tiers that would do.
+// ErrNoTier means that this machine supports none of the acceptable tiers.
 var ErrNoTier = errors.New("no tier is available")
 
 func (e *StartError) Error() string { return e.Message }

@@ -38,8 +38,8 @@ func (k *keeper) start(ctx context.Context, message startMessage) (calls <-chan 
 			return calls, errors.Join(err, k.dir.Write(k.record))
 		}
 		k.end()
-		// Only the machine's refusal leads on to a weaker tier. Any other failure
-		// might have been arranged from inside an earlier sandbox.
+		// Fall back to a weaker tier only if this one is unavailable. An earlier sandbox could have
+		// caused any other failure on purpose.
 		refusal, ok := errors.AsType[*tier.Unavailable](err)
 		if !ok {
 			k.record.Passed = nil

@@ -16,7 +16,7 @@ type draft struct {
 	user     spec.Env
 	home     string
 	resolver paths.Resolver
-	// closed are the paths of which nothing is offered, and wide those that are never offered whole.
+	// Nothing at or below a closed path is exposed. A wide directory is never exposed whole.
 	closed, wide []string
 	// secrets are hidden at the end, if they would be visible.
 	secrets []string
@@ -24,14 +24,14 @@ type draft struct {
 	withheld []string
 }
 
-// offer makes a path readable unless that could show more than was meant, and
-// reports whether the sandbox can now reach it.
+// offer makes a path readable, unless that could expose private files, and reports whether the
+// sandbox can now reach it.
 func (d *draft) offer(path string) bool {
 	if !filepath.IsAbs(path) {
 		return false
 	}
 	resolved := d.resolver.Resolve(path)
-	// What follows a link of the sandbox's is the sandbox's choice.
+	// The sandbox could point a link that it controls at any file.
 	if planted := slices.IndexFunc(resolved.Links, d.isPlanted); planted >= 0 {
 		d.View.AddLinks(resolved.Links[:planted])
 		return d.View.Reaches(resolved)

@@ -12,7 +12,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
-// addRepositories opens what git needs beyond the workspace.
+// addRepositories exposes what git needs beyond the workspace.
 func (b *builder) addRepositories() (err error) {
 	finder := gitrepo.Finder{Spec: b.Spec, Env: b.user, History: b.Dirs.History}
 	if b.Git, err = finder.Find(); err != nil {
@@ -20,7 +20,7 @@ func (b *builder) addRepositories() (err error) {
 	}
 	b.Omissions = append(b.Omissions, b.Git.Refused...)
 	for _, r := range b.Git.Repos {
-		// An overlay must hold every change back, and holds only the workspace's.
+		// Read-only under an overlay too: that covers only the workspace, so writes here would bypass review.
 		if !b.View.Shows(r.CommonDir) {
 			b.View.Add(r.CommonDir, Entry{Access: accessTo(b.Spec.Mode != spec.ReadWrite)})
 		}
@@ -38,7 +38,8 @@ func (b *builder) addRepositories() (err error) {
 	return b.addSharedCache(main)
 }
 
-// narrowOuterWorkTree leaves to [gitrepo.Tree] what no entry of the view decides in the outer work tree.
+// narrowOuterWorkTree lets a [gitrepo.Tree] decide the paths in the outer work tree that have
+// no entry in the view.
 func (b *builder) narrowOuterWorkTree() (err error) {
 	if b.OuterWorkTree == "" || !b.Can.Hide {
 		return nil

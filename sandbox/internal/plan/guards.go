@@ -91,7 +91,7 @@ func (p *Plan) Guards() (pinned, readOnly []string) {
 	pinned = slices.DeleteFunc(pinned, func(link string) bool { return !writes(link) })
 	guarded := slices.Concat(readOnly, pinned)
 	for path := range p.View.Entries {
-		// Renaming a mount's parent in an overlay frees no name on the host.
+		// No need to pin within an overlay: a rename there does not change the host's files.
 		if top, _ := p.View.At(filepath.Dir(path)); p.Spec.Mode != spec.Overlay || top != p.Spec.Workspace {
 			guarded = append(guarded, path)
 		}
@@ -125,7 +125,7 @@ func (p *Plan) guardedFiles() []string {
 			continue
 		}
 		for i, dir := range r.CommonDirs() {
-			// The spawner makes the first if it is missing.
+			// The spawner creates the first hooks directory if it is missing.
 			if hooks := dir + "/hooks"; i == 0 || paths.Exists(hooks) {
 				files = append(files, hooks)
 			}

@@ -30,7 +30,7 @@ var Managers = []Manager{
 }
 
 var (
-	// locationVariables name an installation, and come along if it is visible.
+	// locationVariables name an installation's path, and are passed in if that is visible.
 	locationVariables = []string{"GOROOT", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "ASDF_DATA_DIR", "TERMINFO", "LOCALE_ARCHIVE"}
 	// libraryVariables list directories from which programs load code.
 	libraryVariables = []string{"LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "PKG_CONFIG_PATH"}
@@ -126,7 +126,7 @@ func (t *toolFinder) addVersionFiles() {
 		for _, name := range versionFiles {
 			path := filepath.Join(dir, name)
 			text, err := paths.ReadRegular(os.OpenFile, path, 1<<20)
-			// cargo would read the home's twice, since the sandbox's home has a copy.
+			// Skip the home's cargo config: the sandbox's home has a copy, and cargo would read both.
 			copied := t.Can.Mount && dir == t.home && name == ".cargo/config.toml"
 			if err != nil || copied || t.View.Shows(path) {
 				continue
@@ -162,7 +162,7 @@ func (t *toolFinder) addProgramDir(dir string) []fs.DirEntry {
 	// upgraded there works at once. ~/Downloads on PATH is not.
 	if !t.View.Shows(resolved.Real) && isBinDir(dir) && t.offer(dir) && !packaged {
 		for _, entry := range entries {
-			// Until a script turns out to need it.
+			// Hide files that are not programs, unless a script is later found to use them.
 			if path := filepath.Join(resolved.Real, entry.Name()); entry.Type() != fs.ModeSymlink && !isProgram(path) {
 				t.View.Add(path, Entry{Access: Hidden})
 			}

@@ -97,7 +97,8 @@ func Main() error {
 	return nil
 }
 
-// ShrinkSoon returns the start's garbage to the system, once the first command no longer needs the CPU.
+// ShrinkSoon returns memory used during start-up to the system, after a delay that keeps the
+// garbage collection from slowing the first command.
 func ShrinkSoon() { time.AfterFunc(250*time.Millisecond, debug.FreeOSMemory) }
 
 func (s *spawner) setUp(mounts *Mounts) (err error) {
@@ -161,7 +162,8 @@ func (s *spawner) serve(conn *net.UnixConn) {
 	_ = send(conn, reply{Code: <-exit})
 }
 
-// streams lays the files out by the bits of present.
+// streams returns the descriptors for stdin, stdout and stderr. Bit i of present says that
+// files has stream i; the others get /dev/null.
 func (s *spawner) streams(present byte, files []*os.File) []uintptr {
 	fds := []uintptr{s.null.Fd(), s.null.Fd(), s.null.Fd()}
 	for i := range fds {

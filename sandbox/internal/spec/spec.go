@@ -13,7 +13,7 @@ type Tier string
 
 // The tiers, strongest first.
 const (
-	// Auto asks for the strongest tier that the machine gives.
+	// Auto asks for the strongest tier that is available.
 	Auto       Tier = "auto"
 	Namespaces Tier = "namespaces"
 	Landlock   Tier = "landlock"
@@ -82,8 +82,8 @@ type Spec struct {
 	// Aliases are other paths that lead to the workspace or a mount, through
 	// symbolic links. They work inside too.
 	Aliases []string `json:"aliases,omitempty"`
-	// WritableHooks lifts the guard on the workspace's git hooks and MCP client
-	// settings, which the [Namespaces] tier otherwise makes read-only.
+	// WritableHooks lets the sandbox write the workspace's guarded files, such as git hooks and
+	// MCP client settings. Otherwise the broker or read-only mounts protect them.
 	WritableHooks bool `json:"writable_hooks,omitempty"`
 	// PassEnv names more variables of Environ to hand in.
 	PassEnv []string `json:"pass_env,omitempty"`
@@ -142,8 +142,8 @@ func (s Spec) WritableRoots() []string {
 	return dirs
 }
 
-// Controls reports whether a sandbox with this spec, an earlier one included, may
-// have decided what a path leads to or holds. Nothing outside runs or obeys such a file.
+// Controls reports whether a sandbox with this spec, now or earlier, could have changed the
+// file at a path or a link on the way to it. Such a file must not be run or trusted outside.
 func (s Spec) Controls(path paths.Resolved) bool {
 	dirs := s.WritableRoots()
 	return paths.WithinAny(path.Real, dirs) || path.FollowsLinkIn(dirs)
@@ -186,7 +186,7 @@ type Omission struct {
 	Fix  string `json:"fix,omitempty"`
 }
 
-// Availability says whether the machine gives a tier.
+// Availability says whether this machine supports a tier.
 type Availability struct {
 	Tier Tier `json:"tier"`
 	// Problem is why it does not. It is empty when it does.

@@ -18,7 +18,7 @@ func (r Record) Differences(want spec.Spec) []string {
 		}
 	}
 	has := r.Spec
-	// A weaker tier that somebody asked for by name is not what auto would give.
+	// A sandbox that was explicitly started in a weaker tier does not satisfy auto.
 	weakerByChoice := has.Tier != spec.Auto && r.Tier != spec.Namespaces
 	if want.Tier != spec.Auto || weakerByChoice {
 		compare("TMUX_MCP_SANDBOX", string(r.Tier), string(want.Tier))
@@ -28,8 +28,9 @@ func (r Record) Differences(want spec.Spec) []string {
 	compare("TMUX_MCP_MOUNTS", joinMounts(has.Mounts), joinMounts(want.Mounts))
 	compare("TMUX_MCP_WRITABLE_HOOKS", strconv.FormatBool(has.WritableHooks), strconv.FormatBool(want.WritableHooks))
 	compare("TMUX_MCP_PASS_ENV", strings.Join(has.PassEnv, ","), strings.Join(want.PassEnv, ","))
-	// The default is met by a sandbox that could not enforce it, and by one of the first
-	// release, which had another default and takes no commands until it is restarted.
+	// The default network also accepts a sandbox that could not enforce it, and one from before
+	// keepers had a protocol version: that had another default, and takes no commands until it is
+	// restarted.
 	hadOldDefault := r.Protocol == 0 && !has.Network.Isolated
 	lacksDefault := r.NetworkDropped || hadOldDefault
 	if !want.Network.Optional || !lacksDefault {

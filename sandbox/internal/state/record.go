@@ -61,7 +61,7 @@ type Record struct {
 	// ContainerLimits are those of the container that it runs in.
 	ContainerLimits spec.Limits  `json:"container_limits,omitzero"`
 	Cgroups         cgroup.Paths `json:"cgroups,omitempty"`
-	// Borrowed is a directory of ours outside the state directory.
+	// Borrowed is the directory for sockets in /tmp, if the state directory's path is too long for them.
 	Borrowed string `json:"borrowed,omitempty"`
 }
 

@@ -18,8 +18,9 @@ static int write_setting(const char *path, const char *text) {
 	return fd < 0 || write(fd, text, strlen(text)) < 0 || close(fd) < 0;
 }
 
-// Keeps what mounting takes, and dropping the rest from children. The broker changes
-// files for others, so it must have no rights over files that they lack.
+// Keep only CAP_SYS_ADMIN, to mount, and CAP_SETPCAP, to drop children's capabilities. The
+// broker changes files for other processes, so it must have no rights over files that they
+// lack.
 static int drop_capabilities(void) {
 	const unsigned kept = 1 << CAP_SYS_ADMIN | 1 << CAP_SETPCAP;
 	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};

@@ -86,7 +86,7 @@ func LandlockFiles(p *plan.Plan) (files confine.Files, err error) {
 		}
 	}
 	if p.Can.Guard {
-		// The broker writes its callers' memory there. Their own rules close it again.
+		// The broker writes to /proc/TID/mem. Its callers' own Landlock rules deny that again.
 		files.Write = append(files.Write, "/proc")
 	}
 	if p.Tree == nil {

@@ -58,7 +58,7 @@ func startContainer(ctx context.Context, l Launch, skeleton Skeleton) (int, erro
 	return process.Pid()
 }
 
-// addSpawner shows this program, and returns the command line that runs it.
+// addSpawner makes this executable visible in the sandbox, and returns the command line that runs it.
 func addSpawner(ctx context.Context, p *plan.Plan) ([]string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -72,7 +72,7 @@ func addSpawner(ctx context.Context, p *plan.Plan) ([]string, error) {
 }
 
 func containerConfig(p *plan.Plan, group *cgroup.Group, skeleton Skeleton) (*configs.Config, error) {
-	// Mapping root into the spawner's inner namespace takes this one.
+	// Mapping uid 0 into the spawner's inner user namespace requires CAP_SETFCAP.
 	capabilities := []string{"CAP_SETFCAP"}
 	config := &configs.Config{
 		Rootfs: skeleton.root(),
@@ -82,7 +82,7 @@ func containerConfig(p *plan.Plan, group *cgroup.Group, skeleton Skeleton) (*con
 		Namespaces: configs.Namespaces{
 			{Type: configs.NEWUSER}, {Type: configs.NEWNS}, {Type: configs.NEWPID}, {Type: configs.NEWIPC}, {Type: configs.NEWUTS},
 		},
-		// One id, also for root, who then has no rights over other users' files.
+		// Map a single id, even for root, who then has no rights over other users' files.
 		UIDMappings:     []configs.IDMap{{HostID: int64(os.Geteuid()), Size: 1}},
 		GIDMappings:     []configs.IDMap{{HostID: int64(os.Getegid()), Size: 1}},
 		RootlessEUID:    true,

@@ -43,7 +43,8 @@ func socketConfig(p *plan.Plan) sockets.Config {
 	return config
 }
 
-// canRaceSends reports whether the broker must let sendmsg continue where the kernel would not stop a swapped socket.
+// canRaceSends reports whether a process could bypass the broker's check of sendmsg by
+// swapping the socket from another thread, with no kernel rule to stop it.
 func canRaceSends(p *plan.Plan) bool {
 	hasOwnNetwork := p.Can.Mount && p.Spec.IsOffline()
 	if !p.Can.Intercept || hasOwnNetwork || !socketConfig(p).Keep {

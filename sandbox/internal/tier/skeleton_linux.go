@@ -12,12 +12,12 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
-// A directory with a file and a directory that nobody may open.
+// closedDirs holds an inaccessible file and directory, which are mounted over masked paths.
 const closedDirs, closedFile, closedDir = "closed", "file", "dir"
 
-// Skeleton is what a sandbox with mounts has in the places where this machine's
-// files are hidden: the directories that lead to its mounts, and some links.
-// It is read-only inside, and the keeper can add to it while the sandbox runs.
+// Skeleton is the directory tree that a sandbox with mounts sees in place of this machine's
+// hidden files: the parents of its mount points, and some links. It is read-only inside, and
+// the keeper can add to it while the sandbox runs.
 type Skeleton struct {
 	plan *plan.Plan
 	dir  state.Dir
@@ -72,8 +72,8 @@ func (s Skeleton) cover(path string) string {
 	return filepath.Join(s.covers(), path)
 }
 
-// at calls do with the directory and the name under which a file must be made
-// for it to appear at path inside. It does not where this machine's own is visible.
+// at calls do with the directory and the name under which a file must be created for it to
+// appear at path inside. It does nothing where this machine's own directory is visible.
 func (s Skeleton) at(path string, do func(dir *os.Root, name string) error) error {
 	top, entry := s.plan.View.At(filepath.Dir(path))
 	dir, name := s.root(), path[1:]

@@ -81,8 +81,8 @@ func Candidates(s spec.Spec) []spec.Tier {
 	return []spec.Tier{spec.Namespaces, spec.Landlock}
 }
 
-// Unavailable says that this machine does not give a tier with these settings.
-// It is the only error after which a weaker tier is tried.
+// Unavailable says that this machine does not support a tier with these settings. It is the
+// only error after which a weaker tier is tried.
 type Unavailable struct{ Problem, Fix string }
 
 func (u *Unavailable) Error() string { return u.Problem }

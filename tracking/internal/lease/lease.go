@@ -26,7 +26,8 @@ const (
 // State is what is known of a file's holders.
 type State int
 
-// The states.
+// A lease is Free with no holder, Held while it is renewed, and Expired if its holder has
+// stopped renewing it.
 const (
 	Free State = iota
 	Held

@@ -113,9 +113,9 @@ func Step(s State, e Event) (next State, actions []Action) {
 	}
 	switch e.Kind {
 	case Ignored:
-		// The key was swallowed or unbound, or a driver ended between recording and
-		// sending. New hooks answer through the spool, so if the command has not shown by
-		// then, it never ran.
+		// The fetch key was consumed or unbound, or a driver exited between recording and sending.
+		// Reloaded hooks answer through the spool, so a command with no marker before that answer
+		// never ran.
 		switch {
 		case s.Cancel.Requested:
 			return finish(Result{Status: store.Cancelled})

@@ -40,11 +40,11 @@ type Waiting int
 // The degrees of waiting, from the weakest.
 const (
 	NotWaiting Waiting = iota
-	// Listening polls the terminal but shows no prompt, as ssh does.
+	// Listening means that the program polls the terminal but shows no prompt, as ssh does.
 	Listening
-	// Asking shows a prompt or a full screen.
+	// Asking means that the program shows a prompt or a full-screen interface.
 	Asking
-	// Reading is blocked in a read of the terminal.
+	// Reading means that the program is blocked in a read of the terminal.
 	Reading
 )
 
@@ -54,13 +54,13 @@ type Kind int
 // The kinds of prompt.
 const (
 	NoShell Kind = iota
-	// Hooked is the shell that the markers know, and it is free.
+	// Hooked is a shell with working hooks that is ready for a command.
 	Hooked
-	// Unhooked has no hooks, or another release's.
+	// Unhooked is a shell with no hooks, or with another release's.
 	Unhooked
-	// Replaced has none either: the running command started it with exec.
+	// Replaced is a shell with no hooks that the running command started with exec.
 	Replaced
-	// HooksRemoved has finished a command, and its hooks did not report that.
+	// HooksRemoved is a shell that has finished a command without its hooks reporting that.
 	HooksRemoved
 )
 
@@ -179,7 +179,7 @@ func (e *Evidence) duringCommand(familiar bool) Kind {
 	return choose(mayRemoveAll && !shell.Calls(e.Command, "read"), HooksRemoved, NoShell)
 }
 
-// guess has only the screen to go by, and that a shell is in the foreground.
+// guess classifies a foreground shell from the screen alone.
 func (e *Evidence) guess(familiar bool) Kind {
 	switch {
 	case !e.Shell.Hooked():
@@ -209,8 +209,8 @@ const (
 	wrapperTimeout = time.Second
 )
 
-// StartupTimeout is how long a new pane's present process may take to be replaced by
-// the program that is meant. panePID and paneCommand are as tmux reports them.
+// StartupTimeout is how long to wait for a new pane's current process to exec the final
+// program. panePID and paneCommand are as tmux reports them.
 func StartupTimeout(fg ttyprobe.Foreground, panePID int, paneCommand string) time.Duration {
 	program := cmp.Or(shell.ProgramName(fg.Argv...), shell.ProgramName(paneCommand))
 	isShell := shell.FamilyOf(program) != ""

@@ -141,8 +141,8 @@ func (f Family) evalFile(quotedPath string) string {
 	return f.eval(`"$(<` + quotedPath + `)"`)
 }
 
-// wrap returns the line that runs a typed command, which the call start puts in
-// __tm_text. In a POSIX shell the exit code survives the loss of the hooks.
+// wrap returns the line that runs a typed command. start is shell code that stores the command
+// in __tm_text. A POSIX shell reports the exit code even if the command removes the hooks.
 func (f Family) wrap(start string) string {
 	if f == Fish {
 		return start + "; eval $__tm_text"

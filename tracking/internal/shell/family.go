@@ -110,8 +110,8 @@ func TrapsInterrupt(text string) bool {
 	return anyCall(file, func(words []string) bool { return words[0] == "trap" && slices.ContainsFunc(words, isInterrupt) })
 }
 
-// quote is for a shell of a known family. A backslash then takes less of a typed
-// line than in the quoting that suits them all.
+// quote quotes text for this family alone. That escapes a backslash in fewer bytes than
+// portable quoting does, and typed lines have a length limit.
 func (f Family) quote(text string) string {
 	if f == Fish {
 		return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(text) + "'"

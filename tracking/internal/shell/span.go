@@ -39,7 +39,7 @@ type Span struct {
 	// Rehooked says that the command removed the hooks and [FetchKey] restored them,
 	// and EndsInPrompt that the output's last line is then the shell's prompt.
 	Rehooked, EndsInPrompt bool
-	// The rest come from the markers of the same names.
+	// Each of these is set by the marker of the same name.
 	Redirected, UpperCase    bool
 	verbose, exit, maybeExit bool
 }

@@ -124,9 +124,9 @@ func (s *State) Unpin(command string) { delete(s.pinned, command) }
 // HasPins reports whether any command is pinned.
 func (s *State) HasPins() bool { return len(s.pinned) > 0 }
 
-// ResumePoint looks in the end of a spool, which starts at offset, for a place from
-// which a new State learns all that it would keep of the whole. That is a prompt of the
-// pane's own shell, at which no command runs, before more commands than are kept.
+// ResumePoint searches tail, the part of a spool from offset on, for an offset from which
+// replaying the markers gives the same [State] as replaying them all. That is a top-level
+// prompt of the pane's own shell, followed by more commands than a State keeps.
 func ResumePoint(tail []byte, key string, offset int64) (at int64, ok bool) {
 	state := NewState()
 	Scan(tail, key, offset, func(m Marker) {
@@ -227,7 +227,7 @@ func (s *State) advance(sh *Shell, m Marker) {
 	if next == Continuing && sh.Phase <= Continuing {
 		sh.ReadyAt = m.End
 	}
-	// Our key can arrive in the middle of lines that a person has begun.
+	// [FetchKey] can arrive while a person is part way through a multi-line command.
 	joinsOpenLine := next == Accepted && sh.Phase == Continuing && sh.Command == ""
 	if next <= sh.Phase && !joinsOpenLine {
 		return

@@ -57,11 +57,11 @@ type Config struct {
 	// server is known to see it.
 	Local  string
 	Shared bool
-	// Remote, if the server is on another machine, starts the path of the directory there.
+	// Remote is the prefix of the directory's path on the server's machine, if that is not this one.
 	Remote string
 	// Private is an existing directory that no sandbox can reach.
 	Private string
-	// RingBytes is the least that a spool keeps, and half of what all keep together.
+	// RingBytes is how much each spool keeps at least. All spools together are limited to twice that.
 	RingBytes int64
 	Watcher   *notify.Watcher
 }
@@ -107,7 +107,7 @@ func Open(ctx context.Context, cfg Config) (d *Dir, err error) {
 	return d, nil
 }
 
-// Close stops the taps and the mirrors. Pipes go on.
+// Close stops the taps and the mirrors. Recording through tmux's pipe-pane continues.
 func (d *Dir) Close() {
 	d.mu.Lock()
 	d.cancel()
@@ -198,8 +198,8 @@ cd "$dir"; mkdir -p %[2]s; cd %[2]s
 	return nil
 }
 
-// Stage writes a delivery's files. Those that only the server can write it returns,
-// to be sent with the delivery's input.
+// Stage writes a delivery's files. It returns those that only the tmux server can write, for
+// the caller to send with the delivery's input.
 func (d *Dir) Stage(key Key, delivery shell.Delivery) (files []tmuxsvc.File, err error) {
 	stage := func(suffix, content, terminator string, flag int) {
 		switch {

@@ -35,7 +35,7 @@ type Spool struct {
 	changed notify.Signal
 
 	mu sync.Mutex
-	// file is the segment last read. Keeping it open saves five system calls of six.
+	// file is the segment last read. Keeping it open cuts a read from six system calls to one.
 	file    *os.File
 	segment int64
 
@@ -100,7 +100,8 @@ func (s *Spool) unwatch() {
 	}
 }
 
-// CatchUp waits until all that had been recorded when reading began can be read.
+// CatchUp waits until the mirror of a remote spool has copied all that existed when it
+// started. For a local spool it returns at once.
 func (s *Spool) CatchUp(ctx context.Context) error {
 	if s.mirror == nil {
 		return nil
@@ -108,7 +109,7 @@ func (s *Spool) CatchUp(ctx context.Context) error {
 	return s.mirror.catchUp(ctx)
 }
 
-// Err says why nothing more will come, where no marker in the spool does.
+// Err says why the spool has ended, if it has no closing marker.
 func (s *Spool) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -154,7 +155,8 @@ func (s *Spool) Read(from, to int64, use func(data []byte, skipped int64)) (int6
 	if toEnd {
 		to = from + 1<<50
 	}
-	// The budget is more than a default ring holds, and stops a sandbox feeding us for ever.
+	// Limit the bytes read in one call, so that a sandbox that keeps writing cannot block us for
+	// ever. The limit is more than a spool holds by default.
 	for budget := 32 * SegmentBytes; from < to; {
 		data, at, err := s.readSegment(buf[:min(int64(len(buf)), to-from)], from)
 		atEnd := len(data) < len(buf) && (at+int64(len(data)))%SegmentBytes != 0

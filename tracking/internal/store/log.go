@@ -79,7 +79,7 @@ func (l Log) Erase(gone func(ID) bool) {
 		return
 	}
 	defer file.Close()
-	// A run of erased entries is from start to end, which is -1 until one is kept.
+	// From start to end is the current run of entries to erase. end is -1 at first, which spares the last entry.
 	var start, end int64 = 0, -1
 	for id, offset := range entries(file) {
 		if gone(id) && end >= 0 {
@@ -104,8 +104,8 @@ func entries(file *os.File) iter.Seq2[ID, int64] {
 	return entriesBefore(file, start, end)
 }
 
-// entriesBefore yields the entries between two offsets, with their own, from the
-// last. It finds them by their newlines, since a full disk may have cut one short.
+// entriesBefore yields each entry between two offsets, with its offset, last first. It splits
+// at newlines, since a full disk may have cut an entry short.
 func entriesBefore(file *os.File, start, end int64) iter.Seq2[ID, int64] {
 	return func(yield func(ID, int64) bool) {
 		for size := int64(2 * entryBytes); end-start >= entryBytes; size = min(8*size, 64<<10) {

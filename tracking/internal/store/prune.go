@@ -41,8 +41,8 @@ func (r Retention) encode() []byte {
 	return line
 }
 
-// PruneDue counts a finished command that left so much output, and reports whether
-// the caller should now call [Store.Prune].
+// PruneDue counts a finished command with outputBytes of output, and reports whether the
+// caller should now call [Store.Prune].
 //
 // Pruning looks at every record, so it is due only once the commands of all
 // processes together have used a tenth of a limit. The count is the size of a file,

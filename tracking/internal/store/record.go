@@ -59,7 +59,7 @@ type PaneProcess struct {
 	Tag string `json:"tag,omitzero"`
 }
 
-// Checkpoint says that the spool up to one offset made the output up to another.
+// Checkpoint pairs an offset in the spool with the length of the output produced up to there.
 type Checkpoint struct {
 	Spool  int64 `json:"spool"`
 	Output int64 `json:"output"`
@@ -80,7 +80,7 @@ func (r *Record) apply(lines []byte) {
 		if len(line) <= 1 {
 			continue
 		}
-		// Decoding would write through the first two, into copies handed out earlier.
+		// Clear ExitCode and Notes first: Unmarshal would overwrite memory that earlier copies of r share.
 		next := *r
 		next.ExitCode, next.Notes, next.By = nil, nil, ""
 		if json.Unmarshal(line, &next) != nil || !r.accepts(&next) {

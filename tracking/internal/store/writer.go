@@ -39,8 +39,9 @@ func (w *Writer) Reopen() {
 	}
 }
 
-// Replace takes over from a driver that may resume: it puts a copy in place of the
-// file, so that the other's writes reach nobody. It does not once stillOurs is false.
+// Replace takes over from a suspended driver. It replaces the file with a copy, so that the
+// old driver's writes go to an unlinked file. It leaves the file in place if stillOurs returns
+// false.
 func (w *Writer) Replace(driver string, stillOurs func() bool) {
 	w.Reopen()
 	if w.err != nil {

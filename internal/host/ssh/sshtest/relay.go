@@ -115,7 +115,7 @@ func (r *relay) serve(conn net.Conn) {
 	_ = sshd.Wait()
 }
 
-// forward copies src to dst as a long wire would: late, but at full speed.
+// forward copies src to dst with added latency, and no limit on bandwidth.
 func (r *relay) forward(dst io.Writer, src io.Reader, delivering func()) {
 	type packet struct {
 		data []byte
