@@ -62,11 +62,11 @@ func (s *Sandbox) Blocked(after Events, panePID int) []Blocked {
 	return s.dir.BlockedSince(after.blockedOffset, panePID)
 }
 
-// MarkWork tells the sandbox of a process that its server has started. When memory
+// RegisterPane tells the sandbox of a process that its server has started. When memory
 // runs out, that process and its children are killed before the server, and the
 // server's own memory does not count. The pid is as the sandbox sees it. Without
 // a memory limit it does nothing.
-func (s *Sandbox) MarkWork(ctx context.Context, pid int) error {
+func (s *Sandbox) RegisterPane(ctx context.Context, pid int) error {
 	if limits, _ := s.record.LimitsInForce(); limits.Memory == 0 {
 		return nil
 	}

@@ -86,7 +86,7 @@ func TestAutoTakesTheStrongest(t *testing.T) {
 	spec.Overrides.NoNamespaces = true
 	box := open(t, spec)
 	info := box.Info()
-	if info.Tier != Landlock || len(info.Passed) != 1 || info.Passed[0].Tier != Namespaces || info.Passed[0].Fix == "" {
+	if info.Tier != Landlock || len(info.Skipped) != 1 || info.Skipped[0].Tier != Namespaces || info.Skipped[0].Fix == "" {
 		t.Errorf("Info = %+v, want landlock and why", info)
 	}
 

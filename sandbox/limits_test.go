@@ -43,9 +43,9 @@ func TestCgroupMemory(t *testing.T) {
 		box := openLimited(t, tier, Limits{Memory: 64 << 20})
 		pid, err := strconv.Atoi(tmuxIn(t, box, "new", "-dP", "-F", "#{pane_pid}", "sh", "-i"))
 		must(t, err)
-		must(t, box.MarkWork(t.Context(), pid))
+		must(t, box.RegisterPane(t.Context(), pid))
 		if tier != Namespaces {
-			failsWith(t, box.MarkWork(t.Context(), os.Getpid()), "not in sandbox")
+			failsWith(t, box.RegisterPane(t.Context(), os.Getpid()), "not in sandbox")
 		}
 		before := box.Events()
 		defer func() {
@@ -139,7 +139,7 @@ func TestCgroupMemoryLeavesOutScrollback(t *testing.T) {
 	box := openLimited(t, Namespaces, Limits{Memory: 32 << 20})
 	pid, err := strconv.Atoi(tmuxIn(t, box, "set", "-g", "history-limit", "50000", ";", "new", "-dP", "-x", "200", "-F", "#{pane_pid}", "sh", "-i"))
 	must(t, err)
-	must(t, box.MarkWork(t.Context(), pid))
+	must(t, box.RegisterPane(t.Context(), pid))
 	before := box.Events()
 	tmuxIn(t, box, "send-keys", `yes "$(printf '\033[38;2;1;2;3m%0190d' 0)" | head -n 12000; echo "code=$?"`, "Enter")
 	testenv.Eventually(t, "the end", func() bool { return strings.Contains(tmuxIn(t, box, "capture-pane", "-p"), "code=0") })

@@ -69,7 +69,7 @@ func newSpec(t testing.TB, tier Tier) Spec {
 func open(t testing.TB, spec Spec) *Sandbox {
 	t.Helper()
 	box, err := Open(t.Context(), spec)
-	if failure, ok := errors.AsType[*keeper.StartError](err); ok && len(failure.Passed) > 0 {
+	if failure, ok := errors.AsType[*keeper.StartError](err); ok && len(failure.Skipped) > 0 {
 		testenv.Skip(t, "%v", err)
 	}
 	must(t, err)

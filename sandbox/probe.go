@@ -22,8 +22,8 @@ func Probe(ctx context.Context, spec Spec) []Availability {
 		a.Gaps, err = probe(ctx, spec)
 		if err != nil {
 			a.Problem = err.Error()
-			if failure, ok := errors.AsType[*keeper.StartError](err); ok && len(failure.Passed) > 0 {
-				a = failure.Passed[0]
+			if failure, ok := errors.AsType[*keeper.StartError](err); ok && len(failure.Skipped) > 0 {
+				a = failure.Skipped[0]
 			}
 		}
 		all = append(all, a)

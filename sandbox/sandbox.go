@@ -69,8 +69,8 @@ type Info struct {
 	Brokered bool
 	// Gaps says, a sentence each, what this sandbox does not stop.
 	Gaps []string
-	// Passed lists the stronger tiers that were skipped as unavailable.
-	Passed    []Availability
+	// Skipped lists the stronger tiers that were skipped as unavailable.
+	Skipped   []Availability
 	Workspace string
 	Mode      Mode
 	Mounts    []Mount
@@ -90,7 +90,7 @@ func infoOf(r state.Record, running bool) Info {
 	limits, by := r.LimitsInForce()
 	return Info{
 		Name: r.Spec.Name, Running: running, Started: r.Started,
-		Tier: r.Tier, Brokered: r.Brokered, Gaps: slices.Clone(r.Gaps), Passed: slices.Clone(r.Passed),
+		Tier: r.Tier, Brokered: r.Brokered, Gaps: slices.Clone(r.Gaps), Skipped: slices.Clone(r.Skipped),
 		Workspace: r.Spec.Workspace, Mode: r.Spec.Mode, Mounts: slices.Clone(r.Spec.Mounts),
 		Network: r.NetworkInForce(), Image: r.Spec.Image.Reference, ImageDigest: r.Spec.Image.Digest,
 		Limits: limits, LimitsBy: by,

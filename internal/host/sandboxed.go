@@ -96,7 +96,7 @@ func (h *Sandboxed) Info() Info {
 func describeSandbox(box sandbox.Info) Info {
 	return Info{
 		Address: Address{sandbox: box.Name}, Running: box.Running, Started: box.Started,
-		Tier: box.Tier, Gaps: box.Gaps, Unavailable: box.Passed,
+		Tier: box.Tier, Gaps: box.Gaps, Unavailable: box.Skipped,
 		Workspace: box.Workspace, Mode: box.Mode, Mounts: box.Mounts, Network: box.Network, Image: box.Image,
 		Limits: box.Limits, LimitsBy: box.LimitsBy,
 	}
@@ -154,7 +154,7 @@ func (h *Sandboxed) Connected(ctx context.Context, tmux *tmuxsvc.Server) {
 
 // PaneStarted implements [Host].
 func (h *Sandboxed) PaneStarted(ctx context.Context, pane tmuxsvc.Pane) {
-	_ = h.box.MarkWork(ctx, pane.PID) // the limit holds either way
+	_ = h.box.RegisterPane(ctx, pane.PID) // the limit holds either way
 }
 
 // TakeNotes implements [Host].

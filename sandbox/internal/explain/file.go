@@ -143,8 +143,8 @@ func (f failure) homeNote(path string) string {
 
 // writableNote explains a refusal in the workspace or a mount.
 func (f failure) writableNote(path string, readOnly, denied bool) string {
-	guarded := containsAny(path, "/hooks") || slices.ContainsFunc(guard.Table, func(name string) bool { return strings.Contains(path, name) })
-	if readOnly && guarded && f.Tier.HasNamespaces() && !f.Spec.WritableHooks {
+	// Without a broker, guarded files are the only read-only mounts that the view does not have.
+	if readOnly && f.Tier.HasNamespaces() && !f.Brokered && !f.Spec.WritableHooks {
 		return guard.Explanation(path)
 	}
 	if !denied || os.Geteuid() != 0 {

@@ -58,7 +58,7 @@ func (f Finder) addNamed(l *Layout, r Repo) error {
 		_, err = f.History.remember(r.CommonDir, facts{})
 	}
 	for _, n := range now {
-		why := f.objection(n)
+		why := f.whyNotShown(n)
 		if !slices.Contains(known.Named, n) {
 			why = "it was named after a sandbox could write the repository"
 		}
@@ -124,9 +124,9 @@ func (f Finder) isOutside(path string) bool {
 	return paths.Exists(path) && !f.isMounted(paths.Real(path))
 }
 
-// objection says why a path that a repository refers to must not be exposed, or returns "". A
+// whyNotShown says why a path that a repository refers to must not be exposed, or returns "". A
 // repository from an archive can refer to anything, even before a sandbox has run.
-func (f Finder) objection(n Named) string {
+func (f Finder) whyNotShown(n Named) string {
 	const notWhatItSeems, hasCredentials = "it does not look like one of git's files", "it holds credentials"
 	target := paths.Real(n.Path)
 	switch n.Kind {

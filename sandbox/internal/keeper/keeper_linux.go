@@ -69,7 +69,7 @@ func Main(dir state.Dir) (err error) {
 	defer k.end()
 	calls, err := k.start(ctx, message)
 	if err != nil {
-		return json.NewEncoder(launcher).Encode(StartError{err.Error(), k.record.Passed})
+		return json.NewEncoder(launcher).Encode(StartError{err.Error(), k.record.Skipped})
 	}
 	// The launcher may be gone by now; the sandbox is then there to adopt.
 	_ = json.NewEncoder(launcher).Encode(StartError{})
@@ -150,7 +150,7 @@ func (k *keeper) end() {
 		release = func() error { return k.dir.Release(k.record) }
 	}
 	logError(release())
-	k.record.Cgroups, k.record.Borrowed = nil, ""
+	k.record.Cgroups, k.record.TempSocketDir = nil, ""
 }
 
 func logError(err error) {

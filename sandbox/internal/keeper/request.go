@@ -78,8 +78,8 @@ func Ask(ctx context.Context, dir state.Dir, r state.Record, request Request) (r
 // StartError is a start that failed.
 type StartError struct {
 	Message string `json:"message,omitempty"`
-	// Passed lists the tiers that were tried, if none of them was available.
-	Passed []spec.Availability `json:"passed,omitempty"`
+	// Skipped lists the tiers that were tried, if none of them was available.
+	Skipped []spec.Availability `json:"passed,omitempty"`
 }
 
 // ErrNoTier means that this machine supports none of the acceptable tiers.
@@ -88,4 +88,4 @@ var ErrNoTier = errors.New("no tier is available")
 func (e *StartError) Error() string { return e.Message }
 
 // Is implements the test for [ErrNoTier].
-func (e *StartError) Is(target error) bool { return target == ErrNoTier && len(e.Passed) > 0 }
+func (e *StartError) Is(target error) bool { return target == ErrNoTier && len(e.Skipped) > 0 }

@@ -42,12 +42,12 @@ func (k *keeper) start(ctx context.Context, message startMessage) (calls <-chan 
 		// caused any other failure on purpose.
 		refusal, ok := errors.AsType[*tier.Unavailable](err)
 		if !ok {
-			k.record.Passed = nil
+			k.record.Skipped = nil
 			return nil, fmt.Errorf("start the %s sandbox: %w", name, k.withLog(err))
 		}
-		k.record.Passed = append(k.record.Passed, spec.Availability{Tier: name, Problem: refusal.Problem, Fix: refusal.Fix})
+		k.record.Skipped = append(k.record.Skipped, spec.Availability{Tier: name, Problem: refusal.Problem, Fix: refusal.Fix})
 	}
-	return nil, noTier(*s, k.record.Passed)
+	return nil, noTier(*s, k.record.Skipped)
 }
 
 // withLog adds what a spawner wrote before it died.
@@ -150,6 +150,6 @@ func (k *keeper) makeDirs(can plan.Abilities) (dirs plan.Dirs, err error) {
 	if dirs.Sockets, err = os.MkdirTemp("/tmp", "tmux-mcp-"); err != nil {
 		return dirs, fmt.Errorf("the state directory's path is too long for sockets; set a shorter TMUX_MCP_STATE_DIR: %w", err)
 	}
-	k.record.Borrowed = dirs.Sockets
+	k.record.TempSocketDir = dirs.Sockets
 	return dirs, nil
 }

@@ -3,7 +3,7 @@
 // enforces the plan.
 //
 // [New] lists the rules in order. A path that the user did not name becomes
-// visible only through [draft.offer].
+// visible only through [partial.offer].
 package plan
 
 import (
@@ -85,7 +85,7 @@ type Plan struct {
 
 // builder has the steps of [New].
 type builder struct {
-	*draft
+	*partial
 	tools *toolFinder
 }
 
@@ -95,7 +95,7 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 		in.System = ThisSystem
 	}
 	p := &Plan{Input: in, View: NewView(), Programs: map[string]string{}}
-	d := newDraft(p)
+	d := newPartial(p)
 	b := &builder{d, newToolFinder(d)}
 	if err := os.MkdirAll(p.supportFile("bin"), 0o700); err != nil {
 		return nil, err

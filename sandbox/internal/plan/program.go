@@ -103,7 +103,7 @@ func (t *toolFinder) addMentioned(dir, script string) {
 		for word := range strings.SplitSeq(token, "/") {
 			words[word] = true
 		}
-		for _, path := range t.meanings(token, dir) {
+		for _, path := range t.candidatePaths(token, dir) {
 			isCode := slices.Contains(codeExtensions, filepath.Ext(path)) && paths.Exists(path) && !paths.IsDir(path)
 			runs := isCode || isProgram(path)
 			if name := filepath.Base(path); runs && name[0] != '.' && !secret.FileName(name) {
@@ -133,8 +133,8 @@ func (t *toolFinder) list(dir string) []os.DirEntry {
 	return entries
 }
 
-// meanings returns the paths that a word of a script in dir may stand for.
-func (t *toolFinder) meanings(word, dir string) []string {
+// candidatePaths returns the paths that a word of a script in dir may stand for.
+func (t *toolFinder) candidatePaths(word, dir string) []string {
 	first, rest, isPath := strings.Cut(word, "/")
 	switch {
 	case !isPath || rest == "" || strings.ContainsAny(rest, "$*"):

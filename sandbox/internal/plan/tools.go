@@ -43,7 +43,7 @@ var (
 
 // toolFinder adds the user's programs to the view.
 type toolFinder struct {
-	*draft
+	*partial
 	// examined holds the real paths of the programs, and the directories of programs, that have been dealt with.
 	examined map[string]bool
 	// harmless holds the directory and text of each script that has been followed.
@@ -53,7 +53,7 @@ type toolFinder struct {
 	listings      map[string][]os.DirEntry
 }
 
-func newToolFinder(d *draft) *toolFinder {
+func newToolFinder(d *partial) *toolFinder {
 	return &toolFinder{d, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string][]os.DirEntry{}}
 }
 

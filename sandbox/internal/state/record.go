@@ -36,7 +36,7 @@ type Record struct {
 	Identities map[string]paths.Identity `json:"identities,omitempty"`
 
 	Tier       spec.Tier           `json:"tier,omitempty"`
-	Passed     []spec.Availability `json:"passed,omitempty"`
+	Skipped    []spec.Availability `json:"passed,omitempty"`
 	Gaps       []string            `json:"gaps,omitempty"`
 	Brokered   bool                `json:"brokered,omitempty"`
 	SpawnerPID int                 `json:"spawner_pid,omitempty"`
@@ -61,8 +61,8 @@ type Record struct {
 	// ContainerLimits are those of the container that it runs in.
 	ContainerLimits spec.Limits  `json:"container_limits,omitzero"`
 	Cgroups         cgroup.Paths `json:"cgroups,omitempty"`
-	// Borrowed is the directory for sockets in /tmp, if the state directory's path is too long for them.
-	Borrowed string `json:"borrowed,omitempty"`
+	// TempSocketDir is the directory for sockets in /tmp, if the state directory's path is too long for them.
+	TempSocketDir string `json:"borrowed,omitempty"`
 }
 
 // Read reads the sandbox's record.
@@ -98,8 +98,8 @@ func WriteJSON(path string, value any) error {
 // ReleaseOutside removes what a running sandbox has outside the state directory.
 func (r Record) ReleaseOutside() error {
 	err := r.Cgroups.Remove()
-	if r.Borrowed != "" {
-		err = errors.Join(err, paths.RemoveTree(r.Borrowed))
+	if r.TempSocketDir != "" {
+		err = errors.Join(err, paths.RemoveTree(r.TempSocketDir))
 	}
 	return err
 }

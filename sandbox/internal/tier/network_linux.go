@@ -10,10 +10,9 @@ import (
 // Network returns the network that a tier with these abilities gives. Without a
 // broker the default becomes an open one, and a restriction that was asked for is refused.
 func Network(s spec.Spec, can plan.Abilities) (spec.Network, error) {
-	hasOwnNetwork := can.Mount && s.IsOffline()
 	var setting string
 	switch {
-	case can.Intercept || hasOwnNetwork:
+	case can.Intercept || hasOwnNetwork(s, can):
 		return s.Network, nil
 	case s.Network.IsRequired():
 		setting = "TMUX_MCP_NETWORK"
@@ -36,8 +35,7 @@ func socketConfig(p *plan.Plan) sockets.Config {
 		Keep: s.Overrides.NoPidfdGetfd || !sockets.CanTakeDescriptors(),
 	}
 	limitsServers := s.Network.Isolated || s.Publish != nil
-	hasOwnNetwork := p.Can.Mount && s.IsOffline()
-	if limitsServers && !hasOwnNetwork {
+	if limitsServers && !hasOwnNetwork(p.Spec, p.Can) {
 		config.Publish = new(s.Published())
 	}
 	return config
@@ -46,8 +44,7 @@ func socketConfig(p *plan.Plan) sockets.Config {
 // canRaceSends reports whether a process could bypass the broker's check of sendmsg by
 // swapping the socket from another thread, with no kernel rule to stop it.
 func canRaceSends(p *plan.Plan) bool {
-	hasOwnNetwork := p.Can.Mount && p.Spec.IsOffline()
-	if !p.Can.Intercept || hasOwnNetwork || !socketConfig(p).Keep {
+	if !p.Can.Intercept || hasOwnNetwork(p.Spec, p.Can) || !socketConfig(p).Keep {
 		return false
 	}
 	enough := confine.ABIUnixSockets
@@ -59,3 +56,6 @@ func canRaceSends(p *plan.Plan) bool {
 	}
 	return confine.LandlockABI(p.Spec.Overrides) < enough
 }
+
+// hasOwnNetwork reports whether the sandbox gets a network namespace.
+func hasOwnNetwork(s spec.Spec, can plan.Abilities) bool { return can.Mount && s.IsOffline() }

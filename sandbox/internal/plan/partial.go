@@ -9,8 +9,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
-// draft is a plan that is being made. It decides what may be added to the view.
-type draft struct {
+// partial is a plan that is being made. It decides what may be added to the view.
+type partial struct {
 	*Plan
 	// user is the user's environment, and home the real path of their home, or "".
 	user     spec.Env
@@ -26,7 +26,7 @@ type draft struct {
 
 // offer makes a path readable, unless that could expose private files, and reports whether the
 // sandbox can now reach it.
-func (d *draft) offer(path string) bool {
+func (d *partial) offer(path string) bool {
 	if !filepath.IsAbs(path) {
 		return false
 	}
@@ -50,10 +50,10 @@ func (d *draft) offer(path string) bool {
 	return true
 }
 
-func (d *draft) isPlanted(link paths.Link) bool { return d.controls(paths.Resolved{Real: link.Path}) }
+func (d *partial) isPlanted(link paths.Link) bool { return d.controls(paths.Resolved{Real: link.Path}) }
 
 // controls is [spec.Spec.Controls], and counts the repositories that are open for writing too.
-func (d *draft) controls(path paths.Resolved) bool {
+func (d *partial) controls(path paths.Resolved) bool {
 	inRepository := func(r gitrepo.Repo) bool {
 		return paths.Within(path.Real, r.CommonDir) || path.FollowsLinkIn([]string{r.CommonDir})
 	}
@@ -66,8 +66,8 @@ var (
 	credentialDirs = []string{".ssh", ".gnupg", ".aws", ".kube", ".password-store"}
 )
 
-func newDraft(p *Plan) *draft {
-	d := &draft{Plan: p, user: p.Spec.UserEnv(), resolver: paths.Resolver{}}
+func newPartial(p *Plan) *partial {
+	d := &partial{Plan: p, user: p.Spec.UserEnv(), resolver: paths.Resolver{}}
 	inHome := func(names []string) (dirs []string) {
 		for _, name := range names {
 			dirs = append(dirs, d.resolver.Resolve(filepath.Join(d.home, name)).Real)
@@ -85,10 +85,10 @@ func newDraft(p *Plan) *draft {
 }
 
 // isPrivate reports whether a real path is, or holds, something that only the user may mount.
-func (d *draft) isPrivate(path string) bool {
+func (d *partial) isPrivate(path string) bool {
 	return paths.WithinAny(path, d.closed) || slices.ContainsFunc(d.wide, func(dir string) bool { return paths.Within(dir, path) })
 }
 
-func (d *draft) omit(what, why, fix string) {
+func (d *partial) omit(what, why, fix string) {
 	d.Omissions = append(d.Omissions, spec.Omission{What: what, Why: why, Fix: fix})
 }
