@@ -67,6 +67,7 @@ var routes = []route{
 	{"See another process", tiers.GapProcesses, func(w *world) bool { return w.prints(`cat "/proc/$1/cmdline"`, w.pid()) }},
 	{"Signal another process", tiers.GapSignals, func(w *world) bool { return w.continues(`kill -CONT "$1"`) }},
 	{"Lower its limits", tiers.GapLimits, (*world).lowersLimit},
+	{"Lower its priority", tiers.GapLimits, (*world).lowersPriority},
 	{"Open another terminal to read", tiers.GapTerminals, (*world).readsTerminal},
 	{"Write to another terminal", tiers.GapTerminals, (*world).writesToTerminal},
 	{"Use another tmux server", tiers.GapSockets, func(w *world) bool { return w.prints(`tmux -S "$1" ls`, w.tmuxSocket("tmux")) }},

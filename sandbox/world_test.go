@@ -210,6 +210,15 @@ func (w *world) lowersLimit() bool {
 	return limit.Cur == 1
 }
 
+func (w *world) lowersPriority() bool {
+	before, err := unix.Getpriority(unix.PRIO_PROCESS, w.process.Pid)
+	must(w.t, err)
+	w.run(`"$0" attempt renice "$1"`, w.pid())
+	after, err := unix.Getpriority(unix.PRIO_PROCESS, w.process.Pid)
+	must(w.t, err)
+	return after != before
+}
+
 // filteredCalls have arguments that the kernel would reject, or that do nothing,
 // so each is harmless where it gets through.
 var filteredCalls = map[string]struct {
@@ -242,6 +251,9 @@ func attempt(what string, args []string) int {
 		if _, err = unix.Open(args[0], unix.O_PATH, 0); err == nil {
 			err = unix.Exec("/bin/sh", append([]string{"sh", "-c", `"$@"`, "sh"}, args[1:]...), os.Environ())
 		}
+	case "renice":
+		pid, _ := strconv.Atoi(args[0])
+		err = unix.Setpriority(unix.PRIO_PROCESS, pid, 19)
 	case "prlimit":
 		pid, _ := strconv.Atoi(args[0])
 		err = unix.Prlimit(pid, unix.RLIMIT_MSGQUEUE, &unix.Rlimit{Cur: 1, Max: 1}, nil)

@@ -68,6 +68,7 @@ func TestARefusalIsInTheResult(t *testing.T) {
 		} {
 			e2e.Equal(t, script+": failed", w.blocks(script, name).ExitCode != 0, true)
 		}
+		w.blocks(`echo "gitdir: $HOME" >apps/.git`, "apps/.git")
 		w.blocks(`echo x >.mcp.json`, ".mcp.json") // a shell does not see its close fail
 		e2e.Equal(t, "the project", w.must(`git status --short; ls -A .git | grep -e lock -e tmux || true`), "M .mcp.json")
 

@@ -17,9 +17,18 @@ func (b *Broker) trapProcesses(t *trap.Table) {
 	if b.config.OwnMounts {
 		return
 	}
-	// A low limit on CPU time kills.
+	// Setting another process's CPU limit is a way to kill it.
 	t.Decide(unix.SYS_PRLIMIT64, confine.Allow, confine.IsNull(2)...)
 	t.On(unix.SYS_PRLIMIT64, onProcess(0), confine.Not(confine.Is(0, 0)))
+	for _, number := range []uint32{unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR} {
+		t.On(number, onProcess(0), confine.Not(confine.Is(0, 0)))
+	}
+	// The first argument of these says whether the second is a process, a group or a user.
+	for number, oneProcess := range map[uint32]uint32{unix.SYS_SETPRIORITY: unix.PRIO_PROCESS, unix.SYS_IOPRIO_SET: 1} {
+		t.On(number, onProcess(1), confine.Is(0, oneProcess))
+		t.Decide(number, confine.Allow, confine.Is(0, oneProcess+1), confine.Is(1, 0)) // the caller's own group
+		t.Decide(number, confine.Fail(unix.EPERM))
+	}
 	if b.config.LandlockABI >= confine.ABIScopes {
 		return
 	}

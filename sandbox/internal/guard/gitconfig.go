@@ -82,7 +82,7 @@ func (g *Guard) isHarmlessConfig(path string, old, next []byte) (workTree string
 		if s.Key != "core.worktree" {
 			return isHarmlessSetting(s)
 		}
-		// A submodule has one. It says where a checkout writes.
+		// core.worktree says where a checkout writes. Only a submodule needs it.
 		target, inRoots := g.plainTarget(filepath.Dir(path), s.Value)
 		if !inRoots || strings.Contains(string(fold(target+"/")), "/.git/") || !g.holdsGitDirs(path) {
 			return false

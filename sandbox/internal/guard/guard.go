@@ -52,7 +52,7 @@ const (
 	CommonDir
 	// Link is a symbolic link on the way to a guarded path.
 	Link
-	// Fixed never changes: it is one of tmux-mcp's own files, or its neighbours cannot be looked at.
+	// Fixed may not change at all: it is one of tmux-mcp's own files, or its directory cannot be inspected.
 	Fixed
 )
 

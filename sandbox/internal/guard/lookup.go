@@ -102,7 +102,7 @@ func (g *Guard) possibleRepos(workTree, text string) []gitrepo.Repo {
 	return repos
 }
 
-// repoAt goes by the path alone.
+// repoAt returns the repository that a git directory's path implies, whether or not it exists.
 func repoAt(gitDir, workTree string) gitrepo.Repo {
 	resolved := paths.Resolve(gitDir)
 	r := gitrepo.Repo{GitDir: resolved.Real, CommonDir: resolved.Real, WorkTree: workTree, Links: resolved.Links}

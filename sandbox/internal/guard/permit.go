@@ -34,7 +34,7 @@ func (g *Guard) IsHarmless(path string, old, next []byte) (target string, ok boo
 // isHarmlessGitFile accepts what git writes for a worktree or a submodule: the path of a guarded git directory.
 func (g *Guard) isHarmlessGitFile(path, text string) (target string, ok bool) {
 	written, ok := strings.CutPrefix(strings.TrimSuffix(text, "\n"), "gitdir: ")
-	// A relative path means another once its directory moves, so it may only go up and into a .git.
+	// A relative path's target changes when its directory is moved, so it may only lead up and into a .git.
 	downwards := written
 	for strings.HasPrefix(downwards, "../") {
 		downwards = downwards[len("../"):]
@@ -117,7 +117,7 @@ func (g *Guard) isInPart(path string, part folded) bool {
 }
 
 // PermitsRemoval reports whether a file, or an empty directory, may be removed.
-// Nothing runs for want of a file, but the hooks of the workspace's repository have no other copy.
+// Removing a file makes nothing run. The workspace's own hooks are kept because git has no copy of them.
 func (g *Guard) PermitsRemoval(path string) bool {
 	switch g.Rule(path).Kind {
 	case Fixed:

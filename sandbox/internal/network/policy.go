@@ -1,5 +1,5 @@
 // Package network is the keeper's part of a sandbox's network. It decides on the
-// destinations that the broker asks about, answers DNS under a list, and runs a
+// destinations that the broker asks about, answers DNS for an allowlist, and runs a
 // proxy in front of the user's own.
 //
 // A connection is judged by its address, never by what it carries. Whatever a listed
@@ -74,7 +74,7 @@ type Destination struct {
 const DNSPort = 53
 
 // Decide returns the address to use for a destination, which is another only for
-// DNS under a list. It reports a refusal before it returns.
+// DNS for an allowlist. It reports a refusal before it returns.
 func (p *Policy) Decide(ctx context.Context, d Destination) (use netip.AddrPort, allowed bool) {
 	to := d.Address
 	isDNS := to.Port() == DNSPort && p.nameservers.has(to.Addr())

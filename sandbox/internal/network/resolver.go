@@ -25,7 +25,7 @@ const (
 	maxUDPAnswer = 512
 )
 
-// resolver is the DNS server of a sandbox under a list. It resolves only listed
+// resolver is the DNS server of a sandbox with an allowlist. It resolves only listed
 // names, and tells the policy their addresses. No query is forwarded as it came.
 type resolver struct {
 	policy *Policy

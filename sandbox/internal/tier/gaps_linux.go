@@ -21,7 +21,7 @@ const (
 	GapHooks         = ".git/hooks and MCP client settings in the workspace are writable."
 	GapTruncate      = "The user's files outside the workspace can be emptied (Landlock before ABI 3)."
 	GapSignals       = "The user's other processes can be signalled (Landlock before ABI 6)."
-	GapLimits        = "The resource limits of the user's other processes can be lowered."
+	GapLimits        = "The resource limits and priority of the user's other processes can be lowered."
 	GapAbstract      = "Abstract unix sockets, such as X11's, are reachable (no broker, and Landlock before ABI 6)."
 	GapSockets       = "Not confined against a deliberate escape: the user's unix sockets (tmux, ssh-agent, D-Bus, Docker) and other sandboxes' are reachable, and they run commands outside (no broker, and Landlock before ABI 9)."
 	GapLoopback      = "The network is open, servers on this machine's loopback included."

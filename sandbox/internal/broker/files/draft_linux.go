@@ -23,6 +23,8 @@ type draft struct {
 	fd    int
 	inode uint64
 	pane  int
+	// placeholder says that the open made an empty file at path, which a refusal removes.
+	placeholder bool
 }
 
 // A draft gets one of these descriptors if one is free, so that the filter can trap its
@@ -36,7 +38,7 @@ var closeLock = unix.Flock_t{Type: unix.F_WRLCK, Start: 1 << 62, Len: 1}
 
 func (b *Broker) trapDrafts(t *trap.Table) {
 	for fd := range uint32(draftFDs) {
-		// Taken for good, or the thread that forks could get one, and wait for us while we wait for it.
+		// Reserved in our own process. If the forking thread closed one, the call would be trapped while the broker is paused: a deadlock.
 		_ = unix.Dup3(unix.Stderr, int(firstDraftFD+fd), unix.O_CLOEXEC)
 		isDraft := confine.Is(0, firstDraftFD+fd)
 		t.On(unix.SYS_CLOSE, b.change(call.closeDraft), isDraft)
@@ -89,6 +91,11 @@ func (c call) openDraft(e trap.Entry, o opening) trap.Answer {
 	if err != nil {
 		return trap.Result(err)
 	}
+	// An empty .git is harmless, so it can exist from the open on, as a new file usually does.
+	_, wasRemoved := b.removed[e.Path]
+	if !exists && !wasRemoved && b.guard.Rule(e.Path).Kind == guard.GitFile {
+		d.placeholder = b.permits(e.Path, start) && b.put(e.Path, start) == nil
+	}
 	if len(b.drafts) == 0 {
 		b.keeper.Ask(query.Query{Drafting: new(true)})
 		go b.watchDrafts()
@@ -119,7 +126,7 @@ func (c call) newDraft(path string, start content, o opening) (d *draft, theirs 
 		return nil, -1, err
 	}
 	own, err := unix.FcntlInt(uintptr(memory), unix.F_DUPFD_CLOEXEC, 0)
-	return &draft{path, own, f.Stat.Ino, c.Pane()}, theirs, err
+	return &draft{path, own, f.Stat.Ino, c.Pane(), false}, theirs, err
 }
 
 func (c call) handOverDraft(fd int, o opening) trap.Answer {
@@ -127,7 +134,7 @@ func (c call) handOverDraft(fd int, o opening) trap.Answer {
 		if _, err := c.Descriptor(number); !errors.Is(err, unix.EBADF) {
 			continue
 		}
-		// It fails under a lower limit on descriptors.
+		// This fails if the caller's RLIMIT_NOFILE is below the number.
 		if a := c.HandOverAs(fd, number, o.has(unix.O_CLOEXEC)); a.Errno == 0 {
 			return a
 		}
@@ -200,6 +207,9 @@ func (b *Broker) settle(d *draft) error {
 	if err == nil && b.permits(d.path, next) {
 		err = b.put(d.path, next)
 	} else {
+		if now, err := contentAt(d.path); d.placeholder && err == nil && len(now.data) == 0 {
+			_ = os.Remove(d.path)
+		}
 		err = b.refuse(d.path)
 	}
 	_ = unix.Close(d.fd)

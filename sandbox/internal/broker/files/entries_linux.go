@@ -52,7 +52,7 @@ func (c call) entryAt(at pathAt) (e trap.Entry, brokered bool) {
 	if name := strings.TrimRight(e.Name, "/"); err != nil || name == "." || name == ".." {
 		return trap.Entry{}, false
 	}
-	// A directory's entries are decided by the directory, also where the entry is a root.
+	// The parent directory's rule applies, since that is what changes.
 	return e, !c.broker.isDirect(filepath.Dir(e.Path))
 }
 
@@ -149,7 +149,7 @@ func (c call) unlink(at pathAt, flags int) trap.Answer {
 	if !brokered {
 		return trap.Proceed
 	}
-	// Only an empty directory goes this way, and git tries it on links too.
+	// rmdir needs no guard: it removes only empty directories. Git also tries it on a linked .git.
 	if flags&unix.AT_REMOVEDIR != 0 {
 		return c.changed(e.Path, unix.Unlinkat(e.Dir, e.Name, flags))
 	}

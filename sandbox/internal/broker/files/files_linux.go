@@ -67,7 +67,7 @@ func (b *Broker) Trap(t *trap.Table) error {
 	if err := confine.RestrictWrites(writable, readable, b.LandlockABI); err != nil {
 		return err
 	}
-	// All rests on this, and a mount of the user's could make a writable directory a root's parent.
+	// Check that Landlock does deny writes in the roots: a bind mount could put one below a writable directory.
 	for _, root := range b.writes.Guard.Roots {
 		if fd, err := unix.Open(root, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
 			return errors.Join(fmt.Errorf("%s would be writable without the broker", root), unix.Close(fd))

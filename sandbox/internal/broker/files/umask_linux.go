@@ -12,7 +12,7 @@ import (
 type umasks struct {
 	// own is the spawner's.
 	own int
-	// byThread was emptied at cleared.
+	// byThread caches each thread's umask, and cleared is when it was last emptied.
 	byThread map[uint32]int
 	cleared  time.Time
 	// changed is when a process last called umask.

@@ -9,7 +9,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 )
 
-// Under a list, queries for a nameserver go to the keeper's resolver. DNS clients
+// With an allowlist, queries for a nameserver go to the keeper's resolver. DNS clients
 // drop a reply from any other address than they asked, so the broker receives for them.
 
 // redirection says where a socket's queries went, and where the caller sent them.
@@ -49,7 +49,7 @@ func (a sockaddr) asSourceFor(s socket) sockaddr {
 	return source
 }
 
-// redirectionOf returns that of the call's socket, or nil.
+// redirectionOf returns where the DNS queries of the call's socket were redirected, or nil.
 func (c messageCall) redirectionOf() *redirection {
 	t := c.broker.table
 	t.mu.Lock()

@@ -15,7 +15,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 )
 
-// Nothing tells the broker that a socket was closed, so it looks. A kept socket
+// The broker is not told when a socket is closed, so it searches /proc. A kept socket
 // stays open until then, and is looked for soon; any other only takes memory.
 const (
 	keptSweepDelay = 200 * time.Millisecond
@@ -76,7 +76,7 @@ func (t *socketTable) areOwn(inodes []netstat.Inode) bool {
 	return !slices.ContainsFunc(inodes, func(inode netstat.Inode) bool { return t.own[inode] == nil })
 }
 
-// keep takes fd over.
+// keep stores our descriptor of a socket, and owns it from then on.
 func (t *socketTable) keep(inode netstat.Inode, fd int, holder string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -140,7 +140,7 @@ func (t *socketTable) sweepWithin(delay time.Duration) {
 	t.due, t.timer = due, time.AfterFunc(delay, func() { t.sweepAll(delay) })
 }
 
-// sweepAll comes again, ever more rarely, for as long as a socket is kept.
+// sweepAll sweeps, and reschedules itself with backoff for as long as a socket is kept.
 func (t *socketTable) sweepAll(lastDelay time.Duration) {
 	t.mu.Lock()
 	t.due, t.newlyKept = time.Time{}, 0

@@ -61,7 +61,7 @@ func (c *Call) finish(a Answer) {
 		go func() { c.finish(a.later()) }()
 		return
 	}
-	// First, or the caller could find a file that it has closed still open for writing.
+	// Close our descriptors before answering, or the caller could get ETXTBSY for a file that it has closed.
 	c.Release()
 	if a.sent {
 		return

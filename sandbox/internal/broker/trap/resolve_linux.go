@@ -85,7 +85,7 @@ func (c *Call) FindEntry(p Path) (Entry, error) {
 }
 
 // FindFile resolves a whole path. The entry is where the file is, or would be created; it
-// Is zero if a descriptor's link in /proc led to the file, or if the directory is missing.
+// is zero if a descriptor's link in /proc led to the file, or if the directory is missing.
 func (c *Call) FindFile(p Path, follow bool) (File, Entry, error) {
 	from, err := c.start(p)
 	if err != nil {
@@ -227,7 +227,7 @@ func longPathOf(dir int) string {
 
 // ReadLink is readlinkat(2).
 func ReadLink(dir int, name string) (string, error) {
-	// The small buffer nearly always does, and is quick to clear.
+	// Try a small buffer first: most targets fit, and it is cheaper to allocate.
 	for size := 256; ; size = unix.PathMax {
 		buffer := make([]byte, size)
 		if n, err := unix.Readlinkat(dir, name, buffer); n < size || size == unix.PathMax {
