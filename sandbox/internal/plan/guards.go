@@ -16,6 +16,8 @@ type Writes struct {
 	Guard guard.Config `json:"guard"`
 	// Direct are the view's entries that the sandbox writes with no broker.
 	Direct []string `json:"direct"`
+	// Shared is [Dirs.Shared], which is one of Direct.
+	Shared string `json:"shared"`
 	// Emptied are hidden files that read as empty. Without mounts, tools see that
 	// such a file exists, and would fail if they could not read it.
 	Emptied []string `json:"emptied,omitempty"`
@@ -53,7 +55,7 @@ func (b *builder) addGuard() {
 		}
 	}
 	holdsRoot := func(dir string) bool { return slices.Contains(parents, b.View.SourceOf(dir)) }
-	b.Writes = &Writes{Guard: b.Guard, Direct: slices.DeleteFunc(writable, holdsRoot)}
+	b.Writes = &Writes{Guard: b.Guard, Shared: b.Dirs.Shared, Direct: slices.DeleteFunc(writable, holdsRoot)}
 	if !b.Can.Mount {
 		b.Writes.Emptied = b.withheld
 	}

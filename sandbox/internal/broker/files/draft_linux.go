@@ -36,10 +36,17 @@ const maxDrafts = 64
 // closeLock is on a byte that no program locks. The kernel releases it at the last close.
 var closeLock = unix.Flock_t{Type: unix.F_WRLCK, Start: 1 << 62, Len: 1}
 
+// reserveDraftFDs takes the numbers in our own process. If the forking thread closed one,
+// the call would be trapped while the broker is paused: a deadlock.
+func reserveDraftFDs() {
+	for fd := range draftFDs {
+		_ = unix.Dup3(unix.Stderr, firstDraftFD+fd, unix.O_CLOEXEC)
+	}
+}
+
 func (b *Broker) trapDrafts(t *trap.Table) {
+	go reserveDraftFDs() // growing the descriptor table waits some 20 ms in the kernel
 	for fd := range uint32(draftFDs) {
-		// Reserved in our own process. If the forking thread closed one, the call would be trapped while the broker is paused: a deadlock.
-		_ = unix.Dup3(unix.Stderr, int(firstDraftFD+fd), unix.O_CLOEXEC)
 		isDraft := confine.Is(0, firstDraftFD+fd)
 		t.On(unix.SYS_CLOSE, b.change(call.closeDraft), isDraft)
 		t.On(unix.SYS_FSTAT, b.change(func(c call) trap.Answer { return c.statDraft(c.Args[1]) }), isDraft)

@@ -39,8 +39,11 @@ func (b *Broker) trapOpen(t *trap.Table, number, flagsArgument uint32, decode fu
 	write := b.change(func(c call) trap.Answer { return c.openToWrite(decode(c)) })
 	h := func(trapped *trap.Call) trap.Answer {
 		c := call{trapped, b}
-		if o := decode(c); o.flags&writingFlags == 0 {
+		switch o := decode(c); {
+		case o.flags&writingFlags == 0:
 			return c.openToRead(o)
+		case c.opensForAHook(o):
+			return trap.Proceed
 		}
 		return write(trapped)
 	}
@@ -53,6 +56,14 @@ func (b *Broker) trapOpen(t *trap.Table, number, flagsArgument uint32, decode fu
 		// For a shell's `< /dev/stdin`. Trapping the dynamic loader's and Go's opens too would slow every program.
 		t.On(number, h, confine.Not(confine.HasAny(flagsArgument, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC)))
 	}
+}
+
+// opensForAHook recognises, by their text alone, the paths that a shell's hooks write for each
+// command. They need no broker, and resolving them would add to each command's latency.
+func (c call) opensForAHook(o opening) bool {
+	p, err := c.ReadPath(o.dirfd, o.path)
+	isHooks := p.Text == "/dev/tty" || p.Text == "/dev/null" || paths.Within(p.Text, c.broker.writes.Shared)
+	return err == nil && isHooks && !c.onlyEmpties(o)
 }
 
 // openToRead makes the exceptions to what Landlock lets the caller read.
