@@ -24,7 +24,7 @@ func TestToolsThatCanRunACommandSaySo(t *testing.T) {
 		check(t, err)
 		var annotated []string
 		for _, tool := range listing.Tools {
-			if *tool.Annotations.DestructiveHint && *tool.Annotations.OpenWorldHint {
+			if !tool.Annotations.ReadOnlyHint && *tool.Annotations.DestructiveHint && *tool.Annotations.OpenWorldHint {
 				annotated = append(annotated, tool.Name)
 			}
 		}

@@ -23,8 +23,8 @@ type Dialect struct {
 	Envelope  Envelope
 
 	// Terse keeps tools/list small, for models that are shown all of it. It leaves
-	// out hints that only repeat the protocol's default of false, and which
-	// members of a result are required.
+	// out hints that say nothing, the lower bounds of arguments, and all but the
+	// name and type of each member of a result. [Dialect.Reference] has the rest.
 	Terse bool
 
 	// Logging offers the logging capability, which [LogWarning] needs.

@@ -95,12 +95,12 @@ func (d Dialect) describe(t Tool) (mcp.Tool, error) {
 	if t.Meta != nil {
 		listed.Meta = &mcp.Meta{AdditionalFields: t.Meta}
 	}
+	if d.Terse {
+		shorten(&listed.Annotations, input, output)
+	}
 	listed.RawInputSchema, err = json.Marshal(input)
 	if err != nil {
 		return mcp.Tool{}, fmt.Errorf("tool %s: %w", t.Name, err)
-	}
-	if d.Terse {
-		shorten(&listed.Annotations, output)
 	}
 	if output != nil {
 		listed.RawOutputSchema, err = json.Marshal(output)
@@ -109,18 +109,24 @@ func (d Dialect) describe(t Tool) (mcp.Tool, error) {
 }
 
 // shorten implements [Dialect.Terse].
-func shorten(hints *mcp.ToolAnnotation, output *schema) {
+func shorten(hints *mcp.ToolAnnotation, input, output *schema) {
+	if *hints.ReadOnlyHint {
+		hints.DestructiveHint = nil // the protocol ignores it
+	}
 	for _, hint := range []**bool{&hints.ReadOnlyHint, &hints.IdempotentHint} {
 		if !**hint {
 			*hint = nil
 		}
+	}
+	for _, member := range input.Properties {
+		member.Minimum = nil
 	}
 	if output == nil {
 		return
 	}
 	output.Required = nil
 	for _, member := range output.Properties {
-		cmp.Or(member.Items, member.schema).Required = nil
+		*member.schema = schema{Type: member.Type}
 	}
 }
 

@@ -60,8 +60,8 @@ func (n native) renameTool() mcpserver.Tool {
 
 type arrangeIn struct {
 	Action  string         `json:"action" required:"true" enum:"focus,resize,zoom,layout,swap,move,join,break,synchronize,detach,switch"`
-	To      tmuxsvc.Target `json:"to" desc:"The other target of swap, move, join or switch"`
-	Layout  string         `json:"layout" desc:"As in tiled or even-horizontal"`
+	To      tmuxsvc.Target `json:"to" desc:"The other target"`
+	Layout  string         `json:"layout" desc:"As in tiled"`
 	Enabled *bool          `json:"enabled" desc:"For zoom and synchronize"`
 	geometryIn
 	targetIn
@@ -80,7 +80,7 @@ type arrangeOut struct {
 func (n native) arrangeTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "arrange",
-		Description: "Rearrange panes and windows. detach and switch act on the people attached to the target, or on one client by name.",
+		Description: "Rearrange panes and windows. detach and switch act on attached people.",
 		Policy:      policy.Tool{Groups: policy.Move | policy.Kill, Profile: policy.ProfileStandard},
 		Handler:     mcpserver.Typed(n.arrange),
 	}

@@ -19,7 +19,7 @@ type bufferIn struct {
 	Name   string `json:"name" alias:"buffer"`
 	Text   string `json:"text"`
 	To     string `json:"to" alias:"new_name" desc:"The new name"`
-	Path   string `json:"path" desc:"A file in the workspace or a mount"`
+	Path   string `json:"path"`
 	targetIn
 }
 
@@ -31,7 +31,7 @@ type bufferOut struct {
 func (n native) bufferTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "buffer",
-		Description: "Change a paste buffer, paste it into a pane, or load or save it as a file. read and search look into one.",
+		Description: "Change a paste buffer, paste it into a pane, or load or save it as a file.",
 		Policy:      policy.Tool{Groups: policy.BufferWrite | policy.Interactive},
 		Hints:       mcpserver.Destructive | mcpserver.OpenWorld, // paste types into a pane
 		Handler:     mcpserver.Typed(n.buffer),

@@ -17,7 +17,7 @@ type createIn struct {
 	Kind      string   `json:"kind" required:"true" enum:"session,window,pane,sandbox"`
 	Name      string   `json:"name"`
 	Cwd       string   `json:"cwd"`
-	Command   string   `json:"command" desc:"Run in place of a shell; the pane ends with it"`
+	Command   string   `json:"command" desc:"In place of a shell"`
 	Env       []string `json:"env" desc:"K=V pairs"`
 	NoHistory bool     `json:"suppress_persistent_history"`
 	geometryIn
@@ -84,12 +84,11 @@ type createOut struct {
 
 func (n native) createTool() mcpserver.Tool {
 	return mcpserver.Tool{
-		Name: "create",
-		Description: "Create a session, a window, a pane beside the target, or a sandbox; then pass pane as target. " +
-			"A sandbox may have an image or tighter limits; pass its name as server.",
-		Policy:  policy.Tool{Groups: policy.Create | policy.Split | policy.Sandbox, Profile: policy.ProfileStandard},
-		Hints:   mcpserver.Destructive | mcpserver.OpenWorld, // it can run a command
-		Handler: mcpserver.Typed(n.create),
+		Name:        "create",
+		Description: "Create a session, window or pane (then pass pane as target), or a sandbox (then pass server).",
+		Policy:      policy.Tool{Groups: policy.Create | policy.Split | policy.Sandbox, Profile: policy.ProfileStandard},
+		Hints:       mcpserver.Destructive | mcpserver.OpenWorld, // it can run a command
+		Handler:     mcpserver.Typed(n.create),
 	}
 }
 

@@ -17,7 +17,7 @@ const handoffWait = 30 * time.Second
 type handoffIn struct {
 	Message  string   `json:"message" required:"true"`
 	Timeout  *float64 `json:"timeout" min:"0" desc:"Seconds"`
-	Withdraw bool     `json:"withdraw" desc:"Take back the request"`
+	Withdraw bool     `json:"withdraw"`
 	targetIn
 }
 
@@ -30,11 +30,10 @@ type turnOut struct {
 
 func (n native) handoffTool() mcpserver.Tool {
 	return mcpserver.Tool{
-		Name: "handoff",
-		Description: "Ask a person to take a pane, as for a login, even in the middle of a command. " +
-			"You cannot change it until they hand it back.",
-		Policy:  policy.Tool{Groups: policy.Handoff, Profile: policy.ProfileStandard},
-		Handler: mcpserver.Typed(n.handoff),
+		Name:        "handoff",
+		Description: "Ask a person to take a pane, as for a login, even during a command.",
+		Policy:      policy.Tool{Groups: policy.Handoff, Profile: policy.ProfileStandard},
+		Handler:     mcpserver.Typed(n.handoff),
 	}
 }
 

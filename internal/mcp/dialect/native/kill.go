@@ -22,7 +22,7 @@ type killIn struct {
 func (n native) killTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "kill",
-		Description: "End the target's pane, window or session, or the sandbox named by server, with all that runs in it.",
+		Description: "End the target's pane, window or session, or the sandbox named by server.",
 		Policy:      policy.Tool{Groups: policy.Kill},
 		Hints:       mcpserver.Destructive,
 		Handler:     mcpserver.Typed(n.kill),

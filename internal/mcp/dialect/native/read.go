@@ -20,7 +20,7 @@ import (
 type sourceIn struct {
 	CommandID tracking.ID `json:"command_id"`
 	Buffer    string      `json:"buffer"`
-	Cursor    core.Cursor `json:"cursor" desc:"From an earlier result"`
+	Cursor    core.Cursor `json:"cursor"`
 	targetIn
 }
 
@@ -39,9 +39,9 @@ const readsText = policy.Capture | policy.Results | policy.BufferRead
 
 type readIn struct {
 	sourceIn
-	Lines    int    `json:"lines" min:"0" desc:"A pane's last lines, scrollback included; else at most this many"`
+	Lines    int    `json:"lines" min:"0" desc:"Of a pane: its last, with scrollback"`
 	MaxBytes int    `json:"max_bytes" default:"16384" min:"1"`
-	Format   string `json:"format" enum:"text,ansi,image,base64" default:"text" desc:"ansi and image are for panes, base64 for buffers"`
+	Format   string `json:"format" enum:"text,ansi,image,base64" default:"text"`
 }
 
 type readOut struct {

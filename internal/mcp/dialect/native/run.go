@@ -74,7 +74,7 @@ func (r *CommandResult) note(format string, args ...any) {
 }
 
 type timeoutIn struct {
-	Timeout float64 `json:"timeout" default:"30" min:"0" desc:"Seconds; ends only the waiting"`
+	Timeout float64 `json:"timeout" default:"30" min:"0" desc:"Seconds to wait"`
 }
 
 // bound keeps a tmux that does not answer from holding a call long past its timeout.
@@ -91,19 +91,17 @@ func (n native) await(ctx context.Context, id tracking.ID, in timeoutIn) (core.C
 }
 
 type runIn struct {
-	Command string `json:"command" required:"true" desc:"Any shell text"`
+	Command string `json:"command" required:"true"`
 	timeoutIn
-	SuppressHistory bool `json:"suppress_history" desc:"Keep it out of the shell's history"`
+	SuppressHistory bool `json:"suppress_history"`
 	targetIn
 }
 
 func (n native) runTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name: "run",
-		Description: "Run a command in a lasting shell, and get its exit code and output. Needs no set-up. " +
-			"Returns early if it waits for input. Commands on one pane queue in order. " +
-			"In every tool, target (%pane, @window, session or session:window.pane) and " +
-			"server (a sandbox's name, unix:///path or ssh://host) may be left out.",
+		Description: "Run a command in a lasting shell; get its output and exit code. Needs no set-up. " +
+			"In every tool, target (%pane, @window, session:window.pane) and server (sandbox name, unix://path, ssh://host) are optional.",
 		Policy:   policy.Tool{Groups: policy.Execute, Profile: policy.ProfileStandard},
 		Hints:    mcpserver.Destructive | mcpserver.OpenWorld,
 		Defaults: map[string]string{"suppress_history": strconv.FormatBool(n.core.Settings().SuppressHistory)},

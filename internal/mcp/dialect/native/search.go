@@ -46,7 +46,7 @@ type match struct {
 func (n native) searchTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "search",
-		Description: "Search a pane's scrollback, a command's whole output or a buffer. Each match has its line, and a cursor for read.",
+		Description: "Search a pane's scrollback, a command's whole output or a buffer. Gives cursors for read.",
 		Policy:      policy.Tool{Groups: readsText, Profile: policy.ProfileRead},
 		Hints:       mcpserver.ReadOnly,
 		Handler:     mcpserver.Typed(n.search),

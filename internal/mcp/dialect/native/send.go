@@ -15,13 +15,13 @@ import (
 )
 
 type sendIn struct {
-	Text            string   `json:"text" desc:"Typed literally"`
-	Keys            []string `json:"keys" desc:"Pressed after the text: Enter, C-c, Up, Escape, F5..."`
-	Enter           bool     `json:"enter" desc:"Press Enter last"`
-	Paste           bool     `json:"paste" desc:"Send the text as a paste"`
-	Hex             string   `json:"hex" desc:"Raw bytes, as in 1b5b41"`
+	Text            string   `json:"text"`
+	Keys            []string `json:"keys" desc:"After the text: Enter, C-c, Up..."`
+	Enter           bool     `json:"enter"`
+	Paste           bool     `json:"paste"`
+	Hex             string   `json:"hex" desc:"Raw bytes"`
 	ExitCopyMode    bool     `json:"exit_copy_mode"`
-	SuppressHistory bool     `json:"suppress_history" desc:"Put a space before the text"`
+	SuppressHistory bool     `json:"suppress_history"`
 	targetIn
 }
 

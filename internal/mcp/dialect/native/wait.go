@@ -18,9 +18,9 @@ import (
 
 type waitIn struct {
 	CommandID tracking.ID `json:"command_id"`
-	Pattern   string      `json:"pattern" desc:"Regex for the command's output, or the pane's since its last input"`
-	IdleMS    int         `json:"idle_ms" min:"0" desc:"Wait for this much quiet"`
-	Handoff   bool        `json:"handoff" desc:"Wait for a person to hand the pane back"`
+	Pattern   string      `json:"pattern" desc:"Regex"`
+	IdleMS    int         `json:"idle_ms" min:"0"`
+	Handoff   bool        `json:"handoff"`
 	timeoutIn
 	targetIn
 }
@@ -39,7 +39,7 @@ type waitOut struct {
 func (n native) waitTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "wait",
-		Description: "Wait for a command to end or ask for input; or for a pane to print a pattern, go quiet or be handed back.",
+		Description: "Wait for a command to end or ask for input; for it or a pane to print a pattern or go idle; or for a handoff to end.",
 		Policy:      policy.Tool{Groups: policy.Results | policy.Capture, Profile: policy.ProfileRead},
 		Hints:       mcpserver.ReadOnly,
 		Handler:     mcpserver.Typed(n.wait),
