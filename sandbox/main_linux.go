@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
@@ -22,6 +23,8 @@ func Main() {
 		err = keeper.Main(state.Dir(os.Args[2]))
 	case len(os.Args) == 2 && os.Args[1] == spawner.Role:
 		err = spawner.Main()
+	case len(os.Args) >= 4 && os.Args[1] == service.Role:
+		unix.Exit(runStub(os.Args[2], os.Args[3], os.Args[4:]))
 	default:
 		return
 	}

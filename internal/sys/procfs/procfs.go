@@ -42,6 +42,22 @@ func findIn(proc string, pid int) (p Process, ok bool) {
 	return parseStat(stat)
 }
 
+// PaneOf returns the first process of the pane that a process runs in, or zero: the one that the tmux
+// server, a child of the sandbox's init, has started. An orphan is still in that one's session.
+func PaneOf(pid int, isInit func(pid int) bool) int {
+	caller, _ := Find(pid)
+	for _, pid := range []int{caller.PID, caller.Session} {
+		var below int
+		for p, found := Find(pid); found && !isInit(p.PID); p, found = Find(p.Parent) {
+			if !p.HasTerminal && p.Runs("tmux") && isInit(p.Parent) {
+				return below
+			}
+			below = p.PID
+		}
+	}
+	return 0
+}
+
 // Table is a list of processes.
 type Table []Process
 

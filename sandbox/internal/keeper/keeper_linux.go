@@ -39,6 +39,8 @@ type keeper struct {
 	versions *versionWatcher
 	// stopNetwork is nil until a tier is tried.
 	stopNetwork context.CancelFunc
+	// stopServices is nil until a tier has a plan.
+	stopServices context.CancelFunc
 	// split is nil unless there is a memory limit. server is the pid that is outside that limit.
 	split  *cgroup.Split
 	server int
@@ -144,6 +146,9 @@ func (k *keeper) end() {
 	}
 	if k.stopNetwork != nil {
 		k.stopNetwork()
+	}
+	if k.stopServices != nil {
+		k.stopServices()
 	}
 	release := k.record.ReleaseOutside
 	if k.ownsDir() { // or it may be another sandbox's by now

@@ -13,6 +13,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -108,6 +109,10 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 		return err
 	}
 	if err := k.prepareGuard(ctx); err != nil {
+		return err
+	}
+	handlers := map[string]service.Handler{}
+	if err := k.startServices(ctx, handlers); err != nil {
 		return err
 	}
 	go query.Serve(k.lifeline.Queries, newAuthority(k.plan, blocked, policy).answer)

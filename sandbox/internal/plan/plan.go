@@ -16,6 +16,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -67,6 +68,8 @@ type Plan struct {
 	Programs map[string]string
 	// SocketDir is Dirs.Sockets as it is named inside.
 	SocketDir string
+	// Services is where stubs reach the keeper.
+	Services service.Address
 	// SharesTmp says that /tmp is the surrounding container's.
 	SharesTmp bool
 	// Cache is the directory of the caches that are shared with other worktrees, or "".
@@ -87,6 +90,8 @@ type Plan struct {
 type builder struct {
 	*partial
 	tools *toolFinder
+	// stubCommand starts this program as a stub. A service's name follows it.
+	stubCommand []string
 }
 
 // New makes a plan. It writes the files that the plan needs to Dirs.Support.
@@ -96,7 +101,7 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 	}
 	p := &Plan{Input: in, View: NewView(), Programs: map[string]string{}}
 	d := newPartial(p)
-	b := &builder{d, newToolFinder(d)}
+	b := &builder{partial: d, tools: newToolFinder(d)}
 	if err := os.MkdirAll(p.supportFile("bin"), 0o700); err != nil {
 		return nil, err
 	}
@@ -111,6 +116,9 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 		addRoot = func() error { return b.addImage(ctx) }
 	}
 	if err := addRoot(); err != nil {
+		return nil, err
+	}
+	if err := b.addServices(ctx); err != nil {
 		return nil, err
 	}
 	b.addNamedByRepositories()

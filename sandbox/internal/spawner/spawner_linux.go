@@ -43,7 +43,7 @@ type spawner struct {
 
 // Main is the spawner process. It returns when the keeper has ended.
 func Main() error {
-	if err := BecomeReaper("sandbox-init"); err != nil {
+	if err := BecomeReaper(ProcessName); err != nil {
 		return err
 	}
 	confine.HideMemory()

@@ -23,6 +23,9 @@ import (
 // Role is this program's first argument when it is a spawner.
 const Role = "__sandbox-spawner"
 
+// ProcessName is what ps shows for a spawner.
+const ProcessName = "sandbox-init"
+
 // A connection carries a byte with the standard streams attached, a request, a
 // reply once the process has started and another when it has ended. Any further
 // byte from the caller kills the process.

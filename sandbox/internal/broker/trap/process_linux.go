@@ -39,18 +39,7 @@ func (c *Call) ProcessID() int {
 	return int(s.Number("Tgid", 10))
 }
 
-// Pane returns the first process of the caller's pane, or zero: the one that our
-// child, the tmux server, has started. An orphan is still in that one's session.
+// Pane returns the first process of the caller's pane, or zero.
 func (c *Call) Pane() int {
-	caller, _ := procfs.Find(int(c.Thread))
-	for _, pid := range []int{caller.PID, caller.Session} {
-		var below int
-		for p, found := procfs.Find(pid); found && p.PID != os.Getpid(); p, found = procfs.Find(p.Parent) {
-			if p.Parent == os.Getpid() && !p.HasTerminal && p.Runs("tmux") {
-				return below
-			}
-			below = p.PID
-		}
-	}
-	return 0
+	return procfs.PaneOf(int(c.Thread), func(pid int) bool { return pid == os.Getpid() })
 }

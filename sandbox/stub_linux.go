@@ -1,0 +1,25 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
+)
+
+// runStub calls a service of the keeper from inside, and returns the exit code.
+func runStub(addressFile, name string, args []string) int {
+	client, err := service.NewClient(addressFile, spawner.ProcessName)
+	if err == nil {
+		err = client.Call(context.Background(), name, service.Call{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+	}
+	code, isCode := errors.AsType[service.ExitError](err)
+	if err != nil && !isCode {
+		fmt.Fprintln(os.Stderr, "tmux-mcp:", err)
+		return 1
+	}
+	return int(code)
+}
