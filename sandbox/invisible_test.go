@@ -186,6 +186,19 @@ def work(n):
         os.replace(f"{n}.tmp", str(n))
 threads = [threading.Thread(target=work, args=(n,)) for n in range(4)]
 [t.start() for t in threads]; [t.join() for t in threads]'; cat 0 1 2 3`,
+		"a directory that comes and goes": `python3 -c 'import os, threading
+refused, done = set(), threading.Event()
+def work():
+    calls = lambda: os.mkdir("d/a"), lambda: open("d/b", "w").close(), lambda: os.rename("d/b", "d/c"), lambda: os.link("d/c", "d/e"), lambda: os.unlink("d/e")
+    while not done.is_set():
+        for i, call in enumerate(calls):
+            try: call()
+            except PermissionError: refused.add(i)
+            except OSError: pass
+threads = [threading.Thread(target=work) for _ in range(3)]
+[t.start() for t in threads]; os.mkdir("d")
+for _ in range(200): os.rename("d", "away"); os.rename("away", "d")
+done.set(); [t.join() for t in threads]; print(refused)'`,
 		"a socket's address": `python3 -c 'import os, socket
 os.umask(0o077); s = socket.socket(socket.AF_UNIX); s.bind("s"); s.listen(); socket.socket(socket.AF_UNIX).connect("s")
 print(s.getsockname(), oct(os.stat("s").st_mode))'`,

@@ -43,17 +43,38 @@ func (b *Broker) trapEntries(t *trap.Table) {
 	}
 }
 
-// entryAt returns an entry that the broker has to change. Where there is none, the kernel gives the caller its answer.
-func (c call) entryAt(at pathAt) (e trap.Entry, brokered bool) {
+// errDirect says that an entry is where the kernel decides.
+var errDirect = errors.New("the broker has no part in this change")
+
+// entryAt returns an entry that the broker has to change. With errDirect, the entry is set unless its name is "." or "..".
+func (c call) entryAt(at pathAt) (e trap.Entry, err error) {
 	p, err := c.ReadPath(at.dirfd, at.address)
 	if err == nil {
 		e, err = c.FindEntry(p)
 	}
-	if name := strings.TrimRight(e.Name, "/"); err != nil || name == "." || name == ".." {
-		return trap.Entry{}, false
+	switch name := strings.TrimRight(e.Name, "/"); {
+	case err != nil:
+		return trap.Entry{}, err
+	case name == "." || name == "..":
+		return trap.Entry{}, errDirect
+	case c.broker.isDirect(filepath.Dir(e.Path)): // the parent's rule applies, since that is what changes
+		return e, errDirect
 	}
-	// The parent directory's rule applies, since that is what changes.
-	return e, !c.broker.isDirect(filepath.Dir(e.Path))
+	return e, nil
+}
+
+// isMissing reports whether a lookup failed because of what exists at this moment. The broker must
+// give that error itself: by the time the kernel looked again the path could exist, and Landlock would refuse it.
+func isMissing(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
+}
+
+// notBrokered answers a call for which the broker has no entry to change.
+func notBrokered(err error) trap.Answer {
+	if isMissing(err) {
+		return trap.Result(err)
+	}
+	return trap.Proceed
 }
 
 // create makes an entry, unless the guard objects.
@@ -68,9 +89,9 @@ func (c call) create(e trap.Entry, permitted bool, create func() error) trap.Ans
 }
 
 func (c call) mkdir(at pathAt, mode uint64) trap.Answer {
-	e, brokered := c.entryAt(at)
-	if !brokered {
-		return trap.Proceed
+	e, err := c.entryAt(at)
+	if err != nil {
+		return notBrokered(err)
 	}
 	return c.create(e, c.broker.guard.PermitsDirectory(e.Path), func() error {
 		return c.withUmask(func() error { return unix.Mkdirat(e.Dir, e.Name, uint32(mode)) })
@@ -78,9 +99,9 @@ func (c call) mkdir(at pathAt, mode uint64) trap.Answer {
 }
 
 func (c call) mknod(at pathAt, mode, device uint64) trap.Answer {
-	e, brokered := c.entryAt(at)
-	if !brokered {
-		return trap.Proceed
+	e, err := c.entryAt(at)
+	if err != nil {
+		return notBrokered(err)
 	}
 	return c.create(e, c.broker.guard.Rule(e.Path).Kind == guard.None, func() error {
 		return c.withUmask(func() error { return unix.Mknodat(e.Dir, e.Name, uint32(mode), int(device)) })
@@ -89,9 +110,12 @@ func (c call) mknod(at pathAt, mode, device uint64) trap.Answer {
 
 func (c call) symlink(targetAddress uint64, at pathAt) trap.Answer {
 	target, err := c.ReadString(targetAddress, unix.PathMax)
-	e, brokered := c.entryAt(at)
-	if err != nil || !brokered {
+	if err != nil {
 		return trap.Proceed
+	}
+	e, err := c.entryAt(at)
+	if err != nil {
+		return notBrokered(err)
 	}
 	return c.create(e, c.broker.permitsLink(e.Path, target), func() error { return unix.Symlinkat(target, e.Dir, e.Name) })
 }
@@ -114,7 +138,7 @@ func (b *Broker) BindPath(trapped *trap.Call, path string, bind func(path string
 	b.pane = c.Pane
 	e, err := c.FindEntry(trap.Path{Dirfd: unix.AT_FDCWD, Text: path})
 	if err != nil || b.isDirect(filepath.Dir(e.Path)) {
-		return trap.Answer{}, false
+		return notBrokered(err), isMissing(err)
 	}
 	cwd, err := c.Descriptor(unix.AT_FDCWD)
 	if err != nil {
@@ -145,9 +169,9 @@ func lexical(dir, path string) string {
 }
 
 func (c call) unlink(at pathAt, flags int) trap.Answer {
-	e, brokered := c.entryAt(at)
-	if !brokered {
-		return trap.Proceed
+	e, err := c.entryAt(at)
+	if err != nil {
+		return notBrokered(err)
 	}
 	// rmdir needs no guard: it removes only empty directories. Git also tries it on a linked .git.
 	if flags&unix.AT_REMOVEDIR != 0 {
@@ -166,11 +190,14 @@ func (c call) link(from, to pathAt, flags int) trap.Answer {
 		lookup |= unix.AT_SYMLINK_NOFOLLOW
 	}
 	source, err := c.FileAt(from.dirfd, from.address, lookup)
-	e, brokered := c.entryAt(to)
+	if err != nil {
+		return notBrokered(err)
+	}
+	e, err := c.entryAt(to)
 	switch {
-	case err != nil || e.Path == "":
-		return trap.Proceed
-	case !brokered && b.isDirect(source.Path):
+	case e.Path == "":
+		return notBrokered(err)
+	case errors.Is(err, errDirect) && b.isDirect(source.Path):
 		return trap.Proceed
 	case !source.Is(unix.S_IFDIR) && b.isGuardedFile(source):
 		return trap.Result(b.refuse(source.Path))
@@ -193,15 +220,22 @@ func linkFile(source trap.File, dir int, name string) error {
 
 func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 	b := c.broker
-	from, fromBrokered := c.entryAt(fromAt)
-	to, toBrokered := c.entryAt(toAt)
-	eitherBrokered := fromBrokered || toBrokered
-	if from.Path == "" || to.Path == "" || !eitherBrokered {
-		return trap.Proceed
+	from, fromErr := c.entryAt(fromAt)
+	to, toErr := c.entryAt(toAt)
+	fromBrokered, toBrokered := fromErr == nil, toErr == nil
+	if from.Path == "" {
+		return notBrokered(fromErr)
 	}
 	source, err := c.Lstat(from)
-	if err != nil {
+	switch {
+	case err != nil && !isMissing(err):
 		return trap.Proceed
+	case to.Path == "":
+		return notBrokered(toErr)
+	case !fromBrokered && !toBrokered:
+		return trap.Proceed
+	case err != nil: // a name that is surely missing too gets the errors that come before ENOENT
+		return trap.Result(unix.Renameat2(from.Dir, temporaryName(), to.Dir, to.Name, flags))
 	}
 	rename := func() error { return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags) }
 	enters, leaves := b.isUnguarded(from.Path) && b.isInRoots(to.Path), b.isInRoots(from.Path) && b.isUnguarded(to.Path)
@@ -261,7 +295,7 @@ func (b *Broker) checkMove(source trap.File, from, to trap.Entry) error {
 func (c call) exchange(source trap.File, from, to trap.Entry, exchange func() error) trap.Answer {
 	other, err := c.Lstat(to)
 	if err != nil {
-		return trap.Proceed
+		return notBrokered(err)
 	}
 	err = c.broker.checkMove(source, from, to)
 	if err == nil {

@@ -95,7 +95,7 @@ func (c call) openToWrite(o opening) trap.Answer {
 	if o.has(unix.O_CREAT | unix.O_EXCL) {
 		e, err := c.FindEntry(p)
 		if err != nil {
-			return c.proceedUnlessEmptying(o, err)
+			return c.notFound(o, p, e, err)
 		}
 		return c.openNew(e, o)
 	}
@@ -106,7 +106,25 @@ func (c call) openToWrite(o opening) trap.Answer {
 	case errors.Is(err, unix.ENOENT) && o.has(unix.O_CREAT) && e.Path != "":
 		return c.openNew(e, o)
 	}
+	return c.notFound(o, p, e, err)
+}
+
+// notFound answers an open whose lookup failed.
+func (c call) notFound(o opening, p trap.Path, e trap.Entry, err error) trap.Answer {
+	namesDirectory := strings.HasSuffix(p.Text, "/") || strings.HasSuffix(e.Name, "/")
+	alwaysFails := namesDirectory && o.has(unix.O_CREAT)
+	if isMissing(err) && !alwaysFails {
+		return o.fail(err)
+	}
 	return c.proceedUnlessEmptying(o, err)
+}
+
+// fail answers with an error, unless the kernel would object to the flags first.
+func (o opening) fail(err error) trap.Answer {
+	if _, flagsErr := unix.Open("", o.flags, 0); errors.Is(flagsErr, unix.EINVAL) {
+		err = flagsErr
+	}
+	return trap.Result(err)
 }
 
 func (c call) openNew(e trap.Entry, o opening) trap.Answer {
@@ -164,8 +182,10 @@ func (c call) openExisting(f trap.File, e trap.Entry, o opening) trap.Answer {
 		return c.changed(f.Path, unix.EACCES)
 	case f.Is(unix.S_IFDIR) && o.has(unix.O_TMPFILE):
 		return c.openUnnamed(f, o)
-	case f.Is(unix.S_IFDIR), o.has(unix.O_DIRECTORY):
-		return c.proceedUnlessEmptying(o, unix.EISDIR)
+	case f.Is(unix.S_IFDIR):
+		return o.fail(unix.EISDIR)
+	case o.has(unix.O_DIRECTORY):
+		return o.fail(unix.ENOTDIR)
 	case f.Is(unix.S_IFIFO):
 		return c.openFIFO(f, o)
 	case o.flags&writingFlags == unix.O_CREAT || !f.Is(unix.S_IFREG):
