@@ -49,6 +49,7 @@ func newBackend(settings *config.Settings) (_ *backend, err error) {
 	b := &backend{definition: define()}
 	b.core = core.New(settings, b.definition.Conventions)
 	b.core.OnWarning(mcpserver.Warn)
+	b.core.NameClients(mcpserver.ClientName)
 	b.dialect = b.definition.Declare(b.core)
 	b.dialect.Version = cmp.Or(b.dialect.Version, version.String())
 	b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools())

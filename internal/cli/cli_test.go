@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
@@ -106,7 +106,7 @@ func TestStdio(t *testing.T) {
 func TestLog(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t, "TZ=UTC")
-	log := cmdlog.New(filepath.Join(env.State, "commands.log"), 0, func(err error) { t.Error(err) })
+	log := cmdlog.New(cmdlog.Files{Events: cmdlog.File{Path: filepath.Join(env.State, "events.log")}}, cmdlog.Origin{Workspace: env.Workspace})
 	entry := cmdlog.Entry{Time: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Event: cmdlog.Run, CommandID: "c1", Pane: "%12", Dir: "/w", Command: "make <in"}
 	log.Record(entry)
 	entry.Event, entry.ExitCode, entry.Elapsed = cmdlog.Fail, new(2), 1500*time.Millisecond

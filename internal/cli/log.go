@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 )
 
 func (a *app) logCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func (a *app) logCommand() *cobra.Command {
 			if settings.CommandLog == "" {
 				return errors.New("the command log is off; unset TMUX_MCP_COMMAND_LOG, or set it to a path")
 			}
-			if note := cmdlog.DroppedNote(settings.CommandLog); note != "" {
+			if note := settings.LogFiles().DroppedNote(); note != "" {
 				fmt.Fprintln(a.Stderr, "tmux-mcp:", note)
 			}
 			out := jsonLines(a.Stdout)
@@ -39,10 +39,17 @@ func (a *app) logCommand() *cobra.Command {
 				fmt.Fprintf(a.Stdout, logColumns+"%s\n", "TIME", "EVENT", "ID", "PANE", "EXIT", "TOOK", "COMMAND")
 				show = func(e cmdlog.Entry) error { return printLogEntry(a.Stdout, e) }
 			}
+			all := func(cmdlog.Entry) bool { return true }
 			if follow {
-				return cmdlog.Follow(cmd.Context(), settings.CommandLog, show)
+				return settings.LogFiles().Follow(cmd.Context(), all, show)
 			}
-			return cmdlog.Read(settings.CommandLog, func(e cmdlog.Entry) error { return cmp.Or(cmd.Context().Err(), show(e)) })
+			entries, err := settings.LogFiles().Read(all)
+			for _, e := range entries {
+				if err := cmp.Or(cmd.Context().Err(), show(e)); err != nil {
+					return err
+				}
+			}
+			return err
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on showing new lines")
@@ -59,10 +66,10 @@ func printLogEntry(w io.Writer, e cmdlog.Entry) error {
 	if e.ExitCode != nil {
 		exit = strconv.Itoa(*e.ExitCode)
 	}
-	if e.Event != cmdlog.Run {
+	if e.Event.EndsCommand() {
 		took = fmt.Sprintf("%.2fs", e.Elapsed.Seconds())
 	}
 	_, err := fmt.Fprintf(w, logColumns+"%s\n", e.Time.Local().Format(time.DateTime), e.Event,
-		oneLine(e.CommandID), oneLine(cmp.Or(e.Pane, "-")), exit, took, oneLine(e.Command))
+		oneLine(e.CommandID), oneLine(cmp.Or(e.Pane, "-")), exit, took, oneLine(cmp.Or(e.Command, e.Text)))
 	return err
 }

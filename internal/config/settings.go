@@ -24,6 +24,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
@@ -182,14 +183,22 @@ func (s *Settings) Sandboxed() bool { return s.Tier != Off }
 // SocketPath gives the path of a socket that the user's own tmux knows by name.
 func (s *Settings) SocketPath(name string) string { return filepath.Join(s.SocketDir, name) }
 
-// LogLimit returns the size at which the command log drops entries, or zero. A log
-// outside the state directory is not rotated: a sandbox hides the file that it
-// found at that path, and could write a new one.
-func (s *Settings) LogLimit() int64 {
-	if !paths.Within(s.CommandLog, s.StateDir) {
-		return 0
+// LogFiles returns the log's files. A command log outside the state directory is not
+// rotated: a sandbox hides the file that it found at that path, and could write a new one.
+func (s *Settings) LogFiles() cmdlog.Files {
+	if s.CommandLog == "" {
+		return cmdlog.Files{}
 	}
-	return s.MaxLog
+	files := cmdlog.Files{Events: cmdlog.File{Path: filepath.Join(s.StateDir, "events.log"), Limit: s.MaxLog}, Commands: cmdlog.File{Path: s.CommandLog}}
+	if paths.Within(s.CommandLog, s.StateDir) {
+		files.Commands.Limit = s.MaxLog
+	}
+	return files
+}
+
+// Log returns the log, for entries of this workspace that name no other client.
+func (s *Settings) Log() *cmdlog.Log {
+	return cmdlog.New(s.LogFiles(), cmdlog.Origin{Workspace: paths.Real(s.Workspace), Client: cmdlog.Person})
 }
 
 // SandboxSpec describes the sandbox of that name, or with none the workspace's
@@ -215,6 +224,7 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		}
 	}
 	return sandbox.Spec{
+		EventLog:      s.LogFiles().Events,
 		Name:          name,
 		StateDir:      s.StateDir,
 		Workspace:     s.Workspace,

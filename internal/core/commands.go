@@ -39,6 +39,9 @@ type origin struct {
 	Label       string            `json:"label,omitempty"`
 	Untracked   bool              `json:"untracked,omitempty"`
 	Advice      []string          `json:"advice,omitempty"`
+	// WorkspacePath and Client are for the log, to which another process may write the command's end.
+	WorkspacePath string `json:"workspace,omitempty"`
+	Client        string `json:"client,omitempty"`
 }
 
 func (o origin) encode() string {

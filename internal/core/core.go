@@ -12,11 +12,10 @@ package core
 import (
 	"context"
 	"io"
-	"log/slog"
 	"sync"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
-	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/cast"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
@@ -85,6 +84,8 @@ type shared struct {
 	conventions Conventions
 	policy      *policy.Policy
 	warn        func(context.Context, string)
+	clientName  func(context.Context) string
+	log         *cmdlog.Log
 
 	gate      gate
 	hosts     *host.Registry[*server]
@@ -102,6 +103,7 @@ type shared struct {
 func New(settings *config.Settings, conventions Conventions) *Core {
 	s := &shared{settings: settings, conventions: conventions, waits: make(waitLimit, settings.MaxWaits), warn: func(context.Context, string) {}}
 	s.gate = gate{s}
+	s.clientName = func(context.Context) string { return "" }
 	s.life, s.end = context.WithCancel(context.Background())
 	return &Core{Commands{s}, Panes{s}, Layout{s}, Buffers{s}, Options{s}, People{s}, Servers{s}, Sandboxes{s}, s}
 }
@@ -129,13 +131,13 @@ func (c *Core) Start(ctx context.Context, p *policy.Policy, stderr io.Writer) (e
 	if err != nil {
 		return err
 	}
-	log := cmdlog.New(s.CommandLog, s.LogLimit(), func(err error) { slog.Warn("cannot write the command log", "error", err) })
+	c.log = s.Log()
 	c.tracker, err = tracking.New(tracking.Options{
 		StateDir:        s.StateDir,
 		MaxCommandBytes: s.MaxCommand,
 		MaxOutputBytes:  s.MaxOutput,
 		Retention:       tracking.Retention{Age: s.MaxRecordAge, Count: s.MaxRecords, Bytes: s.MaxState},
-		Observe:         func(cmd tracking.Command) { logStatus(log, cmd) },
+		Observe:         c.logStatus,
 		Pruned:          c.listeners.notify,
 	})
 	return err

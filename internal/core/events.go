@@ -6,31 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/core/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
-
-// logStatus is called for each change of a command's status that this process makes.
-func logStatus(log *cmdlog.Log, cmd tracking.Command) {
-	entry := cmdlog.Entry{
-		CommandID: string(cmd.ID), Pane: cmd.Pane.String(), ExitCode: cmd.ExitCode,
-		Elapsed: cmd.Duration(), Dir: cmd.StartCwd, Command: cmd.Text,
-	}
-	switch {
-	case cmd.Status == tracking.Queued:
-		return
-	case !cmd.Status.Final():
-		entry.Event = cmdlog.Run
-	case cmd.Status == tracking.Cancelled:
-		entry.Event = cmdlog.Cancel
-	case cmd.ExitCode != nil && *cmd.ExitCode == 0:
-		entry.Event = cmdlog.OK
-	default:
-		entry.Event = cmdlog.Fail
-	}
-	log.Record(entry)
-}
 
 const forever = 100 * 365 * 24 * time.Hour
 

@@ -70,7 +70,11 @@ func isControl(stroke tmuxsvc.Stroke) bool {
 
 func (svc Commands) submit(ctx context.Context, t resolvedTarget, req tracking.Request) (Command, error) {
 	advice := append(t.server.takeRestartNote(), t.server.host.TakeNotes(ctx, t.pane)...)
-	req.Label = origin{svc.hosts.WorkspaceID(), t.pane.Session, t.pane.SessionName, req.Label, req.Untracked, advice}.encode()
+	req.Label = origin{
+		Workspace: svc.hosts.WorkspaceID(), Session: t.pane.Session, SessionName: t.pane.SessionName,
+		Label: req.Label, Untracked: req.Untracked, Advice: advice,
+		WorkspacePath: svc.log.Workspace(), Client: svc.clientName(ctx),
+	}.encode()
 	cmd, err := t.track.Submit(ctx, t.pane, req)
 	if err != nil {
 		svc.gate.warnAll(ctx, advice)

@@ -27,7 +27,7 @@ var only = map[string][]string{
 
 // never lists what a tree may not import.
 var never = map[string][]string{
-	"internal/mcp/dialect": {"spawn", "os/exec", "internal/person/hold", "internal/core/cmdlog"},
+	"internal/mcp/dialect": {"spawn", "os/exec", "internal/person/hold", "internal/cmdlog"},
 	"internal/core":        {"sandbox", "docker", "os/exec"},
 	"internal/policy":      {"os", "tmuxsvc", "tracking", "sandbox", "spawn"},
 	"sandbox":              {"tmuxsvc", "tracking", "buffers", "internal/policy", "internal/config"},

@@ -1,8 +1,10 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +22,17 @@ func ClientOf(ctx context.Context) ClientID {
 		return c.id
 	}
 	return ""
+}
+
+// ClientName returns what a request's client calls itself, and enough of its id to tell
+// two such clients apart, as in "codex#k3f7". It is empty outside a request.
+func ClientName(ctx context.Context) string {
+	req := requestOf(ctx)
+	if req.client == nil {
+		return ""
+	}
+	atStart, _ := req.client.name.Load().(string)
+	return fmt.Sprintf("%.40s#%.4s", cmp.Or(req.clientName, atStart, "client"), req.client.id)
 }
 
 // A client is the state shared by one client's requests.

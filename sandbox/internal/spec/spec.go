@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
@@ -99,6 +100,8 @@ type Spec struct {
 	// Hidden paths stay out of reach even inside the workspace or a mount.
 	// StateDir always does.
 	Hidden []string `json:"hidden,omitempty"`
+	// EventLog is where refusals, answers and the hosts reached are logged.
+	EventLog cmdlog.File `json:"event_log,omitzero"`
 	// InImage says that we run in our own image: only then may [Auto] choose [Container].
 	InImage bool `json:"in_image,omitempty"`
 
@@ -151,6 +154,11 @@ func (s Spec) Controls(path paths.Resolved) bool {
 
 // IsDefault reports whether this is its workspace's default sandbox, which keeps its home when it stops.
 func (s Spec) IsDefault() bool { return s.Name == DefaultName(s.Workspace) }
+
+// Log returns the log, for entries about this sandbox.
+func (s Spec) Log() *cmdlog.Log {
+	return cmdlog.New(cmdlog.Files{Events: s.EventLog}, cmdlog.Origin{Workspace: s.Workspace, Sandbox: s.Name})
+}
 
 // UserEnv returns Environ by name.
 func (s Spec) UserEnv() Env { return Env{}.Set(s.Environ...) }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -18,33 +19,81 @@ const (
 	followInterval = 100 * time.Millisecond
 )
 
-// Read calls visit for each entry of the log at path and its previous file, until
-// visit fails. A log that does not exist yet is empty, and a damaged line is skipped.
-func Read(path string, visit func(Entry) error) error {
-	r := reader{path: path, visit: visit}
-	defer r.close()
-	return r.catchUp()
+// Read returns the entries for which keep is true, oldest first. A log that does not
+// exist yet is empty, and a damaged line is skipped.
+func (f Files) Read(keep func(Entry) bool) ([]Entry, error) {
+	events := reader{path: f.Events.Path, parse: parseEvent}
+	defer events.close()
+	return f.merge(&events, keep)
 }
 
-// Follow is like [Read], but goes on with new entries until ctx ends, and then
-// returns nil. It carries on when the log is created, emptied or rotated.
-func Follow(ctx context.Context, path string, visit func(Entry) error) error {
-	r := reader{path: path, visit: visit}
-	defer r.close()
-	for {
-		if err := r.catchUp(); err != nil {
+// merge reads the event log, and adds the lines that only the command log has.
+func (f Files) merge(events *reader, keep func(Entry) bool) (kept []Entry, err error) {
+	type key struct {
+		commandID string
+		event     Event
+	}
+	// Writers append to the command log last, so whatever it has from them is in the event log by now.
+	var plain []Entry
+	commands := reader{path: f.Commands.Path, parse: parsePlain, visit: func(e Entry) error {
+		if keep(e) {
+			plain = append(plain, e)
+		}
+		return nil
+	}}
+	defer commands.close()
+	if err := commands.catchUp(); err != nil {
+		return nil, err
+	}
+	logged := map[key]bool{}
+	events.visit = func(e Entry) error {
+		logged[key{e.CommandID, e.Event}] = true
+		if keep(e) {
+			kept = append(kept, e)
+		}
+		return nil
+	}
+	if err := events.catchUp(); err != nil {
+		return nil, err
+	}
+	plain = slices.DeleteFunc(plain, func(e Entry) bool { return logged[key{e.CommandID, e.Event}] })
+	kept = append(plain, kept...)
+	slices.SortStableFunc(kept, func(a, b Entry) int { return a.Time.Compare(b.Time) })
+	return kept, nil
+}
+
+// Follow calls visit for what [Files.Read] returns, and then for new entries until ctx
+// ends or visit fails. It carries on when the log is created, emptied or rotated.
+func (f Files) Follow(ctx context.Context, keep func(Entry) bool, visit func(Entry) error) error {
+	events := reader{path: f.Events.Path, parse: parseEvent}
+	defer events.close()
+	earlier, err := f.merge(&events, keep)
+	for _, e := range earlier {
+		if err := visit(e); err != nil {
 			return err
 		}
+	}
+	events.visit = func(e Entry) error {
+		if !keep(e) {
+			return nil
+		}
+		return visit(e)
+	}
+	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(followInterval):
+			err = events.catchUp()
 		}
 	}
+	return err
 }
 
+// reader reads one of the log's files, after its previous one.
 type reader struct {
 	path  string
+	parse func([]byte) (Entry, error)
 	visit func(Entry) error
 
 	file   *os.File
@@ -56,6 +105,9 @@ type reader struct {
 func (r *reader) close() { _ = r.file.Close() }
 
 func (r *reader) catchUp() error {
+	if r.path == "" {
+		return nil
+	}
 	file, info, err := open(r.path, os.O_RDONLY)
 	if r.file == nil {
 		// After opening the current file, so that a rotation meanwhile skips none of its lines.
@@ -116,7 +168,7 @@ func (r *reader) drain() error {
 			return err
 		}
 		r.offset += int64(len(line))
-		entry, err := Parse(string(line))
+		entry, err := r.parse(line)
 		if errors.Is(err, ErrNewerFormat) {
 			return err
 		}

@@ -29,9 +29,27 @@ func must(t *testing.T, errs ...error) {
 	}
 }
 
+func all(Entry) bool { return true }
+
+func plainFiles(path string) Files { return Files{Commands: File{Path: path}} }
+
+// plainLog writes only a command log, as the first release did.
+func plainLog(path string, limit int64, warn func(error)) *Log {
+	log := New(Files{Commands: File{path, limit}}, Origin{})
+	log.warn = warn
+	return log
+}
+
+// readPlain visits a command log's entries in the order of its lines.
+func readPlain(path string, visit func(Entry) error) error {
+	r := reader{path: path, parse: parsePlain, visit: visit}
+	defer r.close()
+	return r.catchUp()
+}
+
 func TestFormat(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "commands.log")
-	log := New(path, 0, func(err error) { t.Error(err) })
+	log := plainLog(path, 0, func(err error) { t.Error(err) })
 	log.Record(Entry{Time: noon, Event: Run, CommandID: "c1", Pane: "%0", Dir: "/a\tb", Command: "x\ny\x1b[2J\u202e"})
 	log.Record(Entry{Time: noon, Event: OK, CommandID: "c1", Pane: "%0", ExitCode: new(0), Elapsed: 234 * time.Millisecond, Command: "é"})
 	log.Record(Entry{Time: noon, Event: Fail, CommandID: "c2", Pane: "%1", Elapsed: time.Minute, Command: "-"})
@@ -46,9 +64,9 @@ func TestFormat(t *testing.T) {
 	}
 
 	var entries []Entry
-	must(t, Read(path, func(e Entry) error { entries = append(entries, e); return nil }))
+	must(t, readPlain(path, func(e Entry) error { entries = append(entries, e); return nil }))
 	encoded, err := json.Marshal(entries[1])
-	if want := `{"time":"2026-03-04T12:00:05+07:00","event":"OK","command_id":"c1","pane":"%0","exit_code":0,"duration_ms":230,"command":"é"}`; string(encoded) != want {
+	if want := `{"version":1,"time":"2026-03-04T12:00:05+07:00","event":"OK","command_id":"c1","pane":"%0","exit_code":0,"command":"é","duration_ms":230}`; string(encoded) != want {
 		t.Errorf("got %s, %v", encoded, err)
 	}
 }
@@ -57,13 +75,13 @@ func TestAnyTextIsOneHarmlessLine(t *testing.T) {
 	testenv.Property(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))
 		text = strings.Repeat(text, rapid.SampledFrom([]int{1, 2000}).Draw(t, "times"))
-		line := Entry{Time: noon, Event: Run, Dir: text, Command: text}.String()
+		line := Entry{Time: noon, Event: Run, Dir: text, Command: text}.plainLine()
 		if strings.Count(line, "\t") != 7 || len(line) > 3*maxField || !utf8.ValidString(line) ||
 			strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
 			t.Fatalf("line %q", line)
 		}
-		if e, err := Parse(line); err != nil || e.String() != line {
-			t.Fatalf("read back as %q, %v", e, err)
+		if e, err := parsePlain([]byte(line)); err != nil || e.plainLine() != line {
+			t.Fatalf("read back as %q, %v", e.plainLine(), err)
 		}
 	})
 }
@@ -75,7 +93,7 @@ func TestRefusesAnythingButItsOwnFile(t *testing.T) {
 		os.Link(canary, dir+"/hard"), syscall.Mkfifo(dir+"/fifo", 0o600))
 	for _, name := range []string{"link", "dangling", "hard", "fifo", ".", "canary/below"} {
 		warnings := 0
-		log := New(dir+"/"+name, 0, func(error) { warnings++ })
+		log := plainLog(dir+"/"+name, 0, func(error) { warnings++ })
 		log.Record(Entry{Event: Run})
 		log.Record(Entry{Event: Run})
 		if warnings != 1 {
@@ -86,10 +104,10 @@ func TestRefusesAnythingButItsOwnFile(t *testing.T) {
 	if _, err := os.Stat(dir + "/made"); len(text) > 0 || err == nil {
 		t.Error("wrote through a link")
 	}
-	if err := Read(dir+"/fifo", nil); err == nil {
+	if err := readPlain(dir+"/fifo", nil); err == nil {
 		t.Error("read a FIFO")
 	}
-	New("", 0, nil).Record(Entry{Event: Run})
+	New(Files{}, Origin{}).Record(Entry{Event: Run})
 }
 
 func TestWritersDoNotInterleave(t *testing.T) {
@@ -97,7 +115,7 @@ func TestWritersDoNotInterleave(t *testing.T) {
 	var writers sync.WaitGroup
 	for _, letter := range []string{"a", "b", "c", "d"} {
 		writers.Go(func() {
-			log := New(path, 0, func(err error) { t.Error(err) })
+			log := plainLog(path, 0, func(err error) { t.Error(err) })
 			for range 50 {
 				log.Record(Entry{Event: Run, CommandID: letter, Command: strings.Repeat(letter, maxField)})
 			}
@@ -105,7 +123,7 @@ func TestWritersDoNotInterleave(t *testing.T) {
 	}
 	writers.Wait()
 	whole := 0
-	must(t, Read(path, func(e Entry) error {
+	must(t, readPlain(path, func(e Entry) error {
 		if e.Command == strings.Repeat(e.CommandID, maxField) {
 			whole++
 		}
@@ -120,20 +138,20 @@ func TestRotation(t *testing.T) {
 	const limit, writers, each = 20_000, 4, 500
 	path := t.TempDir() + "/log"
 	commands := func() (all []string) {
-		must(t, Read(path, func(e Entry) error { all = append(all, e.Command); return nil }))
+		must(t, readPlain(path, func(e Entry) error { all = append(all, e.Command); return nil }))
 		return all
 	}
 	// A log that is already past the limit survives its first rotation whole.
-	must(t, os.WriteFile(path, []byte(strings.Repeat(Entry{Event: Run, Command: "old"}.String()+"\n", 1000)), 0o600))
-	New(path, limit, func(err error) { t.Error(err) }).Record(Entry{Event: Run, Command: "new"})
-	if all := commands(); len(all) != 1001 || DroppedNote(path) != "" {
-		t.Errorf("%d entries, and the note %q", len(all), DroppedNote(path))
+	must(t, os.WriteFile(path, []byte(strings.Repeat(Entry{Event: Run, Command: "old"}.plainLine()+"\n", 1000)), 0o600))
+	plainLog(path, limit, func(err error) { t.Error(err) }).Record(Entry{Event: Run, Command: "new"})
+	if all := commands(); len(all) != 1001 || plainFiles(path).DroppedNote() != "" {
+		t.Errorf("%d entries, and the note %q", len(all), plainFiles(path).DroppedNote())
 	}
 
 	var running sync.WaitGroup
 	for w := range writers {
 		running.Go(func() {
-			log := New(path, limit, func(err error) { t.Error(err) })
+			log := plainLog(path, limit, func(err error) { t.Error(err) })
 			for i := range each {
 				log.Record(Entry{Event: Run, Command: fmt.Sprint(w, " ", i)})
 			}
@@ -141,12 +159,12 @@ func TestRotation(t *testing.T) {
 	}
 	running.Wait()
 	for i := range each {
-		New(path, limit, nil).Record(Entry{Event: Run, Command: fmt.Sprint(i)})
+		plainLog(path, limit, nil).Record(Entry{Event: Run, Command: fmt.Sprint(i)})
 	}
 	all := commands()
-	size := len(all) * len(Entry{Event: Run, Command: "100"}.String()+"\n")
-	if size < limit/2 || size > limit+100 || DroppedNote(path) == "" {
-		t.Fatalf("%d bytes are kept, with the note %q", size, DroppedNote(path))
+	size := len(all) * len(Entry{Event: Run, Command: "100"}.plainLine()+"\n")
+	if size < limit/2 || size > limit+100 || plainFiles(path).DroppedNote() == "" {
+		t.Fatalf("%d bytes are kept, with the note %q", size, plainFiles(path).DroppedNote())
 	}
 	for i, command := range all {
 		if want := fmt.Sprint(each - len(all) + i); command != want {
@@ -160,7 +178,9 @@ func TestFollow(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	seen, done := make(chan string, 8), make(chan error, 1)
-	go func() { done <- Follow(ctx, path, func(e Entry) error { seen <- e.Command; return nil }) }()
+	go func() {
+		done <- Files{Events: File{Path: path}}.Follow(ctx, all, func(e Entry) error { seen <- e.Command; return nil })
+	}()
 	expect := func(want string) {
 		t.Helper()
 		select {
@@ -172,19 +192,19 @@ func TestFollow(t *testing.T) {
 			t.Fatalf("ended with %v before %q", err, want)
 		}
 	}
-	log := New(path, 0, func(err error) { t.Error(err) })
-	line := func(command string) string { return Entry{Time: noon, Event: Run, Command: command}.String() }
+	log := appender{File: File{Path: path}}
+	line := func(command string) string { return `{"version":1,"event":"RUN","command":"` + command + `"}` }
 
-	must(t, log.append("damaged\n"+line("first")+"\n"+line("ha")))
+	must(t, log.append("damaged\n"+line("first")+"\n"+line("half")[:20]))
 	expect("first")
-	must(t, log.append("lf\n"))
+	must(t, log.append(line("half")[20:]+"\n"))
 	expect("half")
 	must(t, log.append(line("last")+"\n"), os.Rename(path, path+".1"), log.append(line("rotated")+"\n"))
 	expect("last")
 	expect("rotated")
 	must(t, os.Truncate(path, 0), log.append(line("new")+"\n"))
 	expect("new")
-	must(t, log.append("v2\tanything\n"))
+	must(t, log.append(`{"version":2,"event":[]}`+"\n"))
 	if err := <-done; !errors.Is(err, ErrNewerFormat) {
 		t.Errorf("got %v", err)
 	}
@@ -193,16 +213,16 @@ func TestFollow(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add("2026-03-04T12:00:05+0700\tOK\tc1\t%0\t0\t0.23s\t-\tls\r\n")
 	f.Fuzz(func(t *testing.T, line string) {
-		e, err := Parse(line)
-		unsafe := strings.Count(e.String(), "\t") != 7 || strings.ContainsAny(e.String(), "\n\x1b")
+		e, err := parsePlain([]byte(line))
+		unsafe := strings.Count(e.plainLine(), "\t") != 7 || strings.ContainsAny(e.plainLine(), "\n\x1b")
 		if err == nil && unsafe {
-			t.Errorf("shown as %q", e)
+			t.Errorf("shown as %q", e.plainLine())
 		}
 	})
 }
 
 func BenchmarkRecord(b *testing.B) {
-	log := New(b.TempDir()+"/log", 0, func(err error) { b.Error(err) })
+	log := plainLog(b.TempDir()+"/log", 0, func(err error) { b.Error(err) })
 	for b.Loop() {
 		log.Record(Entry{Event: Run, CommandID: "c1", Pane: "%0", Dir: "/repo", Command: "go test ./..."})
 	}
