@@ -73,7 +73,7 @@ func monitor(box *sandbox.Sandbox, panePID int) (finish func(tracking.Status) tr
 			seen.Explanation = failureNote(box)
 		}
 		for _, b := range box.Blocked(before, panePID) {
-			seen.Blocked = append(seen.Blocked, tracking.Blocked{Kind: string(b.Kind), What: b.What})
+			seen.Blocked = append(seen.Blocked, tracking.Blocked{Kind: string(b.Kind), What: b.What, RequestID: string(b.RequestID)})
 			if b.Why != "" && len(seen.Explanation) < maxExplained {
 				seen.Explanation = append(seen.Explanation, b.Why)
 			}

@@ -3,13 +3,18 @@ package spec
 // Blocked is something that the sandbox stopped.
 type Blocked struct {
 	Kind BlockedKind `json:"kind"`
-	// What is a path, or HOST:PORT. The sandbox chose it.
+	// What is a path, HOST:PORT or a remote. The sandbox chose it.
 	What string `json:"what"`
 	// Why is a sentence or two with the cause and the next step. It may be empty.
 	Why string `json:"why,omitempty"`
 	// Pane is the pid inside of the first process of the pane that it came from, or zero.
 	Pane int `json:"pane,omitempty"`
+	// RequestID is set if the user could allow it.
+	RequestID RequestID `json:"request_id,omitempty"`
 }
+
+// RequestID names something that the user may allow.
+type RequestID string
 
 // BlockedKind is what sort of thing was stopped.
 type BlockedKind string
@@ -18,4 +23,5 @@ type BlockedKind string
 const (
 	BlockedFile    BlockedKind = "file"
 	BlockedNetwork BlockedKind = "network"
+	BlockedPush    BlockedKind = "push"
 )

@@ -105,7 +105,7 @@ func (d Dir) BlockedSince(offset int64, pane int) (all []spec.Blocked) {
 		if json.Unmarshal(line, &b) != nil || !slices.Contains([]int{0, pane}, b.Pane) {
 			continue
 		}
-		isRepeat := slices.ContainsFunc(all, func(other spec.Blocked) bool { return other.What == b.What })
+		isRepeat := slices.ContainsFunc(all, func(other spec.Blocked) bool { return other.What == b.What && other.RequestID == b.RequestID })
 		if !isRepeat && len(all) < limit {
 			all = append(all, b)
 		}

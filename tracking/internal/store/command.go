@@ -88,6 +88,8 @@ type Command struct {
 type Blocked struct {
 	Kind string `json:"kind"`
 	What string `json:"what"`
+	// RequestID is set if the user could allow it.
+	RequestID string `json:"request_id,omitempty"`
 }
 
 // Duration is how long the command ran, or has run so far.
