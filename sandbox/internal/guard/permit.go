@@ -169,6 +169,12 @@ func (g *Guard) IsHarmlessGitDir(dir string, config []byte) (target string, ok b
 	return target, ok && hasNoHooks && !hasLinks(dir+"/modules") && !hasLinks(dir+"/worktrees")
 }
 
+// MayBeAllowed reports whether the user can allow changes to a file with this rule. The
+// other kinds say where a repository is, so allowing one would allow more than that file.
+func MayBeAllowed(rule Rule) bool {
+	return slices.Contains([]Kind{Settings, Hook, GitConfig}, rule.Kind)
+}
+
 // Explanation says why a change to a path was stopped, and what to do.
 func Explanation(path string) string {
 	return "The sandbox did not change " + path + ", since the user's machine runs what is in it or where it leads. " +

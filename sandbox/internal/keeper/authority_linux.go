@@ -7,24 +7,26 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 )
 
 // authority answers the broker's queries, on several goroutines at once.
 type authority struct {
-	blocked  *state.BlockedLog
+	requests request.Gate
 	versions *guard.Store
 	network  *network.Policy
 }
 
-func newAuthority(p *plan.Plan, blocked *state.BlockedLog, policy *network.Policy) *authority {
-	return &authority{blocked: blocked, versions: openVersions(p), network: policy}
+func newAuthority(p *plan.Plan, requests request.Gate, policy *network.Policy) *authority {
+	return &authority{requests: requests, versions: openVersions(p), network: policy}
 }
 
 func (a *authority) answer(q query.Query) query.Verdict {
 	switch {
 	case q.Blocked != nil:
-		a.blocked.Add(*q.Blocked)
+		reportFile(a.requests, *q.Blocked, q.Wanted)
+	case q.AllowedFile != "":
+		return query.Verdict{Allowed: allowsFile(a.requests.Store, q.AllowedFile)}
 	case q.Known != nil:
 		return query.Verdict{Allowed: a.versions.HasAny(q.Known)}
 	case q.Remember != nil:
@@ -32,10 +34,10 @@ func (a *authority) answer(q query.Query) query.Verdict {
 	case q.Target != "":
 		logError(a.versions.AddTarget(q.Target))
 	case q.Drafting != nil:
-		a.blocked.SetUndecided(*q.Drafting)
+		a.requests.Log.SetUndecided(*q.Drafting)
 	case q.Destination != nil:
 		address, allowed := a.network.Decide(context.Background(), *q.Destination)
-		return query.Verdict{Allowed: allowed, Address: address}
+		return query.Verdict{Allowed: allowed, Address: address, Revocable: a.network.IsRevocable(address)}
 	}
 	return query.Verdict{}
 }

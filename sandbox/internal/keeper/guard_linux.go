@@ -10,6 +10,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 )
 
 // historyLimit bounds the reading of a repository's history, which happens once, at the first start.
@@ -32,7 +33,7 @@ func (k *keeper) prepareGuard(ctx context.Context) error {
 	k.versions = nil
 	if p.Writes != nil {
 		p.Writes.Guard.Targets = store.Targets()
-		k.versions = &versionWatcher{guard.New(p.Guard), store, map[string]time.Time{}}
+		k.versions = &versionWatcher{guard.New(p.Guard), store, k.requests.Store, map[string]time.Time{}}
 		k.versions.poll()
 		k.versions.addTemplates()
 	}
@@ -54,10 +55,12 @@ func committedVersions(ctx context.Context, p *plan.Plan, g *guard.Guard) (versi
 	return versions
 }
 
-// versionWatcher records the versions that appear on disk. The sandbox cannot put one there.
+// versionWatcher records the versions that appear on disk. The sandbox can put one there only
+// while the user allows it to change that file, and such a version is not the user's.
 type versionWatcher struct {
-	guard *guard.Guard
-	store *guard.Store
+	guard    *guard.Guard
+	store    *guard.Store
+	requests request.Store
 	// modified has the time of each file when it was last read.
 	modified map[string]time.Time
 }
@@ -95,6 +98,9 @@ func (w *versionWatcher) add(path, name string) {
 		return
 	}
 	w.modified[path] = info.ModTime()
+	if allowsFile(w.requests, path) {
+		return
+	}
 	if content, err := paths.ReadRegular(os.OpenFile, path, guard.MaxContent); err == nil {
 		logError(w.store.Add(guard.VersionsOf(name, content, info.Mode()&0o100 != 0)[0]))
 	}

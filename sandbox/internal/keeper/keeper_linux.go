@@ -21,6 +21,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
@@ -31,6 +32,9 @@ type keeper struct {
 	record state.Record
 	// control is never closed: the sandbox counts as alive until we are gone.
 	control os.FileInfo
+
+	// requests is where any part of the keeper records a refusal, and learns what the user has allowed.
+	requests request.Gate
 
 	plan     *plan.Plan
 	lifeline *spawner.Lifeline

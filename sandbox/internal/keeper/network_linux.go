@@ -5,15 +5,18 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
 // startNetwork starts the policy for a spec, whose servers run until [keeper.end].
-func (k *keeper) startNetwork(ctx context.Context, s spec.Spec, blocked *state.BlockedLog) (*network.Policy, error) {
+func (k *keeper) startNetwork(ctx context.Context, s spec.Spec) (*network.Policy, error) {
 	ctx, k.stopNetwork = context.WithCancel(ctx)
+	requests := k.requests
 	return network.Start(ctx, network.Options{
-		Network: s.Network, User: s.UserEnv(), InImage: s.InImage, Report: blocked.Add,
+		Network: s.Network, User: s.UserEnv(), InImage: s.InImage,
+		Report:     func(b spec.Blocked) { reportConnection(requests, s.Network, b) },
+		Granted:    func() []string { return requests.Granted(request.Network) },
 		Registries: func() []string { return home.ReadResult(k.dir.SettingsFile()).Registries },
 	})
 }

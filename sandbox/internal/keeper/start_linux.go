@@ -13,6 +13,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
@@ -85,7 +86,8 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 		return err
 	}
 	blocked := state.NewBlockedLog(k.dir, r.Spec.StateDir)
-	policy, err := k.startNetwork(ctx, inForce, blocked)
+	k.requests = request.NewGate(r.Spec, blocked)
+	policy, err := k.startNetwork(ctx, inForce)
 	if err != nil {
 		return err
 	}
@@ -115,7 +117,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if err := k.startServices(ctx, handlers); err != nil {
 		return err
 	}
-	go query.Serve(k.lifeline.Queries, newAuthority(k.plan, blocked, policy).answer)
+	go query.Serve(k.lifeline.Queries, newAuthority(k.plan, k.requests, policy).answer)
 	r.SpawnerPID, err = t.Start(ctx, tier.Launch{Plan: k.plan, Dir: k.dir, Group: group, Lifeline: k.lifeline})
 	r.Cgroups = group.Paths
 	if err != nil {

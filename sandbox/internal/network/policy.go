@@ -26,6 +26,8 @@ type Options struct {
 	InImage bool
 	// Registries returns, as HOST:PORT, the servers that the user's tools are set to use.
 	Registries func() []string
+	// Granted returns the entries that the user has allowed besides Network. It may be nil.
+	Granted func() []string
 	// Report records a refusal. It is called from any goroutine.
 	Report func(spec.Blocked)
 }
@@ -86,11 +88,11 @@ func (p *Policy) Decide(ctx context.Context, d Destination) (use netip.AddrPort,
 	}
 	why := p.whyNot(ctx, to)
 	// A program that was given "localhost" tries both loopback addresses.
-	triesIPv4Next := to.Addr() == netip.IPv6Loopback() && p.list.hasAddress(ipv4Loopback, to.Port())
+	triesIPv4Next := to.Addr() == netip.IPv6Loopback() && p.allowed().hasAddress(ipv4Loopback, to.Port())
 	isNews := isDNS || !d.Quiet
 	if why != "" && isNews && !triesIPv4Next {
 		refusal := blocked(p.describe(to), why)
-		refusal.Pane = d.Pane
+		refusal.Pane, refusal.Needs = d.Pane, entryFor(to, refusal.What)
 		p.Report(refusal)
 	}
 	return to, why == ""
@@ -103,8 +105,8 @@ const (
 
 // whyNot explains the refusal of an address, or returns "" if it is allowed.
 func (p *Policy) whyNot(ctx context.Context, to netip.AddrPort) string {
-	address, port := to.Addr(), to.Port()
-	if !p.Network.Isolated || p.list.hasAddress(address, port) {
+	address, port, list := to.Addr(), to.Port(), p.allowed()
+	if !p.Network.Isolated || list.hasAddress(address, port) {
 		return ""
 	}
 	if len(p.Network.Allow) == 0 {
@@ -112,11 +114,11 @@ func (p *Policy) whyNot(ctx context.Context, to netip.AddrPort) string {
 	}
 	switch kind := kindHere(address); {
 	case kind == publicAddress:
-		if p.list.public || p.isNamedBy(ctx, p.list, to) {
+		if list.public || p.isNamedBy(ctx, list, to) {
 			return ""
 		}
 		return whyUnlisted
-	case p.list.public && p.isUsersOwn(ctx, to, kind):
+	case list.public && p.isUsersOwn(ctx, to, kind):
 		return ""
 	case kind == loopbackAddress:
 		return fmt.Sprintf("It is this machine's loopback, outside the sandbox. The user can add %s to TMUX_MCP_NETWORK.", joinHostPort(localhost, port))
@@ -175,13 +177,14 @@ func (p *Policy) isNamedBy(ctx context.Context, list List, to netip.AddrPort) bo
 
 // mayResolve keeps an unlisted name from being looked up, since a DNS query would carry data out by itself.
 func (p *Policy) mayResolve(name string, port uint16) bool {
-	return !p.Network.Isolated || p.list.public || p.list.hasName(name, port)
+	list := p.allowed()
+	return !p.Network.Isolated || list.public || list.hasName(name, port)
 }
 
 // describe returns NAME:PORT if the sandbox has looked up a name with this address, and else ADDRESS:PORT.
 func (p *Policy) describe(to netip.AddrPort) string {
 	for _, name := range slices.Backward(p.names.namesOf(to.Addr())) {
-		if p.list.hasName(name, anyPort) {
+		if p.allowed().hasName(name, anyPort) {
 			return joinHostPort(name, to.Port())
 		}
 	}
@@ -196,5 +199,5 @@ func joinHostPort(host string, port uint16) string {
 }
 
 func blocked(what, why string) spec.Blocked {
-	return spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why}
+	return spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Needs: what}
 }

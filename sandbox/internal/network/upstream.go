@@ -61,6 +61,7 @@ func (h *proxy) check(ctx context.Context, scheme, host string, port uint16) (fo
 		to := netip.AddrPortFrom(address, port)
 		if why := h.policy.whyNot(ctx, to); why != "" {
 			refusal = new(blocked(found.destination, why))
+			refusal.Needs = entryFor(to, found.destination)
 			continue
 		}
 		found.addresses = append(found.addresses, to)
@@ -89,7 +90,7 @@ func (h *proxy) addressesOf(ctx context.Context, name string, port uint16, hasUp
 	}
 	p.names.refresh(ctx, []string{name})
 	addresses := p.names.addressesOf(name)
-	isNamed := p.list.hasName(name, port) || p.registries().hasName(name, port)
+	isNamed := p.allowed().hasName(name, port) || p.registries().hasName(name, port)
 	if len(addresses) == 0 && !isNamed && !looksPublic(name) {
 		return nil, deniedError{blocked(joinHostPort(name, port), "It is not the name of a public host. "+askUser)}
 	}

@@ -9,6 +9,8 @@ type Blocked struct {
 	Why string `json:"why,omitempty"`
 	// Pane is the pid inside of the first process of the pane that it came from, or zero.
 	Pane int `json:"pane,omitempty"`
+	// Needs is the network entry or the mount that would allow it, if there is one.
+	Needs string `json:"needs,omitempty"`
 	// RequestID is set if the user could allow it.
 	RequestID RequestID `json:"request_id,omitempty"`
 }

@@ -63,11 +63,12 @@ func (b *Broker) mayBePermitted(path string, o opening, exists bool) bool {
 	case rule.Kind == guard.GitConfig:
 		return true
 	case exists:
-		return !o.has(unix.O_APPEND)
+		return !o.has(unix.O_APPEND) || b.isAllowed(query.FileChange{Path: path})
 	case rule.Kind == guard.GitFile, rule.Kind == guard.CommonDir, guard.IsHuskys(path):
 		return true
 	}
-	return keepsVersions(rule) && b.keeper.Ask(query.Query{Known: []guard.Version{{Name: rule.Name}}}).Allowed
+	hasVersions := keepsVersions(rule) && b.keeper.Ask(query.Query{Known: []guard.Version{{Name: rule.Name}}}).Allowed
+	return hasVersions || b.isAllowed(query.FileChange{Path: path})
 }
 
 func (c call) openDraft(e trap.Entry, o opening) trap.Answer {

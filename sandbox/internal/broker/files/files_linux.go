@@ -39,6 +39,8 @@ type Broker struct {
 	drafts []*draft
 	// removed has what was at each guarded path that the sandbox has removed.
 	removed map[string]content
+	// wanted is the change to a guarded file that the present call lacks the user's permission for.
+	wanted *query.FileChange
 }
 
 // New returns a broker that locks a file while it changes the workspace.
@@ -103,6 +105,7 @@ func (b *Broker) beginChange() (end func()) {
 	}
 	b.settleClosedDrafts()
 	return func() {
+		b.wanted = nil
 		_ = unix.Flock(lock, unix.LOCK_UN)
 		b.changing.Unlock()
 	}
@@ -150,6 +153,7 @@ func (c call) changed(path string, err error) trap.Answer {
 // refuse reports a change to a guarded path, and returns the error for it.
 func (b *Broker) refuse(path string) error {
 	b.putBack(path)
-	b.keeper.Report(spec.Blocked{Kind: spec.BlockedFile, What: path, Why: guard.Explanation(path), Pane: b.pane()})
+	blocked := spec.Blocked{Kind: spec.BlockedFile, What: path, Why: guard.Explanation(path), Pane: b.pane()}
+	b.keeper.Ask(query.Query{Blocked: &blocked, Wanted: b.takeWanted(path)})
 	return unix.EACCES
 }

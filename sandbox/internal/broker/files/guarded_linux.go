@@ -68,9 +68,10 @@ func contentAt(path string) (content, error) {
 // keepsVersions reports whether a file is judged by the versions that the user has had, and not by what it says.
 func keepsVersions(rule guard.Rule) bool { return rule.Name != "" }
 
-// remember records what is at a guarded path before it goes. Only the user can have put it there.
+// remember records what is at a guarded path before it goes. Only the user can have put it there,
+// unless they have allowed the sandbox to.
 func (b *Broker) remember(path string, was content) {
-	if rule := b.guard.Rule(path); keepsVersions(rule) && !was.isLink {
+	if rule := b.guard.Rule(path); keepsVersions(rule) && !was.isLink && !b.keeper.Ask(query.Query{AllowedFile: path}).Allowed {
 		b.keeper.Ask(query.Query{Remember: was.versions(rule)[:1]})
 	}
 }
@@ -81,7 +82,7 @@ func (b *Broker) removing(e trap.Entry, remove func() error) error {
 		return remove()
 	}
 	was, err := contentAt(e.Path)
-	if !errors.Is(err, unix.ENOENT) && !b.guard.PermitsRemoval(e.Path) {
+	if !errors.Is(err, unix.ENOENT) && !b.guard.PermitsRemoval(e.Path) && !b.isAllowed(query.FileChange{Path: e.Path, Removes: true}) {
 		return b.refuse(e.Path)
 	}
 	if err := remove(); err != nil {
@@ -151,7 +152,8 @@ func (b *Broker) permits(path string, next content) bool {
 	if err == nil {
 		b.remember(path, old)
 	}
-	return keepsVersions(rule) && b.keeper.Ask(query.Query{Known: next.versions(rule)}).Allowed
+	isKnown := keepsVersions(rule) && b.keeper.Ask(query.Query{Known: next.versions(rule)}).Allowed
+	return isKnown || b.isAllowed(query.FileChange{Path: path, Before: old.asFile(), After: next.asFile()})
 }
 
 func (b *Broker) addTarget(path string) {

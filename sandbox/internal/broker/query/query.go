@@ -13,10 +13,14 @@ import (
 )
 
 // Query is what the broker asks of the keeper, which holds whatever is stored or
-// is known only outside. One field is set.
+// is known only outside. One field is set, but for Wanted.
 type Query struct {
 	// Blocked is a refusal to record.
 	Blocked *spec.Blocked `json:"blocked,omitempty"`
+	// Wanted is set with Blocked if that is a change that the user could allow.
+	Wanted *FileChange `json:"wanted,omitempty"`
+	// AllowedFile asks whether the user has allowed changes to a guarded file.
+	AllowedFile string `json:"allowed_file,omitempty"`
 	// Known asks whether the user has had one of these versions of a guarded file.
 	Known []guard.Version `json:"known,omitempty"`
 	// Remember has versions that the user has had, and Target one of [guard.Config.Targets].
@@ -28,11 +32,28 @@ type Query struct {
 	Destination *network.Destination `json:"destination,omitempty"`
 }
 
+// FileChange is a change to a guarded file.
+type FileChange struct {
+	Path    string `json:"path"`
+	Removes bool   `json:"removes,omitempty"`
+	// Before and After are nil if the new content is not known.
+	Before *File `json:"before,omitempty"`
+	After  *File `json:"after,omitempty"`
+}
+
+// File is a guarded file's content.
+type File struct {
+	Data       []byte `json:"data,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+}
+
 // Verdict answers a [Query]. The zero value allows nothing.
 type Verdict struct {
 	Allowed bool `json:"allowed,omitempty"`
 	// Address is the one to use for a destination.
 	Address netip.AddrPort `json:"address,omitzero"`
+	// Revocable says that the verdict must not be cached.
+	Revocable bool `json:"revocable,omitempty"`
 }
 
 // envelope numbers a query and its verdict, so that a slow one holds up no other.

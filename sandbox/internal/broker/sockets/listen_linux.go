@@ -141,7 +141,7 @@ func (c setupCall) limitListener(s socket) (isHidden bool, err error) {
 	// Bound to the loopback device, such a socket could be reached by nobody.
 	isUnreachable := address.Addr().Is6() && !address.Addr().IsUnspecified() && !address.Addr().IsLoopback()
 	if isUnreachable || s.bindToLoopback() != nil {
-		c.reportSocket(address.String(), "A server in the sandbox answers only this machine. Listen on localhost, 0.0.0.0 or [::].")
+		c.reportSocket(address.String(), "", "A server in the sandbox answers only this machine. Listen on localhost, 0.0.0.0 or [::].")
 		return false, errBlocked
 	}
 	return isHidden, nil

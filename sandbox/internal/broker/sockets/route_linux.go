@@ -224,7 +224,7 @@ func (c call) withVerdict(d network.Destination, next func(query.Verdict) trap.A
 	return trap.Later(func() trap.Answer {
 		d.Pane = c.Pane()
 		verdict := c.broker.keeper.Ask(query.Query{Destination: &d})
-		if verdict.Allowed {
+		if verdict.Allowed && !verdict.Revocable {
 			cache.add(d.Address, verdict)
 		}
 		return next(verdict)

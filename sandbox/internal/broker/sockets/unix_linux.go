@@ -42,7 +42,7 @@ func (c call) unixDestination(s socket, given sockaddr) (sockaddr, error) {
 	case !f.Is(unix.S_IFSOCK):
 		return nil, unix.ECONNREFUSED
 	case !paths.WithinAny(f.Path, libcSockets):
-		c.reportSocket(f.Path, "It is a unix socket outside the sandbox. The user can add it to TMUX_MCP_MOUNTS.")
+		c.reportSocket(f.Path, f.Path, "It is a unix socket outside the sandbox. The user can add it to TMUX_MCP_MOUNTS.")
 	}
 	return nil, errBlocked
 }
@@ -55,10 +55,12 @@ func (c call) checkAbstract(s socket, name string) error {
 	case receiver == noReceiver:
 		return unix.ECONNREFUSED
 	}
-	c.reportSocket("@"+strings.TrimRight(name[1:], "\x00"), "It is an abstract unix socket outside the sandbox, which no setting opens.")
+	c.reportSocket("@"+strings.TrimRight(name[1:], "\x00"), "", "It is an abstract unix socket outside the sandbox, which no setting opens.")
 	return unix.EPERM // as Landlock does
 }
 
-func (c call) reportSocket(what, why string) {
-	c.broker.keeper.Report(spec.Blocked{Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.Pane()})
+func (c call) reportSocket(what, mount, why string) {
+	c.broker.keeper.Report(spec.Blocked{
+		Kind: spec.BlockedNetwork, What: what, Why: "The sandbox blocked " + what + ". " + why, Pane: c.Pane(), Needs: mount,
+	})
 }
