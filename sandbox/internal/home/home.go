@@ -1,6 +1,6 @@
 // Package home keeps a sandbox's home in step with the user's own.
 //
-// [Sync] copies in the settings of git and of the package managers, without their
+// [Sync] copies in the settings of git and of the package managers, with stand-ins for their
 // credentials, and links what is visible of the real home at the same places. It
 // merges each file three ways, so that the agent's own changes last.
 //
@@ -9,11 +9,13 @@ package home
 
 import (
 	"encoding/json"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -36,6 +38,10 @@ type Input struct {
 	Cache string
 	// Etc is the directory of the machine's settings.
 	Etc string
+	// HandOver gives the keeper credentials. It is nil if the keeper cannot put them into requests.
+	HandOver func(Handover) (Receipt, error)
+	// Last is the result of the last sync of this running sandbox.
+	Last Result
 }
 
 // Result is what a sync gives beside the files.
@@ -46,6 +52,8 @@ type Result struct {
 	Omissions []spec.Omission `json:"omissions,omitempty"`
 	// Registries are the servers that the package managers' settings name, as HOST:PORT.
 	Registries []string `json:"registries,omitempty"`
+	// HasCredentials says that the keeper was given some.
+	HasCredentials bool `json:"has_credentials,omitempty"`
 }
 
 // ReadResult returns a stored result. A sandbox of the first release has none.
@@ -74,10 +82,13 @@ type importer struct {
 	links map[string]link
 	// copied counts the bytes of the files that settings name.
 	copied int
+	// credentials are for the keeper. registryURLs and certificateFiles are what the settings name.
+	credentials      []secret.Credential
+	registryURLs     []*url.URL
+	certificateFiles []string
 }
 
-// Sync brings the home up to date.
-func Sync(in Input) (Result, error) {
+func newImporter(in Input) *importer {
 	im := &importer{
 		Input: in, Result: Result{Variables: spec.Env{}}, user: in.Spec.UserEnv(),
 		files: map[string]file{}, links: map[string]link{},
@@ -85,11 +96,22 @@ func Sync(in Input) (Result, error) {
 	if filepath.IsAbs(im.user["HOME"]) {
 		im.userHome = filepath.Clean(im.user["HOME"])
 	}
+	return im
+}
+
+// Sync brings the home up to date.
+func Sync(in Input) (Result, error) {
+	im := newImporter(in)
 	im.addShellFiles()
 	im.addGit()
 	im.addTools()
 	im.addVariables()
 	im.addOtherRegistries()
+	im.addCargoTokens()
+	im.addNetrc()
+	if err := im.addSecrets(); err != nil {
+		return Result{}, err
+	}
 	im.addLinks()
 	im.addPythonUserSite()
 	return im.Result, im.write()

@@ -100,8 +100,11 @@ func (im *importer) readSettings(f settingsFile, source string) (kept []setting)
 		// Not the parser's message, which may quote a secret.
 		im.omit(source, "it cannot be read as "+string(f.format)+" settings", "correct it")
 	}
+	from := origin{source, "write it into the sandbox's own ~/" + f.name + ", or " + mountFix(source), hasOwnProxy(settings)}
+	if f.format == npmFormat && !from.hasOwnProxy {
+		settings = im.withNpmStandIns(settings, from)
+	}
 	for _, s := range settings {
-		from := origin{source, "write it into the sandbox's own ~/" + f.name + ", or " + mountFix(source)}
 		// These are variables with any names, which enter only if TMUX_MCP_PASS_ENV lists them.
 		if s.path[0] == "env" && strings.Contains(f.name, "mise") {
 			im.omit(s.path[len(s.path)-1]+" in "+source, "variables stay outside", "export it, and add it to TMUX_MCP_PASS_ENV")
@@ -115,7 +118,10 @@ func (im *importer) readSettings(f settingsFile, source string) (kept []setting)
 }
 
 // origin is where a setting comes from, and how to get one of its credentials inside.
-type origin struct{ name, credentialFix string }
+type origin struct {
+	name, credentialFix string
+	hasOwnProxy         bool
+}
 
 // clean returns a setting's value as the sandbox may have it.
 func (im *importer) clean(path []string, value any, from origin) (_ any, ok bool) {
@@ -138,6 +144,8 @@ func (im *importer) clean(path []string, value any, from origin) (_ any, ok bool
 		return kept, len(kept) > 0 || len(value) == 0
 	case string:
 		return im.cleanText(path, value, from)
+	case withStandIns:
+		return string(value), true
 	case bool:
 		return value, true
 	}
@@ -158,6 +166,11 @@ func (im *importer) cleanText(path []string, value string, from origin) (_ strin
 		im.omit(what, WhyCredential, from.credentialFix)
 		return "", false
 	}
+	if namesRegistry(path) && !from.hasOwnProxy && strings.Contains(value, "://") {
+		if replaced := im.withLoginStandIns(value, stripped, from); replaced != stripped {
+			return replaced, true
+		}
+	}
 	if stripped != value {
 		im.omit("the login of "+what, WhyCredential, from.credentialFix)
 		return stripped, true
@@ -165,9 +178,9 @@ func (im *importer) cleanText(path []string, value string, from origin) (_ strin
 	return im.withPathInside(name, value, what)
 }
 
-// isPassedVariable recognises the likes of ${NPM_TOKEN}, where the user has let that variable in.
+// isPassedVariable recognises the likes of ${NPM_TOKEN}, where the sandbox has that variable or its stand-in.
 func (im *importer) isPassedVariable(value string) bool {
-	return strings.HasPrefix(value, "${") && slices.Contains(im.Spec.PassEnv, strings.Trim(value, "${}"))
+	return strings.HasPrefix(value, "${") && slices.Contains(im.Spec.NamedVariables(), strings.Trim(value, "${?}"))
 }
 
 // withPathInside rewrites a setting's path for use in the sandbox. ok is false if the setting
@@ -193,6 +206,7 @@ func (im *importer) withPathInside(name, value, what string) (_ string, ok bool)
 		im.omit(what, whyLocation, "")
 		return "", false
 	case hasEnding(readFiles):
+		im.noteCertificates(name, path)
 		path = im.bring(path)
 	case !im.View.Reaches(resolved) && paths.Exists(path) && im.Spec.Image.Root == "":
 		im.omit(path+", which "+what+" names", "it is outside the sandbox", mountFix(path))

@@ -48,10 +48,10 @@ func (im *importer) addVariables() {
 		im.Variables["MISE_IGNORED_CONFIG_PATHS"] = im.userHome + "/.config/mise"
 	}
 	for _, name := range slices.Sorted(maps.Keys(im.user)) {
-		if !isSetting(name) || slices.Contains(im.Spec.PassEnv, name) {
+		if !isSetting(name) || slices.Contains(im.Spec.NamedVariables(), name) {
 			continue
 		}
-		if value, ok := im.cleanText([]string{name}, im.user[name], origin{"the environment", "add " + name + " to TMUX_MCP_PASS_ENV"}); ok {
+		if value, ok := im.cleanText([]string{name}, im.user[name], origin{name: "the environment", credentialFix: "add " + name + " to TMUX_MCP_SECRETS"}); ok {
 			im.Variables[name] = value
 		}
 	}

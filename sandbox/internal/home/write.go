@@ -31,6 +31,7 @@ type manifest struct {
 type file struct {
 	Text       []byte     `json:"text"`
 	Executable bool       `json:"executable,omitempty"`
+	Private    bool       `json:"private,omitempty"`
 	Format     formatName `json:"format,omitempty"`
 }
 
@@ -111,6 +112,9 @@ func (im *importer) writeFile(root *os.Root, name string, last map[string]file) 
 	mode := fs.FileMode(0o644)
 	if want.Executable {
 		mode = 0o755
+	}
+	if want.Private {
+		mode &^= 0o077
 	}
 	// Renamed into place, so that a running program never reads half of it.
 	draft := name + "." + rand.Text()

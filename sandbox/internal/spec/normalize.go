@@ -57,7 +57,7 @@ func (s Spec) checkValues() error {
 	case s.StateDir == "":
 		return errors.New("a sandbox needs a state directory")
 	}
-	return CheckName(s.Name)
+	return cmp.Or(s.checkSecrets(), CheckName(s.Name))
 }
 
 // resolveRoots gives the workspace and the mounts their real paths, and keeps the given ones as aliases.

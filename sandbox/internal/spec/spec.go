@@ -88,7 +88,9 @@ type Spec struct {
 	WritableHooks bool `json:"writable_hooks,omitempty"`
 	// PassEnv names more variables of Environ to hand in.
 	PassEnv []string `json:"pass_env,omitempty"`
-	Network Network  `json:"network"`
+	// Secrets name variables of Environ for which the sandbox gets stand-ins.
+	Secrets Secrets `json:"secrets,omitempty"`
+	Network Network `json:"network"`
 	// Publish is nil for the network's default: see [Spec.Published].
 	Publish *Ports `json:"publish,omitempty"`
 	Image   Image  `json:"image,omitzero"`

@@ -1,0 +1,228 @@
+package home
+
+import (
+	"cmp"
+	"encoding/base64"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// A token for an HTTPS registry becomes a stand-in in the sandbox's settings, and a
+// [secret.Credential] for the keeper. Any other is left out.
+
+// withStandIns is a setting's value whose credentials have been replaced.
+type withStandIns string
+
+// MayHaveTokens reports whether [Sync] might find a registry's token. It errs towards true.
+func MayHaveTokens(s spec.Spec, etc string) bool {
+	im := newImporter(Input{Spec: s, Etc: etc})
+	for name, value := range im.user {
+		if isSetting(name) && mayHaveToken(name+"="+value) {
+			return true
+		}
+	}
+	hasToken := func(path string) bool {
+		text, _ := im.read(path)
+		return mayHaveToken(string(text))
+	}
+	return paths.Exists(im.netrcPath()) || slices.ContainsFunc(im.cargoCredentialFiles(), paths.Exists) ||
+		slices.ContainsFunc(im.settingsFiles(), func(f settingsFile) bool { return slices.ContainsFunc(f.sources, hasToken) })
+}
+
+var wholeURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)https?://[^\s"',|]+`) })
+
+func mayHaveToken(settings string) bool {
+	stripped, _ := secret.Strip(settings)
+	return settings != "" && (stripped != settings || secret.InSettings([]byte(settings)))
+}
+
+// keepsTokens reports whether the keeper can put tokens into the sandbox's requests.
+func (im *importer) keepsTokens() bool {
+	isOffline := im.Spec.Network.Isolated && len(im.Spec.Network.Allow) == 0
+	return im.HandOver != nil && !isOffline
+}
+
+// serverOf returns a registry's HOST:PORT, and the directory of its URLs.
+func serverOf(registry *url.URL) (server, dir string) {
+	host := strings.TrimSuffix(strings.ToLower(registry.Hostname()), ".")
+	return net.JoinHostPort(host, cmp.Or(registry.Port(), "443")), strings.TrimSuffix(registry.Path, "/") + "/"
+}
+
+// addCredential returns the stand-in for a token or, if isLogin, for USER:PASSWORD. ok is false if it cannot have one.
+func (im *importer) addCredential(origin string, registry *url.URL, value string, isLogin bool) (standIn string, ok bool) {
+	server, dir := serverOf(registry)
+	if !im.keepsTokens() || registry.Scheme != "https" || secret.CheckValue(value) != nil || !isPlainHost(registry) {
+		return "", false
+	}
+	c := secret.Credential{Name: "the token in " + origin, Server: server, Value: value, IsLogin: isLogin, Registries: []string{dir}}
+	isSame := func(other secret.Credential) bool {
+		return other.Name == c.Name && other.Server == server && other.Value == value
+	}
+	if i := slices.IndexFunc(im.credentials, isSame); i >= 0 {
+		im.credentials[i].Registries = paths.Sorted(append(im.credentials[i].Registries, dir))
+		return im.credentials[i].StandIn, true
+	}
+	c.StandIn = secret.StandIn(origin+" "+server+dir, value)
+	if isLogin {
+		c.StandIn = "standin:" + secret.StandIn(origin+" "+server+dir, "")
+	}
+	im.credentials = append(im.credentials, c)
+	return c.StandIn, true
+}
+
+// isPlainHost is false for a host that the keeper would spell differently, or not accept.
+func isPlainHost(registry *url.URL) bool {
+	host := strings.ToLower(registry.Hostname())
+	return host != "" && strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:") == ""
+}
+
+// namesRegistry reports whether a setting's URLs are those of registries, and not of a proxy, say.
+func namesRegistry(path []string) bool {
+	name := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(path[len(path)-1]))
+	isUVIndex := name == "url" && slices.Contains(path, "index")
+	endings := []string{"registry", "registryserver", "index", "indexurl", "findlinks", "goproxy"}
+	return isUVIndex || slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
+
+// withLoginStandIns notes the registries in a setting's value, and puts stand-ins where stripped lacks its logins.
+func (im *importer) withLoginStandIns(value, stripped string, from origin) string {
+	for _, text := range wholeURL().FindAllString(value, -1) {
+		registry, err := url.Parse(text)
+		if err != nil {
+			continue
+		}
+		im.registryURLs = append(im.registryURLs, registry)
+		password, _ := registry.User.Password()
+		if standIn, ok := im.addCredential(from.name, registry, registry.User.Username()+":"+password, true); ok {
+			bare, _ := secret.Strip(text)
+			stripped = strings.Replace(stripped, bare, strings.Replace(bare, "://", "://"+standIn+"@", 1), 1)
+		}
+	}
+	return stripped
+}
+
+// hasOwnProxy reports whether a tool's settings name a proxy. Its requests would pass the keeper by.
+func hasOwnProxy(settings []setting) bool {
+	return slices.ContainsFunc(settings, func(s setting) bool {
+		name, value := strings.ToLower(s.path[len(s.path)-1]), s.text()
+		return slices.Contains([]string{"proxy", "https-proxy", "httpsproxy"}, name) && strings.Contains(value, ":")
+	})
+}
+
+// text returns a value that is a string, without quotes.
+func (s setting) text() string {
+	text, _ := s.value.(string)
+	return strings.Trim(text, `"'`)
+}
+
+var variableReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{\w+\??\}`) })
+
+// expand replaces ${NAME}, as npm does. It gives "" if a variable is unset, or is one that the sandbox has itself.
+func (im *importer) expand(text string) string {
+	if !strings.Contains(text, "${") {
+		return text
+	}
+	isComplete := true
+	text = variableReference().ReplaceAllStringFunc(text, func(reference string) string {
+		value := im.user[strings.Trim(reference, "${?}")]
+		isComplete = isComplete && value != "" && !im.isPassedVariable(reference)
+		return value
+	})
+	if !isComplete {
+		return ""
+	}
+	return text
+}
+
+// withNpmStandIns replaces the settings of the form //HOST/PATH/:_authToken, _auth, and _password with username.
+func (im *importer) withNpmStandIns(settings []setting, from origin) (kept []setting) {
+	values := map[string]string{}
+	var plainHTTP []string
+	for _, s := range settings {
+		values[s.path[1]] = im.expand(s.text())
+		if registry, err := url.Parse(s.text()); err == nil && registry.Scheme == "http" {
+			plainHTTP = append(plainHTTP, registry.Host)
+		}
+	}
+	var replaced []string
+	for _, s := range settings {
+		key := s.path[1]
+		colon := strings.LastIndexByte(key, ':')
+		registry, err := url.Parse("https:" + key[:max(colon, 0)])
+		if err != nil || !strings.HasPrefix(key, "//") || registry.User != nil || slices.Contains(plainHTTP, registry.Host) {
+			kept = append(kept, s)
+			continue
+		}
+		prefix := key[:colon+1]
+		decoded, _ := base64.StdEncoding.DecodeString(values[key])
+		login := string(decoded)
+		switch name := key[colon+1:]; {
+		case name == "_authToken":
+			if standIn, ok := im.addCredential(from.name, registry, values[key], false); ok {
+				s.value = withStandIns(standIn)
+			}
+		case name == "_password" && login != "" && values[prefix+"username"] != "":
+			login = values[prefix+"username"] + ":" + login
+			fallthrough
+		case name == "_auth" && strings.Contains(login, ":"):
+			if standIn, ok := im.addCredential(from.name, registry, login, true); ok {
+				s = setting{[]string{s.path[0], prefix + "_auth"}, withStandIns(base64.StdEncoding.EncodeToString([]byte(standIn)))}
+				replaced = append(replaced, prefix+"username")
+			}
+		}
+		kept = append(kept, s)
+	}
+	return slices.DeleteFunc(kept, func(s setting) bool { return slices.Contains(replaced, s.path[1]) })
+}
+
+func (im *importer) cargoCredentialFiles() []string {
+	dir := im.userPath("CARGO_HOME", ".cargo")
+	return []string{dir + "/credentials.toml", dir + "/credentials"}
+}
+
+// addCargoTokens covers the registries with a sparse index. The token for crates.io is only for publishing.
+func (im *importer) addCargoTokens() {
+	if !slices.ContainsFunc(im.registryURLs, func(u *url.URL) bool { return u.Scheme == "https" }) {
+		return
+	}
+	// Each setting is keyed by the variable that would override it.
+	values, origins := spec.Env{}, spec.Env{}
+	dir := im.userPath("CARGO_HOME", ".cargo")
+	for _, path := range append([]string{dir + "/config.toml", dir + "/config"}, im.cargoCredentialFiles()...) {
+		text, _ := im.read(path)
+		settings, _ := tomlFormat.syntax().parse(text)
+		if hasOwnProxy(settings) {
+			return
+		}
+		for _, s := range settings {
+			variable := "CARGO_" + strings.ToUpper(strings.ReplaceAll(strings.Join(s.path, "_"), "-", "_"))
+			values[variable], origins[variable] = s.text(), path
+		}
+	}
+	for name, value := range im.user {
+		if strings.HasPrefix(name, "CARGO_REGISTRIES_") {
+			values[name], origins[name] = value, name
+		}
+	}
+	for name, value := range values {
+		prefix, isIndex := strings.CutSuffix(name, "_INDEX")
+		address, isSparse := strings.CutPrefix(value, "sparse+")
+		registry, err := url.Parse(address)
+		token := prefix + "_TOKEN"
+		if !isIndex || !isSparse || err != nil || im.isPassedVariable("${"+token+"}") {
+			continue
+		}
+		if standIn, ok := im.addCredential(origins[token], registry, values[token], false); ok {
+			im.Variables.Set(token+"="+standIn, prefix+"_CREDENTIAL_PROVIDER=cargo:token")
+			im.Omissions = slices.DeleteFunc(im.Omissions, func(o spec.Omission) bool { return strings.HasPrefix(o.What, token+" ") })
+		}
+	}
+}
