@@ -69,6 +69,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 		"dialect":       choice(dialectNames()...),
 		"tier":          choice("auto", "namespaces", "landlock", "container", "off"),
 		"mode":          choice("rw", "ro", "overlay"),
+		"results":       choice("both", "text"),
 		"filter":        choice("off", "allowlist", "denylist"),
 		"allow or deny": choice("allow", "deny"),
 		"shell type":    choice("bash", "zsh", "fish"),

@@ -33,6 +33,12 @@ import (
 // Off is the value of Settings.Tier that turns sandboxing off.
 const Off sandbox.Tier = "off"
 
+// Results says in which forms the native tools answer.
+type Results string
+
+// TextResults leaves out structured content and output schemas.
+const TextResults Results = "text"
+
 // Settings holds every setting, checked and with its default filled in. Local paths are absolute.
 type Settings struct {
 	General    `title:"General"`
@@ -64,6 +70,7 @@ type Settings struct {
 // General holds the settings that apply to every kind of server.
 type General struct {
 	Dialect         Dialect    `env:"DIALECT" key:"-" takes:"dialect" unset:"the program's name, else native" help:"The set of tools on offer"`
+	Results         Results    `env:"RESULTS" default:"both" takes:"results" help:"Whether a result of the native tools has structuredContent beside its text"`
 	ConfigFile      string     `env:"CONFIG" key:"-" takes:"path or off" help:"A TOML file of settings"`
 	Workspace       string     `env:"WORKSPACE" takes:"directory" unset:"the current directory; /workspace in the image" help:"The directory that the agent works on"`
 	StateDir        string     `env:"STATE_DIR" takes:"path" unset:"$XDG_STATE_HOME/tmux-mcp" help:"Where sockets, locks, command records and logs are kept"`

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -85,7 +85,7 @@ func newChecker(t *testing.T, s session) checker {
 }
 
 // call makes a call that must succeed with a result that fits the tool's schema
-// and is the same in both its forms.
+// and whose text names each of its members.
 func (c checker) call(tool string, args e2e.Args) fields {
 	c.t.Helper()
 	delete(c.uncalled, tool)
@@ -97,8 +97,13 @@ func (c checker) call(tool string, args e2e.Args) fields {
 	if err := c.schemas[tool].Validate(structured); err != nil {
 		c.t.Errorf("%s breaks its output schema: %v", tool, err)
 	}
-	if !reflect.DeepEqual(convert[fields](c.t, json.RawMessage(text(result))), structured) {
-		c.t.Errorf("%s: the text %s differs from %v", tool, text(result), structured)
+	ours, body, _ := strings.Cut(text(result), "\n\n")
+	for name, value := range structured {
+		isNamed := strings.Contains(ours, name+"=") || strings.Contains(ours, name+": ")
+		tellsNothing := value == false || slices.Contains([]string{"output_bytes", "cursor", "cwd"}, name)
+		if !isNamed && !tellsNothing && value != body {
+			c.t.Errorf("%s: the text %s lacks %s of %v", tool, text(result), name, structured)
+		}
 	}
 	return structured
 }

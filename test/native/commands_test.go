@@ -85,7 +85,7 @@ func TestForceEndsWhatIgnoresCtrlC(t *testing.T) {
 	a := start(t)
 	cmd := e2e.Call[command](a, "run", args{"command": `sh -c 'trap "" INT; echo deaf; sleep 1000'`, "timeout": 0})
 	a.see(cmd.Pane, "^deaf$")
-	e2e.Contains(t, a.OK("cancel", args{"command_id": cmd.ID}).Text, `"running"`, "force")
+	e2e.Contains(t, a.OK("cancel", args{"command_id": cmd.ID}).JSON(), `"running"`, "force")
 	a.OK("cancel", args{"command_id": cmd.ID, "force": true})
 	e2e.Equal(t, "the status", e2e.Call[command](a, "wait", args{"command_id": cmd.ID}).Status, "cancelled")
 }
@@ -155,7 +155,7 @@ func TestPastTheLimitOfWaitsOnlyWaitingIsRefused(t *testing.T) {
 	e2e.Contains(t, (<-results).Text, "TMUX_MCP_MAX_WAITS")
 	other := e2e.Call[command](a, "run", args{"command": "true", "target": window.Pane})
 	release()
-	e2e.Contains(t, (<-results).Text+(<-results).Text, `"completed"`)
+	e2e.Contains(t, (<-results).Text+(<-results).Text, "status=completed")
 	a.wait(other.ID, 0)
 }
 

@@ -125,7 +125,7 @@ func TestASocketIsAWayOutUnlessListed(t *testing.T) {
 	report := e2e.Call[struct{ Kind, Tier, Attach string }](a, "show", there)
 	e2e.Equal(t, "the server", []string{report.Kind, report.Tier}, []string{"socket", "off"})
 	e2e.Contains(t, report.Attach, listed.Socket)
-	e2e.Contains(t, a.OK("list", args{"kind": "servers"}).Text, `"kind":"sandbox"`, "unix://"+listed.Socket)
+	e2e.Contains(t, a.OK("list", args{"kind": "servers"}).JSON(), `"kind":"sandbox"`, "unix://"+listed.Socket)
 }
 
 func TestAnOptionIsGuardedWhereTmuxPutsIt(t *testing.T) {

@@ -67,17 +67,6 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 	a.Fails("send", args{"keys": []string{"Bogus"}}, "Bogus", "not a key")
 }
 
-func TestTextAndStructuredContentAreEachComplete(t *testing.T) {
-	a := start(t)
-	result := a.OK("run", args{"command": `printf 'a\0b\377\n'; (exit 3)`})
-	var fromText, structured command
-	if err := json.Unmarshal([]byte(result.Text), &fromText); err != nil || result.Decode(&structured) != nil {
-		t.Fatalf("%v in %s", err, result.Text)
-	}
-	e2e.Equal(t, "the text", fromText, a.ended(structured, 3))
-	e2e.Equal(t, "the output", structured.Output, "ab\uFFFD\n")
-}
-
 func TestBadCallsNameTheCauseAndEndNothing(t *testing.T) {
 	a := start(t, "TMUX_MCP_MAX_COMMAND=1k")
 	a.create(args{"kind": "session", "name": "build-2"})

@@ -94,7 +94,7 @@ func TestImageRuns(t *testing.T) {
 		box := dockertest.Start(t, append(flags, "--volume", dockertest.Workspace(t)+":/workspace", "tmux-mcp:"+version(t))...)
 		call(box, "run", "command", `git init -q a && git -C a -c user.name=a -c user.email=a@invalid commit -qm größe --allow-empty &&
 			git clone -q "file://$PWD/a" b && git -C b log | awk 1 && ssh -V && curl -V && ps && less -V`).want(t, 0, "größe")
-		e2e.Contains(t, box.OK("show", e2e.Args{}).Text, `"tier":"`+tier+`"`, version(t))
+		e2e.Contains(t, box.OK("show", e2e.Args{}).JSON(), `"tier":"`+tier+`"`, version(t))
 	}
 }
 

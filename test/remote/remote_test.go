@@ -64,7 +64,7 @@ func TestEverythingWorksOverOneConnection(t *testing.T) {
 	h := newHost(t)
 	s := h.startAsDefault()
 	expect(t, e2e.Call[command](s, "run", args{"command": "echo \"a!b\" $HOME\n(exit 3)"}), 3, "a!b "+h.Home+"\n")
-	e2e.Contains(t, s.OK("show", args{}).Text, `"kind":"host"`, `"tier":"off"`, "not sandboxed", "ssh -t")
+	e2e.Contains(t, s.OK("show", args{}).JSON(), `"kind":"host"`, `"tier":"off"`, "not sandboxed", "ssh -t")
 
 	asking := e2e.Call[command](s, "run", args{"command": "read -p 'Name? ' name; echo hello $name"})
 	if asking.Status != "waiting_for_input" || asking.Certain {
@@ -74,11 +74,11 @@ func TestEverythingWorksOverOneConnection(t *testing.T) {
 	expect(t, e2e.Call[command](s, "wait", args{"command_id": asking.ID}), 0, "Name? Ada\nhello Ada\n")
 
 	long := e2e.Call[command](s, "run", args{"command": "seq 100000"})
-	e2e.Contains(t, s.OK("search", args{"command_id": long.ID, "pattern": "54321"}).Text, `"text":"54321"`)
+	e2e.Contains(t, s.OK("search", args{"command_id": long.ID, "pattern": "54321"}).JSON(), `"text":"54321"`)
 	e2e.Contains(t, e2e.Call[text](s, "read", args{}).Text, "100000")
 
 	window := e2e.Call[struct{ Pane string }](s, "create", args{"kind": "window", "name": "it's #(x)"})
-	e2e.Contains(t, s.OK("list", args{}).Text, `"window_name":"it's #(x)"`)
+	e2e.Contains(t, s.OK("list", args{}).JSON(), `"window_name":"it's #(x)"`)
 	sleeping := e2e.Call[command](s, "run", args{"command": "sh -c 'echo asleep; exec sleep 1000'", "target": window.Pane, "timeout": 0})
 	s.OK("wait", args{"target": window.Pane, "pattern": "^asleep"})
 	s.OK("cancel", args{"command_id": sleeping.ID})
@@ -157,7 +157,7 @@ func TestAHostForOneCall(t *testing.T) {
 	got := e2e.Call[command](s, "run", args{"server": there, "command": `socket=${TMUX%%,*}; echo "${socket##*/}"`})
 	expect(t, got, 0, "chosen\n")
 	expect(t, e2e.Call[command](s, "wait", args{"command_id": got.ID}), 0, "chosen\n")
-	e2e.Contains(t, guarded.OK("list", args{"server": there + "#chosen"}).Text, `"session":"workspace"`)
+	e2e.Contains(t, guarded.OK("list", args{"server": there + "#chosen"}).JSON(), `"session":"workspace"`)
 }
 
 func TestADeadHostFailsWithTheReasonAndIsTriedAgain(t *testing.T) {

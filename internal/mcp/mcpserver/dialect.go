@@ -76,6 +76,12 @@ type Envelope struct {
 	// JSON, into the string that is the result.
 	Stringify func(value any, compact []byte) string
 
+	// PlainText has a struct's text content written by package plaintext, in place of JSON.
+	PlainText bool
+
+	// TextOnly leaves out structured content, and with it the output schemas.
+	TextOnly bool
+
 	// Error, if set, gives the text of a failed call. Beside a handler's own errors it is
 	// given [*ArgumentError], [*UnknownToolError] and [ErrPanic].
 	Error func(tool string, err error) (text string, meta Meta)

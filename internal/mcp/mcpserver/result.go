@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/mcp/plaintext"
 )
 
 // A Result is a tool's answer, as the client gets it.
@@ -65,6 +67,11 @@ type Shaper interface {
 	Shape(*Result)
 }
 
+// A TextLayouter is a handler's value with a layout of its own for [Envelope.PlainText].
+type TextLayouter interface {
+	TextLayout() plaintext.Layout
+}
+
 // success makes the result of a handler's value.
 func (e Envelope) success(value any, warnings []string) (Result, error) {
 	result, err := e.encode(value, warnings)
@@ -73,6 +80,9 @@ func (e Envelope) success(value any, warnings []string) (Result, error) {
 	}
 	if shaper, ok := value.(Shaper); ok {
 		shaper.Shape(&result)
+	}
+	if e.TextOnly {
+		result.Structured = nil
 	}
 	return result, nil
 }
@@ -85,6 +95,10 @@ func (e Envelope) encode(value any, warnings []string) (Result, error) {
 	if e.Stringify == nil && v.Kind() == reflect.String {
 		return e.textResult(v.String(), warnings), nil
 	}
+	var layout plaintext.Layout
+	if layouter, ok := value.(TextLayouter); ok {
+		layout = layouter.TextLayout()
+	}
 	value, warnings = mergeWarnings(v, warnings)
 	encoded, err := appendJSON(make([]byte, 0, 1024), value)
 	switch {
@@ -93,8 +107,7 @@ func (e Envelope) encode(value any, warnings []string) (Result, error) {
 	case e.Stringify != nil:
 		return e.textResult(e.Stringify(value, encoded), warnings), nil
 	case isRecord(v.Type()):
-		encoded = appendWarnings(encoded, warnings)
-		return Result{Content: []Content{Text(string(encoded))}, Structured: encoded}, nil
+		return e.recordResult(appendWarnings(encoded, warnings), layout)
 	}
 	result := e.wrap(encoded, warnings)
 	if string(encoded) != "[]" {
@@ -102,6 +115,14 @@ func (e Envelope) encode(value any, warnings []string) (Result, error) {
 	}
 	result.Content = append(result.Content, warningBlocks(warnings)...)
 	return result, nil
+}
+
+func (e Envelope) recordResult(encoded []byte, layout plaintext.Layout) (Result, error) {
+	if !e.PlainText {
+		return Result{Content: []Content{Text(string(encoded))}, Structured: encoded}, nil
+	}
+	text, err := plaintext.Render(encoded, layout)
+	return Result{Content: []Content{Text(text)}, Structured: encoded}, err
 }
 
 func (e Envelope) textResult(text string, warnings []string) Result {

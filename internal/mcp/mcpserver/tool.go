@@ -137,7 +137,7 @@ func (d Dialect) schemas(t Tool) (input, output *schema, err error) {
 		return nil, nil, err
 	}
 	output, err = d.outputSchema(t.Handler.out)
-	if t.NoOutputSchema {
+	if t.NoOutputSchema || d.Envelope.TextOnly {
 		output = nil
 	}
 	return args.schema(d.Arguments), output, err

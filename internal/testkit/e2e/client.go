@@ -156,6 +156,15 @@ func (r Result) Decode(into any) error {
 	return convert(r.StructuredContent, into)
 }
 
+// JSON returns the structured content, with each object's members in the order of their names.
+func (r Result) JSON() string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(r.StructuredContent) // it was decoded from JSON
+	return text.String()
+}
+
 func convert(from, into any) error {
 	data, err := json.Marshal(from)
 	if err != nil {

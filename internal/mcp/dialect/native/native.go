@@ -4,6 +4,7 @@ package native
 import (
 	"errors"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect/resources"
@@ -38,7 +39,10 @@ func declare(c *core.Core) mcpserver.Dialect {
 			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.handoffTool(), n.killTool(),
 		},
 		Resources: resources.Declare(c, resources.Tools{Sessions: "list", Windows: "list", Panes: "list", Clients: "list", Capture: "read", Results: "read"}),
-		Envelope:  mcpserver.Envelope{Error: func(_ string, err error) (string, mcpserver.Meta) { return abridged(err.Error()) + nextStep(err), nil }},
+		Envelope: mcpserver.Envelope{
+			PlainText: true, TextOnly: c.Settings().Results == config.TextResults,
+			Error: func(_ string, err error) (string, mcpserver.Meta) { return abridged(err.Error()) + nextStep(err), nil },
+		},
 	}
 }
 

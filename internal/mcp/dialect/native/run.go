@@ -38,6 +38,9 @@ type CommandResult struct {
 	Blocked     []tracking.Blocked `json:"blocked,omitempty"`
 	Behind      tracking.ID        `json:"behind,omitempty"`
 	Notes       []string           `json:"notes,omitempty"`
+
+	// cwdKnown says that Cwd is no news to the client.
+	cwdKnown bool
 }
 
 func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
@@ -53,6 +56,7 @@ func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
 		Pane: cmd.Pane, Cwd: cmd.Cwd, DurationMS: cmd.Duration().Milliseconds(),
 		Reason: cmd.Reason, Limit: cmd.Limit, Blocked: cmd.Blocked, Behind: cmd.Behind, Notes: slices.Concat(cmd.Notes, cmd.Advice),
 	}
+	result.cwdKnown = cmd.Cwd == cmd.StartCwd
 	if dropped := out.Dropped(); dropped > 0 {
 		result.note("%d bytes in the middle of the output were dropped (TMUX_MCP_MAX_OUTPUT).", dropped)
 	}
