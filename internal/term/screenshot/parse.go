@@ -4,11 +4,13 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termstyle"
 )
 
 // A cell of width 2 covers the one after it. An untouched one has width 0.
 type cell struct {
-	style
+	termstyle.Style
 	text  string
 	width int
 }
@@ -29,7 +31,7 @@ func parse(text string, width, height int) [][]cell {
 		rows[y] = make([]cell, width)
 	}
 	var (
-		pen     style
+		pen     termstyle.Style
 		shifted bool
 		x, y    int
 		last    *cell
@@ -43,12 +45,12 @@ func parse(text string, width, height int) [][]cell {
 			x, y, last = 0, y+1, nil
 		case piece == "\t":
 			for end := min((x/tabStop+1)*tabStop, width); x < end; x++ {
-				rows[y][x].style = pen
+				rows[y][x].Style = pen
 			}
 		case piece == "\x0e", piece == "\x0f":
 			shifted = piece == "\x0e"
 		case ansi.HasCsiPrefix(piece) && parser.Command() == 'm':
-			pen.apply(parser.Params())
+			pen.Apply(parser.Params())
 		case cells > 0 && x < width:
 			if shifted && len(piece) == 1 && piece[0] >= '_' && piece[0] <= '~' {
 				piece = string(lineDrawing[piece[0]-'_'])

@@ -11,7 +11,12 @@ import (
 	"image/color"
 	"image/draw"
 	"image/png"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termstyle"
 )
+
+// caretColor is in no palette, so the caret is not taken for a highlight.
+var caretColor = termstyle.RGB(0xff9f1a)
 
 const (
 	cellWidth  = 9
@@ -64,22 +69,22 @@ func PNG(s Screen) ([]byte, error) {
 }
 
 func paint(picture *image.RGBA, at image.Point, c cell, caret bool, shapes *shapes) {
-	fg, bg := c.colors()
+	fg, bg := c.Colors()
 	if caret {
-		fg, bg = defaultBackground, caretColor
+		fg, bg = termstyle.DefaultBackground, caretColor
 	}
 	box := image.Rect(0, 0, max(c.width, 1)*cellWidth, cellHeight).Add(at)
 	fill(picture, box, bg)
-	if c.has(hidden) {
+	if c.Has(termstyle.Hidden) {
 		return
 	}
 	for i, r := range c.text {
-		if mask := shapes.of(shapeKey{r, c.attributes & (bold | italic), c.width, i > 0}); mask != nil {
+		if mask := shapes.of(shapeKey{r, c.Attributes & (termstyle.Bold | termstyle.Italic), c.width, i > 0}); mask != nil {
 			draw.DrawMask(picture, box, image.NewUniform(fg), image.Point{}, mask, image.Point{}, draw.Over)
 		}
 	}
-	for line, y := range map[attribute]int{underline: baseline + 2, strikethrough: cellHeight / 2, overline: 0} {
-		if c.has(line) {
+	for line, y := range map[termstyle.Attribute]int{termstyle.Underline: baseline + 2, termstyle.Strikethrough: cellHeight / 2, termstyle.Overline: 0} {
+		if c.Has(line) {
 			fill(picture, image.Rect(box.Min.X, at.Y+y, box.Max.X, at.Y+y+1), fg)
 		}
 	}

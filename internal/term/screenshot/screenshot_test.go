@@ -7,6 +7,13 @@ import (
 	"image/png"
 	"strings"
 	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termstyle"
+)
+
+var (
+	rgb, basic                           = termstyle.RGB, termstyle.Basic
+	defaultForeground, defaultBackground = termstyle.DefaultForeground, termstyle.DefaultBackground
 )
 
 func render(t testing.TB, s Screen) image.Image {

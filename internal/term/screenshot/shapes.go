@@ -13,6 +13,8 @@ import (
 	"golang.org/x/image/font/opentype"
 	"golang.org/x/image/math/f64"
 	"golang.org/x/image/math/fixed"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termstyle"
 )
 
 const (
@@ -35,7 +37,7 @@ var fonts = sync.OnceValues(func() (parsed [2]*opentype.Font, err error) {
 
 type shapeKey struct {
 	r          rune
-	attributes attribute
+	attributes termstyle.Attribute
 	width      int
 	// mark says that r is drawn over another character.
 	mark bool
@@ -75,12 +77,12 @@ func (s *shapes) of(key shapeKey) *image.Alpha {
 
 func (s *shapes) drawGlyph(mask *image.Alpha, key shapeKey) bool {
 	// The regular font has more symbols than the bold one.
-	for _, face := range []font.Face{s.faces[key.attributes&bold], s.faces[0]} {
+	for _, face := range []font.Face{s.faces[key.attributes&termstyle.Bold], s.faces[0]} {
 		bounds, glyph, origin, _, ok := face.Glyph(fixed.P((key.width-1)*cellWidth/2, baseline), key.r)
 		if !ok {
 			continue
 		}
-		if key.attributes&italic == 0 {
+		if key.attributes&termstyle.Italic == 0 {
 			draw.Draw(mask, bounds, glyph, origin, draw.Src)
 			return true
 		}
