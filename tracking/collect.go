@@ -28,6 +28,7 @@ type collector struct {
 	// skipped counts the bytes that the spool discarded before they were read.
 	skipped    int64
 	incomplete bool
+	hasEscapes bool
 }
 
 func newCollector(d *driver, rec store.Record) *collector {
@@ -82,6 +83,7 @@ func (c *collector) take(data []byte, skipped int64) {
 	if c.at-c.checkpoint > checkpointBytes && !c.cleaner.AltScreen() {
 		data = c.takeCheckpoint(data)
 	}
+	c.noteEscapes(data)
 	_, _ = c.cleaner.Write(data)
 	c.at += int64(len(data))
 }
@@ -132,6 +134,7 @@ func (c *collector) finish(v *snapshot) (notes []string) {
 	if c.at != 0 {
 		_, _ = c.file.Write([]byte(c.tail(v)))
 		c.file.SetPending(nil)
+		c.saveStyled(cmp.Or(v.span.Start, c.checkpoint))
 	}
 	if c.skipped > 0 {
 		notes = append(notes, fmt.Sprintf("%d bytes of the middle were dropped: they were printed faster than, or while not, being read.", c.skipped))
