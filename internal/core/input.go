@@ -124,12 +124,15 @@ func (svc Panes) send(ctx context.Context, t resolvedTarget, op policy.Group, in
 			return err
 		}
 	}
+	logSend := func() {}
+	defer func() { logSend() }()
 	return t.track.Input(ctx, t.pane, typing(in), func() error {
 		// Only now has a new shell set its terminal up.
 		if err := t.checkLineLength(ctx, in.Strokes); err != nil {
 			return err
 		}
 		t.rememberInput(in)
+		logSend = svc.watchSend(ctx, t, in)
 		return deliver()
 	})
 }

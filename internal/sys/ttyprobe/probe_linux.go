@@ -33,7 +33,7 @@ func Probe(procDir string, panePID int) (Foreground, error) {
 	fg.Argv = process(procDir, fg.PID).argv()
 	for _, pid := range []int{panePID, fg.PID} {
 		if modes := process(procDir, pid).terminalModes(pane.terminal); modes != nil {
-			fg.Raw, fg.Echo = modes.Lflag&unix.ICANON == 0, modes.Lflag&unix.ECHO != 0
+			fg.Raw, fg.Echo, fg.ModesKnown = modes.Lflag&unix.ICANON == 0, modes.Lflag&unix.ECHO != 0, true
 			break
 		}
 	}

@@ -35,9 +35,9 @@ type Foreground struct {
 	// Argv is the command line of PID. It is empty if that has just ended.
 	Argv []string
 	// Raw is set when the terminal passes on keys and not lines, and Echo when
-	// it shows what is typed. Both are false if we may not open the terminal.
-	Raw, Echo bool
-	Input     Input
+	// it shows what is typed. All three are false if we may not open the terminal.
+	Raw, Echo, ModesKnown bool
+	Input                 Input
 	// OneByte says that it is [Reading] a single byte, as a shell's read builtin does.
 	OneByte bool
 }
