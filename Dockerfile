@@ -12,7 +12,9 @@ ARG VERSION
 RUN scripts/build /tmux-mcp
 
 FROM ${BASE_IMAGE} AS appliance
-RUN apk add --no-cache tmux bash git openssh-client ca-certificates
+RUN apk add --no-cache tmux bash git git-lfs openssh-client ca-certificates \
+	coreutils grep sed gawk findutils diffutils patch make curl jq ripgrep less nano procps-ng \
+	tar gzip bzip2 xz zstd zip unzip
 COPY --from=build /tmux-mcp /usr/local/bin/tmux-mcp
 
 # The real tmux goes off PATH, since a client outside the sandbox is a way out.
@@ -32,6 +34,10 @@ ENV LANG=C.UTF-8
 WORKDIR /workspace
 VOLUME /var/lib/tmux-mcp
 ENTRYPOINT ["/usr/local/bin/tmux-mcp"]
+
+# With compilers and interpreters: --target toolchain.
+FROM appliance AS toolchain
+RUN apk add --no-cache build-base linux-headers pkgconf python3 python3-dev py3-pip nodejs npm go
 
 # The example agent of compose.yaml: --target ci-agent.
 FROM build AS build-ci-agent

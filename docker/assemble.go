@@ -25,7 +25,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 )
 
-// Scratch is the empty base. A shell and basic tools are copied from this machine.
+// Scratch is the empty base. A shell and everyday tools are copied from this machine.
 const Scratch = "scratch"
 
 // A Recipe says what to assemble and where it goes.
@@ -51,6 +51,8 @@ type Recipe struct {
 	Push bool
 	// Progress is as for [Unpack].
 	Progress func(done, total int64)
+	// Missing, unless nil, is told which everyday tools an architecture's image lacks, if any.
+	Missing func(arch string, tools []string)
 }
 
 // Assemble adds one layer to a base to make the project's image, and returns the
@@ -144,6 +146,9 @@ func (r Recipe) assembleFor(ctx context.Context, arch, binary, workDir string) (
 	}
 	if err := c.addDocs(r.Docs); err != nil {
 		return nil, err
+	}
+	if missing := c.missingTools(searchPath(settings.Env)); len(missing) > 0 && r.Missing != nil {
+		r.Missing(arch, missing)
 	}
 	layerType := types.OCILayer
 	kind, _ := base.MediaType()

@@ -108,6 +108,17 @@ func TestSameInputsGiveTheSameBytes(t *testing.T) {
 	}
 }
 
+func TestMissingToolsAreNamed(t *testing.T) {
+	t.Parallel()
+	r := recipeOn(t, saved(t, imageOf([]member{symlink("bin", "usr/bin"), regular("usr/bin/sh", ""), regular("usr/bin/tmux", ""), regular("usr/bin/make", "")})))
+	var missing []string
+	r.Missing = func(_ string, tools []string) { missing = tools }
+	assembled(t, r)
+	if !slices.Contains(missing, "curl") || slices.Contains(missing, "make") {
+		t.Errorf("missing = %q, want curl and not make", missing)
+	}
+}
+
 func TestSeveralArchitecturesArePushedAsOneIndex(t *testing.T) {
 	t.Parallel()
 	registry, native := startRegistry(t), baseWithTmux(runtime.GOARCH)

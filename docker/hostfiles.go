@@ -16,18 +16,13 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
 )
 
-// basicTools are added to an image on scratch, if this machine has them.
-const basicTools = `sh bash [ awk base64 basename cat chmod chown cmp comm cp cut date dd df diff dirname du echo env
-	expr false find git grep gzip head hostname id kill less ln ls mkdir mkfifo mktemp mv nice nl nohup nproc od paste
-	patch printenv printf ps pwd readlink realpath rm rmdir sed seq setsid sha256sum sleep sort split ssh stat stty tac
-	tail tar tee test timeout touch tr true tty uname uniq wc whoami xargs yes`
-
 // terminals are the TERM values of panes, and of the terminals that people attach from.
 const terminals = `ansi dumb linux vt100 vt220 screen screen-256color tmux tmux-256color xterm xterm-256color`
 
 var terminfoDirs = []string{"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}
 
-const certificates = "/etc/ssl/certs/ca-certificates.crt"
+// certificates are where the distributions keep their bundle of authorities.
+var certificates = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 func (c contents) matchesHost() bool { return runtime.GOOS == "linux" && c.arch == runtime.GOARCH }
 
@@ -43,25 +38,12 @@ func (c contents) addHostSystem(ctx context.Context, binary string) error {
 	c.addLibraries(deps)
 	c.symlink("/bin", "usr/bin")
 	c.directory("/root", 0o700)
-	names := map[string]string{} // the first name of each file, since one file may provide several tools
-	for tool := range strings.FieldsSeq(basicTools) {
-		file, deps, err := findProgram(ctx, tool)
-		switch {
-		case err != nil && tool == "sh":
-			return err
-		case err != nil:
-		case names[file] != "":
-			c.symlink("/usr/bin/"+tool, names[file])
-		default:
-			names[file] = tool
-			c.copy("/usr/bin/"+tool, 0o755, file)
-			c.addLibraries(deps)
+	for _, bundle := range certificates {
+		if _, err := os.Stat(bundle); err == nil {
+			c.copy(bundle, 0o644, bundle)
 		}
 	}
-	if _, err := os.Stat(certificates); err == nil {
-		c.copy(certificates, 0o644, certificates)
-	}
-	return ctx.Err()
+	return c.addHostTools(ctx)
 }
 
 // findProgram fails for a script, whose dependencies are unknown.

@@ -27,7 +27,7 @@ func (a *app) imageCommand() *cobra.Command {
 		Use:   "image",
 		Short: "Assemble the container image, with no daemon",
 		Long: `Assemble the container image: a base, this program, and this machine's tmux if the base has none.
-The base scratch also gets a shell and basic tools from this machine, and needs no registry.
+The base scratch also gets a shell and everyday tools from this machine, and needs no registry.
 The same inputs give the same image. Without --output or --push, it is written to stdout.`,
 		Example: `  tmux-mcp image | docker load
   tmux-mcp image --base golang:1.26 --tag tmux-mcp-go --output image.tar
@@ -88,6 +88,13 @@ func (a *app) assemble(ctx context.Context, recipe docker.Recipe, output string)
 	}
 	if isTerminal(a.Stderr) {
 		recipe.Progress = a.showDownload
+	}
+	recipe.Missing = func(arch string, tools []string) {
+		source := "the base"
+		if recipe.Base == docker.Scratch {
+			source = "this machine"
+		}
+		fmt.Fprintf(a.Stderr, "tmux-mcp: the %s image lacks these tools, since %s does: %s\n", arch, source, strings.Join(tools, ", "))
 	}
 	var digest string
 	run := func() (err error) {

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,13 +12,19 @@ import (
 
 func TestImageGoesToAFileOrToStdout(t *testing.T) {
 	t.Parallel()
-	testenv.Need(t, "tmux")
-	env := e2e.NewEnv(t)
+	bin := t.TempDir()
+	for _, name := range []string{"sh", "tmux", "make"} {
+		if err := os.Symlink(testenv.Need(t, name), filepath.Join(bin, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	env := e2e.NewEnv(t, "PATH="+bin)
 	toFile, toStdout := env.Run("image", "--tag", "mine:1", "--output", "image.tar"), env.Run("image", "--tag", "mine:1")
 	if toFile.Code != 0 || !strings.HasPrefix(toFile.Stdout, "mine:1@sha256:") {
 		t.Fatalf("outcome = %+v", toFile)
 	}
-	if toStdout.Stdout != env.Read("image.tar") || toStdout.Stderr != toFile.Stdout {
+	e2e.Contains(t, toFile.Stderr, "lacks these tools, since this machine does: bash, git, git-lfs, ssh, ssh-keygen, curl")
+	if toStdout.Stdout != env.Read("image.tar") || toStdout.Stderr != toFile.Stderr+toFile.Stdout {
 		t.Errorf("on stdout the image differs, with %q on stderr", toStdout.Stderr)
 	}
 }

@@ -63,8 +63,6 @@ var alpine = once(func(t testing.TB) string {
 		"git":            programs(t, "git"),
 		"openssh-client": programs(t, "ssh"),
 		"build-base":     compiler(t),
-
-		"ca-certificates": {}, "gcc": {}, "musl-dev": {}, "linux-headers": {},
 	} {
 		root["/packages/"+name+".tar"] = content.tar(t)
 	}
