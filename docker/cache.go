@@ -108,30 +108,37 @@ func (c cache) writeEntry(reference name.Reference, entry cacheEntry) error {
 
 // add unpacks an image unless it is in the cache.
 func (c cache) add(ctx context.Context, img *image, progress func(done, total int64)) error {
-	lock, err := c.use(ctx, img.id)
+	return c.fill(ctx, img.id, func(staging string) error {
+		downloads := c.dir(img.id) + downloadSuffix
+		err := img.extract(ctx, staging, downloads, progress)
+		resumable := ctx.Err() != nil || errors.Is(err, errInterrupted) || isOutage(err)
+		if err == nil || !resumable {
+			_ = os.RemoveAll(downloads) // Prune removes what is left
+		}
+		return err
+	})
+}
+
+// fill has write put an image's files into an empty directory, unless the image is in the cache.
+func (c cache) fill(ctx context.Context, id v1.Hash, write func(dir string) error) error {
+	lock, err := c.use(ctx, id)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if c.has(img.id) {
+	if c.has(id) {
 		return nil
 	}
-	dir := c.dir(img.id)
-	staging, downloads := dir+partialSuffix, dir+downloadSuffix
+	staging := c.dir(id) + partialSuffix
 	if err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o755)); err != nil {
 		return err
 	}
 	defer os.RemoveAll(staging)
-	err = img.extract(ctx, staging, downloads, progress)
-	resumable := ctx.Err() != nil || errors.Is(err, errInterrupted) || isOutage(err)
-	if err == nil || !resumable {
-		_ = os.RemoveAll(downloads) // Prune removes what is left
-	}
-	if err != nil {
+	if err := write(staging); err != nil {
 		return err
 	}
 	// The download may have taken longer than pruneGrace.
-	return errors.Join(os.Rename(staging, dir), os.Chtimes(lock.Path(), time.Time{}, time.Now()))
+	return errors.Join(os.Rename(staging, c.dir(id)), os.Chtimes(lock.Path(), time.Time{}, time.Now()))
 }
 
 // Pruned is an image, or an unfinished download, that [Prune] removed.
