@@ -3,6 +3,8 @@ package appliance
 import (
 	"strings"
 	"testing"
+
+	"github.com/moby/sys/mountinfo"
 )
 
 func TestWithUser(t *testing.T) {
@@ -35,6 +37,30 @@ func TestContainerID(t *testing.T) {
 	} {
 		if got := containerID([]byte("51 40 8:1 " + mount + " rw - ext4 /dev/sda1 rw\n")); got != want {
 			t.Errorf("%s gave %q, want %q", mount, got, want)
+		}
+	}
+}
+
+func TestWorkspaceWarning(t *testing.T) {
+	const lost, roots = "nothing will be kept", "Only root can remove"
+	for _, c := range []struct {
+		point, root, kind string
+		emptyAndRoots     bool
+		want              string
+	}{
+		{"/other", "/project", "ext4", false, lost},
+		{"/workspace", "/", "tmpfs", false, lost},
+		{"/workspace", "/docker/volumes/" + strings.Repeat("a", 64) + "/_data", "ext4", true, lost},
+		{"/workspace", "/tpyo", "ext4", true, roots},
+		{"/workspace", "/project", "ext4", false, ""},
+		{"/workspace", "/project", "tmpfs", false, ""},
+		{"/workspace", "/project", "fakeowner", true, ""},
+		{"/workspace", "/docker/volumes/named/_data", "ext4", true, ""},
+		{"/workspace/app", "/project", "ext4", false, ""},
+	} {
+		mounts := []*mountinfo.Info{{Mountpoint: "/", FSType: "overlay"}, {Mountpoint: c.point, Root: c.root, FSType: c.kind}}
+		if got := workspaceWarning("/workspace", mounts, c.emptyAndRoots); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%+v gave %q", c, got)
 		}
 	}
 }

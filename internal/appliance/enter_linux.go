@@ -3,8 +3,6 @@ package appliance
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"strconv"
 )
 
 // droppedVariable tells the program that it has just re-executed itself
@@ -31,6 +29,10 @@ func Enter() error {
 	}
 	user := identity{os.Geteuid(), os.Getegid()}
 	home, accountErr := ensureAccount(user)
+	// Before the init starts, so that the init holds the state directory's lock.
+	if err := setHomeAndState(user, home); err != nil {
+		return err
+	}
 	if os.Getpid() == 1 {
 		if accountErr != nil {
 			// Only ssh and the like need a name, so this is not worth a failed start.
@@ -43,7 +45,7 @@ func Enter() error {
 		}
 		os.Exit(code)
 	}
-	return setHomeAndState(user, home)
+	return nil
 }
 
 // setHomeAndState gives the user a home and a state directory.
@@ -58,5 +60,5 @@ func setHomeAndState(user identity, home string) error {
 	if os.Getenv(stateVariable) != "" {
 		return nil
 	}
-	return os.Setenv(stateVariable, filepath.Join(StateRoot, strconv.Itoa(user.uid)))
+	return os.Setenv(stateVariable, stateDir(StateRoot, user.uid, containerIdentity()))
 }

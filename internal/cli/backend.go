@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
 	"github.com/tmux-mcp/tmux-mcp/internal/mcp/dialect"
@@ -51,9 +53,28 @@ func newBackend(settings *config.Settings) (_ *backend, err error) {
 	b.core.OnWarning(mcpserver.Warn)
 	b.core.NameClients(mcpserver.ClientName)
 	b.dialect = b.definition.Declare(b.core)
+	if warning := appliance.WorkspaceWarning(settings.Workspace); warning != "" {
+		warnFirst(&b.dialect, warning)
+	}
 	b.dialect.Version = cmp.Or(b.dialect.Version, version.String())
 	b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools())
 	return b, err
+}
+
+// warnFirst puts a warning in the instructions and, since some clients drop those, in the first result.
+func warnFirst(d *mcpserver.Dialect, warning string) {
+	d.Instructions += "\n" + warning
+	var given atomic.Bool
+	others := d.Notices
+	d.Notices = func(ctx context.Context) (lines []string) {
+		if others != nil {
+			lines = others(ctx)
+		}
+		if !given.Swap(true) {
+			lines = append(lines, warning)
+		}
+		return lines
+	}
 }
 
 // serve calls run with the MCP server. With perClient, each client has a sandbox

@@ -147,11 +147,12 @@ func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project st
 			return clientconfig.Launch{}, err
 		}
 	}
-	c.Volumes = []clientconfig.Volume{{Source: project, Target: appliance.Workspace}}
+	// --rm would remove an anonymous volume.
+	state := "tmux-mcp-" + sandbox.DefaultName(project)
+	c.Volumes = []clientconfig.Volume{{Source: project, Target: appliance.Workspace}, {Source: state, Target: appliance.StateRoot}}
+	fmt.Fprintf(a.Stderr, "The volume %s keeps the sandbox's home, caches, list of packages and undo history.\n", state)
 	if settings.WorkspaceMode == sandbox.Overlay {
-		// --rm would drop the unapplied changes with an anonymous volume.
-		c.Name = "tmux-mcp-" + sandbox.DefaultName(project)
-		c.Volumes = append(c.Volumes, clientconfig.Volume{Source: c.Name, Target: appliance.StateRoot})
+		c.Name = state // a second container would have unapplied changes of its own
 		fmt.Fprintf(a.Stderr, "Unapplied changes are kept in the volume %[1]s. While the client runs, `docker exec %[1]s tmux-mcp diff` shows them.\n", c.Name)
 	}
 	share := func(path string, readOnly bool) {

@@ -12,6 +12,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/cli/clientconfig"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
 func TestConfigFormats(t *testing.T) {
@@ -87,7 +88,8 @@ func TestConfigForDocker(t *testing.T) {
 		t.Fatal(err, out.Stderr)
 	}
 	want := "docker run -i --rm --security-opt seccomp=" + env.Workspace + "/seccomp.json --security-opt systempaths=unconfined" +
-		" --security-opt apparmor=unconfined -v " + env.Workspace + ":/workspace -v " + policy + ":" + policy + ":ro" +
+		" --security-opt apparmor=unconfined -v " + env.Workspace + ":/workspace" +
+		" -v tmux-mcp-" + sandbox.DefaultName(env.Workspace) + ":/var/lib/tmux-mcp -v " + policy + ":" + policy + ":ro" +
 		" -v /images/go.tar:/images/go.tar:ro -e TMUX_MCP_CONFIG=" + policy + " -e TMUX_MCP_IMAGE=/images/go.tar" +
 		" -e TMUX_MCP_NETWORK=none -e TMUX_MCP_PASS_ENV=API_KEY -e API_KEY mine:1"
 	if have := strings.Join(file.MCP["tmux"].Command, " "); !strings.HasSuffix(have, want) {

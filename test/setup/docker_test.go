@@ -13,6 +13,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/cli/clientconfig"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/dockertest"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
 func TestDoctorsFixGivesNamespaces(t *testing.T) {
@@ -38,6 +39,8 @@ func entry(t *testing.T, env *e2e.Env, project string, flags ...string) []string
 	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil {
 		t.Fatal(err, out.Stderr)
 	}
+	removeVolume := dockertest.Command(t, "volume", "rm", "tmux-mcp-"+sandbox.DefaultName(project))
+	t.Cleanup(func() { _ = removeVolume.Run() }) // the engine is removed anyway
 	return file.Servers["tmux"].Args
 }
 
@@ -53,6 +56,15 @@ func TestEntryStartsTheContainer(t *testing.T) {
 	if tools := strings.Join(s.ToolNames(), " "); strings.Contains(tools, "kill") {
 		t.Errorf("the entry lost the policy: %s", tools)
 	}
+
+	// A second client of the project has the same volume, and must not take the first one's sandbox.
+	s.OK("run", e2e.Args{"command": "echo in-the-home >~/note"})
+	second := e2e.StartCommand(t, dockertest.Command(t, args...))
+	e2e.Contains(t, second.OK("run", e2e.Args{"command": "cat marker ~/note"}).Text, "in the project", "No such file")
+	second.Stop()
+	s.Stop()
+	later := e2e.StartCommand(t, dockertest.Command(t, args...))
+	e2e.Contains(t, later.OK("run", e2e.Args{"command": "cat ~/note"}).Text, "in-the-home")
 }
 
 func TestUnappliedChangesOutlastTheContainer(t *testing.T) {
@@ -60,8 +72,6 @@ func TestUnappliedChangesOutlastTheContainer(t *testing.T) {
 	project := dockertest.Workspace(t)
 	env := e2e.NewEnv(t)
 	args := entry(t, env, project, "--workspace-mode", "overlay")
-	volume := args[slices.Index(args, "--name")+1]
-	t.Cleanup(func() { dockertest.Docker(t, "volume", "rm", volume) })
 	inNewContainer := func(words ...string) string { return dockertest.Docker(t, slices.Concat(args, words)...) }
 
 	inNewContainer("exec", "--", "sh", "-c", "echo work >notes")

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/moby/sys/mountinfo"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -31,18 +30,11 @@ func checkOverlay(s spec.Spec) error {
 			holdsState = m
 		}
 	}
-	if s.InImage && isAnonymousVolume(holdsState.Root) {
+	if s.InImage && appliance.IsAnonymousVolume(holdsState.Root) {
 		return fmt.Errorf("an overlay keeps its changes in %s, and `docker run --rm` would delete that volume with them: "+
 			"give it a name, with `-v tmux-mcp-state:%[1]s`", holdsState.Mountpoint)
 	}
 	return nil
-}
-
-// isAnonymousVolume recognises the directory of a volume that Docker or Podman named at random.
-func isAnonymousVolume(dir string) bool {
-	const randomName = 64
-	name := filepath.Base(filepath.Dir(dir))
-	return filepath.Base(dir) == "_data" && len(name) == randomName && strings.Trim(name, "0123456789abcdef") == ""
 }
 
 // beginOverlay records the workspace's state, and refuses one with files that
