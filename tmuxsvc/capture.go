@@ -40,9 +40,15 @@ type CaptureOptions struct {
 	Join bool
 	// Spaces keeps trailing spaces, whose colour may matter. tmux 3.0 cannot.
 	Spaces bool
-	// Brief leaves out the pane's Title, Command and Cwd, which cost tmux the most,
-	// and HistoryLimit.
+	// Brief reads only the text, the caret's position, HistorySize, and of the pane what
+	// names it, Dead, AlternateScreen and Tag. Each other field costs tmux a few microseconds.
 	Brief bool
+}
+
+// notInBrief are the variables that [CaptureOptions.Brief] leaves out.
+var notInBrief = []string{
+	"pane_title", "pane_current_command", "pane_current_path", "pane_pid", "pane_width", "pane_height",
+	"pane_input_off", "pane_in_mode", "pane_pipe", "cursor_flag", "history_limit",
 }
 
 func screenFormat(panes format[Pane]) format[Screen] {

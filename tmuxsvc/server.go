@@ -70,7 +70,7 @@ func New(cfg Config) *Server {
 	s := &Server{shared: &shared{cfg: cfg, lock: connectLock{path: cfg.LockFile}, dialing: make(chan struct{}, 1)}}
 	s.panes = paneFormat(s.tagOption())
 	s.screens = screenFormat(s.panes)
-	s.briefScreens = s.screens.without("pane_title", "pane_current_command", "pane_current_path", "history_limit")
+	s.briefScreens = s.screens.without(notInBrief...)
 	return s
 }
 
