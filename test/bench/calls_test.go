@@ -32,7 +32,7 @@ func BenchmarkRun(b *testing.B) {
 	for _, c := range []struct {
 		shell  string
 		factor float64
-	}{{"bash", 10}, {"zsh", 10}, {"fish", 3}} {
+	}{{"bash", 7}, {"zsh", 7}, {"fish", 3}} {
 		b.Run(c.shell, func(b *testing.B) {
 			ours, tmux := serve(b, sandboxed(b, "TMUX_MCP_SHELL="+testenv.Need(b, c.shell)).Command()), newBare(b)
 			tmux.start(c.shell)

@@ -29,6 +29,12 @@ func TestMain(m *testing.M) {
 	for _, r := range table {
 		fmt.Println("|", strings.Join([]string{r.work, r.ours, r.alone, r.processes, r.peer, r.ratio, r.target}, " | "), "|")
 	}
+	if len(workTable) > 0 {
+		fmt.Print("\n| Work | No sandbox | namespaces | landlock | bubblewrap | docker exec |\n|---|---|---|---|---|---|\n")
+	}
+	for _, cells := range workTable {
+		fmt.Println("|", strings.Join(cells, " | "), "|")
+	}
 	os.Exit(code)
 }
 
