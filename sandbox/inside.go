@@ -22,10 +22,12 @@ func syncHome(ctx context.Context, dir state.Dir, r state.Record) error {
 	}
 	result, err := home.Sync(home.Input{
 		Spec: r.Spec, View: r.View, Dir: dir.Home(), Manifest: dir.HomeManifest(), Cache: r.Cache, Etc: plan.ThisSystem.Etc,
+		HandOver: handOver(ctx, dir, r), Last: home.ReadResult(dir.SettingsFile()),
 	})
 	if err != nil {
 		return err
 	}
+	warnOfMissingSecrets(result.Omissions)
 	return state.WriteJSON(dir.SettingsFile(), result)
 }
 

@@ -148,6 +148,9 @@ func (ld *loading) servers(s *Settings) error {
 func (ld *loading) confinement(s *Settings) error {
 	s.pidsAsked = ld.origins["PIDS"] != ""
 	s.Network.Optional = ld.origins["NETWORK"] == ""
+	if len(s.Secrets) > 0 && s.Network.String() == "none" {
+		ld.warn("%s has no effect, since %s is none; to allow only the secrets' hosts, list them there", ld.origins["SECRETS"], ld.origins["NETWORK"])
+	}
 	if s.Sandboxed() {
 		return nil
 	}
@@ -157,6 +160,7 @@ func (ld *loading) confinement(s *Settings) error {
 	}{
 		{"NETWORK", s.Network.IsRequired()},
 		{"PUBLISH", s.Publish != nil && !s.Publish.All},
+		{"SECRETS", len(s.Secrets) > 0},
 		{"WORKSPACE_MODE", s.WorkspaceMode != sandbox.ReadWrite},
 		{"IMAGE", s.Image != ""},
 		{"MEMORY", s.Memory != 0},

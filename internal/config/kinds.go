@@ -49,6 +49,8 @@ var kinds = sync.OnceValue(func() map[string]kind {
 	}
 	variables := list("names of variables", optional(matching(syntax.ValidName)))
 	variables.mayHoldSecret = true
+	secrets := list("NAME@HOST or NAME@HOST:PORT", optional(parseSecret))
+	secrets.mayHoldSecret = true
 	network := list("open, none, or any of public, domains, addresses and localhost:PORT", parseDomain)
 	network.finish = networkOf
 	ports := list("auto, none, or ports", parsePort)
@@ -90,6 +92,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 
 		"mounts":       list("directories, files or unix sockets as PATH or PATH:ro", optional(parseMount)),
 		"variables":    variables,
+		"secrets":      secrets,
 		"network":      network,
 		"ports":        ports,
 		"globs":        list("globs", optional(parseGlob)),

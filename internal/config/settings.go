@@ -90,6 +90,7 @@ type Sandboxing struct {
 	Mounts        []sandbox.Mount `env:"MOUNTS" takes:"mounts" help:"More paths for the sandbox; buffer files can be in the directories too"`
 	WritableHooks bool            `env:"WRITABLE_HOOKS" default:"0" takes:"switch" help:"Let the sandbox write git hooks and MCP client settings in the workspace"`
 	PassEnv       []string        `env:"PASS_ENV" takes:"variables" help:"Variables to hand into the sandbox"`
+	Secrets       sandbox.Secrets `env:"SECRETS" takes:"secrets" help:"Variables that hold a stand-in inside, and their real value only in HTTPS requests to that host"`
 	Network       sandbox.Network `env:"NETWORK" default:"public" takes:"network" help:"What the sandbox may connect to; public is the internet, without this machine and private addresses"`
 	Publish       *sandbox.Ports  `env:"PUBLISH" takes:"ports" unset:"auto with public, else none" help:"Which ports that listen in the sandbox also answer on this machine's loopback"`
 	Image         string          `env:"IMAGE" takes:"image" help:"An OCI image as the sandbox's root"`
@@ -241,7 +242,8 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		Aliases:       s.links,
 		WritableHooks: s.WritableHooks,
 		PassEnv:       s.PassEnv,
-		Network:       s.Network,
+		Secrets:       s.Secrets,
+		Network:       s.networkWithSecrets(),
 		Publish:       s.Publish,
 		Limits:        sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: s.Pids, PidsOptional: !s.pidsAsked},
 		Hidden:        hidden,

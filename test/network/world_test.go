@@ -11,12 +11,13 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // The world is two network namespaces and a veth pair. The tests and their
@@ -90,27 +91,12 @@ func ip(commands string, args ...any) error {
 
 // replaceSettings leaves the C library no source of names but the mock nameserver.
 func replaceSettings() error {
-	if err := unix.Mount("", "/", "", unix.MS_PRIVATE|unix.MS_REC, ""); err != nil {
-		return err
-	}
-	dir, err := os.MkdirTemp("", "etc")
-	if err == nil {
-		err = unix.Mount("etc", dir, "tmpfs", 0, "")
-	}
-	if err != nil {
-		return err
-	}
-	for name, text := range map[string]string{
+	err := testenv.ReplaceInEtc(map[string]string{
 		"resolv.conf":   "nameserver " + nameserver + "\nsearch corp.test\n",
 		"hosts":         "127.0.0.1 localhost\n::1 localhost\n" + otherPublic + " pinned.test\n",
 		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n",
-	} {
-		source := filepath.Join(dir, name)
-		err = errors.Join(err, os.WriteFile(source, []byte(text), 0o644), unix.Mount(source, "/etc/"+name, "", unix.MS_BIND, ""))
-	}
-	_ = unix.Mount("nscd", "/var/run/nscd", "tmpfs", 0, "") // few machines have it
-	return errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH), os.Remove(dir),
-		os.WriteFile("/proc/sys/net/ipv4/ping_group_range", []byte("0 0"), 0))
+	})
+	return errors.Join(err, os.WriteFile("/proc/sys/net/ipv4/ping_group_range", []byte("0 0"), 0))
 }
 
 func startRemoteHosts() error {

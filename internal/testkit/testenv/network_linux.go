@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -59,4 +60,25 @@ func bringUpLoopback() error {
 	}
 	request.SetUint16(unix.IFF_UP)
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+// ReplaceInEtc mounts texts over files of /etc, by name, and hides the name service cache.
+// It is for after [EnterOwnNetwork] has succeeded.
+func ReplaceInEtc(texts map[string]string) error {
+	if err := unix.Mount("", "/", "", unix.MS_PRIVATE|unix.MS_REC, ""); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "etc")
+	if err == nil {
+		err = unix.Mount("etc", dir, "tmpfs", 0, "")
+	}
+	if err != nil {
+		return err
+	}
+	for name, text := range texts {
+		source := filepath.Join(dir, name)
+		err = errors.Join(err, os.WriteFile(source, []byte(text), 0o644), unix.Mount(source, "/etc/"+name, "", unix.MS_BIND, ""))
+	}
+	_ = unix.Mount("nscd", "/var/run/nscd", "tmpfs", 0, "") // few machines have it
+	return errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH), os.Remove(dir))
 }

@@ -52,8 +52,8 @@ type Result struct {
 	Omissions []spec.Omission `json:"omissions,omitempty"`
 	// Registries are the servers that the package managers' settings name, as HOST:PORT.
 	Registries []string `json:"registries,omitempty"`
-	// HasCredentials says that the keeper was given some.
-	HasCredentials bool `json:"has_credentials,omitempty"`
+	// HadCredentials says that the keeper has been given some since the sandbox started.
+	HadCredentials bool `json:"had_credentials,omitempty"`
 }
 
 // ReadResult returns a stored result. A sandbox of the first release has none.

@@ -47,14 +47,14 @@ func (im *importer) addSecrets() error {
 		problems[s.Name] = err
 		im.credentials = append(im.credentials, secret.Credential{Name: s.Name, Server: s.Server, StandIn: secret.StandIn(s.Name, value), Value: value})
 	}
-	im.HasCredentials = len(im.credentials) > 0
-	isNeeded := im.HasCredentials || im.Last.HasCredentials
-	if im.HandOver == nil || !isNeeded {
+	// Running shells name the bundle of certificates, so it stays after the last credential has gone.
+	im.HadCredentials = len(im.credentials) > 0 || im.Last.HadCredentials
+	if im.HandOver == nil || !im.HadCredentials {
 		return nil
 	}
 	roots, inWorkspace := im.trustedCertificates()
 	receipt, err := im.HandOver(Handover{im.credentials, roots})
-	if err != nil || !im.HasCredentials {
+	if err != nil {
 		return err
 	}
 	for _, name := range im.Spec.Secrets.Names() {

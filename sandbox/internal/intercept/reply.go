@@ -35,6 +35,9 @@ func (t maskingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	t.maskHeader(reply.Header)
 	t.maskHeader(reply.Trailer) // the names that are announced
+	if len(reply.Trailer) > 0 {
+		reply.Header.Del("Content-Length") // with one, HTTP/1.1 has no place for a trailer
+	}
 	body := &maskedBody{&maskingReader{source: decoded, masks: t.masks}, raw, func() { t.maskHeader(reply.Trailer) }}
 	reply.Body = body
 	if conn, isUpgraded := raw.(io.Writer); isUpgraded {

@@ -39,6 +39,7 @@ type keeper struct {
 	plan     *plan.Plan
 	lifeline *spawner.Lifeline
 	git      *gitWatcher
+	secrets  secrets
 	// versions is nil unless the broker guards files.
 	versions *versionWatcher
 	// stopNetwork is nil until a tier is tried.
@@ -191,7 +192,7 @@ func (k *keeper) listen() (<-chan call, error) {
 				defer conn.Close()
 				_ = conn.SetDeadline(time.Now().Add(requestLimit))
 				c := call{reply: make(chan Reply)}
-				if json.NewDecoder(io.LimitReader(conn, 1<<20)).Decode(&c.Request) == nil {
+				if json.NewDecoder(io.LimitReader(conn, maxRequest)).Decode(&c.Request) == nil {
 					calls <- c
 					_ = json.NewEncoder(conn).Encode(<-c.reply)
 				}
@@ -215,6 +216,9 @@ func (k *keeper) answer(request Request) (reply Reply) {
 	case request.Kind == PassedVariables:
 		reply.Variables = k.record.Spec.UserEnv()
 		maps.DeleteFunc(reply.Variables, func(name, _ string) bool { return !slices.Contains(k.record.Spec.PassEnv, name) })
+		maps.Copy(reply.Variables, k.secrets.namedValues())
+	case request.Kind == SetCredentials:
+		reply.Receipt, err = k.secrets.receive(request.Handover)
 	default:
 		err = fmt.Errorf("unknown request %q", request.Kind)
 	}

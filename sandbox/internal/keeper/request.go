@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -34,26 +35,34 @@ const (
 	AddAliases Kind = "add-aliases"
 	// PlaceProcesses moves the server out of the memory limit, and what it has started back under it.
 	PlaceProcesses Kind = "place-processes"
-	// PassedVariables returns the values of the spec's PassEnv.
+	// PassedVariables returns the values of the spec's PassEnv and Secrets.
 	PassedVariables Kind = "passed-variables"
+	// SetCredentials replaces the credentials for which the sandbox has stand-ins.
+	SetCredentials Kind = "set-credentials"
 )
 
 // Request is what one connection to the keeper's socket carries, before a [Reply].
 type Request struct {
 	Protocol int `json:"protocol"`
 	// Key must equal [state.Record.KeeperKey]: before Landlock's ABI 9 a sandbox can connect to any socket.
-	Key     string   `json:"key"`
-	Kind    Kind     `json:"kind"`
-	Aliases []string `json:"aliases,omitempty"`
+	Key      string        `json:"key"`
+	Kind     Kind          `json:"kind"`
+	Aliases  []string      `json:"aliases,omitempty"`
+	Handover home.Handover `json:"handover,omitzero"`
 }
 
 // Reply answers a [Request].
 type Reply struct {
-	Error     string   `json:"error,omitempty"`
-	Variables spec.Env `json:"variables,omitempty"`
+	Error     string       `json:"error,omitempty"`
+	Variables spec.Env     `json:"variables,omitempty"`
+	Receipt   home.Receipt `json:"receipt,omitzero"`
 }
 
-const requestLimit = 10 * time.Second
+const (
+	requestLimit = 10 * time.Second
+	// maxRequest, in bytes, leaves room for the user's certificates.
+	maxRequest = 8 << 20
+)
 
 // Ask sends a request to a running sandbox's keeper.
 func Ask(ctx context.Context, dir state.Dir, r state.Record, request Request) (reply Reply, err error) {

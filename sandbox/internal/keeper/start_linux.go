@@ -80,6 +80,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 		return err
 	}
 	can := t.Abilities(r.Spec)
+	can.Divert = tier.CanDivert(r.Spec, can)
 	inForce := r.Spec
 	var err error
 	if inForce.Network, err = tier.Network(r.Spec, can); err != nil {
@@ -87,7 +88,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	}
 	blocked := state.NewBlockedLog(k.dir, r.Spec.StateDir)
 	k.requests = request.NewGate(r.Spec, blocked)
-	policy, err := k.startNetwork(ctx, inForce)
+	policy, err := k.startNetwork(ctx, inForce, can)
 	if err != nil {
 		return err
 	}
@@ -135,7 +136,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	r.NetworkDropped = r.Spec.Network.Isolated && !inForce.Network.Isolated
 	r.Limits, r.LimitsBy, r.ContainerLimits = group.Limits, group.By, cgroup.OfContainer().Limits()
 	limits, _ := r.LimitsInForce()
-	r.Gaps, r.Brokered = tier.Gaps(t, p, limits), p.Can.Guard
+	r.Gaps, r.Brokered, r.Diverts = tier.Gaps(t, p, limits), p.Can.Guard, p.Can.Divert
 	return nil
 }
 

@@ -13,7 +13,9 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -26,6 +28,9 @@ type Options struct {
 	InImage bool
 	// Registries returns, as HOST:PORT, the servers that the user's tools are set to use.
 	Registries func() []string
+	// Secrets allow their servers. MayDivert says that a [Diverter] may be started.
+	Secrets   spec.Secrets
+	MayDivert bool
 	// Granted returns the entries that the user has allowed besides Network. It may be nil.
 	Granted func() []string
 	// Report records a refusal. It is called from any goroutine.
@@ -39,6 +44,7 @@ type Policy struct {
 	names       *nameCache
 	nameservers nameservers
 	proxyEnv    spec.Env
+	diverter    atomic.Pointer[Diverter]
 	// These are zero unless that server of ours runs.
 	proxyAddress, resolverAddress netip.AddrPort
 }
@@ -68,6 +74,8 @@ type Destination struct {
 	Address netip.AddrPort `json:"address"`
 	// Quiet says that a refusal is not worth reporting, since nothing would have been received.
 	Quiet bool `json:"quiet,omitempty"`
+	// Socket is the one that connects, for TCP alone.
+	Socket netstat.Inode `json:"socket,omitempty"`
 	// Pane is for [spec.Blocked].
 	Pane int `json:"pane,omitempty"`
 }
@@ -75,8 +83,8 @@ type Destination struct {
 // DNSPort is the port of a nameserver.
 const DNSPort = 53
 
-// Decide returns the address to use for a destination, which is another only for
-// DNS for an allowlist. It reports a refusal before it returns.
+// Decide returns the address to use for a destination, which is another only for DNS
+// for an allowlist, and for a [Diverter]. It reports a refusal before it returns.
 func (p *Policy) Decide(ctx context.Context, d Destination) (use netip.AddrPort, allowed bool) {
 	to := d.Address
 	isDNS := to.Port() == DNSPort && p.nameservers.has(to.Addr())
@@ -87,15 +95,18 @@ func (p *Policy) Decide(ctx context.Context, d Destination) (use netip.AddrPort,
 		return to, true
 	}
 	why := p.whyNot(ctx, to)
+	if why == "" {
+		return p.diverter.Load().divert(ctx, d), true
+	}
 	// A program that was given "localhost" tries both loopback addresses.
 	triesIPv4Next := to.Addr() == netip.IPv6Loopback() && p.allowed().hasAddress(ipv4Loopback, to.Port())
 	isNews := isDNS || !d.Quiet
-	if why != "" && isNews && !triesIPv4Next {
+	if isNews && !triesIPv4Next {
 		refusal := blocked(p.describe(to), why)
 		refusal.Pane, refusal.Needs = d.Pane, entryFor(to, refusal.What)
 		p.Report(refusal)
 	}
-	return to, why == ""
+	return to, false
 }
 
 const (
@@ -118,7 +129,7 @@ func (p *Policy) whyNot(ctx context.Context, to netip.AddrPort) string {
 			return ""
 		}
 		return whyUnlisted
-	case list.public && p.isUsersOwn(ctx, to, kind):
+	case p.isSecretsServer(ctx, to, kind), list.public && p.isUsersOwn(ctx, to, kind):
 		return ""
 	case kind == loopbackAddress:
 		return fmt.Sprintf("It is this machine's loopback, outside the sandbox. The user can add %s to TMUX_MCP_NETWORK.", joinHostPort(localhost, port))

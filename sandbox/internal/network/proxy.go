@@ -146,30 +146,42 @@ func (h *proxy) fail(w http.ResponseWriter, err error) {
 }
 
 func (h *proxy) tunnel(w http.ResponseWriter, to route) {
-	var remote net.Conn
-	var err error
-	if to.upstream != nil {
-		remote, err = h.dialUpstream(h.lifetime, to)
-	} else {
-		remote, err = h.dialFirst(h.lifetime, to.addresses)
+	if diverter := h.policy.diverter.Load(); diverter.has(to.destination) {
+		if client, err := acceptTunnel(w); err == nil {
+			diverter.serve(client, to.destination)
+		}
+		return
 	}
+	remote, err := h.dialRoute(h.lifetime, to)
 	if err != nil {
 		h.fail(w, err)
 		return
 	}
 	defer remote.Close()
+	if client, err := acceptTunnel(w); err == nil {
+		relay(h.lifetime, client, remote)
+	}
+}
+
+// acceptTunnel answers a CONNECT request, and returns the client's connection.
+func acceptTunnel(w http.ResponseWriter) (net.Conn, error) {
 	conn, early, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		return
+		return nil, err
 	}
-	defer conn.Close()
 	if _, err := io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return
+		return nil, errors.Join(err, conn.Close())
 	}
-	abort := func() { _, _ = conn.Close(), remote.Close() }
-	defer context.AfterFunc(h.lifetime, abort)()
-	relay := func(to net.Conn, from io.Reader) {
-		if _, err := io.Copy(to, from); err != nil {
+	return bufferedConn{conn, early.Reader}, nil
+}
+
+// relay copies both ways until both have ended or ctx has, and closes the connections.
+func relay(ctx context.Context, a, b net.Conn) {
+	abort := func() { _, _ = a.Close(), b.Close() }
+	defer abort()
+	defer context.AfterFunc(ctx, abort)()
+	oneWay := func(to, from net.Conn) {
+		if err := copyConn(to, from); err != nil {
 			abort()
 		}
 		closeWrite(to)
@@ -177,10 +189,25 @@ func (h *proxy) tunnel(w http.ResponseWriter, to route) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		relay(remote, io.MultiReader(io.LimitReader(early, int64(early.Reader.Buffered())), conn))
+		oneWay(b, a)
 	}()
-	relay(conn, remote)
+	oneWay(a, b)
 	<-sent
+}
+
+// copyConn unwraps both connections, so that the kernel can splice them.
+func copyConn(to, from net.Conn) error {
+	if buffered, ok := to.(bufferedConn); ok {
+		to = buffered.Conn
+	}
+	if buffered, ok := from.(bufferedConn); ok {
+		if _, err := io.CopyN(to, buffered.reader, int64(buffered.reader.Buffered())); err != nil {
+			return err
+		}
+		from = buffered.Conn
+	}
+	_, err := io.Copy(to, from)
+	return err
 }
 
 // closeWrite tells the peer that nothing more will come.
@@ -198,7 +225,12 @@ type bufferedConn struct {
 	reader *bufio.Reader
 }
 
-func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c bufferedConn) Read(p []byte) (int, error) {
+	if c.reader.Buffered() == 0 {
+		return c.Conn.Read(p)
+	}
+	return c.reader.Read(p)
+}
 
 func (c bufferedConn) CloseWrite() error {
 	closeWrite(c.Conn)

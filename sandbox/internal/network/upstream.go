@@ -104,6 +104,14 @@ func looksPublic(name string) bool {
 	return last > 0 && top[0] >= 'a' && !slices.Contains([]string{localhost, "localdomain", "local", "internal", "arpa"}, top)
 }
 
+// dialRoute connects to a destination, through the user's proxy if it has one.
+func (h *proxy) dialRoute(ctx context.Context, to route) (net.Conn, error) {
+	if to.upstream != nil {
+		return h.dialUpstream(ctx, to)
+	}
+	return h.dialFirst(ctx, to.addresses)
+}
+
 // dialFirst returns the first connection that any of the addresses gives. The
 // attempts overlap, or a broken IPv6 route would stall every request.
 func (h *proxy) dialFirst(ctx context.Context, addresses []netip.AddrPort) (net.Conn, error) {

@@ -36,7 +36,7 @@ func (p *Policy) startProxy(ctx context.Context) error {
 	}
 	set := slices.DeleteFunc(slices.Clone(proxyURLVariables), func(name string) bool { return p.User[name] == "" })
 	hasLogin := slices.ContainsFunc(set, func(name string) bool { return strings.Contains(p.User[name], "@") })
-	isNeeded := p.Network.Isolated || hasLogin
+	isNeeded := p.Network.Isolated || hasLogin || p.MayDivert
 	if len(set) == 0 || !isNeeded {
 		return nil
 	}
@@ -57,12 +57,14 @@ func (p *Policy) startProxy(ctx context.Context) error {
 	if p.Network.FiltersNames() {
 		p.proxyEnv["NODE_USE_ENV_PROXY"] = "1"
 	}
-	server := &proxy{
-		policy: p, authorization: basicAuthorization(own.User), upstream: p.userProxy(),
-		dial: (&net.Dialer{Timeout: connectTimeout}).DialContext,
-	}
+	server := p.newProxy()
+	server.authorization = basicAuthorization(own.User)
 	go server.serve(ctx, listener)
 	return nil
+}
+
+func (p *Policy) newProxy() *proxy {
+	return &proxy{policy: p, upstream: p.userProxy(), dial: (&net.Dialer{Timeout: connectTimeout}).DialContext}
 }
 
 func (p *Policy) userVariable(name string) string {

@@ -20,10 +20,7 @@ const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 var (
 	terminalVariables = []string{"LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "PATH"}
 	// certificateVariables name files of trusted authorities, which become visible.
-	certificateVariables = []string{
-		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
-		"REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "NIX_SSL_CERT_FILE",
-	}
+	certificateVariables = append([]string{"SSL_CERT_DIR"}, home.CertificateVariables...)
 )
 
 // baseEnvironment is the part of the user's environment that is fixed when a

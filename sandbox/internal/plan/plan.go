@@ -46,6 +46,8 @@ type Abilities struct {
 	Intercept bool
 	// Guard says that the broker also makes each change of a file in the workspace, which needs Landlock.
 	Guard bool
+	// Divert says that the broker can lead a connection to the keeper, which then adds credentials to it.
+	Divert bool
 }
 
 // Input is what a plan is made from.

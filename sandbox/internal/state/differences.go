@@ -28,6 +28,7 @@ func (r Record) Differences(want spec.Spec) []string {
 	compare("TMUX_MCP_MOUNTS", joinMounts(has.Mounts), joinMounts(want.Mounts))
 	compare("TMUX_MCP_WRITABLE_HOOKS", strconv.FormatBool(has.WritableHooks), strconv.FormatBool(want.WritableHooks))
 	compare("TMUX_MCP_PASS_ENV", strings.Join(has.PassEnv, ","), strings.Join(want.PassEnv, ","))
+	compare("TMUX_MCP_SECRETS", has.Secrets.String(), want.Secrets.String())
 	// The default network also accepts a sandbox that could not enforce it, and one from before
 	// keepers had a protocol version: that had another default, and takes no commands until it is
 	// restarted.

@@ -40,6 +40,8 @@ type Record struct {
 	Gaps       []string            `json:"gaps,omitempty"`
 	Brokered   bool                `json:"brokered,omitempty"`
 	SpawnerPID int                 `json:"spawner_pid,omitempty"`
+	// Diverts says that the keeper can put credentials into the sandbox's requests.
+	Diverts bool `json:"diverts,omitempty"`
 	// NetworkDropped says that the spec's optional network could not be enforced.
 	NetworkDropped bool `json:"network_dropped,omitempty"`
 

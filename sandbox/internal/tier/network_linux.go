@@ -3,6 +3,7 @@ package tier
 import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/sockets"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -12,6 +13,8 @@ import (
 func Network(s spec.Spec, can plan.Abilities) (spec.Network, error) {
 	var setting string
 	switch {
+	case len(s.Secrets) > 0 && !can.Intercept:
+		return s.Network, needsBroker(s, "TMUX_MCP_SECRETS", "hand the variable in with TMUX_MCP_PASS_ENV")
 	case can.Intercept || hasOwnNetwork(s, can):
 		return s.Network, nil
 	case s.Network.IsRequired():
@@ -21,17 +24,30 @@ func Network(s spec.Spec, can plan.Abilities) (spec.Network, error) {
 	default:
 		return spec.Network{}, nil
 	}
+	return s.Network, needsBroker(s, setting, "restrict a surrounding container, as with `docker run --network none`")
+}
+
+func needsBroker(s spec.Spec, setting, otherwise string) error {
 	problem := "it cannot enforce " + setting + " without the broker"
 	if err := BrokerProblem(s); err != nil {
 		problem += ", and " + err.Error()
 	}
-	return s.Network, &Unavailable{problem, "use another tier or kernel (`tmux-mcp doctor` says how), or restrict a surrounding container, as with `docker run --network none`"}
+	return &Unavailable{problem, "use another tier or kernel (`tmux-mcp doctor` says how), or " + otherwise}
+}
+
+// CanDivert returns [plan.Abilities.Divert]. With an open network the broker would otherwise
+// see no address, so it is spared that unless the user has credentials at the start.
+func CanDivert(s spec.Spec, can plan.Abilities) bool {
+	if !can.Intercept {
+		return false
+	}
+	return s.Network.Isolated || len(s.Secrets) > 0 || home.MayHaveTokens(s, plan.ThisSystem.Etc)
 }
 
 func socketConfig(p *plan.Plan) sockets.Config {
 	s := p.Spec
 	config := sockets.Config{
-		Restricted: s.Network.Isolated, RedirectsDNS: s.Network.FiltersNames(), AnyInterface: s.InImage,
+		Restricted: s.Network.Isolated, RedirectsDNS: s.Network.FiltersNames(), Diverts: p.Can.Divert, AnyInterface: s.InImage,
 		Keep: s.Overrides.NoPidfdGetfd || !sockets.CanTakeDescriptors(),
 	}
 	limitsServers := s.Network.Isolated || s.Publish != nil

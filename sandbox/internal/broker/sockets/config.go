@@ -8,6 +8,8 @@ type Config struct {
 	Restricted bool `json:"restricted,omitempty"`
 	// RedirectsDNS says that the keeper answers for the nameservers.
 	RedirectsDNS bool `json:"redirects_dns,omitempty"`
+	// Diverts has the keeper asked about each TCP connection, even without Restricted.
+	Diverts bool `json:"diverts,omitempty"`
 	// Publish is nil if TCP servers listen just as they ask to.
 	Publish *spec.Ports `json:"publish,omitempty"`
 	// AnyInterface lets a published port answer beyond loopback, as a container's must.
@@ -15,6 +17,9 @@ type Config struct {
 	// Keep has the broker make each socket and keep a descriptor, since it may not take the caller's.
 	Keep bool `json:"keep,omitempty"`
 }
+
+// checksAddresses reports whether the broker needs to see an internet address at all.
+func (s Config) checksAddresses() bool { return s.Restricted || s.Diverts || s.Publish != nil }
 
 // hidesPorts reports whether some ports are not published.
 func (s Config) hidesPorts() bool { return s.Publish != nil && !s.Publish.All }

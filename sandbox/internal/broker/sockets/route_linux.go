@@ -27,7 +27,7 @@ func (c call) toDestination(s socket, given sockaddr, use func(sockaddr) trap.An
 			return trap.Result(err)
 		}
 		return use(checked)
-	case !s.isInternet(), !config.Restricted && config.Publish == nil:
+	case !s.isInternet(), !config.checksAddresses():
 		return use(given)
 	case given.family() == unix.AF_UNSPEC && c.Number == unix.SYS_CONNECT: // it disconnects
 		return use(given)
@@ -77,15 +77,19 @@ func (c call) toInternet(s socket, given sockaddr, to netip.AddrPort, use func(n
 	}
 	// Docker forwards a nameserver's port with no socket on it, so that port is always the keeper's to judge.
 	mayBeDNS := to.Port() == network.DNSPort && c.broker.config.Restricted
+	mayBeDiverted := c.broker.config.Diverts && s.isTCP()
 	switch {
 	case receiver == ownReceiver && !mayBeDNS:
 		return use(c.broker.towardsOwn(s, to))
-	case !c.broker.config.Restricted:
+	case !c.broker.config.Restricted && !mayBeDiverted:
 		return use(to)
 	case receiver == noReceiver && !mayBeDNS && !s.isTCP():
 		return use(to)
 	}
 	asked := network.Destination{Address: to, Quiet: receiver == noReceiver || c.sortsAddresses(s, to)}
+	if s.isTCP() && c.Number == unix.SYS_CONNECT {
+		asked.Socket = s.inode
+	}
 	if s.transport() == netstat.ICMP {
 		asked.Address = netip.AddrPortFrom(to.Addr(), 0)
 	}
@@ -171,9 +175,14 @@ func (c call) sortsAddresses(s socket, to netip.AddrPort) bool {
 type verdictCache struct {
 	mu      sync.Mutex
 	expires time.Time
-	allowed map[netip.AddrPort]query.Verdict
+	allowed map[verdictKey]query.Verdict
 	// netlinkUsers has the time at which a thread last sent to netlink.
 	netlinkUsers map[uint32]time.Time
+}
+
+type verdictKey struct {
+	address  netip.AddrPort
+	isStream bool
 }
 
 const verdictLifetime = time.Second
@@ -191,7 +200,7 @@ func (v *verdictCache) lock() (unlock func()) {
 			recent[thread] = used
 		}
 	}
-	v.expires, v.allowed, v.netlinkUsers = now.Add(verdictLifetime), map[netip.AddrPort]query.Verdict{}, recent
+	v.expires, v.allowed, v.netlinkUsers = now.Add(verdictLifetime), map[verdictKey]query.Verdict{}, recent
 	return v.mu.Unlock
 }
 
@@ -205,27 +214,29 @@ func (v *verdictCache) hasUsedNetlink(thread uint32) bool {
 	return time.Since(v.netlinkUsers[thread]) < verdictLifetime
 }
 
-func (v *verdictCache) find(to netip.AddrPort) query.Verdict {
+func (v *verdictCache) find(to verdictKey) query.Verdict {
 	defer v.lock()()
 	return v.allowed[to]
 }
 
-func (v *verdictCache) add(to netip.AddrPort, verdict query.Verdict) {
+func (v *verdictCache) add(to verdictKey, verdict query.Verdict) {
 	defer v.lock()()
 	v.allowed[to] = verdict
 }
 
 // withVerdict asks the keeper, which may have to look names up.
 func (c call) withVerdict(d network.Destination, next func(query.Verdict) trap.Answer) trap.Answer {
-	cache := &c.broker.table.verdicts
-	if verdict := cache.find(d.Address); verdict.Allowed {
+	cache, key := &c.broker.table.verdicts, verdictKey{d.Address, d.Socket != 0}
+	if verdict := cache.find(key); verdict.Allowed {
 		return next(verdict)
 	}
 	return trap.Later(func() trap.Answer {
 		d.Pane = c.Pane()
 		verdict := c.broker.keeper.Ask(query.Query{Destination: &d})
-		if verdict.Allowed && !verdict.Revocable {
-			cache.add(d.Address, verdict)
+		// The keeper serves a diverted connection only if it has been told of that socket.
+		isDiverted := key.isStream && verdict.Address != d.Address
+		if verdict.Allowed && !verdict.Revocable && !isDiverted {
+			cache.add(key, verdict)
 		}
 		return next(verdict)
 	})

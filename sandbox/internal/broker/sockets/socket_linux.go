@@ -60,7 +60,7 @@ func (b *Broker) onMessage(h func(messageCall) trap.Answer) trap.Handler {
 func (b *Broker) Trap(t *trap.Table) error {
 	config := b.config
 	t.On(unix.SYS_BIND, b.onSetup(setupCall.bindSocket))
-	kernelSuffices := !config.Restricted && config.Publish == nil && b.OwnMounts && b.LandlockABI >= confine.ABIScopes
+	kernelSuffices := !config.checksAddresses() && b.OwnMounts && b.LandlockABI >= confine.ABIScopes
 	if kernelSuffices && !config.Keep {
 		return nil
 	}
