@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages/installer"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -25,6 +26,10 @@ func Main() {
 		err = spawner.Main()
 	case len(os.Args) >= 4 && os.Args[1] == service.Role:
 		unix.Exit(runStub(os.Args[2], os.Args[3], os.Args[4:]))
+	case len(os.Args) == 2 && os.Args[1] == installer.DaemonRole:
+		err = installer.RunDaemon()
+	case len(os.Args) == 2 && os.Args[1] == installer.WorkerRole:
+		err = installer.RunWorker()
 	default:
 		return
 	}
@@ -35,5 +40,9 @@ func Main() {
 	// Not os.Exit, which lingers for a second under the race detector.
 	unix.Exit(0)
 }
+
+// StartInstaller starts the process that installs packages into our container for
+// the sandboxes of the user with this uid. Call it while still root.
+func StartInstaller(uid int) error { return installer.Start(uid) }
 
 func supported() error { return nil }

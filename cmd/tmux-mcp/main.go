@@ -16,7 +16,7 @@ import (
 
 func main() {
 	sandbox.Main()
-	if err := appliance.Enter(); err != nil {
+	if err := appliance.Enter(sandbox.StartInstaller); err != nil {
 		fmt.Fprintln(os.Stderr, "tmux-mcp:", err)
 		os.Exit(1)
 	}

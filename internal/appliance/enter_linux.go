@@ -16,13 +16,21 @@ const droppedVariable = "_TMUX_MCP_DROPPED"
 // Started as root, the program starts again as the server's user. As pid 1 it
 // starts once more as a child, and the parent never returns. When Enter does
 // return, HOME and TMUX_MCP_STATE_DIR suit the user.
-func Enter() error {
+//
+// The container's main process calls startInstaller while it is still root.
+func Enter(startInstaller func(uid int) error) error {
 	if !InImage() {
 		return nil
 	}
 	_, dropped := os.LookupEnv(droppedVariable)
 	_ = os.Unsetenv(droppedVariable)
 	if os.Geteuid() == 0 && !dropped {
+		// Under --init our parent is process 1; under "docker exec" it is outside the container.
+		if os.Getpid() == 1 || os.Getppid() == 1 {
+			if err := startInstaller(serverIdentity().uid); err != nil {
+				fmt.Fprintln(os.Stderr, "tmux-mcp: packages cannot be installed:", err)
+			}
+		}
 		if err := dropRoot(); err != nil {
 			return err
 		}

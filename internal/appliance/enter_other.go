@@ -3,4 +3,4 @@
 package appliance
 
 // Enter does nothing here: the image is Linux.
-func Enter() error { return nil }
+func Enter(func(uid int) error) error { return nil }

@@ -65,6 +65,8 @@ type Files struct {
 	Write, Read []string
 	// List are those in which it may only list directories.
 	List []string
+	// WriteOnly are those in which it may do all but read and run files.
+	WriteOnly []string
 	// Hidden are left out of the trees in Read.
 	Hidden []string
 }
@@ -77,6 +79,9 @@ func RestrictFiles(files Files, abi int) error {
 		}
 		for _, path := range files.Read {
 			err = errors.Join(err, rules.allowReading(path, files.Hidden))
+		}
+		for _, path := range files.WriteOnly {
+			err = errors.Join(err, rules.allow(path, rightsWrite&^(ll.AccessFSReadFile|ll.AccessFSExecute|ll.AccessFSRefer|ll.AccessFSResolveUnix)))
 		}
 		for _, path := range files.List {
 			err = errors.Join(err, rules.allow(path, ll.AccessFSReadDir))

@@ -1,0 +1,205 @@
+package packages
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
+)
+
+// stub runs inside the sandbox, with no more rights than its caller. Its checks
+// give clear errors; the keeper and the root installer make their own.
+type stub struct {
+	Config
+	keeper service.Client
+	home   string
+}
+
+// RunStub is each of [Config.Stubs]. [Service] describes its arguments.
+func RunStub(keeper service.Client, args []string) error {
+	s := stub{keeper: keeper}
+	if len(args) < 3 || json.Unmarshal([]byte(args[0]), &s.Config) != nil {
+		return errors.New("the stub's arguments are damaged")
+	}
+	s.home = args[1]
+	runtime.LockOSThread() // root is emulated for one thread and its children
+	switch program, args := args[2], args[3:]; program {
+	case PrepareProgram:
+		return s.prepare()
+	case "sudo":
+		return s.sudo(args)
+	default:
+		return s.manage(program, args)
+	}
+}
+
+func (s stub) manage(program string, args []string) error {
+	if !s.Manager.Changes(args) {
+		return execute(append([]string{cmp.Or(findProgram("/", program), "/usr/bin/"+program)}, args...))
+	}
+	if err := s.refusal(); err != nil {
+		return err
+	}
+	request, err := s.Manager.Parse(args)
+	switch {
+	case s.Method == Layer:
+		if err := s.inLayer(func(ctx context.Context, system System) error { return system.RunAsTyped(ctx, program, args) }); err != nil {
+			return err
+		}
+		if err != nil {
+			return nil //nolint:nilerr // it is in the layer, and only cannot be remembered by name
+		}
+	case err != nil:
+		return fmt.Errorf("%w: in this container, packages come from its own repositories, by name only (`%s NAME`)", err, s.Manager.InstallCommand())
+	default:
+		if err := s.apply(request); err != nil {
+			return err
+		}
+	}
+	if err := s.Manager.remember(s.home, request); err != nil {
+		fmt.Fprintln(os.Stderr, "tmux-mcp: cannot remember the packages for the next start:", err)
+	}
+	return nil
+}
+
+func (s stub) apply(r Request) error {
+	if s.Method == Layer {
+		return s.inLayer(func(ctx context.Context, system System) error { return system.Apply(ctx, r) })
+	}
+	encoded, _ := json.Marshal(r) // it has only strings and numbers
+	return s.keeper.Call(context.Background(), Service, service.Call{Args: []string{string(encoded)}, Stdout: os.Stdout, Stderr: os.Stderr})
+}
+
+// inLayer makes a change as emulated root. It outlives Ctrl-C, to repair what that interrupts.
+func (s stub) inLayer(change func(context.Context, System) error) error {
+	if err := errors.Join(becomeRoot(), confine.BecomeSubreaper()); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	env := append([]string{"DEBIAN_FRONTEND=noninteractive"}, os.Environ()...) // the last value counts
+	err := change(ctx, System{Manager: s.Manager, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, KillStrays: KillDescendants})
+	if ctx.Err() != nil {
+		return service.ExitError(128 + syscall.SIGINT)
+	}
+	return ExitCode(err)
+}
+
+// KillDescendants kills what this process has started, and does not reap it.
+func KillDescendants() {
+	for _, p := range procfs.All().Descendants(os.Getpid()) {
+		_ = syscall.Kill(p.PID, syscall.SIGKILL)
+	}
+}
+
+// ExitCode turns the failure of a manager, which has said why, into a [service.ExitError].
+func ExitCode(err error) error {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
+		return service.ExitError(exit.ExitCode())
+	}
+	return err
+}
+
+func becomeRoot() error {
+	if os.Geteuid() != 0 {
+		// git trusts this user's repositories when it runs as root.
+		_ = os.Setenv("SUDO_UID", strconv.Itoa(os.Geteuid()))
+		_ = os.Setenv("SUDO_GID", strconv.Itoa(os.Getegid()))
+		_ = os.Setenv("SUDO_USER", os.Getenv("USER"))
+	}
+	// dpkg refuses to run unless it finds the programs in /sbin.
+	_ = os.Setenv("PATH", os.Getenv("PATH")+":"+systemPath)
+	return confine.EmulateRoot()
+}
+
+func (s stub) sudo(args []string) error {
+	call, err := parseSudo(args)
+	if err != nil {
+		return fmt.Errorf("sudo: %w", err)
+	}
+	if len(call.argv) == 0 && !call.shell {
+		return nil
+	}
+	for _, assignment := range call.env {
+		if s.Method != Layer && !isCosmetic(assignment) {
+			return fmt.Errorf("sudo: %.100q cannot be set here", assignment)
+		}
+		name, value, _ := strings.Cut(assignment, "=")
+		_ = os.Setenv(name, value) // the name is not empty
+	}
+	if call.shell {
+		call.argv = throughShell(call.argv)
+	}
+	switch program := filepath.Base(call.argv[0]); {
+	case slices.Contains(s.Manager.Programs(), program):
+		return s.manage(program, call.argv[1:])
+	case s.Method != Layer || s.Forbidden:
+		return fmt.Errorf("sudo here runs nothing but the package manager; run %.100s without it. %s", program, s.Advice(""))
+	case call.user == "":
+		if err := becomeRoot(); err != nil {
+			return err
+		}
+	}
+	return execute(call.argv)
+}
+
+func throughShell(argv []string) []string {
+	shell := []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+	if len(argv) == 0 {
+		return shell
+	}
+	return append(shell, "-c", shellquote.Line(argv...))
+}
+
+func execute(argv []string) error {
+	path, err := exec.LookPath(argv[0])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: command not found\n", argv[0])
+		return service.ExitError(127)
+	}
+	return fmt.Errorf("%s: %w", argv[0], syscall.Exec(path, argv, os.Environ()))
+}
+
+// prepare installs the wanted and the remembered packages that are missing.
+func (s stub) prepare() error {
+	install := func(names ...string) error {
+		fmt.Println("installing", strings.Join(names, " "))
+		return s.apply(Request{Action: Install, Names: names, Quiet: 1})
+	}
+	var err error
+	if wanted := s.Manager.Missing(s.Wanted); len(wanted) > 0 {
+		err = install(wanted...)
+	}
+	remembered := s.Manager.Missing(s.Manager.remembered(s.home))
+	if s.Forbidden || len(remembered) == 0 {
+		return err
+	}
+	failure := install(remembered...)
+	// One package that the repository has dropped must not cost the others.
+	if failure != nil && len(remembered) > 1 && s.apply(Request{Action: Update, Quiet: 2}) == nil {
+		failure = nil
+		for _, name := range remembered {
+			failure = cmp.Or(install(name), failure)
+		}
+	}
+	if failure != nil {
+		fmt.Printf("These were installed before and are missing now: %s. They are listed in %s.\n",
+			strings.Join(s.Manager.Missing(remembered), " "), s.Manager.ListFile(s.home))
+	}
+	return cmp.Or(err, failure)
+}
