@@ -20,6 +20,9 @@ type (
 	Secrets = spec.Secrets
 )
 
+// ContainerSecrets is the directory in the image where a secret may have a file of its name.
+const ContainerSecrets = home.ContainerSecrets
+
 // ParseSecret reads NAME@HOST[:PORT].
 func ParseSecret(text string) (Secret, error) {
 	name, host, ok := strings.Cut(text, "@")

@@ -55,7 +55,7 @@ It changes no file; stderr says where the entry belongs, and what to do next. CL
 			if err != nil {
 				return err
 			}
-			launch.PassEnv, launch.ServerEnv = settings.PassEnv, a.serverEnv()
+			launch.PassEnv, launch.ServerEnv = a.clientVariables(settings), a.serverEnv()
 			entry, err := client.Entry(launch)
 			if err != nil {
 				return err
@@ -63,8 +63,8 @@ It changes no file; stderr says where the entry belongs, and what to do next. CL
 			fmt.Fprintf(a.Stderr, "Add this to %s:\n", client.File)
 			_, err = a.Stdout.Write(entry)
 			fmt.Fprintf(a.Stderr, "Then %s.\n", client.NextStep)
-			if len(settings.PassEnv) > 0 {
-				fmt.Fprintf(a.Stderr, "The client must have %s in its own environment.\n", strings.Join(settings.PassEnv, ", "))
+			if len(launch.PassEnv) > 0 {
+				fmt.Fprintf(a.Stderr, "The client must have %s in its own environment.\n", strings.Join(launch.PassEnv, ", "))
 			}
 			return err
 		},
@@ -87,6 +87,9 @@ func (a *app) binaryLaunch(settings *config.Settings) (clientconfig.Launch, erro
 	env["TMUX_MCP_STATE_DIR"] = settings.StateDir
 	if !settings.Scratch {
 		env["TMUX_MCP_WORKSPACE"] = settings.Workspace
+	}
+	for name, path := range a.secretFiles(settings) {
+		env[name+"_FILE"] = path
 	}
 	tmux := lookPath(cmp.Or(settings.Tmux, "tmux"))
 	if filepath.IsAbs(tmux) && tmux != "/usr/bin/tmux" {
@@ -124,7 +127,7 @@ func (a *app) serverEnv() (names []string) {
 }
 
 func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project string) (_ clientconfig.Launch, err error) {
-	c := clientconfig.Container{Docker: lookPath("docker"), Image: image, PassEnv: settings.PassEnv}
+	c := clientconfig.Container{Docker: lookPath("docker"), Image: image, PassEnv: a.clientVariables(settings)}
 	c.Env, err = a.loader.Variables()
 	if err != nil {
 		return clientconfig.Launch{}, err
@@ -160,6 +163,7 @@ func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project st
 			c.Volumes = append(c.Volumes, clientconfig.Volume{Source: path, Target: path, ReadOnly: readOnly})
 		}
 	}
+	c.Volumes = append(c.Volumes, a.secretVolumes(settings)...)
 	share(settings.ConfigFile, true)
 	share(settings.Record, false)
 	share(settings.Image, true)

@@ -19,7 +19,7 @@ func TestDoctorComparesInsideWithOutside(t *testing.T) {
 		}
 		report := doctor()
 		e2e.Contains(t, report, "on your PATH are the same inside",
-			"_authToken in $DIR/home/.npmrc: credentials stay outside fix: ", "http.extraheader in $DIR/home/.gitconfig",
+			"_authToken in $DIR/home/.yarnrc: credentials stay outside fix: ", "http.extraheader in $DIR/home/.gitconfig",
 			"UV_PUBLISH_TOKEN in the environment: credentials stay outside fix: add UV_PUBLISH_TOKEN to TMUX_MCP_SECRETS")
 		e2e.Equal(t, "a secret is in the report", strings.Contains(report, "planted"), false)
 		e2e.Absent(t, w.Home+"/planted-ran")

@@ -150,7 +150,7 @@ func (f failure) credentials() string {
 	if !left {
 		return ""
 	}
-	return "The user's credentials stay outside the sandbox. Ask them to run this outside, or to hand one in with TMUX_MCP_PASS_ENV or TMUX_MCP_MOUNTS."
+	return "The user's credentials stay outside the sandbox. Ask them to run this outside, or to name a token and its host in TMUX_MCP_SECRETS."
 }
 
 func (f failure) network() string {

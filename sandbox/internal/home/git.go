@@ -114,7 +114,7 @@ func (im *importer) withFilesInside(s gitrepo.Setting, origin, name string, dept
 		inside = im.includeGitConfig(paths.From(filepath.Dir(origin), path), depth+1)
 		meaningInside = paths.From(filepath.Dir(filepath.Join(im.Dir, name)), meaningInside)
 	case s.NamesFile() && filepath.IsAbs(path):
-		im.noteCertificates(s.Key, path)
+		im.trust.noteFile(s.Key, path)
 		inside = im.bring(path)
 	default:
 		return s

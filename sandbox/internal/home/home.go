@@ -9,13 +9,11 @@ package home
 
 import (
 	"encoding/json"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -82,10 +80,8 @@ type importer struct {
 	links map[string]link
 	// copied counts the bytes of the files that settings name.
 	copied int
-	// credentials are for the keeper. registryURLs and certificateFiles are what the settings name.
-	credentials      []secret.Credential
-	registryURLs     []*url.URL
-	certificateFiles []string
+	tokens *tokenFinder
+	trust  *trustStore
 }
 
 func newImporter(in Input) *importer {
@@ -96,6 +92,7 @@ func newImporter(in Input) *importer {
 	if filepath.IsAbs(im.user["HOME"]) {
 		im.userHome = filepath.Clean(im.user["HOME"])
 	}
+	im.tokens, im.trust = &tokenFinder{importer: im}, &trustStore{importer: im}
 	return im
 }
 
@@ -107,8 +104,8 @@ func Sync(in Input) (Result, error) {
 	im.addTools()
 	im.addVariables()
 	im.addOtherRegistries()
-	im.addCargoTokens()
-	im.addNetrc()
+	im.tokens.addCargoTokens()
+	im.tokens.addNetrc()
 	if err := im.addSecrets(); err != nil {
 		return Result{}, err
 	}

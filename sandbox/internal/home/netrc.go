@@ -8,22 +8,22 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
-func (im *importer) netrcPath() string { return im.userPath("NETRC", ".netrc") }
+func (t *tokenFinder) netrcPath() string { return t.userPath("NETRC", ".netrc") }
 
 // addNetrc gives the sandbox a netrc file, which Go, pip and uv read. It has only the hosts of
 // the registries in the user's settings, since the user's own may have logins for anything.
-func (im *importer) addNetrc() {
-	if len(im.registryURLs) == 0 || im.View.Shows(paths.Real(im.netrcPath())) {
+func (t *tokenFinder) addNetrc() {
+	if len(t.registryURLs) == 0 || t.View.Shows(paths.Real(t.netrcPath())) {
 		return
 	}
-	text, _ := im.read(im.netrcPath())
+	text, _ := t.read(t.netrcPath())
 	var lines []string
 	for _, entry := range parseNetrc(string(text)) {
-		for _, registry := range im.registryURLs {
+		for _, registry := range t.registryURLs {
 			if !strings.EqualFold(entry.machine, registry.Hostname()) && !strings.EqualFold(entry.machine, registry.Host) {
 				continue
 			}
-			standIn, ok := im.addCredential(im.netrcPath(), registry, entry.login+":"+entry.password, true)
+			standIn, ok := t.addCredential(t.netrcPath(), registry, entry.login+":"+entry.password, true)
 			user, password, _ := strings.Cut(standIn, ":")
 			if line := fmt.Sprintf("machine %s login %s password %s\n", entry.machine, user, password); ok && !slices.Contains(lines, line) {
 				lines = append(lines, line)
@@ -31,7 +31,7 @@ func (im *importer) addNetrc() {
 		}
 	}
 	if lines != nil {
-		im.files[".netrc"] = file{Text: []byte(strings.Join(lines, "")), Private: true}
+		t.files[".netrc"] = file{Text: []byte(strings.Join(lines, "")), Private: true}
 	}
 }
 

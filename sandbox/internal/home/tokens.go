@@ -15,8 +15,14 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
-// A token for an HTTPS registry becomes a stand-in in the sandbox's settings, and a
-// [secret.Credential] for the keeper. Any other is left out.
+// tokenFinder turns each token for an HTTPS registry into a stand-in in the sandbox's
+// settings, and a credential for the keeper. The importer leaves any other out.
+type tokenFinder struct {
+	*importer
+	credentials []secret.Credential
+	// registryURLs are those that the user's settings name.
+	registryURLs []*url.URL
+}
 
 // withStandIns is a setting's value whose credentials have been replaced.
 type withStandIns string
@@ -33,7 +39,7 @@ func MayHaveTokens(s spec.Spec, etc string) bool {
 		text, _ := im.read(path)
 		return mayHaveToken(string(text))
 	}
-	return paths.Exists(im.netrcPath()) || slices.ContainsFunc(im.cargoCredentialFiles(), paths.Exists) ||
+	return paths.Exists(im.tokens.netrcPath()) || slices.ContainsFunc(im.tokens.cargoCredentialFiles(), paths.Exists) ||
 		slices.ContainsFunc(im.settingsFiles(), func(f settingsFile) bool { return slices.ContainsFunc(f.sources, hasToken) })
 }
 
@@ -45,9 +51,9 @@ func mayHaveToken(settings string) bool {
 }
 
 // keepsTokens reports whether the keeper can put tokens into the sandbox's requests.
-func (im *importer) keepsTokens() bool {
-	isOffline := im.Spec.Network.Isolated && len(im.Spec.Network.Allow) == 0
-	return im.HandOver != nil && !isOffline
+func (t *tokenFinder) keepsTokens() bool {
+	isOffline := t.Spec.Network.Isolated && len(t.Spec.Network.Allow) == 0
+	return t.HandOver != nil && !isOffline
 }
 
 // serverOf returns a registry's HOST:PORT, and the directory of its URLs.
@@ -57,24 +63,24 @@ func serverOf(registry *url.URL) (server, dir string) {
 }
 
 // addCredential returns the stand-in for a token or, if isLogin, for USER:PASSWORD. ok is false if it cannot have one.
-func (im *importer) addCredential(origin string, registry *url.URL, value string, isLogin bool) (standIn string, ok bool) {
+func (t *tokenFinder) addCredential(origin string, registry *url.URL, value string, isLogin bool) (standIn string, ok bool) {
 	server, dir := serverOf(registry)
-	if !im.keepsTokens() || registry.Scheme != "https" || secret.CheckValue(value) != nil || !isPlainHost(registry) {
+	if !t.keepsTokens() || registry.Scheme != "https" || secret.CheckValue(value) != nil || !isPlainHost(registry) {
 		return "", false
 	}
 	c := secret.Credential{Name: "the token in " + origin, Server: server, Value: value, IsLogin: isLogin, Registries: []string{dir}}
 	isSame := func(other secret.Credential) bool {
 		return other.Name == c.Name && other.Server == server && other.Value == value
 	}
-	if i := slices.IndexFunc(im.credentials, isSame); i >= 0 {
-		im.credentials[i].Registries = paths.Sorted(append(im.credentials[i].Registries, dir))
-		return im.credentials[i].StandIn, true
+	if i := slices.IndexFunc(t.credentials, isSame); i >= 0 {
+		t.credentials[i].Registries = paths.Sorted(append(t.credentials[i].Registries, dir))
+		return t.credentials[i].StandIn, true
 	}
 	c.StandIn = secret.StandIn(origin+" "+server+dir, value)
 	if isLogin {
 		c.StandIn = "standin:" + secret.StandIn(origin+" "+server+dir, "")
 	}
-	im.credentials = append(im.credentials, c)
+	t.credentials = append(t.credentials, c)
 	return c.StandIn, true
 }
 
@@ -93,15 +99,15 @@ func namesRegistry(path []string) bool {
 }
 
 // withLoginStandIns notes the registries in a setting's value, and puts stand-ins where stripped lacks its logins.
-func (im *importer) withLoginStandIns(value, stripped string, from origin) string {
+func (t *tokenFinder) withLoginStandIns(value, stripped string, from origin) string {
 	for _, text := range wholeURL().FindAllString(value, -1) {
 		registry, err := url.Parse(text)
 		if err != nil {
 			continue
 		}
-		im.registryURLs = append(im.registryURLs, registry)
+		t.registryURLs = append(t.registryURLs, registry)
 		password, _ := registry.User.Password()
-		if standIn, ok := im.addCredential(from.name, registry, registry.User.Username()+":"+password, true); ok {
+		if standIn, ok := t.addCredential(from.name, registry, registry.User.Username()+":"+password, true); ok {
 			bare, _ := secret.Strip(text)
 			stripped = strings.Replace(stripped, bare, strings.Replace(bare, "://", "://"+standIn+"@", 1), 1)
 		}
@@ -126,14 +132,14 @@ func (s setting) text() string {
 var variableReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{\w+\??\}`) })
 
 // expand replaces ${NAME}, as npm does. It gives "" if a variable is unset, or is one that the sandbox has itself.
-func (im *importer) expand(text string) string {
+func (t *tokenFinder) expand(text string) string {
 	if !strings.Contains(text, "${") {
 		return text
 	}
 	isComplete := true
 	text = variableReference().ReplaceAllStringFunc(text, func(reference string) string {
-		value := im.user[strings.Trim(reference, "${?}")]
-		isComplete = isComplete && value != "" && !im.isPassedVariable(reference)
+		value := t.user[strings.Trim(reference, "${?}")]
+		isComplete = isComplete && value != "" && !t.isPassedVariable(reference)
 		return value
 	})
 	if !isComplete {
@@ -143,11 +149,11 @@ func (im *importer) expand(text string) string {
 }
 
 // withNpmStandIns replaces the settings of the form //HOST/PATH/:_authToken, _auth, and _password with username.
-func (im *importer) withNpmStandIns(settings []setting, from origin) (kept []setting) {
+func (t *tokenFinder) withNpmStandIns(settings []setting, from origin) (kept []setting) {
 	values := map[string]string{}
 	var plainHTTP []string
 	for _, s := range settings {
-		values[s.path[1]] = im.expand(s.text())
+		values[s.path[1]] = t.expand(s.text())
 		if registry, err := url.Parse(s.text()); err == nil && registry.Scheme == "http" {
 			plainHTTP = append(plainHTTP, registry.Host)
 		}
@@ -166,14 +172,14 @@ func (im *importer) withNpmStandIns(settings []setting, from origin) (kept []set
 		login := string(decoded)
 		switch name := key[colon+1:]; {
 		case name == "_authToken":
-			if standIn, ok := im.addCredential(from.name, registry, values[key], false); ok {
+			if standIn, ok := t.addCredential(from.name, registry, values[key], false); ok {
 				s.value = withStandIns(standIn)
 			}
 		case name == "_password" && login != "" && values[prefix+"username"] != "":
 			login = values[prefix+"username"] + ":" + login
 			fallthrough
 		case name == "_auth" && strings.Contains(login, ":"):
-			if standIn, ok := im.addCredential(from.name, registry, login, true); ok {
+			if standIn, ok := t.addCredential(from.name, registry, login, true); ok {
 				s = setting{[]string{s.path[0], prefix + "_auth"}, withStandIns(base64.StdEncoding.EncodeToString([]byte(standIn)))}
 				replaced = append(replaced, prefix+"username")
 			}
@@ -183,21 +189,21 @@ func (im *importer) withNpmStandIns(settings []setting, from origin) (kept []set
 	return slices.DeleteFunc(kept, func(s setting) bool { return slices.Contains(replaced, s.path[1]) })
 }
 
-func (im *importer) cargoCredentialFiles() []string {
-	dir := im.userPath("CARGO_HOME", ".cargo")
+func (t *tokenFinder) cargoCredentialFiles() []string {
+	dir := t.userPath("CARGO_HOME", ".cargo")
 	return []string{dir + "/credentials.toml", dir + "/credentials"}
 }
 
 // addCargoTokens covers the registries with a sparse index. The token for crates.io is only for publishing.
-func (im *importer) addCargoTokens() {
-	if !slices.ContainsFunc(im.registryURLs, func(u *url.URL) bool { return u.Scheme == "https" }) {
+func (t *tokenFinder) addCargoTokens() {
+	if !slices.ContainsFunc(t.registryURLs, func(u *url.URL) bool { return u.Scheme == "https" }) {
 		return
 	}
 	// Each setting is keyed by the variable that would override it.
 	values, origins := spec.Env{}, spec.Env{}
-	dir := im.userPath("CARGO_HOME", ".cargo")
-	for _, path := range append([]string{dir + "/config.toml", dir + "/config"}, im.cargoCredentialFiles()...) {
-		text, _ := im.read(path)
+	dir := t.userPath("CARGO_HOME", ".cargo")
+	for _, path := range append([]string{dir + "/config.toml", dir + "/config"}, t.cargoCredentialFiles()...) {
+		text, _ := t.read(path)
 		settings, _ := tomlFormat.syntax().parse(text)
 		if hasOwnProxy(settings) {
 			return
@@ -207,7 +213,7 @@ func (im *importer) addCargoTokens() {
 			values[variable], origins[variable] = s.text(), path
 		}
 	}
-	for name, value := range im.user {
+	for name, value := range t.user {
 		if strings.HasPrefix(name, "CARGO_REGISTRIES_") {
 			values[name], origins[name] = value, name
 		}
@@ -217,12 +223,12 @@ func (im *importer) addCargoTokens() {
 		address, isSparse := strings.CutPrefix(value, "sparse+")
 		registry, err := url.Parse(address)
 		token := prefix + "_TOKEN"
-		if !isIndex || !isSparse || err != nil || im.isPassedVariable("${"+token+"}") {
+		if !isIndex || !isSparse || err != nil || t.isPassedVariable("${"+token+"}") {
 			continue
 		}
-		if standIn, ok := im.addCredential(origins[token], registry, values[token], false); ok {
-			im.Variables.Set(token+"="+standIn, prefix+"_CREDENTIAL_PROVIDER=cargo:token")
-			im.Omissions = slices.DeleteFunc(im.Omissions, func(o spec.Omission) bool { return strings.HasPrefix(o.What, token+" ") })
+		if standIn, ok := t.addCredential(origins[token], registry, values[token], false); ok {
+			t.Variables.Set(token+"="+standIn, prefix+"_CREDENTIAL_PROVIDER=cargo:token")
+			t.Omissions = slices.DeleteFunc(t.Omissions, func(o spec.Omission) bool { return strings.HasPrefix(o.What, token+" ") })
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (im *importer) readSettings(f settingsFile, source string) (kept []setting)
 	}
 	from := origin{source, "write it into the sandbox's own ~/" + f.name + ", or " + mountFix(source), hasOwnProxy(settings)}
 	if f.format == npmFormat && !from.hasOwnProxy {
-		settings = im.withNpmStandIns(settings, from)
+		settings = im.tokens.withNpmStandIns(settings, from)
 	}
 	for _, s := range settings {
 		// These are variables with any names, which enter only if TMUX_MCP_PASS_ENV lists them.
@@ -167,7 +167,7 @@ func (im *importer) cleanText(path []string, value string, from origin) (_ strin
 		return "", false
 	}
 	if namesRegistry(path) && !from.hasOwnProxy && strings.Contains(value, "://") {
-		if replaced := im.withLoginStandIns(value, stripped, from); replaced != stripped {
+		if replaced := im.tokens.withLoginStandIns(value, stripped, from); replaced != stripped {
 			return replaced, true
 		}
 	}
@@ -206,7 +206,7 @@ func (im *importer) withPathInside(name, value, what string) (_ string, ok bool)
 		im.omit(what, whyLocation, "")
 		return "", false
 	case hasEnding(readFiles):
-		im.noteCertificates(name, path)
+		im.trust.noteFile(name, path)
 		path = im.bring(path)
 	case !im.View.Reaches(resolved) && paths.Exists(path) && im.Spec.Image.Root == "":
 		im.omit(path+", which "+what+" names", "it is outside the sandbox", mountFix(path))
