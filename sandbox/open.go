@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -198,6 +199,7 @@ func start(ctx context.Context, dir state.Dir, want Spec, keepHome bool) (state.
 		return old, err
 	}
 	r := newRecord(want)
+	r.FirstStarted = cmp.Or(old.FirstStarted, r.Started)
 	control, err := claim(ctx, dir, r)
 	if err == nil {
 		starting, cancel := context.WithTimeout(ctx, timeout)

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 
@@ -40,15 +39,6 @@ func (s *Sandbox) overlay() (changes.Overlay, error) {
 	return s.dir.Overlay(spec.Workspace), nil
 }
 
-// Changes writes what an [Overlay] sandbox has changed, as a unified diff.
-func (s *Sandbox) Changes(_ context.Context, w io.Writer) error {
-	overlay, err := s.overlay()
-	if err != nil {
-		return err
-	}
-	return overlay.Diff(w)
-}
-
 // Choice lists the paths that [Sandbox.Apply] skips or overwrites. Each is absolute or
 // relative to the workspace, and covers whatever lies below it.
 type Choice struct {
@@ -72,8 +62,8 @@ func (s *Sandbox) Apply(ctx context.Context, choice Choice) (names, held []strin
 		return nil, nil, err
 	}
 	defer lock.Close()
-	named := s.inWorkspace(choice.Overwrite)
-	applied, err := overlay.Apply(changes.Choice{Skip: s.inWorkspace(choice.Skip), Overwrite: named, Hold: func(all []changes.Proposal) []string {
+	named := inWorkspace(s.record.Spec.Workspace, choice.Overwrite)
+	applied, err := overlay.Apply(changes.Choice{Skip: inWorkspace(s.record.Spec.Workspace, choice.Skip), Overwrite: named, Hold: func(all []changes.Proposal) []string {
 		held = slices.DeleteFunc(s.guardedAmong(all), func(name string) bool { return slices.Contains(named, name) })
 		return held
 	}})
@@ -84,10 +74,10 @@ func (s *Sandbox) Apply(ctx context.Context, choice Choice) (names, held []strin
 	return names, held, err
 }
 
-func (s *Sandbox) inWorkspace(given []string) []string {
+func inWorkspace(workspace string, given []string) []string {
 	names := make([]string, len(given))
 	for i, path := range given {
-		name, err := filepath.Rel(s.record.Spec.Workspace, path)
+		name, err := filepath.Rel(workspace, path)
 		if err == nil {
 			path = name
 		}

@@ -43,7 +43,8 @@ func TestOverlayHoldsChangesUntilApplied(t *testing.T) {
 			equal(t, "outside", readFile(spec.Workspace+"/edited")+readFile(spec.Workspace+"/added"), "old\n")
 
 			var diff strings.Builder
-			must(t, box.Changes(t.Context(), &diff))
+			_, err = box.Review().Diff(&diff, DiffOptions{})
+			must(t, err)
 			for _, part := range []string{"-old\n+new\n", "+through Roots\n", "a/dir/removed"} {
 				equal(t, "the diff has "+part, strings.Contains(diff.String(), part), true)
 			}

@@ -19,6 +19,8 @@ type (
 	Blocked = store.Blocked
 	// Output is the text that a command had printed when it was opened.
 	Output = store.Output
+	// Excerpt is an [Output] cut down to fit.
+	Excerpt = store.Excerpt
 	// Section is an unbroken part of an [Output].
 	Section = store.Section
 	// Retention says which finished commands to keep.

@@ -112,9 +112,9 @@ func TestLog(t *testing.T) {
 	entry.Event, entry.ExitCode, entry.Elapsed = cmdlog.Fail, new(2), 1500*time.Millisecond
 	log.Record(entry)
 
-	const table = `TIME                 EVENT   ID                PANE   EXIT       TOOK  COMMAND
-2026-01-02 03:04:05  RUN     c1                %12       -          -  make <in
-2026-01-02 03:04:05  FAIL    c1                %12       2      1.50s  make <in
+	const table = `TIME                 EVENT   ID                SANDBOX  CLIENT  PANE  EXIT    TOOK  WHAT
+2026-01-02 03:04:05  RUN     c1                -        -       %12      -       -  make <in
+2026-01-02 03:04:05  FAIL    c1                -        -       %12      2   1.50s  make <in
 `
 	if got := env.Run("log").Stdout; got != table {
 		t.Errorf("log printed\n%s", got)

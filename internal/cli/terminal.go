@@ -6,13 +6,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strconv"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"golang.org/x/term"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 )
 
@@ -44,19 +43,7 @@ func watchSize(ctx context.Context, fd int) <-chan tmuxsvc.Resize {
 	return sizes
 }
 
-// visible spells out the characters with which an agent's text could control a
-// person's terminal or hide from them. Tabs and newlines stay.
-func visible(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if r == '\t' || r == '\n' || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return b.String()
-}
+func visible(text string) string { return termtext.Visible(text) }
 
 // oneLine is visible for a cell of a table.
 func oneLine(text string) string {

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
@@ -67,13 +66,4 @@ func (svc Sandboxes) Stop(ctx context.Context, a Address) error {
 		return err
 	}
 	return svc.hosts.Stop(ctx, a)
-}
-
-// Changes writes what a sandbox with an overlay workspace has changed, as a unified diff.
-func (svc Sandboxes) Changes(ctx context.Context, a Address, w io.Writer) error {
-	s, err := svc.gate.open(ctx, policy.Inspect, a)
-	if err != nil {
-		return err
-	}
-	return s.host.Changes(ctx, w)
 }

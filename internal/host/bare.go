@@ -21,8 +21,8 @@ type bare struct {
 
 func (b *bare) Config() Config { return b.config }
 
-func (b *bare) Changes(context.Context, io.Writer) error {
-	return fmt.Errorf("%s has no overlay workspace, so its changes are already made", b.config.Address)
+func (b *bare) Diff(io.Writer, DiffOptions) (DiffResult, error) {
+	return DiffResult{}, fmt.Errorf("%s is not sandboxed, so what its commands change is not recorded", b.config.Address)
 }
 
 func (b *bare) Ports() ([]Port, error) {

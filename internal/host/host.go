@@ -31,8 +31,8 @@ type Host interface {
 	Info() Info
 	// Files returns the files that tools may read and write there.
 	Files() buffers.Files
-	// Changes writes what an overlay workspace has changed, as a unified diff.
-	Changes(ctx context.Context, w io.Writer) error
+	// Diff writes what the host's commands have changed in the workspace.
+	Diff(w io.Writer, opts DiffOptions) (DiffResult, error)
 	// Ports returns the TCP ports on which the host's processes listen.
 	Ports() ([]Port, error)
 	// OwnPane reports whether this program may be running in the server, and in which pane, if that is known.
@@ -56,6 +56,16 @@ type Host interface {
 
 // Port is a TCP port that listens in a sandbox.
 type Port = sandbox.Port
+
+type (
+	// DiffOptions choose what a diff has.
+	DiffOptions = sandbox.DiffOptions
+	// DiffResult describes a diff that has been written.
+	DiffResult = sandbox.DiffResult
+)
+
+// ErrNoChanges is [sandbox.ErrNoChanges].
+var ErrNoChanges = sandbox.ErrNoChanges
 
 // ErrEnded means that a [Host] has ended, and its address must be opened again.
 var ErrEnded = errors.New("the sandbox is being restarted; try again")

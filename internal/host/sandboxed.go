@@ -135,8 +135,10 @@ func (f sandboxFiles) explain(err error, before sandbox.Events) error {
 	return err
 }
 
-// Changes implements [Host].
-func (h *Sandboxed) Changes(ctx context.Context, w io.Writer) error { return h.box.Changes(ctx, w) }
+// Diff implements [Host].
+func (h *Sandboxed) Diff(w io.Writer, opts DiffOptions) (DiffResult, error) {
+	return h.box.Review().Diff(w, opts)
+}
 
 // Ports implements [Host].
 func (h *Sandboxed) Ports() ([]Port, error) { return h.box.Ports() }

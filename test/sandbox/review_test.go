@@ -18,7 +18,6 @@ func TestReview(t *testing.T) {
 		env.Write(name, "old\n")
 	}
 	s := env.Start()
-	s.Fails("show", args{"kind": "changes"}, "TMUX_MCP_WORKSPACE_MODE=overlay")
 	s.OK("create", args{"kind": "sandbox", "name": "draft", "workspace_mode": "overlay"})
 	run(t, s, "draft", "echo new | tee agreed mine theirs")
 	e2e.Equal(t, "outside", env.Read("agreed"), "old\n")

@@ -316,6 +316,7 @@ func (t *transaction) record(baselinePath string) error {
 func (t *transaction) restamp(b *baseline, name string) {
 	if now, err := t.workspace.Lstat(name); err == nil {
 		b.Workspace[name] = stampOf(now)
+		b.recordIndex(t.workspace, name, now)
 	}
 }
 

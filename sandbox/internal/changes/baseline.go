@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
 const baselineVersion = 1
@@ -20,6 +22,12 @@ type baseline struct {
 	Workspace map[string]stamp
 	// Applied is each applied path as it then was in the upper directory.
 	Applied map[string]stamp
+	// Indexes has the digest of each git index in Workspace. The first release kept none.
+	Indexes map[string]journal.Hash
+}
+
+func newBaseline() *baseline {
+	return &baseline{Workspace: map[string]stamp{}, Applied: map[string]stamp{}, Indexes: map[string]journal.Hash{}}
 }
 
 // A stamp changes whenever a file does, and costs no reading. It is zero for a
@@ -59,7 +67,13 @@ func (o Overlay) Begin(visit func(path string, info fs.FileInfo)) error {
 	if err != nil {
 		return err
 	}
-	recorded := &baseline{Version: baselineVersion, Workspace: map[string]stamp{}}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	recorded := newBaseline()
+	recorded.Version = baselineVersion
 	err = filepath.Walk(top, func(name string, info fs.FileInfo, err error) error {
 		// What cannot be read now counts as changed outside, should it matter later.
 		if info == nil {
@@ -68,6 +82,7 @@ func (o Overlay) Begin(visit func(path string, info fs.FileInfo)) error {
 		visit(name, info)
 		relative, relErr := filepath.Rel(top, name)
 		recorded.Workspace[relative] = stampOf(info)
+		recorded.recordIndex(root, relative, info)
 		if err != nil && name == top {
 			return err
 		}
@@ -85,7 +100,7 @@ func loadBaseline(path string) (*baseline, error) {
 		return nil, fmt.Errorf("read the workspace's baseline: %w", err)
 	}
 	defer file.Close()
-	loaded := &baseline{Workspace: map[string]stamp{}, Applied: map[string]stamp{}}
+	loaded := newBaseline()
 	err = gob.NewDecoder(bufio.NewReader(file)).Decode(loaded)
 	if loaded.Version > baselineVersion {
 		return nil, fmt.Errorf("%s was written by a newer tmux-mcp (format %d): upgrade this one", path, loaded.Version)

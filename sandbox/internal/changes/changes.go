@@ -1,6 +1,6 @@
-// Package changes reviews and applies what a sandbox wrote to an overlay
-// workspace, by reading the upper directory of an overlayfs mounted with
-// userxattr.
+// Package changes shows what a sandbox changed as a diff, from an overlay workspace or from
+// the journal, and applies an overlay's changes. It finds those by reading the upper
+// directory of an overlayfs mounted with userxattr.
 //
 // The upper directory is untrusted, and may change while it is read. Every path
 // goes through [os.Root], no symbolic link is followed, and only regular files,
@@ -76,9 +76,23 @@ type comparison struct {
 	workspace, upper *os.Root
 	baseline         *baseline
 	changes          []Change
+	// needs chooses the paths that the walk looks at and descends into, and found is told of each change.
+	needs func(path string) bool
+	found func(Change)
 }
 
-func (o Overlay) compare() (_ *comparison, err error) {
+// compare finds all changes.
+func (o Overlay) compare() (*comparison, error) {
+	c, err := o.open()
+	if err != nil {
+		return nil, err
+	}
+	c.needs = func(string) bool { return true }
+	c.found = func(change Change) { c.changes = append(c.changes, change) }
+	return c, c.walk()
+}
+
+func (o Overlay) open() (_ *comparison, err error) {
 	c := &comparison{}
 	if c.baseline, err = loadBaseline(o.Baseline); err != nil {
 		return nil, err
@@ -90,16 +104,22 @@ func (o Overlay) compare() (_ *comparison, err error) {
 		_ = c.workspace.Close()
 		return nil, err
 	}
+	return c, nil
+}
+
+// walk closes the comparison if it fails.
+func (c *comparison) walk() error {
 	before, errBefore := c.workspace.Lstat(".")
 	after, errAfter := c.upper.Lstat(".")
-	if err = errors.Join(errBefore, errAfter); err == nil {
+	err := errors.Join(errBefore, errAfter)
+	if err == nil {
 		err = c.descend(".", before, after, false)
 	}
 	if err != nil {
 		c.close()
-		return nil, fmt.Errorf("compare the sandbox's files with the workspace: %w", err)
+		return fmt.Errorf("compare the sandbox's files with the workspace: %w", err)
 	}
-	return c, nil
+	return nil
 }
 
 func (c *comparison) close() { _, _ = c.workspace.Close(), c.upper.Close() }
@@ -136,6 +156,9 @@ func (c *comparison) descend(dir string, before, after fs.FileInfo, hidden bool)
 }
 
 func (c *comparison) visit(name string, parentBefore, parentAfter fs.FileInfo, hidden bool) error {
+	if !c.needs(name) {
+		return nil
+	}
 	before, errBefore := lookup(c.workspace, name, parentBefore)
 	after, errAfter := lookup(c.upper, name, parentAfter)
 	if err := errors.Join(errBefore, errAfter); err != nil {
@@ -149,14 +172,19 @@ func (c *comparison) visit(name string, parentBefore, parentAfter fs.FileInfo, h
 	if err != nil {
 		return err
 	}
+	conflict := c.baseline.Workspace[name] != stampOf(before)
 	if differs {
-		change := Change{Path: name, Kind: Modified, Conflict: c.baseline.Workspace[name] != stampOf(before), before: before, after: after}
+		sameInside, sameOutside := c.compareIndex(name, before, after)
+		differs, conflict = !sameInside, conflict && !sameOutside
+	}
+	if differs {
+		change := Change{Path: name, Kind: Modified, Conflict: conflict, before: before, after: after}
 		if before == nil {
 			change.Kind = Added
 		} else if after == nil {
 			change.Kind = Deleted
 		}
-		c.changes = append(c.changes, change)
+		c.found(change)
 	}
 	return c.descend(name, before, after, hidden)
 }

@@ -108,11 +108,22 @@ func (f fixture) apply() {
 
 func (f fixture) diff() string {
 	f.t.Helper()
-	var out strings.Builder
-	if err := f.Diff(&out); err != nil {
+	text, _ := f.diffOf(Selection{}, 0)
+	return text
+}
+
+func (f fixture) diffOf(selection Selection, limit int) (text string, truncated bool) {
+	f.t.Helper()
+	diff, err := f.Diff(selection)
+	if err != nil {
 		f.t.Fatal(err)
 	}
-	return out.String()
+	defer diff.Close()
+	var out strings.Builder
+	if truncated, err = diff.Write(&out, limit); err != nil {
+		f.t.Fatal(err)
+	}
+	return out.String(), truncated
 }
 
 const (
@@ -161,7 +172,8 @@ func TestTheDiffShowsChangesToDirectories(t *testing.T) {
 	testenv.Need(t, "git")
 	f := setUp(t, "mkdir gone opened")
 	f.inside("rmdir gone; chmod 777 opened; mkdir -p a/empty plain shared; chmod 777 shared; echo y | tee plain/f shared/f")
-	const want = "# new directory a/empty: mode 755\n# deleted directory gone\n# directory opened: mode 777, was 755\n# new directory shared: mode 777\n"
+	const want = "# 2 created\n# A plain/f\n# A shared/f\n" +
+		"# new directory a/empty: mode 755\n# deleted directory gone\n# directory opened: mode 777, was 755\n# new directory shared: mode 777\n"
 	diff := f.diff()
 	if comments, _, _ := strings.Cut(diff, "diff --git"); comments != want {
 		t.Errorf("diff:\n%s", diff)

@@ -3,153 +3,272 @@ package changes
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
+	"slices"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 )
 
-// maxText is the size past which a file is reported like a binary one.
-const maxText = 8 << 20
+// Diff is a list of changes, from an overlay or from a journal. No file is read until it is written.
+type Diff struct {
+	// files is sorted with each directory before its contents. A path is
+	// there more than once if somebody else changed it in between.
+	files  []file
+	groups []*group
+	close  func()
+}
+
+// file is a change to a file, a link or a directory itself.
+type file struct {
+	path          string
+	before, after side
+}
+
+// side is what was at a path before or after a change. It is zero for nothing.
+type side struct {
+	exists bool
+	mode   fs.FileMode
+	size   int64
+	// open reads a file's bytes or a link's target.
+	open func() (io.ReadCloser, error)
+}
+
+func (s side) isDir() bool  { return s.mode.IsDir() }
+func (s side) isLink() bool { return s.mode&fs.ModeSymlink != 0 }
+
+// isFile reports whether git would see a file there.
+func (s side) isFile() bool { return s.exists && (s.mode.IsRegular() || s.isLink()) }
+
+func (f file) hasPatch() bool { return f.before.isFile() || f.after.isFile() }
+
+// letter is the status that git gives such a change.
+func (f file) letter() byte {
+	switch {
+	case !f.before.isFile():
+		return 'A'
+	case !f.after.isFile():
+		return 'D'
+	}
+	return 'M'
+}
+
+// Close releases what the diff reads from.
+func (d *Diff) Close() {
+	if d.close != nil {
+		d.close()
+	}
+}
+
+// IsEmpty reports whether nothing has changed.
+func (d *Diff) IsEmpty() bool { return len(d.files)+len(d.groups) == 0 }
+
+// counts has the number of files for each [file.letter].
+type counts map[byte]int
+
+func (c counts) total() int { return c['A'] + c['M'] + c['D'] }
+
+func (c counts) String() string {
+	var parts []string
+	for i, word := range []string{"created", "modified", "deleted"} {
+		if n := c["AMD"[i]]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", word))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Headline returns one line that counts the changes, and names the directories that are not shown.
+func (d *Diff) Headline() string {
+	const maxNamed = 3
+	files := counts{}
+	for _, f := range d.listed() {
+		files[f.letter()]++
+	}
+	var parts, dirs []string
+	if files.total() > 0 {
+		parts = append(parts, files.String())
+	}
+	for _, g := range d.groups[:min(len(d.groups), maxNamed)] {
+		dirs = append(dirs, quote(g.dir))
+	}
+	if more := len(d.groups) - maxNamed; more > 0 {
+		dirs = append(dirs, fmt.Sprintf("and %d more", more))
+	}
+	if dirs != nil {
+		parts = append(parts, "changes in "+strings.Join(dirs, ", "))
+	}
+	if parts == nil && !d.IsEmpty() {
+		return "only directories changed"
+	}
+	return strings.Join(parts, "; ")
+}
+
+// listed returns each file's changes as one.
+func (d *Diff) listed() (files []file) {
+	for _, f := range d.files {
+		last := len(files) - 1
+		switch {
+		case !f.hasPatch():
+		case last >= 0 && files[last].path == f.path:
+			files[last].after = f.after
+		default:
+			files = append(files, f)
+		}
+	}
+	return files
+}
+
+// maxListed is how many files, and how many groups, a summary names.
+const maxListed = 50
+
+func (d *Diff) summary() []byte {
+	var text bytes.Buffer
+	var lines []string
+	flush := func(what string) {
+		if more := len(lines) - maxListed; more > 0 {
+			lines = append(lines[:maxListed], fmt.Sprintf("  and %d more %s", more, what))
+		}
+		for _, line := range lines {
+			text.WriteString("# " + line + "\n")
+		}
+		lines = nil
+	}
+	text.WriteString("# " + d.Headline() + "\n")
+	for _, f := range d.listed() {
+		lines = append(lines, fmt.Sprintf("%c %s", f.letter(), quote(f.path)))
+	}
+	flush("files")
+	for _, g := range d.groups {
+		lines = append(lines, "  "+g.String())
+	}
+	flush("directories")
+	for _, line := range d.directoryChanges() {
+		text.WriteString("# " + line + "\n")
+	}
+	return text.Bytes()
+}
 
 const writableByAll fs.FileMode = 0o002
 
-// Diff writes the unapplied changes as git would, so that "git apply" takes the
-// text ones. What git cannot say of directories comes first, as comments. File
-// contents are written as they are: make control characters visible before they
-// reach a terminal.
-func (o Overlay) Diff(w io.Writer) error {
-	if err := o.Recover(); err != nil {
-		return err
+// directoryChanges tells of each change to a directory that no patch implies.
+func (d *Diff) directoryChanges() (lines []string) {
+	for i, f := range d.files {
+		isEmpty := func() bool {
+			hasFile := i+1 < len(d.files) && covers(f.path, d.files[i+1].path)
+			return !hasFile && !slices.ContainsFunc(d.groups, func(g *group) bool { return covers(f.path, g.dir) })
+		}
+		switch name := quote(f.path); {
+		case f.before.isDir() && f.after.isDir():
+			lines = append(lines, fmt.Sprintf("directory %s: mode %o, was %o", name, f.after.mode.Perm(), f.before.mode.Perm()))
+		case f.after.isDir() && (f.after.mode&writableByAll != 0 || isEmpty()):
+			lines = append(lines, fmt.Sprintf("new directory %s: mode %o", name, f.after.mode.Perm()))
+		case f.before.isDir() && isEmpty():
+			lines = append(lines, "deleted directory "+name)
+		case f.before.mode&fs.ModeIrregular != 0 || f.after.mode&fs.ModeIrregular != 0:
+			lines = append(lines, "socket or FIFO "+name)
+		}
 	}
-	c, err := o.compare()
-	if err != nil {
-		return err
+	return lines
+}
+
+// Write writes a summary, as comments, and then the patches as git would, so that "git apply"
+// takes the text ones. File contents are written as they are: make control characters visible
+// before they reach a terminal.
+//
+// Unless limit is zero, it writes at most that many bytes, and reads only a bounded amount.
+func (d *Diff) Write(w io.Writer, limit int) (truncated bool, err error) {
+	if d.IsEmpty() {
+		return false, nil
 	}
-	defer c.close()
+	out := limitedOutput{w: w, limit: limit, room: limit, work: workPerByte * limit}
+	files := slices.DeleteFunc(slices.Clone(d.files), func(f file) bool { return !f.hasPatch() })
+	err = out.write(d.summary(), len(files) > 0)
+	for i, f := range files {
+		if err != nil {
+			break
+		}
+		if out.isFull() {
+			_, err = fmt.Fprintf(w, "# %d more files are left out\n", len(files)-i)
+			return true, err
+		}
+		var p patch
+		if p, err = f.patch(); err == nil {
+			out.work -= p.work
+			err = out.write(p.text, i+1 < len(files))
+		}
+	}
+	return out.truncated, err
+}
+
+const (
+	// workPerByte is how much [patch.work] is spent for each byte that may be written.
+	workPerByte = 2000
+	// noteBytes is kept free for the notes on what was left out.
+	noteBytes = 128
+)
+
+type limitedOutput struct {
+	w                 io.Writer
+	limit, room, work int
+	truncated         bool
+}
+
+func (o *limitedOutput) isFull() bool { return o.limit > 0 && (o.room < 2*noteBytes || o.work < 0) }
+
+// write cuts text short if need be. It leaves half the room for what follows, so
+// that one long patch, such as a lock file's, hides no other.
+func (o *limitedOutput) write(text []byte, moreFollows bool) error {
+	room := o.room - noteBytes
+	if moreFollows && len(text) > o.limit/4 {
+		room /= 2
+	}
+	if o.limit > 0 && len(text) > room {
+		kept := termtext.Head(text, room)
+		kept = kept[:bytes.LastIndexByte(kept, '\n')+1]
+		text = fmt.Appendf(slices.Clip(kept), "# %d more lines are left out\n", bytes.Count(text[len(kept):], []byte{'\n'}))
+		o.truncated = true
+	}
+	o.room -= len(text)
+	_, err := o.w.Write(text)
+	return err
+}
+
+// WriteStat writes a line for each change, with the number of lines added and removed, and then the totals.
+func (d *Diff) WriteStat(w io.Writer) error {
+	if d.IsEmpty() {
+		return nil
+	}
+	sums, width := map[string]patch{}, 0
+	var added, removed int
+	for _, f := range d.files {
+		p, err := f.patch()
+		if err != nil {
+			return err
+		}
+		sum := sums[f.path]
+		sums[f.path] = patch{added: sum.added + p.added, removed: sum.removed + p.removed, remark: p.remark}
+		added, removed = added+p.added, removed+p.removed
+		if f.hasPatch() {
+			width = min(max(width, len(quote(f.path))), 60)
+		}
+	}
 	out := bufio.NewWriter(w)
-	writeDirectories(out, c.changes)
-	for _, change := range c.changes {
-		before, errBefore := readVersion(c.workspace, change.Path, change.before)
-		after, errAfter := readVersion(c.upper, change.Path, change.after)
-		if err := errors.Join(errBefore, errAfter); err != nil {
-			return err
+	for _, f := range d.listed() {
+		p := sums[f.path]
+		if p.remark == "" {
+			p.remark = fmt.Sprintf("+%d -%d", p.added, p.removed)
 		}
-		// A file that became a link, or the reverse, is a deletion and an addition.
-		if before.exists() && after.exists() && isLink(change.before) != isLink(change.after) {
-			writePatch(out, change.Path, before, version{})
-			before = version{}
-		}
-		writePatch(out, change.Path, before, after)
-		if err := out.Flush(); err != nil {
-			return err
-		}
+		fmt.Fprintf(out, "%c %-*s  %s\n", f.letter(), width, quote(f.path), p.remark)
 	}
-	return nil
-}
-
-// writeDirectories tells of each change to a directory that no patch implies.
-func writeDirectories(w io.Writer, changes []Change) {
-	for i, c := range changes {
-		empty := i+1 == len(changes) || !covers(c.Path, changes[i+1].Path)
-		switch name := quote(c.Path); {
-		case isDir(c.before) && isDir(c.after):
-			fmt.Fprintf(w, "# directory %s: mode %o, was %o\n", name, c.after.Mode().Perm(), c.before.Mode().Perm())
-		case isDir(c.after) && (empty || c.after.Mode()&writableByAll != 0):
-			fmt.Fprintf(w, "# new directory %s: mode %o\n", name, c.after.Mode().Perm())
-		case isDir(c.before) && empty:
-			fmt.Fprintf(w, "# deleted directory %s\n", name)
-		}
+	for _, g := range d.groups {
+		fmt.Fprintln(out, " ", g)
 	}
-}
-
-// version is one side of a patch. It is zero where git would see no file.
-type version struct {
-	mode     uint32
-	content  []byte
-	tooLarge bool
-}
-
-func (v version) exists() bool { return v.mode != 0 }
-func (v version) binary() bool { return v.tooLarge || bytes.IndexByte(v.content, 0) >= 0 }
-
-func readVersion(root *os.Root, name string, info fs.FileInfo) (version, error) {
-	var v version
-	switch {
-	case isLink(info):
-		v.mode = 0o120000
-	case info != nil && info.Mode().IsRegular():
-		// All nine bits, where git has two modes: Apply copies them all.
-		v.mode = 0o100000 | uint32(info.Mode().Perm())
-	default:
-		return v, nil
+	for _, line := range d.directoryChanges() {
+		fmt.Fprintln(out, " ", line)
 	}
-	if v.tooLarge = info.Size() > maxText; v.tooLarge {
-		return v, nil
-	}
-	content, err := openContent(root, name, info)
-	if err != nil {
-		return v, err
-	}
-	defer content.Close()
-	v.content, err = io.ReadAll(io.LimitReader(content, maxText))
-	return v, err
-}
-
-func writePatch(w io.Writer, name string, before, after version) {
-	if !before.exists() && !after.exists() {
-		return
-	}
-	from, to := quote("a/"+name), quote("b/"+name)
-	fmt.Fprintf(w, "diff --git %s %s\n", from, to)
-	switch {
-	case !before.exists():
-		from = os.DevNull
-		fmt.Fprintf(w, "new file mode %o\n", after.mode)
-	case !after.exists():
-		to = os.DevNull
-		fmt.Fprintf(w, "deleted file mode %o\n", before.mode)
-	case before.mode != after.mode:
-		fmt.Fprintf(w, "old mode %o\nnew mode %o\n", before.mode, after.mode)
-	}
-	switch {
-	case !before.tooLarge && !after.tooLarge && bytes.Equal(before.content, after.content):
-	case before.binary() || after.binary():
-		fmt.Fprintf(w, "Binary files %s and %s differ\n", from, to)
-	default:
-		// The library opens with a "diff" line of its own.
-		_, patch, _ := bytes.Cut(diff.Diff(delimit(from), before.content, delimit(to), after.content), []byte("\n"))
-		_, _ = w.Write(patch)
-	}
-}
-
-// delimit marks the end of a name with spaces in it, as patch needs.
-func delimit(name string) string {
-	if strings.Contains(name, " ") {
-		return name + "\t"
-	}
-	return name
-}
-
-// quote writes a name as git does, so that none can forge a line of the diff.
-func quote(name string) string {
-	var quoted strings.Builder
-	for _, b := range []byte(name) {
-		switch {
-		case b == '"' || b == '\\':
-			quoted.Write([]byte{'\\', b})
-		case b < ' ' || b > '~':
-			fmt.Fprintf(&quoted, `\%03o`, b)
-		default:
-			quoted.WriteByte(b)
-		}
-	}
-	if quoted.Len() == len(name) {
-		return name
-	}
-	return `"` + quoted.String() + `"`
+	fmt.Fprintf(out, "%s; +%d -%d\n", d.Headline(), added, removed)
+	return out.Flush()
 }

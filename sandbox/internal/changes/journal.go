@@ -17,8 +17,8 @@ import (
 
 const journalVersion = 1
 
-// journal exists while an apply is under way, so that a killed one can be cleaned up.
-type journal struct {
+// applyJournal exists while an apply is under way, so that a killed one can be cleaned up.
+type applyJournal struct {
 	Version int
 	Staging string
 	// Paths are those of the changes, in the order that names the staged files.
@@ -30,7 +30,7 @@ func (o Overlay) journalFile() string { return o.Baseline + ".journal" }
 func stagedName(staging, side string, i int) string { return path.Join(staging, side+strconv.Itoa(i)) }
 
 func (o Overlay) writeJournal(t *transaction) error {
-	j := journal{Version: journalVersion, Staging: t.staging}
+	j := applyJournal{Version: journalVersion, Staging: t.staging}
 	for _, change := range t.changes {
 		j.Paths = append(j.Paths, change.Path)
 	}
@@ -60,7 +60,7 @@ func (o Overlay) recoverLocked() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	var j journal
+	var j applyJournal
 	if err == nil {
 		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&j)
 	}
@@ -77,7 +77,7 @@ func (o Overlay) recoverLocked() error {
 }
 
 // restore moves back each of the user's files whose place is empty.
-func (o Overlay) restore(j journal) error {
+func (o Overlay) restore(j applyJournal) error {
 	workspace, err := os.OpenRoot(o.Workspace)
 	if err != nil {
 		return err

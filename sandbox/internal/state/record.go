@@ -28,6 +28,8 @@ type Record struct {
 	// ID tells one start of a sandbox from the next.
 	ID      string    `json:"id"`
 	Started time.Time `json:"started"`
+	// FirstStarted is the first start since the sandbox was last stopped. A restart or a crash keeps it.
+	FirstStarted time.Time `json:"first_started,omitzero"`
 	// Protocol is the version of the keeper's requests. It is zero for a keeper that takes none.
 	Protocol int `json:"protocol,omitempty"`
 	// KeeperKey proves that a request comes from outside the sandbox, which cannot read it.

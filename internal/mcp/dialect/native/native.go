@@ -38,7 +38,7 @@ func declare(c *core.Core) mcpserver.Dialect {
 			n.runTool(), n.waitTool(), n.sendTool(), n.cancelTool(), n.readTool(), n.searchTool(), n.listTool(), n.showTool(),
 			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.handoffTool(), n.killTool(),
 		},
-		Resources: resources.Declare(c, resources.Tools{Sessions: "list", Windows: "list", Panes: "list", Clients: "list", Capture: "read", Results: "read"}),
+		Resources: n.withReport(resources.Declare(c, resources.Tools{Sessions: "list", Windows: "list", Panes: "list", Clients: "list", Capture: "read", Results: "read"})),
 		Envelope: mcpserver.Envelope{
 			PlainText: true, TextOnly: c.Settings().Results == config.TextResults,
 			Error: func(_ string, err error) (string, mcpserver.Meta) { return abridged(err.Error()) + nextStep(err), nil },

@@ -20,8 +20,10 @@ import (
 const maxShown = 64 << 10
 
 type showIn struct {
-	Kind string `json:"kind" enum:"server,options,environment,hooks,format,changes" default:"server"`
-	Name string `json:"name" desc:"One option, variable or hook; or the tmux format"`
+	Kind      string   `json:"kind" enum:"server,options,environment,hooks,format,changes" default:"server"`
+	Name      string   `json:"name" desc:"One option, variable or hook; or the tmux format"`
+	CommandID string   `json:"command_id"`
+	Paths     []string `json:"paths"`
 	scopeIn
 }
 
@@ -81,7 +83,7 @@ type versions struct {
 func (n native) showTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "show",
-		Description: "Show the sandbox and how a person attaches; tmux's options, environment, hooks or a format; or an overlay's diff.",
+		Description: "Show the sandbox and how a person attaches; tmux's options, environment, hooks or a format; or changes, as a diff.",
 		Policy:      policy.Tool{Groups: policy.List | policy.Inspect, Profile: policy.ProfileRead},
 		Hints:       mcpserver.ReadOnly,
 		Handler:     mcpserver.Typed(n.show),
@@ -106,9 +108,9 @@ func (n native) show(ctx context.Context, in showIn) (showOut, error) {
 		text, err := n.core.Options.Expand(ctx, in.ref(), in.Name)
 		return textOut(text), err
 	case "changes":
-		var diff headWriter
-		err := n.core.Sandboxes.Changes(ctx, in.Server, &diff)
-		return textOut(diff.kept.String()), err
+		var diff strings.Builder
+		truncated, err := n.core.Sandboxes.Diff(ctx, in.Server, &diff, sandbox.DiffOptions{CommandID: in.CommandID, Paths: in.Paths, Limit: maxShown})
+		return showOut{Text: new(termtext.Valid(diff.String())), Truncated: truncated}, err
 	}
 	info, err := n.core.Servers.Describe(ctx, in.Server)
 	return showOut{ServerReport: n.report(info)}, err
@@ -176,12 +178,4 @@ func (n native) environment(ctx context.Context, in showIn) (map[string]string, 
 		}
 	}
 	return values, err
-}
-
-// headWriter keeps a little more than maxShown of what it is given.
-type headWriter struct{ kept strings.Builder }
-
-func (w *headWriter) Write(p []byte) (int, error) {
-	w.kept.Write(p[:min(len(p), maxShown+1-w.kept.Len())])
-	return len(p), nil
 }
