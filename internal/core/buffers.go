@@ -111,6 +111,10 @@ func (svc Buffers) Read(ctx context.Context, a Address, name string, slice Slice
 	if err != nil {
 		return Page{}, err
 	}
+	if slice.Tail {
+		text, start, err := slice.end(whole.SectionReader, offset)
+		return tailPage(text, offset, start, size), err
+	}
 	part := make([]byte, min(int64(slice.MaxBytes+utf8.UTFMax), size-offset))
 	if n, err := whole.ReadAt(part, offset); n < len(part) {
 		return Page{}, err

@@ -26,7 +26,9 @@ type Command struct {
 	Untracked bool
 	// Advice holds the sandbox's notes: that it was restarted, or how it made the command fail.
 	Advice []string
-	origin origin
+	// BehindPort is set by [Commands.WaitUnlessBehindServer].
+	BehindPort uint16
+	origin     origin
 }
 
 // origin is what must be known of a command after its pane has gone.

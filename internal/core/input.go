@@ -54,6 +54,8 @@ type Input struct {
 	Settle bool
 	// Watched prepares for a [Panes.AwaitLine] that may follow at once.
 	Watched bool
+	// Before, if set, is called just before the input is typed.
+	Before func(tmuxsvc.Pane)
 }
 
 // Send types into a pane, and into those synchronized with it. All of the input
@@ -130,6 +132,9 @@ func (svc Panes) send(ctx context.Context, t resolvedTarget, op policy.Group, in
 		// Only now has a new shell set its terminal up.
 		if err := t.checkLineLength(ctx, in.Strokes); err != nil {
 			return err
+		}
+		if in.Before != nil {
+			in.Before(t.pane)
 		}
 		t.rememberInput(in)
 		logSend = svc.watchSend(ctx, t, in)

@@ -13,6 +13,8 @@ import (
 type OutputWatch struct {
 	// Searcher is tried on all of the output, also what was printed before the call.
 	Searcher *buffers.Searcher
+	// From, unless zero, is where the search starts.
+	From Cursor
 	// Idle is met by that long without more output.
 	Idle    time.Duration
 	Timeout time.Duration
@@ -28,12 +30,16 @@ func (svc Commands) AwaitOutput(ctx context.Context, id tracking.ID, watch Outpu
 	if err != nil {
 		return cmd, tracking.ExpectResult{}, err
 	}
+	from, err := SeenUpTo(watch.From)
+	if err != nil {
+		return cmd, tracking.ExpectResult{}, err
+	}
 	release, err := svc.waits.acquire()
 	if err != nil {
 		return cmd, tracking.ExpectResult{}, err
 	}
 	defer release()
-	reader := outputReader{commands: svc, searcher: watch.Searcher, grewAt: time.Now()}
+	reader := outputReader{commands: svc, searcher: watch.Searcher, grewAt: time.Now(), from: from.End}
 	for {
 		seen, err := reader.search(ctx, cmd)
 		if !seen.Matched && watch.Idle > 0 {

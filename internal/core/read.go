@@ -2,6 +2,8 @@ package core
 
 import (
 	"context"
+	"errors"
+	"io"
 	"strings"
 	"unicode/utf8"
 
@@ -17,6 +19,8 @@ type Slice struct {
 	MaxBytes int
 	// MaxLines of zero is no limit.
 	MaxLines int
+	// Tail takes the end of a command's output or a buffer, not the start.
+	Tail bool
 }
 
 // Page is a part of a text.
@@ -25,6 +29,8 @@ type Page struct {
 	Next Cursor
 	// More says that the text goes on, and Missed that some of what was asked for is no longer kept.
 	More, Missed bool
+	// Skipped is what a [Slice.Tail] passed over.
+	Skipped Span
 	// Size is that of the whole command output or buffer.
 	Size int64
 }
@@ -44,6 +50,27 @@ func (s Slice) cut(text string) string {
 	return text[:end]
 }
 
+// end returns as much of the end of a text, after from, as the slice allows, and where that starts.
+func (s Slice) end(whole *io.SectionReader, from int64) (text string, start int64, err error) {
+	size := whole.Size()
+	start = min(max(size-int64(s.MaxBytes+utf8.UTFMax), from), size)
+	part := make([]byte, size-start)
+	n, err := whole.ReadAt(part, start)
+	if err != nil && !errors.Is(err, io.EOF) { // a running command can erase its last lines
+		return "", 0, err
+	}
+	_, last := utf8.DecodeLastRune(part[:n])
+	text = termtext.Tail(string(part[:n]), max(s.MaxBytes, last))
+	if s.MaxLines > 0 {
+		text = text[TailLimit{Lines: s.MaxLines, Bytes: len(text)}.Keep(text).DroppedBytes:]
+	}
+	return text, start + int64(n-len(text)), nil
+}
+
+func tailPage(text string, from, start, size int64) Page {
+	return Page{Text: text, Next: OffsetCursor(start + int64(len(text))), Skipped: Span{from, start}, Size: size}
+}
+
 // ReadOutput reads a part of a command's output.
 func (svc Commands) ReadOutput(ctx context.Context, id tracking.ID, slice Slice) (Command, Page, error) {
 	cmd, out, err := svc.openOutput(ctx, id)
@@ -54,6 +81,10 @@ func (svc Commands) ReadOutput(ctx context.Context, id tracking.ID, slice Slice)
 	offset, err := slice.From.offsetIn(out.Size())
 	if err != nil {
 		return cmd, Page{}, err
+	}
+	if slice.Tail {
+		text, start, err := outputEnd(out, offset, slice)
+		return cmd, tailPage(text, offset, start, out.Size()), err
 	}
 	text, next, err := out.Page(offset, slice.MaxBytes)
 	// A page that begins with the note on a dropped middle is not the bytes at its offset.

@@ -25,6 +25,7 @@ type command struct {
 	Behind      string
 	Notes       []string
 	Warnings    []string
+	Highlights  []struct{ Text, Cursor string }
 }
 
 type page struct {

@@ -153,17 +153,23 @@ type Excerpt struct {
 	Truncated bool
 	// Next is where reading goes on: the end of the head, or of the whole text.
 	Next int64
+	// Omitted is how many bytes lie between the head and the tail.
+	Omitted int64
 }
 
 // Excerpt returns the whole output if it fits in maxBytes, and otherwise its
 // head and its tail around a line that says how much is left out.
-func (o *Output) Excerpt(maxBytes int) (Excerpt, error) {
-	if o.size <= int64(maxBytes) && o.Dropped() == 0 {
-		text, next, err := o.Page(0, maxBytes)
+func (o *Output) Excerpt(maxBytes int) (Excerpt, error) { return o.ExcerptFrom(0, maxBytes) }
+
+// ExcerptFrom is [Output.Excerpt] of what follows an offset.
+func (o *Output) ExcerptFrom(offset int64, maxBytes int) (Excerpt, error) {
+	unbroken := o.Dropped() == 0 || offset >= o.gap.start
+	if o.size-offset <= int64(maxBytes) && unbroken {
+		text, next, err := o.Page(offset, maxBytes)
 		return Excerpt{Text: text, Next: next}, err
 	}
 	half := max(maxBytes-len(Omission(o.size, "omitted")), 2) / 2
-	head, next, err := o.Page(0, half)
+	head, next, err := o.Page(offset, half)
 	if err != nil {
 		return Excerpt{}, err
 	}
@@ -180,8 +186,8 @@ func (o *Output) Excerpt(maxBytes int) (Excerpt, error) {
 	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/2 {
 		tail = tail[i+1:]
 	}
-	text := head + Omission(o.size-next-int64(len(tail)), "omitted") + tail
-	return Excerpt{Text: text, Truncated: true, Next: next}, err
+	omitted := o.size - next - int64(len(tail))
+	return Excerpt{Text: head + Omission(omitted, "omitted") + tail, Truncated: true, Next: next, Omitted: omitted}, err
 }
 
 // Section is an unbroken part of an output, which starts at Offset.

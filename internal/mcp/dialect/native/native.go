@@ -25,10 +25,11 @@ func Definition() dialect.Definition {
 type native struct {
 	core       *core.Core
 	unanswered *unansweredRuns
+	sent       *sent
 }
 
 func declare(c *core.Core) mcpserver.Dialect {
-	n := native{c, &unansweredRuns{}}
+	n := native{c, &unansweredRuns{}, &sent{}}
 	return mcpserver.Dialect{
 		Name:         "tmux-mcp",
 		Instructions: n.instructions(),
@@ -47,13 +48,10 @@ func declare(c *core.Core) mcpserver.Dialect {
 }
 
 func (n native) instructions() string {
-	text := `Real terminals in tmux, which a person can watch and take over.
-Start with run: it needs no set-up, and returns the exit code and the output. The shell keeps its directory and variables.
-If the status is running or queued, the command goes on: wait for its command_id, or cancel it.
-If it is waiting_for_input, answer with send, then wait. Use send and read for REPLs, editors and pagers.
-Long output is cut to its head and tail: read or search its command_id for the rest.
-For a server or parallel work, create a window and pass its pane as target.
-For a login or a secret, use handoff. show gives the command with which a person attaches.`
+	text := `Real terminals: call run with a command, and get its output and exit code. The shell keeps its state.
+If it is running, wait for its command_id; if waiting_for_input, send, then wait.
+read and search reach output that was cut. For a server, create a window and pass its pane as target.
+For a login, use handoff.`
 	settings := n.core.Settings()
 	if settings.Sandboxed() && settings.Rules.Own.Host == "" && settings.Rules.Own.Socket == "" {
 		text += "\nYou are in a sandbox: only the workspace, /tmp and your home are writable, and you cannot install system packages."

@@ -41,6 +41,7 @@ type readIn struct {
 	sourceIn
 	Lines    int    `json:"lines" min:"0" desc:"Of a pane: its last, with scrollback"`
 	MaxBytes int    `json:"max_bytes" default:"16384" min:"1"`
+	Tail     bool   `json:"tail"`
 	Format   string `json:"format" enum:"text,ansi,image,base64" default:"text"`
 }
 
@@ -91,8 +92,10 @@ func (n native) read(ctx context.Context, in readIn) (readOut, error) {
 		return n.readScreen(ctx, in)
 	case in.Format == "ansi" || in.Format == "image":
 		return readOut{}, errors.New("formats ansi and image are for a pane, with no cursor")
+	case in.Tail && in.CommandID == "" && in.Buffer == "":
+		return readOut{}, errors.New("for the end of a pane, give lines and no cursor")
 	}
-	slice := core.Slice{From: in.Cursor, MaxBytes: in.MaxBytes, MaxLines: in.Lines}
+	slice := core.Slice{From: in.Cursor, MaxBytes: in.MaxBytes, MaxLines: in.Lines, Tail: in.Tail}
 	switch {
 	case in.CommandID != "":
 		cmd, page, err := n.core.Commands.ReadOutput(ctx, in.CommandID, slice)
@@ -114,6 +117,7 @@ func (n native) read(ctx context.Context, in readIn) (readOut, error) {
 		return out, err
 	}
 	screen, page, err := n.core.Panes.Read(ctx, in.ref(), slice)
+	n.forgetScreen(ctx, in.Server, screen.Pane.ID)
 	return pageOut(page).of(screen), err
 }
 
@@ -121,6 +125,10 @@ func pageOut(page core.Page) readOut {
 	out := readOut{Text: page.Text, NextCursor: page.Next, Truncated: page.More}
 	if page.Missed {
 		out.Notes = []string{"Some of the text after the cursor is no longer kept."}
+	}
+	if page.Skipped.Len() > 0 {
+		out.Truncated = true
+		out.Notes = append(out.Notes, leftOut(page.Skipped))
 	}
 	return out
 }
@@ -147,6 +155,7 @@ func (n native) readScreen(ctx context.Context, in readIn) (readOut, error) {
 		screen, cursor, err = n.core.Panes.CaptureWithCursor(ctx, in.ref(), opts)
 		text = core.TrimCapture(screen.Text)
 	}
+	n.forgetScreen(ctx, in.Server, screen.Pane.ID)
 	text = lastLines(text, in.Lines)
 	out := readOut{Text: termtext.Tail(text, in.MaxBytes), NextCursor: cursor, Truncated: len(text) > in.MaxBytes}.of(screen)
 	if screen.Pane.AlternateScreen {

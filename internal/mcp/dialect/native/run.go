@@ -17,9 +17,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// maxOutput is how much output a result holds unless more is asked for.
-const maxOutput = 16 << 10
-
 // CommandResult is exported only so that encoding/json can reach it through a pointer.
 type CommandResult struct {
 	CommandID   tracking.ID        `json:"command_id"`
@@ -36,6 +33,7 @@ type CommandResult struct {
 	Reason      string             `json:"reason,omitempty"`
 	Limit       string             `json:"limit,omitempty"`
 	Blocked     []tracking.Blocked `json:"blocked,omitempty"`
+	Highlights  []highlightOut     `json:"highlights,omitempty"`
 	Behind      tracking.ID        `json:"behind,omitempty"`
 	Notes       []string           `json:"notes,omitempty"`
 
@@ -43,34 +41,34 @@ type CommandResult struct {
 	cwdKnown bool
 }
 
-func (n native) commandResult(cmd core.Command) (*CommandResult, error) {
-	out, err := n.core.Commands.Output(cmd)
-	if err != nil {
-		return nil, err
-	}
-	defer out.Close()
-	excerpt, err := out.Excerpt(maxOutput)
+func (n native) commandResult(ctx context.Context, cmd core.Command, in outputIn) (*CommandResult, error) {
 	result := &CommandResult{
 		CommandID: cmd.ID, Status: cmd.Status, ExitCode: cmd.ExitCode,
-		Output: excerpt.Text, Truncated: excerpt.Truncated, OutputBytes: out.Size(), Cursor: core.OffsetCursor(excerpt.Next),
 		Pane: cmd.Pane, Cwd: cmd.Cwd, DurationMS: cmd.Duration().Milliseconds(),
 		Reason: cmd.Reason, Limit: cmd.Limit, Blocked: cmd.Blocked, Behind: cmd.Behind, Notes: slices.Concat(cmd.Notes, cmd.Advice),
 	}
-	result.cwdKnown = cmd.Cwd == cmd.StartCwd
-	if dropped := out.Dropped(); dropped > 0 {
-		result.note("%d bytes in the middle of the output were dropped (TMUX_MCP_MAX_OUTPUT).", dropped)
-	}
+	result.cwdKnown = n.knowsCwd(ctx, cmd)
+	err := n.addOutput(ctx, result, cmd, in)
 	switch cmd.Status {
 	case tracking.WaitingForInput:
 		result.Certain = &cmd.Certain
 		result.note("Answer with send, then wait for this command_id.")
 	case tracking.Queued:
-		result.note("It is queued behind %s. Wait for it, or create another pane to run it in.", cmp.Or(string(cmd.Behind), "what the pane is running"))
+		result.Notes = append(result.Notes, queuedNote(cmd))
 	case tracking.Running:
 		result.note("It is still running. Wait for this command_id, or cancel it.")
 	default:
 	}
 	return result, err
+}
+
+func queuedNote(cmd core.Command) string {
+	front := cmp.Or(string(cmd.Behind), "what the pane is running")
+	if cmd.BehindPort != 0 {
+		return fmt.Sprintf("It is queued behind %s, which listens on port %d and may never end. "+
+			"Cancel this command_id, create a window, and run it with that pane as target.", front, cmd.BehindPort)
+	}
+	return fmt.Sprintf("It is queued behind %s. Wait for it, or create another pane to run it in.", front)
 }
 
 func (r *CommandResult) note(format string, args ...any) {
@@ -88,15 +86,18 @@ func (in timeoutIn) bound(ctx context.Context) context.Context {
 	return tmuxsvc.WithReplyTimeout(ctx, max(cmp.Or(dialect.Seconds(in.Timeout), forZero), atLeast))
 }
 
-func (n native) await(ctx context.Context, id tracking.ID, in timeoutIn) (core.Command, error) {
-	timeout := dialect.Seconds(in.Timeout)
-	defer dialect.Heartbeat(ctx, timeout, "waiting for command "+string(id))()
-	return n.core.Commands.Wait(ctx, id, tracking.WaitOptions{Timeout: timeout, UntilInput: true})
+func (in timeoutIn) waitOptions() tracking.WaitOptions {
+	return tracking.WaitOptions{Timeout: dialect.Seconds(in.Timeout), UntilInput: true}
+}
+
+func (in timeoutIn) heartbeat(ctx context.Context, id tracking.ID) (stop func()) {
+	return dialect.Heartbeat(ctx, dialect.Seconds(in.Timeout), "waiting for command "+string(id))
 }
 
 type runIn struct {
 	Command string `json:"command" required:"true"`
 	timeoutIn
+	outputIn
 	SuppressHistory bool `json:"suppress_history"`
 	targetIn
 }
@@ -124,13 +125,14 @@ func (n native) run(ctx context.Context, in runIn) (*CommandResult, error) {
 	end := n.unanswered.add(key, cmd.ID)
 	defer func() { end(ctx.Err() != nil) }()
 	mcpserver.Queued(ctx)
-	now, err := n.await(ctx, cmd.ID, in.timeoutIn)
+	defer in.heartbeat(ctx, cmd.ID)()
+	now, err := n.core.Commands.WaitUnlessBehindServer(ctx, cmd.ID, in.waitOptions())
 	if errors.Is(err, core.ErrTooManyWaits) {
 		mcpserver.Warn(ctx, err.Error())
 	} else if err != nil {
 		return nil, fmt.Errorf("command %s was submitted, but the wait for it failed: %w", cmd.ID, err)
 	}
-	return n.commandResult(now)
+	return n.commandResult(ctx, now, in.outputIn)
 }
 
 // joinOrSubmit starts a command, unless this is the retry of a call whose command still runs.
@@ -139,6 +141,7 @@ func (n native) joinOrSubmit(ctx context.Context, key runKey, in runIn) (core.Co
 		cmd, err := n.core.Commands.Wait(ctx, id, tracking.WaitOptions{})
 		if err == nil && !cmd.Status.Final() {
 			mcpserver.Warn(ctx, "This is the command of an earlier call that gave you no result. It was still running, so it was not started again.")
+			n.sent.outputs.take(ctx, id) // the client may not have had that call's reply
 			return cmd, nil
 		}
 	}
@@ -165,7 +168,7 @@ func (n native) cancelTool() mcpserver.Tool {
 			if !cmd.Status.Final() && !in.Force {
 				cmd.Notes = append(slices.Clip(cmd.Notes), "It has not ended on Ctrl-C; cancel with force kills it.")
 			}
-			return n.commandResult(cmd)
+			return n.commandResult(ctx, cmd, outputIn{})
 		}),
 	}
 }

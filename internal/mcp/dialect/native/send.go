@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
@@ -21,6 +20,7 @@ type sendIn struct {
 	Paste           bool     `json:"paste"`
 	Hex             string   `json:"hex" desc:"Raw bytes"`
 	ExitCopyMode    bool     `json:"exit_copy_mode"`
+	Screen          bool     `json:"screen" desc:"Get all of it"`
 	SuppressHistory bool     `json:"suppress_history"`
 	targetIn
 }
@@ -34,7 +34,7 @@ type sendOut struct {
 func (n native) sendTool() mcpserver.Tool {
 	tool := mcpserver.Tool{
 		Name:        "send",
-		Description: "Type into a pane, and get the settled screen. For prompts, REPLs and editors; use run for commands.",
+		Description: "Type into a pane, and get what is new on its screen. For prompts, REPLs and editors; use run for commands.",
 		Policy:      policy.Tool{Groups: policy.RawInput, Profile: policy.ProfileStandard},
 		Hints:       mcpserver.Destructive | mcpserver.OpenWorld,
 		InOrder:     true,
@@ -51,6 +51,8 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 		return sendOut{}, err
 	}
 	input := core.Input{Strokes: strokes, Settle: len(strokes) > 0}
+	var seen core.SeenScreen
+	input.Before = func(pane tmuxsvc.Pane) { seen = n.seenScreen(ctx, in, pane.ID) }
 	if in.ExitCopyMode {
 		input.InMode = core.LeaveMode
 	}
@@ -58,15 +60,29 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 	if err != nil {
 		return sendOut{}, err
 	}
-	screen, err := n.core.Panes.Capture(ctx, in.ref().To(pane.ID.Target()), tmuxsvc.CaptureOptions{Join: true})
+	unseen, err := n.core.Panes.Unseen(ctx, in.ref().To(pane.ID.Target()), seen)
 	if err != nil {
 		mcpserver.Warn(ctx, "the input was sent, but the screen could not be read afterwards: "+err.Error())
+	} else {
+		n.sent.screens.put(ctx, n.paneOn(ctx, in.Server, pane.ID), unseen.Seen)
 	}
-	text := core.TrimCapture(screen.Text)
-	if len(text) > maxOutput {
-		mcpserver.Warn(ctx, fmt.Sprintf("the screen has %d bytes, and this is its end; read gives all of it", len(text)))
+	if unseen.Missed || len(unseen.Text) > maxOutput {
+		mcpserver.Warn(ctx, "this is only the end of the text; read with lines and max_bytes gives more")
 	}
-	return sendOut{termtext.Tail(text, maxOutput), pane.ID, screen.Pane.AlternateScreen}, nil
+	return sendOut{termtext.Tail(unseen.Text, maxOutput), pane.ID, unseen.AlternateScreen}, nil
+}
+
+// seenScreen returns what the reply need not repeat: the screen after the last send, so that
+// a late answer is not lost, or else the screen before this input.
+func (n native) seenScreen(ctx context.Context, in sendIn, pane tmuxsvc.PaneID) core.SeenScreen {
+	if in.Screen {
+		return core.SeenScreen{}
+	}
+	if seen, found := n.sent.screens.take(ctx, n.paneOn(ctx, in.Server, pane)); found {
+		return seen
+	}
+	now, _ := n.core.Panes.Unseen(ctx, in.ref().To(pane.Target()), core.SeenScreen{}) // on an error, the reply has the whole screen
+	return now.Seen
 }
 
 func (in sendIn) strokes() ([]tmuxsvc.Stroke, error) {

@@ -21,6 +21,8 @@ type waitIn struct {
 	Pattern   string      `json:"pattern" desc:"Regex"`
 	IdleMS    int         `json:"idle_ms" min:"0"`
 	Handoff   bool        `json:"handoff"`
+	Cursor    core.Cursor `json:"cursor"`
+	outputIn
 	timeoutIn
 	targetIn
 }
@@ -49,7 +51,10 @@ func (n native) waitTool() mcpserver.Tool {
 func (n native) wait(ctx context.Context, in waitIn) (waitOut, error) {
 	ctx = in.bound(ctx)
 	forOutput := in.Pattern != "" || in.IdleMS > 0
+	in.from = in.Cursor
 	switch {
+	case !in.Cursor.IsZero() && in.CommandID == "":
+		return waitOut{}, errors.New("cursor is for a command's output: give its command_id")
 	case in.Handoff && forOutput, in.Handoff && in.CommandID != "":
 		return waitOut{}, errors.New("wait for one thing at a time: with handoff, give only the pane as target")
 	case in.Handoff:
@@ -60,15 +65,16 @@ func (n native) wait(ctx context.Context, in waitIn) (waitOut, error) {
 	case in.CommandID == "":
 		return waitOut{}, errors.New("say what to wait for: command_id, pattern, idle_ms or handoff")
 	}
-	cmd, err := n.await(ctx, in.CommandID, in.timeoutIn)
+	defer in.heartbeat(ctx, in.CommandID)()
+	cmd, err := n.core.Commands.Wait(ctx, in.CommandID, in.waitOptions())
 	if err != nil {
 		return waitOut{}, err
 	}
-	return n.waitResult(cmd)
+	return n.waitResult(ctx, cmd, in.outputIn)
 }
 
-func (n native) waitResult(cmd core.Command) (waitOut, error) {
-	result, err := n.commandResult(cmd)
+func (n native) waitResult(ctx context.Context, cmd core.Command, in outputIn) (waitOut, error) {
+	result, err := n.commandResult(ctx, cmd, in)
 	if err != nil {
 		return waitOut{}, err
 	}
@@ -77,7 +83,7 @@ func (n native) waitResult(cmd core.Command) (waitOut, error) {
 
 // expect waits for a pattern or for quiet, in a command's output or else in a pane.
 func (n native) expect(ctx context.Context, in waitIn) (out waitOut, err error) {
-	watch := core.OutputWatch{Idle: dialect.Seconds(float64(in.IdleMS) / 1000), Timeout: dialect.Seconds(in.Timeout)}
+	watch := core.OutputWatch{From: in.Cursor, Idle: dialect.Seconds(float64(in.IdleMS) / 1000), Timeout: dialect.Seconds(in.Timeout)}
 	want := tracking.Expectation{Idle: watch.Idle, Timeout: watch.Timeout}
 	if in.Pattern != "" {
 		want.Pattern, watch.Searcher, err = compile(in.Pattern)
@@ -88,11 +94,12 @@ func (n native) expect(ctx context.Context, in waitIn) (out waitOut, err error) 
 	defer dialect.Heartbeat(ctx, watch.Timeout, "waiting for output")()
 	if in.CommandID == "" {
 		pane, seen, err := n.core.Panes.Expect(ctx, in.ref(), want)
+		n.forgetScreen(ctx, in.Server, pane.ID)
 		return waitOut{Pane: pane.ID, Matched: &seen.Matched, Text: &seen.Text}, err
 	}
 	cmd, seen, err := n.core.Commands.AwaitOutput(ctx, in.CommandID, watch)
 	if err == nil {
-		out, err = n.waitResult(cmd)
+		out, err = n.waitResult(ctx, cmd, in.outputIn)
 	}
 	out.Matched, out.Text = &seen.Matched, new(termtext.Head(seen.Text, maxSnippet))
 	return out, err
