@@ -29,6 +29,8 @@ func TestEverydayToolsAndVolumeWarnings(t *testing.T) {
 	run(box, `printf 'all:\n\t@echo made\n' >Makefile && tar czf a.tgz Makefile && zcat a.tgz | tar -t && make && curl -V && ps -o comm= $$`).
 		want(t, 0, "Makefile\nmade", "https", "bash")
 	run(box, "git init -q && ls .git/hooks && git submodule status").want(t, 0, "pre-commit.sample")
+	// Unlike mv, ln has no other way if Landlock refuses to cross directories.
+	run(box, "mkdir ~/a ~/b && touch ~/a/file && ln ~/a/file ~/b").want(t, 0)
 	// Only git's HTTPS transport gets as far as the closed port.
 	run(box, "git ls-remote https://127.0.0.1:1/project").want(t, 128, "unable to access", "port 1")
 }

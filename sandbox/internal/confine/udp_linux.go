@@ -16,10 +16,14 @@ func DenyUDP(abi int) error {
 	if abi < ABIUDP {
 		return nil
 	}
-	fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessNet: ll.AccessNetConnectSendUDP}, 0)
+	// A ruleset that does not allow it denies renames and links between directories, even if it is only for the network.
+	fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: ll.AccessFSRefer, HandledAccessNet: ll.AccessNetConnectSendUDP}, 0)
 	if err != nil {
 		return fmt.Errorf("create a Landlock ruleset for UDP: %w", err)
 	}
 	defer unix.Close(fd)
+	if err := (ruleset{fd, ll.AccessFSRefer}).allow("/", ll.AccessFSRefer); err != nil {
+		return err
+	}
 	return os.NewSyscallError("landlock_restrict_self", ll.LandlockRestrictSelf(fd, 0))
 }
