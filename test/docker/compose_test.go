@@ -95,3 +95,21 @@ func TestComposeRunIsAnMCPCommand(t *testing.T) {
 		t.Errorf("exit code = %d", code)
 	}
 }
+
+func TestComposeTakesSecretFiles(t *testing.T) {
+	t.Parallel()
+	s, f := newStack(t), newSecretFixture(t)
+	override := filepath.Join(f.dir, "compose.override.yaml")
+	check(t, os.WriteFile(override, fmt.Appendf(nil, `
+services:
+  tmux-mcp:
+    image: %s
+    environment: {TMUX_MCP_SECRETS: "%s", BY_VARIABLE: %s, SSL_CERT_FILE: /etc/mock.pem}
+    volumes: ["%[4]s/ca.pem:/etc/mock.pem"]
+    secrets: [by_file]
+secrets:
+  by_file: {file: %[4]s/token}
+`, withCurl(t), secretsSetting, f.variable, f.dir), 0o644))
+	name := dockertest.UniqueName()
+	f.use(t, e2e.StartCommand(t, s.command("-f", "compose.yaml", "-f", override, "run", "--rm", "-i", "--name", name, "tmux-mcp")), name)
+}

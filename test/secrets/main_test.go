@@ -137,7 +137,8 @@ func (u *user) nextServer() {
 // holdsNoValue searches what can be read inside, and from outside all that tmux-mcp has stored.
 func (u *user) holdsNoValue() {
 	u.t.Helper()
-	u.prints(shellquote.Line("sh", "-c", mockapi.SearchScript, "sh", u.pattern, u.Dir), "found the control")
+	usersFiles, _ := filepath.Glob(u.Home + "/*")
+	u.prints(shellquote.Line(append([]string{"sh", "-c", mockapi.SearchScript, "sh", u.pattern, u.Dir}, usersFiles...)...), "found the control")
 	u.nextServer()
 	err := filepath.WalkDir(u.State, func(path string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.Type().IsRegular() {
