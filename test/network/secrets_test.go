@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/mockapi"
@@ -143,5 +144,27 @@ func TestASecretBehindTheUsersProxy(t *testing.T) {
 			e2e.Equal(t, "from a program that ignores the proxy", a.received(box, "api.listed.test", "--noproxy", "*"), "the value")
 			e2e.Equal(t, "it went by the proxy", has(&proxied, "api.listed.test:"+a.port), true)
 		})
+	}
+}
+
+// BenchmarkSecret compares curl's own times in a sandbox with a secret to those in one without.
+func BenchmarkSecret(b *testing.B) {
+	a := startAPI(b)
+	with, without := open(b, a.spec(b, variants[0], "public", "api.listed.test")), open(b, a.spec(b, variants[0], "public"))
+	for _, host := range []string{"api.listed.test", "other.listed.test"} {
+		for _, path := range []string{"digest", "large"} {
+			b.Run(host+"-"+path, func(b *testing.B) {
+				fetch := func(box place) time.Duration {
+					took, err := time.ParseDuration(box.sh(`curl -sSf -o /dev/null -w '%{time_total}s' -H "Authorization: $TOKEN" "$1"`, "https://"+host+":"+a.port+"/"+path).output)
+					must(b, err)
+					return took
+				}
+				var ours, theirs []time.Duration
+				for b.Loop() {
+					ours, theirs = append(ours, fetch(with)), append(theirs, fetch(without))
+				}
+				e2e.ReportRatio(b, "no-secret", ours, theirs)
+			})
+		}
 	}
 }

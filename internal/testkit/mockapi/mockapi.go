@@ -91,6 +91,13 @@ func Handler() *http.ServeMux {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintln(w, Digest(string(body)))
 	})
+	mux.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) {
+		piece := make([]byte, 1<<20)
+		_, _ = rand.Read(piece)
+		for range 64 {
+			_, _ = w.Write(piece)
+		}
+	})
 	mux.HandleFunc("/echo/", echo)
 	mux.HandleFunc("/lines", func(w http.ResponseWriter, r *http.Request) {
 		// Each piece of the request comes back at once.

@@ -7,7 +7,7 @@ const SearchScript = `search() {
 	pattern=$1; shift
 	grep -rl -e "$pattern" "$@" /proc/[0-9]*/environ /proc/[0-9]*/cmdline
 	for process in /proc/[0-9]*; do
-		dd if="$process/mem" count=0 || continue
+		true <"$process/mem" || continue
 		grep -e '\[heap\]' -e '\[stack\]' -e 'rw-p 00000000 00:00 0 *$' "$process/maps" | while IFS='- ' read -r from to _; do
 			dd if="$process/mem" bs=4096 skip=$((0x$from / 4096)) count=$(((0x$to - 0x$from) / 4096))
 		done | grep -q -e "$pattern" && echo "$process/mem"

@@ -38,18 +38,10 @@ func (t *trustStore) noteFile(name, path string) {
 // certificates returns, as PEM, each certificate that the machine or one of the user's tools trusts.
 // Those of a file that the sandbox can change come apart, since the keeper must not trust them.
 func (t *trustStore) certificates() (roots, inWorkspace string) {
-	files := slices.Clone(t.named)
-	for _, name := range CertificateVariables {
-		files = append(files, t.user[name])
-	}
+	t.CertificateFiles = t.filesInVariables()
+	files := slices.Concat(t.named, t.CertificateFiles)
 	for _, name := range systemBundles {
 		files = append(files, filepath.Join(t.Etc, name))
-	}
-	for _, dir := range filepath.SplitList(t.user["SSL_CERT_DIR"]) {
-		if dir != filepath.Join(t.Etc, "ssl/certs") { // the system's bundle has those
-			hashed, _ := filepath.Glob(globEscape(dir) + "/*")
-			files = append(files, hashed...)
-		}
 	}
 	var trusted, controlled certificateSet
 	for _, path := range paths.Sorted(files) {
@@ -61,6 +53,21 @@ func (t *trustStore) certificates() (roots, inWorkspace string) {
 		}
 	}
 	return trusted.text.String(), controlled.text.String()
+}
+
+// filesInVariables keeps the earlier ones: a command from the user's terminal may lack a variable that their MCP client gave.
+func (t *trustStore) filesInVariables() []string {
+	files := slices.Clone(t.Last.CertificateFiles)
+	for _, name := range CertificateVariables {
+		files = append(files, t.user[name])
+	}
+	for _, dir := range filepath.SplitList(t.user["SSL_CERT_DIR"]) {
+		if dir != "" && filepath.Clean(dir) != filepath.Join(t.Etc, "ssl/certs") { // the system's bundle has those
+			inDir, _ := filepath.Glob(globEscape(dir) + "/*")
+			files = append(files, inDir...)
+		}
+	}
+	return paths.Sorted(slices.DeleteFunc(files, func(path string) bool { return !filepath.IsAbs(path) }))
 }
 
 // certificateSet collects each certificate once, and nothing else that a PEM file has, such as a key.

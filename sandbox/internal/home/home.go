@@ -52,6 +52,8 @@ type Result struct {
 	Registries []string `json:"registries,omitempty"`
 	// HadCredentials says that the keeper has been given some since the sandbox started.
 	HadCredentials bool `json:"had_credentials,omitempty"`
+	// CertificateFiles are those that the user's variables have named meanwhile.
+	CertificateFiles []string `json:"certificate_files,omitempty"`
 }
 
 // ReadResult returns a stored result. A sandbox of the first release has none.

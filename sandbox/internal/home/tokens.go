@@ -115,11 +115,19 @@ func (t *tokenFinder) withLoginStandIns(value, stripped string, from origin) str
 	return stripped
 }
 
-// hasOwnProxy reports whether a tool's settings name a proxy. Its requests would pass the keeper by.
-func hasOwnProxy(settings []setting) bool {
+// needsDirectTLS reports whether a tool's settings rule out the keeper, so that its tokens must be left out.
+// With a proxy of its own it would bypass the keeper. If it verifies no certificate, the keeper might refuse its registry.
+func needsDirectTLS(settings []setting) bool {
 	return slices.ContainsFunc(settings, func(s setting) bool {
-		name, value := strings.ToLower(s.path[len(s.path)-1]), s.text()
-		return slices.Contains([]string{"proxy", "https-proxy", "httpsproxy"}, name) && strings.Contains(value, ":")
+		switch strings.ToLower(s.path[len(s.path)-1]) {
+		case "proxy", "https-proxy", "httpsproxy":
+			return strings.Contains(s.text(), ":")
+		case "strict-ssl":
+			return s.text() == "false"
+		case "trusted-host", "allow-insecure-host":
+			return true
+		}
+		return false
 	})
 }
 
@@ -163,7 +171,7 @@ func (t *tokenFinder) withNpmStandIns(settings []setting, from origin) (kept []s
 		key := s.path[1]
 		colon := strings.LastIndexByte(key, ':')
 		registry, err := url.Parse("https:" + key[:max(colon, 0)])
-		if err != nil || !strings.HasPrefix(key, "//") || registry.User != nil || slices.Contains(plainHTTP, registry.Host) {
+		if err != nil || !strings.HasPrefix(key, "//") || !isBare(registry) || slices.Contains(plainHTTP, registry.Host) {
 			kept = append(kept, s)
 			continue
 		}
@@ -205,7 +213,7 @@ func (t *tokenFinder) addCargoTokens() {
 	for _, path := range append([]string{dir + "/config.toml", dir + "/config"}, t.cargoCredentialFiles()...) {
 		text, _ := t.read(path)
 		settings, _ := tomlFormat.syntax().parse(text)
-		if hasOwnProxy(settings) {
+		if needsDirectTLS(settings) {
 			return
 		}
 		for _, s := range settings {
@@ -232,3 +240,6 @@ func (t *tokenFinder) addCargoTokens() {
 		}
 	}
 }
+
+// isBare reports whether a URL has no place for a credential.
+func isBare(u *url.URL) bool { return u.User == nil && u.RawQuery == "" }

@@ -100,8 +100,8 @@ func (im *importer) readSettings(f settingsFile, source string) (kept []setting)
 		// Not the parser's message, which may quote a secret.
 		im.omit(source, "it cannot be read as "+string(f.format)+" settings", "correct it")
 	}
-	from := origin{source, "write it into the sandbox's own ~/" + f.name + ", or " + mountFix(source), hasOwnProxy(settings)}
-	if f.format == npmFormat && !from.hasOwnProxy {
+	from := origin{source, "write it into the sandbox's own ~/" + f.name + ", or " + mountFix(source), needsDirectTLS(settings)}
+	if f.format == npmFormat && !from.needsDirectTLS {
 		settings = im.tokens.withNpmStandIns(settings, from)
 	}
 	for _, s := range settings {
@@ -120,7 +120,7 @@ func (im *importer) readSettings(f settingsFile, source string) (kept []setting)
 // origin is where a setting comes from, and how to get one of its credentials inside.
 type origin struct {
 	name, credentialFix string
-	hasOwnProxy         bool
+	needsDirectTLS      bool
 }
 
 // clean returns a setting's value as the sandbox may have it.
@@ -166,7 +166,7 @@ func (im *importer) cleanText(path []string, value string, from origin) (_ strin
 		im.omit(what, WhyCredential, from.credentialFix)
 		return "", false
 	}
-	if namesRegistry(path) && !from.hasOwnProxy && strings.Contains(value, "://") {
+	if namesRegistry(path) && !from.needsDirectTLS && strings.Contains(value, "://") {
 		if replaced := im.tokens.withLoginStandIns(value, stripped, from); replaced != stripped {
 			return replaced, true
 		}

@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -74,6 +75,17 @@ func (s *Service) reportDistrust(server string, err error) {
 			Kind: spec.BlockedNetwork, What: "TLS to " + server,
 			Why: "The sandbox adds the user's credentials to requests for " + server + ", so it answers with a certificate of its own. " +
 				"This program did not trust that: give it the CA file $SSL_CERT_FILE.",
+		})
+	}
+}
+
+// reportUnverified explains a server's bad certificate, since few programs show the body of a 502 reply.
+func (s *Service) reportUnverified(server string, err error) {
+	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		s.Report(spec.Blocked{
+			Kind: spec.BlockedNetwork, What: "the certificate of " + server,
+			Why: fmt.Sprintf("The sandbox sent nothing to %s, whose certificate is not trusted: %.200q. "+
+				"If it has a private CA, the user can name that in SSL_CERT_FILE where tmux-mcp starts.", server, failure.Err),
 		})
 	}
 }

@@ -43,6 +43,7 @@ func (s *Service) forward(w http.ResponseWriter, r *http.Request) {
 		FlushInterval: -1,
 		ErrorLog:      discardLog,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			s.reportUnverified(server, err)
 			// The error may quote a malformed reply.
 			http.Error(w, masks.text(fmt.Sprintf("tmux-mcp: %s: %v", server, err)), http.StatusBadGateway)
 		},
