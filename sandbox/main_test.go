@@ -60,7 +60,7 @@ func tempDir(t testing.TB) string {
 func newSpec(t testing.TB, tier Tier) Spec {
 	t.Helper()
 	return Spec{
-		Name: "box", StateDir: tempDir(t), Workspace: tempDir(t), Tier: tier, InImage: tier == Container,
+		Name: "box", StateDir: tempDir(t), Workspace: tempDir(t), Tier: tier, InImage: tier == Container, MaxUndo: 2 << 30,
 		Programs: []string{testenv.Need(t, "tmux"), testenv.Need(t, "sh")},
 	}
 }

@@ -14,7 +14,11 @@ import (
 // Process is the part of /proc/PID/stat that we use.
 type Process struct {
 	PID, Parent, Session int
-	Name                 string
+	// Group is its process group, and Foreground the one that has its terminal, or -1.
+	Group, Foreground int
+	// Started is in clock ticks since the boot.
+	Started uint64
+	Name    string
 	// State is the kernel's letter: S for sleeping, Z for a zombie, T for stopped.
 	State       rune
 	HasTerminal bool
@@ -101,12 +105,13 @@ func parseStat(stat []byte) (p Process, ok bool) {
 	if start < 0 || end < start {
 		return p, false
 	}
-	var group, terminal int
-	_, err := fmt.Sscanf(string(stat[:start])+string(stat[end+1:]), "%d %c %d %d %d %d",
-		&p.PID, &p.State, &p.Parent, &group, &p.Session, &terminal)
+	var terminal int
+	_, err := fmt.Sscanf(string(stat[:start])+string(stat[end+1:]), "%d %c %d %d %d %d %d",
+		&p.PID, &p.State, &p.Parent, &p.Group, &p.Session, &terminal, &p.Foreground)
 	p.Name, p.HasTerminal = string(stat[start+1:end]), terminal != 0
-	const ignoredSignals = 30 // fields after the name
+	const startTime, ignoredSignals = 19, 30 // fields after the name
 	if fields := bytes.Fields(stat[end+1:]); len(fields) > ignoredSignals {
+		p.Started, _ = strconv.ParseUint(string(fields[startTime]), 10, 64)
 		ignored, _ := strconv.ParseUint(string(fields[ignoredSignals]), 10, 64)
 		p.Interactive = ignored&(1<<(syscall.SIGTSTP-1)) != 0
 	}

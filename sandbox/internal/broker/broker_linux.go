@@ -27,12 +27,13 @@ type Broker struct {
 	sockets *sockets.Broker
 }
 
-// New returns a broker that asks the keeper over a connection, and locks a file while it changes the workspace.
-func New(config Config, conn io.ReadWriter, lock *os.File) *Broker {
+// New returns a broker that asks the keeper over a connection. It locks a file while it changes
+// the workspace, and records the changes over a second connection.
+func New(config Config, conn io.ReadWriter, lock, journal *os.File) *Broker {
 	b, keeper := &Broker{config: config}, query.NewClient(conn)
 	var bindPath sockets.PathBinder
 	if config.Files != nil {
-		b.files = files.New(config.Confinement, config.Files, keeper, lock)
+		b.files = files.New(config.Confinement, config.Files, keeper, lock, journal)
 		bindPath = b.files.BindPath
 	}
 	b.sockets = sockets.New(config.Confinement, config.Sockets, keeper, bindPath)
@@ -85,9 +86,10 @@ func checkYama(scope string) error {
 }
 
 // Pause keeps the broker from changing files, so that a process can be forked with our own umask.
-func (b *Broker) Pause() (resume func()) {
+// resume takes that process.
+func (b *Broker) Pause() (resume func(pid int)) {
 	if b.files == nil {
-		return func() {}
+		return func(int) {}
 	}
 	return b.files.Pause()
 }

@@ -54,13 +54,11 @@ func (c *Contents) before(s *Step) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, notKept(s.Path)
 	}
-	var stat unix.Stat_t
-	offset, intact := v.Copy.At, unix.Fstat(int(file.Fd()), &stat) == nil
+	offset := v.Copy.At
 	if v.Copy.In == Linked {
-		// Somebody who had the file open could have written it since.
-		offset, intact = 0, intact && stat.Mtim.Nano() == v.ModTime
+		offset = 0
 	}
-	if !intact || stat.Size < offset+v.Size {
+	if info, err := file.Stat(); err != nil || info.Size() < offset+v.Size {
 		return nil, errors.Join(notKept(s.Path), file.Close())
 	}
 	return section{io.NewSectionReader(file, offset, v.Size), file}, nil
@@ -79,7 +77,7 @@ func (c *Contents) find(path string, time int64, v Version) (io.ReadCloser, erro
 		return io.NopCloser(strings.NewReader(v.Target)), nil
 	}
 	if file, err := c.openCurrent(path); err == nil {
-		if now, err := describe(path, file, v.isHashed()); err == nil && now.sameContent(v) {
+		if now, err := Describe(path, file, v.isHashed()); err == nil && now.sameContent(v) {
 			return section{io.NewSectionReader(file, 0, now.Size), file}, nil
 		}
 		_ = file.Close()
@@ -144,16 +142,4 @@ func openBeneath(root int, path string, flags int) (fd int, err error) {
 	}
 	defer unix.Close(dir)
 	return openBeneath(dir, rest, flags)
-}
-
-// describe returns the version of an open regular file.
-func describe(path string, file *os.File, withHash bool) (v Version, err error) {
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
-		return v, err
-	}
-	if v = VersionOf(&stat); withHash && v.Size <= MaxHashed {
-		v.Hash, err = HashOf(path, io.NewSectionReader(file, 0, v.Size))
-	}
-	return v, err
 }

@@ -11,6 +11,7 @@ package journal
 
 import (
 	"bufio"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -53,6 +54,16 @@ type Entry struct {
 	Time time.Time
 	dir  string
 }
+
+// NewID returns an id for an entry that is no command's.
+func NewID(origin Origin) string {
+	var random [6]byte
+	_, _ = rand.Read(random[:])
+	return fmt.Sprintf("%s_%x", origin, random)
+}
+
+// Entry returns the entry with an id and a time, which need not exist.
+func (j Journal) Entry(id string, t time.Time) Entry { return Entry{id, t, j.Dir} }
 
 // The endings of an entry's files.
 const (

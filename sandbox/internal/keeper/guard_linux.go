@@ -7,10 +7,13 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
 // historyLimit bounds the reading of a repository's history, which happens once, at the first start.
@@ -37,10 +40,13 @@ func (k *keeper) prepareGuard(ctx context.Context) error {
 		k.versions.poll()
 		k.versions.addTemplates()
 	}
-	lock, err := os.OpenFile(p.Dirs.History.Sidecar(p.Spec.Workspace, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err == nil && p.Can.Intercept {
-		k.lifeline.Files = append(k.lifeline.Files, lock)
+	lock, err := os.OpenFile(state.WorkspaceLock(p.Spec), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil || !p.Can.Intercept {
+		return err
 	}
+	server := recorder.Server{Store: &journal.Store{Journal: k.dir.Journal(p.Spec), Max: p.Spec.MaxUndo}, Commands: k.dir.Commands()}
+	conn, err := server.Start()
+	k.lifeline.Files = append(k.lifeline.Files, lock, conn)
 	return err
 }
 

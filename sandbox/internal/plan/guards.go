@@ -8,12 +8,15 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 // Writes divides the writable paths between the kernel and the broker.
 type Writes struct {
 	Guard guard.Config `json:"guard"`
+	// Recorded says where the broker journals changes.
+	Recorded journal.Scope `json:"recorded"`
 	// Direct are the view's entries that the sandbox writes with no broker.
 	Direct []string `json:"direct"`
 	// Shared is [Dirs.Shared], which is one of Direct.
@@ -23,13 +26,18 @@ type Writes struct {
 	Emptied []string `json:"emptied,omitempty"`
 }
 
+// Brokered returns the directories that the sandbox can change only through the broker.
+func (w *Writes) Brokered() []string {
+	return paths.Sorted(slices.Concat(w.Guard.Roots, w.Recorded.Roots()))
+}
+
 // SharedMemory is writable in every sandbox, and has no entry in the view.
 const SharedMemory = "/dev/shm"
 
 func (b *builder) addGuard() {
 	b.Guard = GuardConfig(b.Spec)
 	b.Guard.Repos, b.Guard.Main = b.Git.Repos, b.Git.Main
-	writable := []string{SharedMemory}
+	writable, recorded := []string{SharedMemory}, journal.Scope{Sandbox: b.Spec.Name}
 	for _, path := range b.View.Paths() {
 		if b.View.Entries[path].Access != Write {
 			continue
@@ -40,6 +48,11 @@ func (b *builder) addGuard() {
 		isRoot := slices.Contains(b.Spec.WritableRoots(), path)
 		isRepository := slices.ContainsFunc(b.Git.Repos, func(r gitrepo.Repo) bool { return r.CommonDir == path })
 		isMachines := isRoot || isRepository
+		if path == b.Spec.Workspace {
+			recorded.Workspace = path
+		} else if path == b.Git.Main.CommonDir && !paths.Within(path, b.Spec.Workspace) {
+			recorded.GitDirs = []string{path}
+		}
 		if isMachines && !inOverlay && !b.Spec.WritableHooks {
 			b.Guard.Roots = append(b.Guard.Roots, path)
 		}
@@ -47,15 +60,16 @@ func (b *builder) addGuard() {
 	if !b.Can.Guard {
 		return
 	}
+	b.Writes = &Writes{Guard: b.Guard, Recorded: recorded, Shared: b.Dirs.Shared}
 	// Landlock's rule for a directory covers all that is below it, wherever that directory is mounted.
 	var parents []string
 	for _, dir := range writable {
-		if slices.ContainsFunc(b.Guard.Roots, func(root string) bool { return paths.Within(root, dir) }) {
+		if slices.ContainsFunc(b.Writes.Brokered(), func(root string) bool { return paths.Within(root, dir) }) {
 			parents = append(parents, b.View.SourceOf(dir))
 		}
 	}
 	holdsRoot := func(dir string) bool { return slices.Contains(parents, b.View.SourceOf(dir)) }
-	b.Writes = &Writes{Guard: b.Guard, Shared: b.Dirs.Shared, Direct: slices.DeleteFunc(writable, holdsRoot)}
+	b.Writes.Direct = slices.DeleteFunc(writable, holdsRoot)
 	if !b.Can.Mount {
 		b.Writes.Emptied = b.withheld
 	}

@@ -37,7 +37,7 @@ func Env() []string { return []string{"GOMAXPROCS=2"} }
 
 // Lifeline is the keeper's end of its connection to a spawner.
 type Lifeline struct {
-	// Files are for the spawner to inherit, as descriptors 3, 4 and 5. A broker needs its lock as the next.
+	// Files are for the spawner to inherit, as descriptors 3, 4 and 5. A broker needs its lock and its journal as the next.
 	Files []*os.File
 	// Queries is the keeper's end of the broker's connection.
 	Queries net.Conn

@@ -72,7 +72,7 @@ func Main() error {
 		return err
 	}
 	if config.Broker != nil {
-		s.broker = broker.New(*config.Broker, queries, Inherited(6, "lock"))
+		s.broker = broker.New(*config.Broker, queries, Inherited(6, "lock"), Inherited(7, "journal"))
 	}
 	err = s.setUp(config.Mounts)
 	if err := errors.Join(err, send(lifeline, replyOf(err))); err != nil {
@@ -120,7 +120,7 @@ func (s *spawner) setUp(mounts *Mounts) (err error) {
 			fork()
 		}
 	})
-	confine.ReserveThreads(6 + broker.Workers)
+	confine.ReserveThreads(7 + broker.Workers)
 	return <-confined
 }
 
@@ -207,7 +207,8 @@ func (s *spawner) start(req request, streams []uintptr, exit chan<- int) (int, e
 // fork starts a process from the confined thread.
 func (s *spawner) fork(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
 	if s.broker != nil {
-		defer s.broker.Pause()()
+		resume := s.broker.Pause()
+		defer func() { resume(pid) }()
 	}
 	done := make(chan struct{})
 	s.forks <- func() {

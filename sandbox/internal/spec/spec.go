@@ -95,6 +95,8 @@ type Spec struct {
 	Publish *Ports `json:"publish,omitempty"`
 	Image   Image  `json:"image,omitzero"`
 	Limits  Limits `json:"limits"`
+	// MaxUndo is the most bytes of earlier versions to keep for undo. Zero keeps none.
+	MaxUndo int64 `json:"max_undo,omitempty"`
 	// Programs are the paths of executables that must run inside, where they come
 	// first on PATH. The first is the server that the sandbox exists for, and the
 	// second its shell. An image's own copy is used for all but the first.

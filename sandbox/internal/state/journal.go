@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -26,3 +27,9 @@ func (d Dir) Journal(s spec.Spec) journal.Journal {
 	}
 	return WorkspaceJournal(s.StateDir, s.Workspace)
 }
+
+// WorkspaceLock returns the file that a broker locks for each change, and an undo for all of its own.
+func WorkspaceLock(s spec.Spec) string { return History(s.StateDir).Sidecar(s.Workspace, "lock") }
+
+// Commands returns the directory that says which command each pane is running.
+func (d Dir) Commands() recorder.Commands { return recorder.Commands(d.Run("commands")) }

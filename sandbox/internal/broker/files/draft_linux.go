@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
@@ -23,6 +24,8 @@ type draft struct {
 	fd    int
 	inode uint64
 	pane  int
+	// caller is whose change it is.
+	caller recorder.Caller
 	// placeholder says that the open made an empty file at path, which a refusal removes.
 	placeholder bool
 }
@@ -134,7 +137,7 @@ func (c call) newDraft(path string, start content, o opening) (d *draft, theirs 
 		return nil, -1, err
 	}
 	own, err := unix.FcntlInt(uintptr(memory), unix.F_DUPFD_CLOEXEC, 0)
-	return &draft{path, own, f.Stat.Ino, c.Pane(), false}, theirs, err
+	return &draft{path, own, f.Stat.Ino, c.Pane(), c.broker.recorder.Caller(), false}, theirs, err
 }
 
 func (c call) handOverDraft(fd int, o opening) trap.Answer {
@@ -211,12 +214,13 @@ func (c call) closeDraft() trap.Answer {
 // settle puts a draft in place, or refuses it.
 func (b *Broker) settle(d *draft) error {
 	b.pane = func() int { return d.pane }
+	b.recorder.ActAs(d.caller)
 	next, err := d.content()
 	if err == nil && b.permits(d.path, next) {
 		err = b.put(d.path, next)
 	} else {
 		if now, err := contentAt(d.path); d.placeholder && err == nil && len(now.data) == 0 {
-			_ = os.Remove(d.path)
+			_ = b.recorder.Replace(d.path, func() error { return os.Remove(d.path) })
 		}
 		err = b.refuse(d.path)
 	}

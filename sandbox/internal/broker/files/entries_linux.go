@@ -79,6 +79,10 @@ func notBrokered(err error) trap.Answer {
 
 // create makes an entry, unless the guard objects.
 func (c call) create(e trap.Entry, permitted bool, create func() error) trap.Answer {
+	return c.createRecorded(e, permitted, func() error { return c.broker.recorder.Create(e, create) })
+}
+
+func (c call) createRecorded(e trap.Entry, permitted bool, create func() error) trap.Answer {
 	if permitted {
 		return c.changed(e.Path, c.broker.creating(e, create))
 	}
@@ -135,7 +139,7 @@ func (b *Broker) permitsLink(path, target string) bool {
 func (b *Broker) BindPath(trapped *trap.Call, path string, bind func(path string) error) (a trap.Answer, handled bool) {
 	c := call{trapped, b}
 	defer b.beginChange()()
-	b.pane = c.Pane
+	b.actFor(trapped)
 	e, err := c.FindEntry(trap.Path{Dirfd: unix.AT_FDCWD, Text: path})
 	if err != nil || b.isDirect(filepath.Dir(e.Path)) {
 		return notBrokered(err), isMissing(err)
@@ -173,11 +177,15 @@ func (c call) unlink(at pathAt, flags int) trap.Answer {
 	if err != nil {
 		return notBrokered(err)
 	}
-	// rmdir needs no guard: it removes only empty directories. Git also tries it on a linked .git.
-	if flags&unix.AT_REMOVEDIR != 0 {
-		return c.changed(e.Path, unix.Unlinkat(e.Dir, e.Name, flags))
+	isRmdir := flags&unix.AT_REMOVEDIR != 0
+	remove := func() error {
+		return c.broker.recorder.Remove(e, isRmdir, func() error { return unix.Unlinkat(e.Dir, e.Name, flags) })
 	}
-	return c.changed(e.Path, c.broker.removing(e, func() error { return unix.Unlinkat(e.Dir, e.Name, flags) }))
+	// rmdir needs no guard: it removes only empty directories. Git also tries it on a linked .git.
+	if isRmdir {
+		return c.changed(e.Path, remove())
+	}
+	return c.changed(e.Path, c.broker.removing(e, remove))
 }
 
 func (c call) link(from, to pathAt, flags int) trap.Answer {
@@ -202,7 +210,9 @@ func (c call) link(from, to pathAt, flags int) trap.Answer {
 	case !source.Is(unix.S_IFDIR) && b.isGuardedFile(source):
 		return trap.Result(b.refuse(source.Path))
 	}
-	return c.create(e, b.permitsFile(source, e), func() error { return linkFile(source, e.Dir, e.Name) })
+	return c.createRecorded(e, b.permitsFile(source, e), func() error {
+		return b.recorder.Link(source, e, func() error { return linkFile(source, e.Dir, e.Name) })
+	})
 }
 
 // permitsFile reports whether something other than a directory may itself get a new name.
@@ -237,7 +247,9 @@ func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 	case err != nil: // a name that is surely missing too gets the errors that come before ENOENT
 		return trap.Result(unix.Renameat2(from.Dir, temporaryName(), to.Dir, to.Name, flags))
 	}
-	rename := func() error { return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags) }
+	rename := func() error {
+		return b.recorder.Rename(from, to, flags, func() error { return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags) })
+	}
 	enters, leaves := b.isUnguarded(from.Path) && b.isInRoots(to.Path), b.isInRoots(from.Path) && b.isUnguarded(to.Path)
 	crosses := enters || leaves || fromBrokered != toBrokered
 	switch {
@@ -250,7 +262,7 @@ func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 	case leaves && b.mayHoldLinked(source):
 		return trap.Result(unix.EXDEV)
 	case enters:
-		rename = func() error { return moveIn(source, from, to, flags) }
+		rename = func() error { return b.moveIn(source, from, to, flags) }
 	}
 	if err := b.checkMove(source, from, to); errors.Is(err, errNeedsCopy) {
 		rename = func() error { return b.moveByCopy(source, from, to, flags) }
@@ -312,10 +324,14 @@ func (c call) exchange(source trap.File, from, to trap.Entry, exchange func() er
 
 // moveIn renames from a place where the sandbox could swap the source after it was checked.
 // So it links the checked file, and leaves a directory to be copied, as between file systems.
-func moveIn(source trap.File, from, to trap.Entry, flags uint) error {
+func (b *Broker) moveIn(source trap.File, from, to trap.Entry, flags uint) error {
 	if source.Is(unix.S_IFDIR) {
 		return unix.EXDEV
 	}
+	return b.recorder.Rename(from, to, flags, func() error { return moveByLink(source, from, to, flags) })
+}
+
+func moveByLink(source trap.File, from, to trap.Entry, flags uint) error {
 	temporary := temporaryName()
 	if err := linkFile(source, to.Dir, temporary); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
@@ -30,6 +31,8 @@ type Broker struct {
 	// working directory is a caller's. It guards the fields below.
 	changing sync.Mutex
 	guard    *guard.Guard
+	// recorder wraps each change, and saves the earlier version first.
+	recorder *recorder.Recorder
 	// lock is shared with the brokers of other sandboxes on the workspace, so that none renames what another has just checked.
 	lock   *os.File
 	umasks umasks
@@ -43,9 +46,11 @@ type Broker struct {
 	wanted *query.FileChange
 }
 
-// New returns a broker that locks a file while it changes the workspace.
-func New(confinement trap.Confinement, writes *plan.Writes, keeper *query.Client, lock *os.File) *Broker {
-	return &Broker{Confinement: confinement, writes: writes, keeper: keeper, guard: guard.New(writes.Guard), lock: lock, removed: map[string]content{}}
+// New returns a broker that locks a file while it changes the workspace, and records each change over a connection.
+func New(confinement trap.Confinement, writes *plan.Writes, keeper *query.Client, lock, journal *os.File) *Broker {
+	b := &Broker{Confinement: confinement, writes: writes, keeper: keeper, guard: guard.New(writes.Guard), lock: lock, removed: map[string]content{}}
+	b.recorder = recorder.New(writes.Recorded, journal, func(path string) bool { return b.guard.Rule(path).Kind != guard.None })
+	return b
 }
 
 // call is a trapped call that names a file.
@@ -70,7 +75,7 @@ func (b *Broker) Trap(t *trap.Table) error {
 		return err
 	}
 	// Check that Landlock does deny writes in the roots: a bind mount could put one below a writable directory.
-	for _, root := range b.writes.Guard.Roots {
+	for _, root := range b.writes.Brokered() {
 		if fd, err := unix.Open(root, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
 			return errors.Join(fmt.Errorf("%s would be writable without the broker", root), unix.Close(fd))
 		}
@@ -79,22 +84,32 @@ func (b *Broker) Trap(t *trap.Table) error {
 }
 
 // Pause keeps the broker from changing files, so that a process can be forked with our own umask.
-func (b *Broker) Pause() (resume func()) {
+// resume takes that process.
+func (b *Broker) Pause() (resume func(pid int)) {
 	b.changing.Lock()
-	return b.changing.Unlock
+	return func(pid int) {
+		b.recorder.Started(pid)
+		b.changing.Unlock()
+	}
 }
 
 // change wraps a handler that may change a file.
 func (b *Broker) change(h func(call) trap.Answer) trap.Handler {
 	return func(c *trap.Call) trap.Answer {
 		defer b.beginChange()()
-		b.pane = c.Pane
+		b.actFor(c)
 		a := h(call{c, b})
 		if !a.IsLater() {
 			c.Release() // or a process forked now would hold the caller's file for a moment
 		}
 		return a
 	}
+}
+
+// actFor says on whose behalf the present change is made.
+func (b *Broker) actFor(c *trap.Call) {
+	b.pane = c.Pane
+	b.recorder.ActFor(c)
 }
 
 func (b *Broker) beginChange() (end func()) {

@@ -101,9 +101,9 @@ func (b *Broker) putBack(path string) {
 	switch {
 	case !removed || b.guard.Exists(path):
 	case was.isLink:
-		_ = os.Symlink(string(was.data), path)
+		_ = b.recorder.Replace(path, func() error { return os.Symlink(string(was.data), path) })
 	default:
-		_ = writeCopy(path, was)
+		_ = b.writeCopy(path, was)
 	}
 }
 
@@ -121,7 +121,7 @@ func (b *Broker) creating(e trap.Entry, create func() error) error {
 		return b.refuse(e.Path)
 	}
 	if err == nil {
-		if err := writeCopy(dir+"/config", config); err != nil {
+		if err := b.writeCopy(dir+"/config", config); err != nil {
 			return err
 		}
 	}
@@ -170,11 +170,15 @@ func (b *Broker) put(path string, next content) error {
 	}
 	delete(b.removed, path)
 	b.guard.Invalidate()
-	return writeCopy(path, next)
+	return b.writeCopy(path, next)
 }
 
-// writeCopy replaces a file atomically. It fails if a link has been put on the way to it.
-func writeCopy(path string, next content) error {
+func (b *Broker) writeCopy(path string, next content) error {
+	return b.recorder.Replace(path, func() error { return replaceFile(path, next) })
+}
+
+// replaceFile replaces a file atomically. It fails if a link has been put on the way to it.
+func replaceFile(path string, next content) error {
 	dir, err := unix.Open(filepath.Dir(path), trap.PathFlags|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
@@ -212,5 +216,5 @@ func (b *Broker) moveByCopy(source trap.File, from, to trap.Entry, flags uint) e
 	if err := b.put(to.Path, next); err != nil {
 		return err
 	}
-	return unix.Unlinkat(from.Dir, from.Name, 0)
+	return b.recorder.Remove(from, false, func() error { return unix.Unlinkat(from.Dir, from.Name, 0) })
 }

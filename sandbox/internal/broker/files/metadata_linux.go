@@ -119,7 +119,11 @@ func setMode(c call, f trap.File, argument int) error {
 	if f.Is(unix.S_IFREG) && b.isGuardedFile(f) && !b.permitsMode(f, mode) {
 		return b.refuse(f.Path)
 	}
-	return unix.Chmod(trap.OwnPath(f.FD), mode)
+	chmod := func() error { return unix.Chmod(trap.OwnPath(f.FD), mode) }
+	if mode == f.Stat.Mode&0o7777 {
+		return chmod()
+	}
+	return b.recorder.SetMode(f, chmod)
 }
 
 func (b *Broker) permitsMode(f trap.File, mode uint32) bool {
@@ -183,7 +187,11 @@ func setAttribute(c call, f trap.File, argument int) error {
 	if err := c.Read(c.Args[argument+1], value); err != nil {
 		return err
 	}
-	return unix.Setxattr(trap.OwnPath(f.FD), name, value, c.Int(argument+3))
+	set := func() error { return unix.Setxattr(trap.OwnPath(f.FD), name, value, c.Int(argument+3)) }
+	if isACL {
+		return c.broker.recorder.SetMode(f, set)
+	}
+	return set()
 }
 
 func removeAttribute(c call, f trap.File, argument int) error {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
@@ -139,11 +140,9 @@ func (c call) openNew(e trap.Entry, o opening) trap.Answer {
 		return c.openDraft(e, o)
 	}
 	var fd int
-	err := b.creating(e, func() error {
-		return c.withUmask(func() (err error) {
-			fd, err = c.Hold(unix.Openat(e.Dir, e.Name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
-			return err
-		})
+	err := b.creating(e, func() (err error) {
+		fd, err = b.recorder.CreateFile(e, o.flags, c.opener(e.Dir, e.Name, o.flags|unix.O_EXCL, o.mode))
+		return err
 	})
 	switch {
 	case errors.Is(err, unix.EEXIST) && !o.has(unix.O_EXCL): // made outside since we looked
@@ -154,6 +153,17 @@ func (c call) openNew(e trap.Entry, o opening) trap.Answer {
 		return c.HandOverAndAnswer(fd, o.has(unix.O_CLOEXEC))
 	}
 	return c.HandOver(fd, o.has(unix.O_CLOEXEC))
+}
+
+// opener opens a new file with the caller's umask.
+func (c call) opener(dir int, name string, flags int, mode uint32) recorder.Opener {
+	return func() (fd int, err error) {
+		err = c.withUmask(func() error {
+			fd, err = c.Hold(unix.Openat(dir, name, flags|unix.O_CLOEXEC, mode))
+			return err
+		})
+		return fd, err
+	}
 }
 
 // onlyEmpties reports whether an open would empty a file without opening it for writing, which old Landlock does not see.
@@ -209,7 +219,7 @@ func (b *Broker) isLinkedToGuarded(f trap.File) bool {
 
 // reopen opens the very file that was checked.
 func (c call) reopen(f trap.File, o opening) trap.Answer {
-	fd, err := c.Hold(openAgain(f, o.flags))
+	fd, err := c.broker.recorder.Open(f, o.flags, func() (int, error) { return c.Hold(openAgain(f, o.flags)) })
 	if err != nil {
 		return c.changed(f.Path, err)
 	}
@@ -221,11 +231,7 @@ func openAgain(f trap.File, flags int) (int, error) {
 }
 
 func (c call) openUnnamed(dir trap.File, o opening) trap.Answer {
-	var fd int
-	err := c.withUmask(func() (err error) {
-		fd, err = c.Hold(unix.Openat(dir.FD, ".", o.flags|unix.O_CLOEXEC, o.mode))
-		return err
-	})
+	fd, err := c.broker.recorder.OpenUnnamed(dir, c.opener(dir.FD, ".", o.flags, o.mode))
 	if err != nil {
 		return c.changed(dir.Path, err)
 	}
@@ -265,7 +271,7 @@ func (c call) truncate() trap.Answer {
 	case f.Is(unix.S_IFREG) && b.isGuardedFile(f):
 		return trap.Result(b.refuse(f.Path))
 	}
-	return c.changed(f.Path, unix.Truncate(trap.OwnPath(f.FD), int64(c.Args[1])))
+	return c.changed(f.Path, b.recorder.Write(f, func() error { return unix.Truncate(trap.OwnPath(f.FD), int64(c.Args[1])) }))
 }
 
 // isGuardedFile is also true for a file whose path is too long to tell.

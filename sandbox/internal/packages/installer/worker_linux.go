@@ -167,7 +167,7 @@ func (w *worker) confine(keeper io.ReadWriter) error {
 	return broker.New(broker.Config{
 		Confinement: trap.Confinement{LandlockABI: abi},
 		Sockets:     sockets.Config{Restricted: true, RedirectsDNS: w.Network.FiltersNames(), Keep: !sockets.CanTakeDescriptors()},
-	}, keeper, nil).Confine()
+	}, keeper, nil, nil).Confine()
 }
 
 // systemDirs are where packages put their files.

@@ -1,0 +1,139 @@
+package recorder
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
+)
+
+// Commands is a directory, out of the sandbox's reach, through which tmux-mcp and the recorder
+// agree on whose changes are whose. It has a file for each pane with its [Command], a link for
+// each command that has an entry, and the recorder's socket.
+type Commands string
+
+// Command is what a pane is running.
+type Command struct {
+	ID     string `json:"id"`
+	Client string `json:"client,omitempty"`
+	// Started is in clock ticks since the boot, as a process's start is.
+	Started uint64 `json:"started"`
+	// Jobs are the children that the pane's shell had by then. They may have started within the same tick.
+	Jobs []int `json:"jobs,omitempty"`
+}
+
+// maxCommand bounds a pane's file. Its first line is the command, or is empty.
+const maxCommand = 1024
+
+func (c Commands) paneFile(pane int) (*os.File, error) {
+	path := filepath.Join(string(c), strconv.Itoa(pane))
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+func firstLine(file *os.File, buffer *[maxCommand]byte) []byte {
+	n, _ := unix.Pread(int(file.Fd()), buffer[:], 0)
+	line, _, _ := bytes.Cut(buffer[:max(n, 0)], []byte{'\n'})
+	return line
+}
+
+// update replaces a pane's command, if it has the one with an id or if that is empty.
+func (c Commands) update(pane int, id string, line []byte) error {
+	file, err := c.paneFile(pane)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// The next command in a queue may begin, in another process, before this one is seen to end.
+	_ = unix.Flock(int(file.Fd()), unix.LOCK_EX)
+	if id == "" || bytes.Contains(firstLine(file, new([maxCommand]byte)), []byte(strconv.Quote(id))) {
+		_, err = file.WriteAt(append(line, '\n'), 0)
+	}
+	return err
+}
+
+// Begin says that a command is about to start in a pane. proc is the sandbox's procfs.
+func (c Commands) Begin(proc string, pane int, id, client string) error {
+	const ticksPerSecond, maxJobs, maxClient = 100, 64, 64
+	var now unix.Timespec
+	_ = unix.ClockGettime(bootClock, &now)
+	command := Command{ID: id, Client: client[:min(len(client), maxClient)], Started: uint64(now.Nano() / (1e9 / ticksPerSecond))}
+	children, _ := os.ReadFile(fmt.Sprintf("%s/%d/task/%[2]d/children", proc, pane)) // not every kernel has it
+	words := strings.Fields(string(children))
+	for _, word := range words[max(0, len(words)-maxJobs):] {
+		pid, _ := strconv.Atoi(word)
+		command.Jobs = append(command.Jobs, pid)
+	}
+	line, _ := json.Marshal(command) // strings and numbers always encode
+	return c.update(pane, "", line)
+}
+
+// End says that a command has ended, and returns its entry, complete. For one that changed nothing it asks nobody.
+func (c Commands) End(ctx context.Context, j journal.Journal, pane int, id string) (journal.Entry, error) {
+	if err := c.update(pane, id, nil); errors.Is(err, fs.ErrNotExist) {
+		return j.Find(id) // the sandbox has stopped
+	}
+	target, err := os.Readlink(c.link(id))
+	if err != nil {
+		return journal.Entry{}, journal.ErrNoEntry
+	}
+	_, _ = c.Seal(ctx, id) // if the broker is gone, the entry is as complete as it will be
+	nanoseconds, _ := strconv.ParseInt(target, 10, 64)
+	return j.Entry(id, time.Unix(0, nanoseconds)), os.Remove(c.link(id))
+}
+
+// link is made by the keeper. Its target is the entry's time.
+func (c Commands) link(id string) string { return filepath.Join(string(c), "entry-"+filepath.Base(id)) }
+
+// socketAddress is short enough for a socket however long the directory's path is.
+func (c Commands) socketAddress() (address *net.UnixAddr, dir *os.File, err error) {
+	if dir, err = os.Open(string(c)); err != nil {
+		return nil, nil, err
+	}
+	return &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/recorder.sock", dir.Fd())}, dir, nil
+}
+
+// These ask [Commands.Seal] for more than one entry.
+const (
+	// AllButRunning leaves open the entries of the commands that still run.
+	AllButRunning = "*"
+	All           = "**"
+)
+
+// Seal has the recorder end an entry, and returns the ids of those that are still open.
+func (c Commands) Seal(ctx context.Context, id string) (open []string, err error) {
+	address, dir, err := c.socketAddress()
+	var conn *net.UnixConn
+	if err == nil {
+		defer dir.Close()
+		conn, err = new(net.Dialer).DialUnix(ctx, "unix", nil, address)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ECONNREFUSED):
+		return nil, nil // it has recorded nothing, or has stopped
+	case err != nil:
+		return nil, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
+	if err := json.NewEncoder(conn).Encode(id); err != nil {
+		return nil, err
+	}
+	err = json.NewDecoder(conn).Decode(&open)
+	return open, err
+}
