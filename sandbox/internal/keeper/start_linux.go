@@ -86,7 +86,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if inForce.Network, err = tier.Network(r.Spec, can); err != nil {
 		return err
 	}
-	blocked := state.NewBlockedLog(k.dir, r.Spec.StateDir)
+	blocked := state.NewBlockedLog(k.dir, r.Spec)
 	k.requests = request.NewGate(r.Spec, blocked)
 	policy, err := k.startNetwork(ctx, inForce, can)
 	if err != nil {

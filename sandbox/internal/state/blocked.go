@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -20,22 +21,24 @@ const maxBlockedLog = 1 << 20
 // blockedFile has a line of JSON for each refusal since the sandbox started.
 func (d Dir) blockedFile() string { return d.Run("blocked") }
 
-// BlockedLog records what a sandbox stops: for commands' results, and in denials.log for the operator.
+// BlockedLog records what a sandbox stops: for commands' results, in the event log, and in denials.log for the operator.
 type BlockedLog struct {
 	mu       sync.Mutex
 	dir      Dir
 	operator string
+	events   *cmdlog.Throttle
 }
 
 // NewBlockedLog returns the log of a running sandbox.
-func NewBlockedLog(dir Dir, stateDir string) *BlockedLog {
-	return &BlockedLog{dir: dir, operator: filepath.Join(stateDir, "denials.log")}
+func NewBlockedLog(dir Dir, s spec.Spec) *BlockedLog {
+	return &BlockedLog{dir: dir, operator: filepath.Join(s.StateDir, "denials.log"), events: cmdlog.NewThrottle(s.Log())}
 }
 
 // Add records a refusal.
 func (l *BlockedLog) Add(b spec.Blocked) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.events.Record(cmdlog.Entry{Event: cmdlog.Block, Kind: string(b.Kind), Text: b.What, RequestID: string(b.RequestID)})
 	line, _ := json.Marshal(b) // strings always encode
 	appendLine(l.dir.blockedFile(), string(line))
 	appendLine(l.operator, fmt.Sprintf("%s %s: blocked %s %.1000q", time.Now().UTC().Format(time.RFC3339), l.dir.Name(), b.Kind, b.What))
