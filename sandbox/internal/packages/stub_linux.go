@@ -177,29 +177,30 @@ func execute(argv []string) error {
 
 // prepare installs the wanted and the remembered packages that are missing.
 func (s stub) prepare() error {
+	var remembered []string
+	if !s.Forbidden {
+		remembered = without(s.Manager.remembered(s.home), s.Wanted)
+	}
 	install := func(names ...string) error {
+		if names = s.Manager.Missing(names); len(names) == 0 {
+			return nil
+		}
 		fmt.Println("installing", strings.Join(names, " "))
 		return s.apply(Request{Action: Install, Names: names, Quiet: 1})
 	}
-	var err error
-	if wanted := s.Manager.Missing(s.Wanted); len(wanted) > 0 {
-		err = install(wanted...)
-	}
-	remembered := s.Manager.Missing(s.Manager.remembered(s.home))
-	if s.Forbidden || len(remembered) == 0 {
-		return err
-	}
-	failure := install(remembered...)
+	wantedErr, rememberedErr := install(s.Wanted...), install(remembered...)
 	// One package that the repository has dropped must not cost the others.
-	if failure != nil && len(remembered) > 1 && s.apply(Request{Action: Update, Quiet: 2}) == nil {
-		failure = nil
+	if rememberedErr != nil && len(remembered) > 1 && s.apply(Request{Action: Update, Quiet: 2}) == nil {
+		rememberedErr = nil
 		for _, name := range remembered {
-			failure = cmp.Or(install(name), failure)
+			rememberedErr = cmp.Or(install(name), rememberedErr)
 		}
 	}
-	if failure != nil {
-		fmt.Printf("These were installed before and are missing now: %s. They are listed in %s.\n",
-			strings.Join(s.Manager.Missing(remembered), " "), s.Manager.ListFile(s.home))
+	if wantedErr != nil {
+		fmt.Println("Missing, and in TMUX_MCP_PACKAGES:", strings.Join(s.Manager.Missing(s.Wanted), " "))
 	}
-	return cmp.Or(err, failure)
+	if rememberedErr != nil {
+		fmt.Printf("Missing, and installed before, as %s says: %s\n", s.Manager.ListFile(s.home), strings.Join(s.Manager.Missing(remembered), " "))
+	}
+	return cmp.Or(wantedErr, rememberedErr)
 }

@@ -84,6 +84,9 @@ func (s System) transact(ctx context.Context, change func() error) error {
 		return err
 	}
 	lock := flock.New(lockFile)
+	if free, _ := lock.TryLock(); !free {
+		fmt.Fprintln(s.Stderr, "tmux-mcp: waiting for another install to end")
+	}
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return fmt.Errorf("wait for another install: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -58,6 +59,7 @@ type Record struct {
 	MainRepo      gitrepo.Repo      `json:"main_repo,omitzero"`
 	OuterWorkTree string            `json:"outer_work_tree,omitempty"`
 	Cache         string            `json:"cache,omitempty"`
+	Packages      packages.Config   `json:"packages,omitzero"`
 	Omissions     []spec.Omission   `json:"omissions,omitempty"`
 
 	Limits   spec.Limits `json:"limits"`
