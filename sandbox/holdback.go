@@ -7,6 +7,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/changes"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -17,6 +18,7 @@ type applyGuard struct {
 	// before sees the workspace as it is, and after with all that the overlay adds.
 	before, after *guard.Guard
 	store         *guard.Store
+	settings      gitrepo.UserSettings
 }
 
 // guardedAmong returns the changed paths that are guarded, and so are applied only if the user names them.
@@ -29,7 +31,8 @@ func (s *Sandbox) guardedAmong(all []changes.Proposal) (held []string) {
 	store := guard.OpenStore(state.History(r.Spec.StateDir), r.MainRepo, workspace)
 	config := plan.GuardConfig(r.Spec)
 	config.Roots, config.Repos, config.Main, config.Targets = []string{workspace}, r.Repos, r.MainRepo, store.Targets()
-	g := applyGuard{guard.New(config), guard.New(config), store}
+	settings := gitrepo.UserSettings{History: state.History(r.Spec.StateDir), Roots: config.Roots, Repos: r.Repos}
+	g := applyGuard{guard.New(config), guard.New(config), store, settings}
 	g.after.Exists = func(path string) bool {
 		name, inWorkspace := paths.Below(path, workspace)
 		inOverlay := inWorkspace && g.before.Exists(filepath.Join(upper, name))
@@ -67,6 +70,9 @@ func (g applyGuard) permits(path string, p changes.Proposal) bool {
 		return g.after.PermitsLink(path, string(next))
 	}
 	old, _ := paths.ReadRegular(os.OpenFile, path, guard.MaxContent)
+	if rule.Kind == guard.GitConfig && !g.recordConfig(path, old, next) {
+		return false
+	}
 	if g.addTarget(g.after.IsHarmless(path, old, next)) {
 		return true
 	}
@@ -83,7 +89,13 @@ func (g applyGuard) permitsGitDir(dir string) bool {
 	if g.before.Exists(dir+"/config") && !isPlain {
 		return false
 	}
-	return g.addTarget(g.after.IsHarmlessGitDir(dir, config))
+	return g.recordConfig(dir+"/config", nil, config) && g.addTarget(g.after.IsHarmlessGitDir(dir, config))
+}
+
+// recordConfig keeps the sandbox's git settings from passing for the user's once they are applied.
+func (g applyGuard) recordConfig(path string, old, next []byte) (recorded bool) {
+	change, matters := gitrepo.ChangeOf(path, old, next)
+	return !matters || g.settings.Record(change) == nil
 }
 
 func (g applyGuard) addTarget(target string, harmless bool) (permitted bool) {

@@ -10,6 +10,8 @@ type (
 	Tier = spec.Tier
 	// Mode is what becomes of writes to the workspace.
 	Mode = spec.Mode
+	// GitAccess is what a sandbox may do with the user's git credentials.
+	GitAccess = spec.GitAccess
 	// Mount is a directory, a file or a unix socket that has the same path inside as outside.
 	Mount = spec.Mount
 	// Network is what the sandbox may connect to.

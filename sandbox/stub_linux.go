@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitstub"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitwire"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
@@ -14,9 +16,13 @@ import (
 // runStub calls a service of the keeper from inside, and returns the exit code.
 func runStub(addressFile, name string, args []string) int {
 	client, err := service.NewClient(addressFile, spawner.ProcessName)
-	if err == nil && name == packages.Service {
+	switch {
+	case err != nil:
+	case name == packages.Service:
 		err = packages.RunStub(client, args)
-	} else if err == nil {
+	case name == gitwire.StubName:
+		err = gitstub.Run(context.Background(), client, args)
+	default:
 		err = client.Call(context.Background(), name, service.Call{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
 	}
 	code, isCode := errors.AsType[service.ExitError](err)

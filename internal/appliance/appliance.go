@@ -33,6 +33,10 @@ const (
 	StateRoot = "/var/lib/tmux-mcp"
 	// SocketDir is a place for a volume that shares the socket of "serve".
 	SocketDir = "/run/tmux-mcp"
+	// SSHDir is a place for the user's ssh files, which a sandbox does not see.
+	SSHDir = "/run/tmux-mcp-ssh"
+	// SSHAgent is a place for the socket of their agent.
+	SSHAgent = SSHDir + "/agent"
 	// LogDir is a place for a volume with the command log and recordings.
 	LogDir = "/var/log/tmux-mcp"
 	// Home is the home of any user that the base image does not know.

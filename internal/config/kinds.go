@@ -72,6 +72,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 		"tier":          choice("auto", "namespaces", "landlock", "container", "off"),
 		"mode":          choice("rw", "ro", "overlay"),
 		"results":       choice("both", "text"),
+		"git access":    choice("ask", "push", "fetch", "off"),
 		"filter":        choice("off", "allowlist", "denylist"),
 		"allow or deny": choice("allow", "deny"),
 		"shell type":    choice("bash", "zsh", "fish"),

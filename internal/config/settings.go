@@ -85,19 +85,20 @@ type General struct {
 
 // Sandboxing holds what [Settings.SandboxSpec] is made from.
 type Sandboxing struct {
-	Tier          sandbox.Tier    `env:"SANDBOX" default:"auto" takes:"tier" help:"The tier; auto takes the strongest there is, and never off"`
-	WorkspaceMode sandbox.Mode    `env:"WORKSPACE_MODE" default:"rw" takes:"mode" help:"What becomes of writes to the workspace"`
-	Mounts        []sandbox.Mount `env:"MOUNTS" takes:"mounts" help:"More paths for the sandbox; buffer files can be in the directories too"`
-	WritableHooks bool            `env:"WRITABLE_HOOKS" default:"0" takes:"switch" help:"Let the sandbox write git hooks and MCP client settings in the workspace"`
-	PassEnv       []string        `env:"PASS_ENV" takes:"variables" help:"Variables to hand into the sandbox"`
-	Secrets       sandbox.Secrets `env:"SECRETS" takes:"secrets" help:"Variables that hold a stand-in inside, and their real value only in HTTPS requests to that host"`
-	Network       sandbox.Network `env:"NETWORK" default:"public" takes:"network" help:"What the sandbox may connect to; public is the internet, without this machine and private addresses"`
-	Publish       *sandbox.Ports  `env:"PUBLISH" takes:"ports" unset:"auto with public, else none" help:"Which ports that listen in the sandbox also answer on this machine's loopback"`
-	Image         string          `env:"IMAGE" takes:"image" help:"An OCI image as the sandbox's root"`
-	Memory        int64           `env:"MEMORY" default:"unlimited" takes:"memory" help:"Memory for each sandbox"`
-	CPUs          float64         `env:"CPUS" default:"unlimited" takes:"cpus" help:"CPUs for each sandbox"`
-	Pids          int64           `env:"PIDS" default:"4096" takes:"count or unlimited" help:"Processes for each sandbox; the default applies only where it can count one sandbox alone"`
-	SandboxIdle   time.Duration   `env:"SANDBOX_IDLE" default:"7d" takes:"duration or never" help:"How long a sandbox with no work in it is kept"` // zero is for ever
+	Tier          sandbox.Tier      `env:"SANDBOX" default:"auto" takes:"tier" help:"The tier; auto takes the strongest there is, and never off"`
+	WorkspaceMode sandbox.Mode      `env:"WORKSPACE_MODE" default:"rw" takes:"mode" help:"What becomes of writes to the workspace"`
+	Mounts        []sandbox.Mount   `env:"MOUNTS" takes:"mounts" help:"More paths for the sandbox; buffer files can be in the directories too"`
+	WritableHooks bool              `env:"WRITABLE_HOOKS" default:"0" takes:"switch" help:"Let the sandbox write git hooks and MCP client settings in the workspace"`
+	PassEnv       []string          `env:"PASS_ENV" takes:"variables" help:"Variables to hand into the sandbox"`
+	Secrets       sandbox.Secrets   `env:"SECRETS" takes:"secrets" help:"Variables that hold a stand-in inside, and their real value only in HTTPS requests to that host"`
+	Git           sandbox.GitAccess `env:"GIT" default:"ask" takes:"git access" help:"What git may do with your credentials on the workspace's remotes; ask fetches, and pushes once you allow it"`
+	Network       sandbox.Network   `env:"NETWORK" default:"public" takes:"network" help:"What the sandbox may connect to; public is the internet, without this machine and private addresses"`
+	Publish       *sandbox.Ports    `env:"PUBLISH" takes:"ports" unset:"auto with public, else none" help:"Which ports that listen in the sandbox also answer on this machine's loopback"`
+	Image         string            `env:"IMAGE" takes:"image" help:"An OCI image as the sandbox's root"`
+	Memory        int64             `env:"MEMORY" default:"unlimited" takes:"memory" help:"Memory for each sandbox"`
+	CPUs          float64           `env:"CPUS" default:"unlimited" takes:"cpus" help:"CPUs for each sandbox"`
+	Pids          int64             `env:"PIDS" default:"4096" takes:"count or unlimited" help:"Processes for each sandbox; the default applies only where it can count one sandbox alone"`
+	SandboxIdle   time.Duration     `env:"SANDBOX_IDLE" default:"7d" takes:"duration or never" help:"How long a sandbox with no work in it is kept"` // zero is for ever
 }
 
 // Servers holds the settings for tmux servers that are not sandboxes. Load
@@ -243,6 +244,7 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		WritableHooks: s.WritableHooks,
 		PassEnv:       s.PassEnv,
 		Secrets:       s.Secrets,
+		Git:           s.Git,
 		Network:       s.networkWithSecrets(),
 		Publish:       s.Publish,
 		Limits:        sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: s.Pids, PidsOptional: !s.pidsAsked},

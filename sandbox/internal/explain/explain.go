@@ -57,6 +57,7 @@ type rule struct {
 var rules = []rule{
 	{[]string{"sudo:", "doas:", "su:"}, failure.privilege, false},
 	{[]string{"docker daemon", "docker api"}, failure.docker, false},
+	{[]string{"could not sign outside the sandbox"}, failure.signing, false},
 	{[]string{"not a git repository"}, failure.repository, false},
 	{[]string{"(publickey", "host key verification failed", "could not read username", "e401", "eneedauth", "401 unauthorized"}, failure.credentials, false},
 	{[]string{"could not resolve", "network is unreachable", "name resolution", "eai_again", "dial tcp"}, failure.network, false},
@@ -147,10 +148,20 @@ func (f failure) credentials() string {
 		ssh := paths.Resolve(f.User["HOME"] + "/.ssh")
 		left = paths.IsDir(ssh.Real) && !f.View.Shows(ssh.Real)
 	}
-	if !left {
+	if !left || strings.Contains(f.Output, "ssh ran outside the sandbox") {
 		return ""
 	}
+	if f.Spec.Git.IsOn() && strings.Contains(f.Text, "git") && containsAny(f.line, "publickey", "Host key", "could not read Username") {
+		return "The user's credentials stay outside the sandbox, and git uses them only for the remotes that the user has set. They can run `git remote add` outside."
+	}
 	return "The user's credentials stay outside the sandbox. Ask them to run this outside, or to name a token and its host in TMUX_MCP_SECRETS."
+}
+
+func (f failure) signing() string {
+	if !f.Spec.Git.IsOn() {
+		return ""
+	}
+	return "The user's git signs commits, and their key is locked or missing. Ask them to unlock it, as by signing something outside, and then try again."
 }
 
 func (f failure) network() string {

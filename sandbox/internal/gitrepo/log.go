@@ -31,7 +31,7 @@ func (r Repo) Blobs(ctx context.Context, s spec.Spec, wanted []string) (blobs []
 			args = append(args, name)
 		}
 	}
-	program := findGit(s)
+	program := FindGit(s)
 	if len(args) == fixed || program == "" {
 		return nil
 	}
@@ -48,8 +48,8 @@ func (r Repo) Blobs(ctx context.Context, s spec.Spec, wanted []string) (blobs []
 	return blobs
 }
 
-// findGit returns a git on the user's PATH that no sandbox can have written, or "".
-func findGit(s spec.Spec) string {
+// FindGit returns a git on the user's PATH that no sandbox can have written, or "".
+func FindGit(s spec.Spec) string {
 	for _, dir := range filepath.SplitList(s.UserEnv()["PATH"]) {
 		path, err := exec.LookPath(dir + "/git")
 		if err == nil && filepath.IsAbs(path) && !s.Controls(paths.Resolve(path)) {

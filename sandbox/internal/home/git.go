@@ -18,8 +18,8 @@ import (
 
 const gitConfig = ".gitconfig"
 
-// signingKeys would make every commit fail, since the keys stay outside.
-var signingKeys = []string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"}
+// signingKeys would make every commit fail unless the keeper signs, since the keys stay outside.
+var signingKeys = []string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated"}
 
 // GitConfigs returns the files of the user's global git configuration, which need not exist.
 func GitConfigs(user spec.Env) []string {
@@ -92,9 +92,18 @@ func (im *importer) cleanGitSetting(s gitrepo.Setting, origin string) (_ gitrepo
 	clean, ok := s.WithoutCredentials()
 	section, _, name := s.Split()
 	what := section + "." + name + " in " + origin
-	if slices.Contains(signingKeys, s.Key) && s.Value != "false" {
-		im.omit(what, "signing keys stay outside", "sign afterwards, with `git rebase --gpg-sign`")
+	hasStubs := im.Spec.Git.IsOn()
+	switch signs := s.Value != "false"; {
+	case s.Key == "push.gpgsign" && signs:
+		im.omit(what, "only commits and tags are signed for the sandbox", "push outside where the server needs a signed push")
 		return clean, false
+	case slices.Contains(signingKeys, s.Key) && signs && !hasStubs:
+		im.omit(what, "TMUX_MCP_GIT is off, and signing keys stay outside", "sign afterwards, with `git rebase --gpg-sign`")
+		return clean, false
+	case hasStubs && s.Key == "user.signingkey" && !secret.In([]byte(s.Value)): // it only names the key
+		return s, true
+	case hasStubs && WithGitStubs(s) != s:
+		return WithGitStubs(s), true
 	}
 	if !ok || clean != s {
 		im.omit(what, WhyCredential, "run what needs it outside the sandbox")

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
@@ -14,11 +15,12 @@ import (
 type authority struct {
 	requests request.Gate
 	versions *guard.Store
+	settings gitrepo.UserSettings
 	network  *network.Policy
 }
 
 func newAuthority(p *plan.Plan, requests request.Gate, policy *network.Policy) *authority {
-	return &authority{requests: requests, versions: openVersions(p), network: policy}
+	return &authority{requests: requests, versions: openVersions(p), settings: userSettings(p), network: policy}
 }
 
 func (a *authority) answer(q query.Query) query.Verdict {
@@ -33,6 +35,10 @@ func (a *authority) answer(q query.Query) query.Verdict {
 		logError(a.versions.Add(q.Remember...))
 	case q.Target != "":
 		logError(a.versions.AddTarget(q.Target))
+	case q.Config != nil:
+		err := a.settings.Record(*q.Config)
+		logError(err)
+		return query.Verdict{Allowed: err == nil}
 	case q.Drafting != nil:
 		a.requests.Log.SetUndecided(*q.Drafting)
 	case q.Destination != nil:

@@ -46,6 +46,8 @@ type keeper struct {
 	stopNetwork context.CancelFunc
 	// stopServices is nil until a tier has a plan.
 	stopServices context.CancelFunc
+	// endUnwatched is nil unless the sandbox can change git's settings with no report.
+	endUnwatched func() error
 	// split is nil unless there is a memory limit. server is the pid that is outside that limit.
 	split  *cgroup.Split
 	server int
@@ -154,6 +156,9 @@ func (k *keeper) end() {
 	}
 	if k.stopServices != nil {
 		k.stopServices()
+	}
+	if k.endUnwatched != nil {
+		logError(k.endUnwatched())
 	}
 	release := k.record.ReleaseOutside
 	if k.ownsDir() { // or it may be another sandbox's by now

@@ -115,6 +115,9 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 		return err
 	}
 	handlers := map[string]service.Handler{}
+	if err := k.addGit(ctx, handlers, policy); err != nil {
+		return err
+	}
 	if err := k.startServices(ctx, handlers); err != nil {
 		return err
 	}

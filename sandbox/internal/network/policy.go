@@ -47,6 +47,7 @@ type Policy struct {
 	diverter    atomic.Pointer[Diverter]
 	// These are zero unless that server of ours runs.
 	proxyAddress, resolverAddress netip.AddrPort
+	gitGateway                    atomic.Pointer[netip.AddrPort]
 }
 
 var ipv4Loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -91,7 +92,7 @@ func (p *Policy) Decide(ctx context.Context, d Destination) (use netip.AddrPort,
 	switch {
 	case isDNS && p.resolverAddress.IsValid():
 		return p.resolverAddress, true
-	case isDNS && p.list.public, to == p.proxyAddress:
+	case isDNS && p.list.public, to == p.proxyAddress, p.isGitGateway(to):
 		return to, true
 	}
 	why := p.whyNot(ctx, to)

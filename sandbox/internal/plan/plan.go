@@ -123,6 +123,9 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 	if err := b.addServices(ctx); err != nil {
 		return nil, err
 	}
+	if err := b.addGitStubs(ctx); err != nil {
+		return nil, err
+	}
 	b.addNamedByRepositories()
 	b.finishEnvironment()
 	if err := b.addAccount(); err != nil {

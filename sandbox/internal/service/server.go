@@ -15,7 +15,7 @@ import (
 
 const (
 	// maxCalls run at once. Further callers wait in the socket's backlog.
-	maxCalls     = 32
+	maxCalls     = 128
 	headerLimit  = 10 * time.Second
 	pingInterval = 250 * time.Millisecond
 )

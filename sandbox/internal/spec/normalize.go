@@ -52,6 +52,8 @@ func (s Spec) checkValues() error {
 		return fmt.Errorf("unknown workspace mode %q: use rw, ro or overlay", s.Mode)
 	case !slices.Contains([]Tier{Auto, Namespaces, Landlock, Container}, s.Tier):
 		return fmt.Errorf("unknown sandbox tier %q: use auto, namespaces, landlock or container", s.Tier)
+	case !slices.Contains([]GitAccess{"", GitAsk, GitPush, GitFetch, GitOff}, s.Git):
+		return fmt.Errorf("unknown access for git %q: use ask, push, fetch or off", s.Git)
 	case s.Limits.Memory < 0 || s.Limits.CPUs < 0 || s.Limits.Pids < 0:
 		return errors.New("a sandbox limit cannot be negative")
 	case s.StateDir == "":

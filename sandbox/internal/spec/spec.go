@@ -86,6 +86,8 @@ type Spec struct {
 	// WritableHooks lets the sandbox write the workspace's guarded files, such as git hooks and
 	// MCP client settings. Otherwise the broker or read-only mounts protect them.
 	WritableHooks bool `json:"writable_hooks,omitempty"`
+	// Git is [GitOff] when empty.
+	Git GitAccess `json:"git,omitempty"`
 	// PassEnv names more variables of Environ to hand in.
 	PassEnv []string `json:"pass_env,omitempty"`
 	// Secrets name variables of Environ for which the sandbox gets stand-ins.

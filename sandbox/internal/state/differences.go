@@ -29,6 +29,9 @@ func (r Record) Differences(want spec.Spec) []string {
 	compare("TMUX_MCP_WRITABLE_HOOKS", strconv.FormatBool(has.WritableHooks), strconv.FormatBool(want.WritableHooks))
 	compare("TMUX_MCP_PASS_ENV", strings.Join(has.PassEnv, ","), strings.Join(want.PassEnv, ","))
 	compare("TMUX_MCP_SECRETS", has.Secrets.String(), want.Secrets.String())
+	if has.Git != "" { // an earlier release had no such setting
+		compare("TMUX_MCP_GIT", string(has.Git), string(want.Git))
+	}
 	// The default network also accepts a sandbox that could not enforce it, and one from before
 	// keepers had a protocol version: that had another default, and takes no commands until it is
 	// restarted.

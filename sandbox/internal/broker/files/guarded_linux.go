@@ -11,6 +11,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 )
 
@@ -121,6 +122,9 @@ func (b *Broker) creating(e trap.Entry, create func() error) error {
 		return b.refuse(e.Path)
 	}
 	if err == nil {
+		if !b.reportConfig(dir+"/config", content{}, config) {
+			return b.refuse(e.Path)
+		}
 		if err := b.writeCopy(dir+"/config", config); err != nil {
 			return err
 		}
@@ -165,12 +169,22 @@ func (b *Broker) addTarget(path string) {
 
 // put gives a guarded path content that it has been permitted.
 func (b *Broker) put(path string, next content) error {
-	if old, err := contentAt(path); err == nil && old.equals(next) {
+	old, err := contentAt(path)
+	if err == nil && old.equals(next) {
 		return nil
+	}
+	if b.guard.Rule(path).Kind == guard.GitConfig && !b.reportConfig(path, old, next) {
+		return b.refuse(path)
 	}
 	delete(b.removed, path)
 	b.guard.Invalidate()
 	return b.writeCopy(path, next)
+}
+
+// reportConfig tells the keeper of a change to git's settings, so that it does not take them for the user's.
+func (b *Broker) reportConfig(path string, old, next content) (recorded bool) {
+	change, matters := gitrepo.ChangeOf(path, old.data, next.data)
+	return !matters || b.keeper.Ask(query.Query{Config: &change}).Allowed
 }
 
 func (b *Broker) writeCopy(path string, next content) error {

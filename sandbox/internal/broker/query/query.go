@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"sync"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
@@ -26,6 +27,8 @@ type Query struct {
 	// Remember has versions that the user has had, and Target one of [guard.Config.Targets].
 	Remember []guard.Version `json:"remember,omitempty"`
 	Target   string          `json:"target,omitempty"`
+	// Config is a change to git's settings, which may be made once it is recorded.
+	Config *gitrepo.ConfigChange `json:"config,omitempty"`
 	// Drafting says whether a guarded file is being written, and so may yet be refused.
 	Drafting *bool `json:"drafting,omitempty"`
 	// Destination asks whether the sandbox may reach an address. The keeper records a refusal.

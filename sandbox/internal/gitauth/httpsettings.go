@@ -1,0 +1,140 @@
+package gitauth
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+)
+
+// answerTimeout is long because a server runs its hooks before it answers a push.
+const answerTimeout = 5 * time.Minute
+
+// httpClient connects as the user's http.* settings say for one URL.
+type httpClient struct {
+	transport *http.Transport
+	header    http.Header
+}
+
+// urlSettings maps the keys of one section to the values that hold for a URL.
+type urlSettings map[string]string
+
+// settingsFor has git match the URLs in a section's keys.
+func (u *user) settingsFor(ctx context.Context, section, target string) urlSettings {
+	settings := urlSettings{}
+	hasSection := false
+	for _, s := range u.settings {
+		hasSection = hasSection || strings.HasPrefix(s.Key, section+".")
+	}
+	if !hasSection {
+		return settings
+	}
+	listing, _ := u.output(ctx, nil, "git", "config", "-z", "--get-urlmatch", section, target) // it fails if none applies
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		key, value, _ := strings.Cut(entry, "\n")
+		settings[key] = value
+	}
+	return settings
+}
+
+func (u *user) newHTTPClient(ctx context.Context, target string) (*httpClient, error) {
+	settings := u.settingsFor(ctx, "http", target)
+	config, err := u.tlsConfig(settings)
+	if err != nil {
+		return nil, err
+	}
+	c := &httpClient{header: http.Header{}, transport: &http.Transport{
+		Proxy: u.proxy(settings), DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: answerTimeout,
+		ForceAttemptHTTP2: settings["http.version"] != "HTTP/1.1", IdleConnTimeout: time.Minute,
+	}}
+	for _, line := range append(u.all("http.extraheader"), settings["http.extraheader"]) {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			c.header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+	}
+	return c, nil
+}
+
+func (u *user) proxy(settings urlSettings) func(*http.Request) (*url.URL, error) {
+	variable := func(name string) string { return cmp.Or(u.env[strings.ToLower(name)], u.env[name]) }
+	all := variable("ALL_PROXY")
+	config := httpproxy.Config{HTTPProxy: cmp.Or(u.env["http_proxy"], all), HTTPSProxy: cmp.Or(variable("HTTPS_PROXY"), all), NoProxy: variable("NO_PROXY")}
+	if own, isSet := settings["http.proxy"]; isSet {
+		config.HTTPProxy, config.HTTPSProxy = own, own
+	}
+	choose := config.ProxyFunc()
+	return func(req *http.Request) (*url.URL, error) {
+		proxy, err := choose(req.URL)
+		if err != nil { // it would quote the proxy's password
+			return nil, errors.New("the user's proxy is not a valid URL")
+		}
+		return proxy, nil
+	}
+}
+
+func (u *user) tlsConfig(settings urlSettings) (*tls.Config, error) {
+	file := func(variable, key string) string { return u.expand(cmp.Or(u.env[variable], settings[key])) }
+	_, skipsCheck := u.env["GIT_SSL_NO_VERIFY"]
+	verify, isSet := settings["http.sslverify"]
+	config := &tls.Config{InsecureSkipVerify: skipsCheck || (isSet && !isTrue(verify))}
+
+	var authorities []string
+	if dir := file("GIT_SSL_CAPATH", "http.sslcapath"); dir != "" {
+		authorities, _ = filepath.Glob(dir + "/*.[0-9]")
+	}
+	if bundle := file("GIT_SSL_CAINFO", "http.sslcainfo"); bundle != "" {
+		authorities = append(authorities, bundle)
+	}
+	for _, path := range authorities {
+		pem, err := u.readFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("read the user's http.sslCAInfo: %w", err)
+		}
+		if config.RootCAs == nil {
+			config.RootCAs = systemRoots()
+		}
+		config.RootCAs.AppendCertsFromPEM(pem)
+	}
+
+	if certificate := file("GIT_SSL_CERT", "http.sslcert"); certificate != "" {
+		pem, err := u.readFile(certificate)
+		key, keyErr := u.readFile(cmp.Or(file("GIT_SSL_KEY", "http.sslkey"), certificate))
+		pair, pairErr := tls.X509KeyPair(pem, key)
+		if err := cmp.Or(err, keyErr, pairErr); err != nil {
+			return nil, fmt.Errorf("load the user's http.sslCert, whose key must not be locked: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// systemRoots are kept beside the user's own, as curl keeps its directory of them.
+func systemRoots() *x509.CertPool {
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		return x509.NewCertPool()
+	}
+	return pool
+}
+
+// readFile reads a file that the user's settings name.
+func (u *user) readFile(path string) ([]byte, error) {
+	if path = paths.From(u.scratch, path); u.isWritable(path) {
+		return nil, errWritable(path)
+	}
+	return paths.ReadRegular(os.OpenFile, path, 4<<20)
+}
