@@ -164,6 +164,7 @@ func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project st
 		}
 	}
 	c.Volumes = append(c.Volumes, a.secretVolumes(settings)...)
+	a.passSSHAgent(&c, settings, project)
 	share(settings.ConfigFile, true)
 	share(settings.Record, false)
 	share(settings.Image, true)
