@@ -64,6 +64,11 @@ func adopt(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ *Sa
 	if r.Protocol != keeper.Protocol {
 		return newHandle(dir, r) // only to read results, and to restart it
 	}
+	if agent := want.UserEnv()["SSH_AUTH_SOCK"]; r.Spec.Git.IsOn() && paths.Exists(agent) {
+		if _, err = keeper.Ask(ctx, dir, r, keeper.Request{Kind: keeper.SetSSHAgent, SSHAgent: agent}); err != nil {
+			return nil, err
+		}
+	}
 	isNew := func(alias string) bool {
 		return !r.View.Reaches(paths.Resolve(alias)) || !slices.Contains(r.Spec.Aliases, alias)
 	}

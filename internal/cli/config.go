@@ -107,7 +107,7 @@ func (a *app) binaryLaunch(settings *config.Settings) (clientconfig.Launch, erro
 // serverVariables match the variables that tmux-mcp, or a program that it starts,
 // reads: for tmux, ssh, systemd, Docker, proxies, certificates and toolchains.
 var serverVariables = []string{
-	"TMUX", "TMUX_PANE", "TMUX_TMPDIR", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_*",
+	"TMUX", "TMUX_PANE", "TMUX_TMPDIR", "SSH_AUTH_SOCK", "GIT_SSH*", "GNUPGHOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_*",
 	"*_PROXY", "*_proxy", "SSL_CERT_*", "*_CA_BUNDLE", "*_CAINFO", "*_CA_CERTS", "*_CERT", "*_HOME", "*_ROOT", "GOROOT", "GOPRIVATE", "GOPROXY", "GOFLAGS",
 }
 

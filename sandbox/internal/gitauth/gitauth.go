@@ -9,6 +9,7 @@ package gitauth
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
@@ -51,6 +52,8 @@ type Service struct {
 	routes  sync.Map
 	gateway func() (string, error)
 	modules moduleCache
+	// agent, once it is set, replaces the SSH_AUTH_SOCK that the sandbox started with.
+	agent atomic.Pointer[string]
 }
 
 // New returns a service that runs until ctx ends.
@@ -59,6 +62,9 @@ func New(ctx context.Context, options Options) *Service {
 	s.gateway = sync.OnceValues(func() (string, error) { return s.startGateway(ctx) })
 	return s
 }
+
+// SetSSHAgent gives the socket of the user's agent, which changes when they log in again.
+func (s *Service) SetSSHAgent(socket string) { s.agent.Store(&socket) }
 
 // Handlers returns what the stubs call, by name.
 func (s *Service) Handlers() map[string]service.Handler {

@@ -47,6 +47,9 @@ var errNoGit = errors.New("git is not installed outside the sandbox")
 // userIn reads the user's configuration for a repository, which may be zero.
 func (s *Service) userIn(ctx context.Context, local gitrepo.Local) (*user, error) {
 	u := &user{repo: local.Repo, env: s.Spec.UserEnv().Set(noPrompts...), writable: s.Settings.Roots, scratch: s.Scratch}
+	if socket := s.agent.Load(); socket != nil {
+		u.env["SSH_AUTH_SOCK"] = *socket
+	}
 	// A trace would print credentials into the sandbox.
 	maps.DeleteFunc(u.env, func(name, _ string) bool {
 		return slices.Contains(droppedVariables, name) || strings.HasPrefix(name, "GIT_TRACE") || strings.HasPrefix(name, "GCM_TRACE")

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
@@ -63,18 +61,21 @@ func TestNames(t *testing.T) {
 }
 
 func TestQuoteMatchesGit(t *testing.T) {
-	git := testenv.Need(t, "git")
-	testenv.Property(t, func(r *rapid.T) {
-		words := rapid.SliceOfN(rapid.StringOf(rapid.SampledFrom([]rune("a '!\\\"$\né"))), 1, 20).Draw(r, "words")
-		want, err := exec.Command(git, append([]string{"rev-parse", "--sq-quote"}, words...)...).Output()
-		var got string
-		for _, word := range words {
-			got += " " + Quote(word)
+	const alphabet = "a '!\\\"$\né"
+	var words []string
+	var got strings.Builder
+	for _, a := range alphabet {
+		for _, b := range alphabet {
+			for _, c := range alphabet {
+				words = append(words, string([]rune{a, b, c}))
+				got.WriteString(" " + Quote(words[len(words)-1]))
+			}
 		}
-		if err != nil || got+"\n" != string(want) {
-			r.Fatalf("got %q, want %q (%v)", got, want, err)
-		}
-	})
+	}
+	want, err := exec.Command(testenv.Need(t, "git"), append([]string{"rev-parse", "--sq-quote"}, words...)...).Output()
+	if err != nil || got.String()+"\n" != string(want) {
+		t.Fatalf("got %q, want %q (%v)", &got, want, err)
+	}
 }
 
 var one, two = strings.Repeat("1", 40), strings.Repeat("2", 40)

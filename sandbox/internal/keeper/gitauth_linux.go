@@ -27,10 +27,11 @@ func (k *keeper) addGit(ctx context.Context, handlers map[string]service.Handler
 		return fmt.Errorf("it could not keep your ssh agent from the sandbox: remove the volume %s, or make the namespaces tier available", appliance.SSHAgent)
 	}
 	if p.Spec.Git.IsOn() {
-		maps.Copy(handlers, gitauth.New(ctx, gitauth.Options{
+		k.gitAuth = gitauth.New(ctx, gitauth.Options{
 			Spec: p.Spec, Settings: settings, Requests: k.requests, Network: policy,
 			Scratch: k.dir.Run("git"), Home: p.Dirs.Home, HasOwnSSH: p.HasOwnSSH(),
-		}).Handlers())
+		})
+		maps.Copy(handlers, k.gitAuth.Handlers())
 	}
 	isWatched := p.Writes != nil && !p.Spec.WritableHooks
 	if isWatched || p.Spec.Mode != spec.ReadWrite {

@@ -20,6 +20,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitauth"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
@@ -46,6 +47,8 @@ type keeper struct {
 	stopNetwork context.CancelFunc
 	// stopServices is nil until a tier has a plan.
 	stopServices context.CancelFunc
+	// gitAuth is nil if TMUX_MCP_GIT is off.
+	gitAuth *gitauth.Service
 	// endUnwatched is nil unless the sandbox can change git's settings with no report.
 	endUnwatched func() error
 	// split is nil unless there is a memory limit. server is the pid that is outside that limit.
@@ -222,6 +225,8 @@ func (k *keeper) answer(request Request) (reply Reply) {
 		reply.Variables = k.record.Spec.UserEnv()
 		maps.DeleteFunc(reply.Variables, func(name, _ string) bool { return !slices.Contains(k.record.Spec.PassEnv, name) })
 		maps.Copy(reply.Variables, k.secrets.namedValues())
+	case request.Kind == SetSSHAgent && k.gitAuth != nil:
+		k.gitAuth.SetSSHAgent(request.SSHAgent)
 	case request.Kind == SetCredentials:
 		reply.Receipt, err = k.secrets.receive(request.Handover)
 	default:

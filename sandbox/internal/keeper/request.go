@@ -37,6 +37,8 @@ const (
 	PlaceProcesses Kind = "place-processes"
 	// PassedVariables returns the values of the spec's PassEnv and Secrets.
 	PassedVariables Kind = "passed-variables"
+	// SetSSHAgent gives the agent that git uses from now on.
+	SetSSHAgent Kind = "set-ssh-agent"
 	// SetCredentials replaces the credentials for which the sandbox has stand-ins.
 	SetCredentials Kind = "set-credentials"
 )
@@ -48,6 +50,7 @@ type Request struct {
 	Key      string        `json:"key"`
 	Kind     Kind          `json:"kind"`
 	Aliases  []string      `json:"aliases,omitempty"`
+	SSHAgent string        `json:"ssh_agent,omitempty"`
 	Handover home.Handover `json:"handover,omitzero"`
 }
 
