@@ -9,6 +9,8 @@ import (
 
 	"mvdan.cc/sh/v3/shell"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
 // A kind is a type of value as people write it.
@@ -96,6 +98,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 		"secrets":      secrets,
 		"network":      network,
 		"ports":        ports,
+		"packages":     {takes: "names of packages, separated by commas or spaces", label: "LIST", parse: optional(parsePackage), list: &nameList},
 		"globs":        list("globs", optional(parseGlob)),
 		"targets":      list("globs", parseGlob), // a session may be named 0 or off
 		"sockets":      list("paths of sockets", optional(parseSocket)),
@@ -138,6 +141,7 @@ type listSyntax struct {
 
 var (
 	commaList = listSyntax{split: splitCommas, join: joinCommas}
+	nameList  = listSyntax{split: splitNames, join: joinCommas}
 	wordList  = listSyntax{split: host.words, join: joinWords, verbatim: true}
 	// jsonList is for items that may hold commas.
 	jsonList = listSyntax{split: splitJSON, join: joinJSON, verbatim: true}
@@ -148,6 +152,12 @@ func (k kind) isVerbatim() bool { return k.list != nil && k.list.verbatim }
 func splitCommas(_ host, text string) ([]string, error) {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\n' }), nil
 }
+
+func splitNames(_ host, text string) ([]string, error) {
+	return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil
+}
+
+func parsePackage(_ host, text string) (any, error) { return text, sandbox.CheckPackageName(text) }
 
 func joinCommas(items []string) (string, error) {
 	if len(items) == 0 {

@@ -22,6 +22,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
@@ -94,7 +95,9 @@ type Sandboxing struct {
 	Git           sandbox.GitAccess `env:"GIT" default:"ask" takes:"git access" help:"What git may do with your credentials on the workspace's remotes; ask fetches, and pushes once you allow it"`
 	Network       sandbox.Network   `env:"NETWORK" default:"public" takes:"network" help:"What the sandbox may connect to; public is the internet, without this machine and private addresses"`
 	Publish       *sandbox.Ports    `env:"PUBLISH" takes:"ports" unset:"auto with public, else none" help:"Which ports that listen in the sandbox also answer on this machine's loopback"`
-	Image         string            `env:"IMAGE" takes:"image" help:"An OCI image as the sandbox's root"`
+	Image         string            `env:"IMAGE" takes:"image" help:"An OCI image as the sandbox's root; in our container, self is a copy of that"`
+	Packages      []string          `env:"PACKAGES" takes:"packages" help:"System packages to have before the first command runs"`
+	Install       bool              `env:"INSTALL" default:"1" takes:"switch" help:"Let the agent install system packages, under an image and in our container"`
 	Memory        int64             `env:"MEMORY" default:"unlimited" takes:"memory" help:"Memory for each sandbox"`
 	CPUs          float64           `env:"CPUS" default:"unlimited" takes:"cpus" help:"CPUs for each sandbox"`
 	Pids          int64             `env:"PIDS" default:"4096" takes:"count or unlimited" help:"Processes for each sandbox; the default applies only where it can count one sandbox alone"`
@@ -248,9 +251,18 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		Network:       s.networkWithSecrets(),
 		Publish:       s.Publish,
 		Limits:        sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: s.Pids, PidsOptional: !s.pidsAsked},
+		Packages:      slices.Compact(slices.Sorted(slices.Values(s.Packages))),
+		NoInstall:     !s.Install,
 		Hidden:        hidden,
 		Trusted:       trusted,
 		InImage:       s.InImage,
 		MaxSandboxes:  s.MaxSandboxes,
 	}
+}
+
+// InstallCommand returns what an agent types to install system packages in the default sandbox, or "" if it cannot.
+func (s *Settings) InstallCommand() string {
+	spec := s.SandboxSpec("")
+	spec.Image.Reference = s.Image
+	return sandbox.InstallCommand(spec)
 }

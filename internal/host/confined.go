@@ -75,6 +75,7 @@ func (c confined) open(ctx context.Context, a Address, spec sandbox.Spec) (Host,
 	if err != nil {
 		return nil, err
 	}
+	h.installation = startInstallation(box, c.opts.Progress)
 	h.refreshed = h.config.Started.Before(before) && box.Stale() == nil
 	return h, nil
 }

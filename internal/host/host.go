@@ -91,6 +91,8 @@ type Work struct {
 	InputOnly bool
 	// Busy reports whether a restart would end a command or interrupt a person.
 	Busy func() bool
+	// Progress, unless nil, is told what the work is waiting for.
+	Progress func(message string)
 }
 
 // Info describes a host.

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/docker"
+	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -22,19 +25,47 @@ func (c confined) imageFor(ctx context.Context, spec sandbox.Spec) (sandbox.Imag
 	if err == nil && current.Reference == reference {
 		return current, nil
 	}
-	var shown time.Time
-	root, err := docker.Unpack(ctx, reference, c.imageCacheDir(), func(done, total int64) {
-		if time.Since(shown) >= time.Second {
-			shown = time.Now()
-			fmt.Fprintf(c.opts.Progress, "tmux-mcp: fetching %q: %.1f of %.1f MB\n", reference, float64(done)/1e6, float64(total)/1e6)
-		}
-	})
+	root, err := c.unpack(ctx, spec)
 	if root.Added {
 		if err := c.pruneImages(); err != nil {
 			slog.Warn("cannot remove old images", "error", err)
 		}
 	}
 	return sandbox.Image{Root: root.Dir, Reference: reference, Digest: root.Digest, Env: root.Env}, err
+}
+
+func (c confined) unpack(ctx context.Context, spec sandbox.Spec) (docker.Root, error) {
+	reference := spec.Image.Reference
+	if reference == sandbox.SelfImage {
+		return c.copyContainer(ctx, spec)
+	}
+	var shown time.Time
+	return docker.Unpack(ctx, reference, c.imageCacheDir(), func(done, total int64) {
+		if time.Since(shown) >= time.Second {
+			shown = time.Now()
+			fmt.Fprintf(c.opts.Progress, "tmux-mcp: fetching %q: %.1f of %.1f MB\n", reference, float64(done)/1e6, float64(total)/1e6)
+		}
+	})
+}
+
+// copyContainer leaves out what is mounted into the container, and what the sandbox writes or must not see.
+func (c confined) copyContainer(ctx context.Context, spec sandbox.Spec) (docker.Root, error) {
+	if !spec.InImage {
+		return docker.Root{}, errors.New("TMUX_MCP_IMAGE=self works only in tmux-mcp's own container: name an image, such as debian")
+	}
+	mounts, err := appliance.MountPoints()
+	if err != nil {
+		return docker.Root{}, err
+	}
+	skip := slices.Concat(mounts, spec.Hidden, spec.WritableRoots(), []string{spec.StateDir})
+	for _, path := range skip {
+		skip = append(skip, paths.Real(path))
+	}
+	root, err := docker.CopyRoot(ctx, "/", c.imageCacheDir(), skip)
+	if err != nil {
+		return root, fmt.Errorf("copy the container's root for TMUX_MCP_IMAGE=self: %w", err)
+	}
+	return root, nil
 }
 
 // runningImage returns a sandbox's image, or the zero value if it is not running.

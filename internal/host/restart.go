@@ -11,6 +11,9 @@ import (
 // Admit implements [Host]. A sandbox is restarted if its workspace or a mount has
 // been replaced, or if an earlier release started it.
 func (h *Sandboxed) Admit(ctx context.Context, work Work) error {
+	if err := h.installation.await(ctx, work.Progress); err != nil {
+		return err
+	}
 	err := h.box.Stale()
 	stale, restartable := errors.AsType[*sandbox.StaleError](err)
 	if !restartable {

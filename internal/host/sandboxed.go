@@ -27,8 +27,9 @@ type Sandboxed struct {
 	// spec is what box is restarted with.
 	spec sandbox.Spec
 	// refreshed says that opening box updated its variables while it was running.
-	refreshed bool
-	variables variables
+	refreshed    bool
+	variables    variables
+	installation *installation
 
 	// restarting is held during a restart, and guards restartCause.
 	restarting   sync.Mutex

@@ -16,13 +16,14 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/dockertest"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 // The tests reach no registry, so they make their bases from this machine's files.
 
-// files holds contents by path. Every file is executable.
+// files holds contents by path. Every file is executable, and a path that ends in a slash is a directory.
 type files map[string][]byte
 
 func check(t testing.TB, err error) {
@@ -61,7 +62,7 @@ func programs(t testing.TB, names ...string) files {
 		path := testenv.Need(t, name)
 		deps, err := elfdeps.Of(t.Context(), path)
 		check(t, err)
-		f["/usr/bin/"+name] = read(t, path)
+		f[paths.From("/usr/bin", name)] = read(t, path)
 		f.with(t, deps.Loader)
 		for _, library := range deps.Libraries {
 			f.with(t, library.Path)

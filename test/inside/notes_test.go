@@ -27,6 +27,8 @@ func TestAFailureThatTheSandboxCausedHasANote(t *testing.T) {
 		w.explains(`cat ~/.netrc`, "a home of its own", "~/.netrc:ro to TMUX_MCP_MOUNTS")
 		w.explains(`cat `+w.Home+`/.netrc`, "is outside the sandbox", "TMUX_MCP_MOUNTS")
 		w.explains(`node -e 'fs.writeFileSync("`+w.Home+`/new", "")'`, "cannot write")
+		w.explains(`no-such-program`, "no-such-program is not installed", "own installer", "TMUX_MCP_IMAGE")
+		w.explains(`apt-get install -y no-such-package`, "own root", "user-level package manager", "TMUX_MCP_IMAGE")
 		w.explains(`unshare --user true`, "forbids new namespaces")
 		w.explains(`deploy`, w.Home+"/bin/deploy", "sandbox")
 		serve(t, w.Home+"/own.sock")
@@ -40,7 +42,7 @@ func TestOtherFailuresHaveNoNote(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		w := newWorld(t, s, `project repo`, "repo")
 		for _, script := range []string{
-			`false`, `no-such-program`, `cat missing`, `cat ~/missing`, `cat /etc/missing`, `ls ../missing`, `cd /missing`, `./README`,
+			`false`, `echo "error: key: not found"; false`, `cat missing`, `cat ~/missing`, `cat /etc/missing`, `ls ../missing`, `cd /missing`, `./README`,
 			`touch missing/file`, `touch locked; chmod 0 locked; cat locked`, `mkdir -m 555 closed; touch closed/file`, `git checkout missing`,
 			`cd /usr; git status`, `node -e 'require("missing")'`, dial + `missing.sock`, `echo 'sudo: a password is required'; false`,
 			`echo 'cp: Permission denied'; false`, `echo 'Read-only file system'; false`, `echo 'Could not resolve host: example.invalid'; false`,

@@ -63,7 +63,7 @@ var rules = []rule{
 	{[]string{"could not resolve", "network is unreachable", "name resolution", "eai_again", "dial tcp"}, failure.network, false},
 	{[]string{"unshare failed", "new namespace", "no usable sandbox", "changing ownership"}, failure.systemCall, false},
 	{[]string{"command not found", ": not found", "unknown command"}, failure.program, false},
-	{[]string{"read-only file system", "permission denied", "no such file", "cannot open", "can't open", "failed to read", "nonexistent"}, failure.file, true},
+	{[]string{"read-only file system", "permission denied", "no such file", "cannot open", "can't open", "failed to read", "nonexistent"}, failure.fileOrProgram, true},
 }
 
 // MayApply reports, cheaply, whether [Sandbox.Notes] could find anything.
@@ -95,6 +95,9 @@ func (s Sandbox) Notes(c Command) (notes []string) {
 			}
 		}
 	}
+	if len(notes) < maxNotes && c.ExitCode != 0 {
+		add(failure{s, c, c.Text}.packageManager(notes))
+	}
 	if len(notes) == 0 && c.ExitCode != 0 {
 		add(failure{s, c, c.Text}.socket())
 	}
@@ -105,14 +108,12 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-const installAdvice = "Install into the home instead (npm -g, pip --user, pipx, go install, cargo install), or ask the user."
-
 func (f failure) privilege() string {
 	refused := containsAny(f.line, "no new privileges", "owned by uid", "effective uid", "unable to", "cannot set", "PERM_", "not permitted", "not found")
 	if !refused || !containsAny(" "+f.line, " sudo:", " doas:", " su:") || !containsAny(f.Text, "su", "doas") {
 		return ""
 	}
-	return "The sandbox gives no privileges, so sudo does not work. " + installAdvice
+	return "The sandbox gives no privileges, so sudo does not work. " + f.Packages.Advice("")
 }
 
 func (f failure) docker() string {
@@ -183,7 +184,7 @@ func (f failure) systemCall() string {
 	return "The sandbox forbids new namespaces, mounts and giving files to other users. Turn off the program's own sandbox (--no-sandbox), or ask the user to run this outside."
 }
 
-// program explains a command that is on the user's PATH and not on the sandbox's.
+// program explains a command that is not on the sandbox's PATH, though perhaps on the user's.
 func (f failure) program() string {
 	for _, word := range strings.FieldsFunc(f.line, isSeparator) {
 		if strings.Contains(word, "/") || !containsAny(f.line, word+": ", "found: "+word, "command: "+word) {
@@ -200,7 +201,7 @@ func (f failure) program() string {
 			return fmt.Sprintf("%s/%s is on the user's PATH and not visible in the sandbox. `tmux-mcp doctor` tells them why; if it is new, `tmux-mcp restart` brings it in.", dir, word)
 		}
 	}
-	return f.file()
+	return cmp.Or(f.file(), f.missingProgram())
 }
 
 // socket looks at the command's own words, since few programs name a socket that they cannot reach.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -14,6 +15,7 @@ import (
 // These are the failures that test/inside cannot cause with files and servers of its own.
 func TestNotes(t *testing.T) {
 	offline := func(s *Sandbox) { s.Spec.Network.Isolated = true }
+	inAlpine := func(s *Sandbox) { s.Packages = packages.Config{Method: packages.Installer, Manager: packages.Apk} }
 	noToken := func(s *Sandbox) { s.Settings = []spec.Omission{{Why: home.WhyCredential}} }
 	hasKeys := func(s *Sandbox) {
 		if err := os.Mkdir(s.User["HOME"]+"/.ssh", 0o700); err != nil {
@@ -27,6 +29,16 @@ func TestNotes(t *testing.T) {
 	}{
 		{"sudo make install", `sudo: The "no new privileges" flag is set, which prevents sudo from running as root.`, nil, "no privileges"},
 		{"sudo apk add jq", "bash: sudo: command not found", nil, "no privileges"},
+		{"jq .", "bash: line 1: jq: command not found", inAlpine, "`apk add cmd:jq`"},
+		{"./configure", "./configure: 12: pkg-config: not found", inAlpine, "`apk add pkgconf`"},
+		{"cc", "zsh: command not found: cc", inAlpine, "`apk add build-base`"},
+		{"cc", "fish: Unknown command: cc", inAlpine, "cc is not installed"},
+		{"make", "make[1]: cc: No such file or directory", inAlpine, "cc is not installed"},
+		{"./run", "/usr/bin/env: ‘node’: No such file or directory", inAlpine, "`apk add nodejs`"},
+		{"apt-get update", "sh: apt-get: not found", inAlpine, "`apk add NAME`"},
+		{"make -f rules", "make: rules: No such file or directory\nmake: *** No rule to make target 'rules'.", inAlpine, ""},
+		{"apk add absent", "ERROR: unable to select packages:", inAlpine, ""},
+		{"apt-get -y install jq", "E: Unable to locate package jq", nil, "TMUX_MCP_IMAGE"},
 		{"sudo -x", "sudo: invalid option -- 'x'", nil, ""},
 		{"touch /usr/new", "touch: cannot touch '/usr/new': Read-only file system", nil, "cannot change the system"},
 		{"make install", "install: cannot create regular file '/usr/bin/new': Permission denied", nil, "cannot change the system"},

@@ -173,7 +173,7 @@ func (f failure) writeNote(path string) string {
 	case f.OuterWorkTree != "" && paths.Within(path, f.OuterWorkTree):
 		return "The sandbox cannot change the repository outside the workspace, so check `git status` before you commit. The user can set TMUX_MCP_WORKSPACE to " + f.OuterWorkTree + "."
 	case paths.WithinAny(path, append([]string{"/var/lib", "/var/cache"}, plan.ThisSystem.Dirs...)):
-		return "The sandbox cannot change the system. " + installAdvice
+		return "The sandbox cannot change the system. " + f.Packages.Advice("")
 	case filepath.Dir(path) == "/tmp":
 		return "The sandbox's /tmp is closed. Use $TMPDIR."
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
@@ -96,7 +97,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if err != nil {
 		return err
 	}
-	if k.plan, err = plan.New(ctx, plan.Input{Spec: inForce, Dirs: dirs, Can: can, ProxyEnv: policy.ProxyEnv()}); err != nil {
+	if k.plan, err = plan.New(ctx, plan.Input{Spec: inForce, Packages: PackageConfig(inForce), Dirs: dirs, Can: can, ProxyEnv: policy.ProxyEnv()}); err != nil {
 		return err
 	}
 	group, err := cgroup.New(r.Spec.Limits, r.ID, name)
@@ -118,10 +119,12 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if err := k.addGit(ctx, handlers, policy); err != nil {
 		return err
 	}
+	answer := newAuthority(k.plan, k.requests, policy).answer
+	handlers[packages.Service] = packageService(k.plan, answer)
 	if err := k.startServices(ctx, handlers); err != nil {
 		return err
 	}
-	go query.Serve(k.lifeline.Queries, newAuthority(k.plan, k.requests, policy).answer)
+	go query.Serve(k.lifeline.Queries, answer)
 	r.SpawnerPID, err = t.Start(ctx, tier.Launch{Plan: k.plan, Dir: k.dir, Group: group, Lifeline: k.lifeline})
 	r.Cgroups = group.Paths
 	if err != nil {
@@ -136,6 +139,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	p := k.plan
 	r.Tier, r.SocketDir, r.View, r.Programs = name, p.SocketDir, p.View, p.Programs
 	r.Repos, r.MainRepo, r.OuterWorkTree, r.Cache, r.Omissions = p.Git.Repos, p.Git.Main, p.OuterWorkTree, p.Cache, p.Omissions
+	r.Packages = p.Packages
 	r.NetworkDropped = r.Spec.Network.Isolated && !inForce.Network.Isolated
 	r.Limits, r.LimitsBy, r.ContainerLimits = group.Limits, group.By, cgroup.OfContainer().Limits()
 	limits, _ := r.LimitsInForce()

@@ -162,6 +162,7 @@ var defaultRegistries = []string{
 	"registry.npmjs.org:443", "registry.yarnpkg.com:443", "pypi.org:443", "files.pythonhosted.org:443",
 	"proxy.golang.org:443", "sum.golang.org:443", "index.crates.io:443", "static.crates.io:443",
 	"rubygems.org:443", "repo.maven.apache.org:443", "conda.anaconda.org:443",
+	"dl-cdn.alpinelinux.org:443", "deb.debian.org:80", "deb.debian.org:443", "archive.ubuntu.com:80", "security.ubuntu.com:80",
 }
 
 func (p *Policy) registries() (list List) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 var terminfoDirs = []string{"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}
@@ -27,10 +28,17 @@ func (b *builder) addImage(ctx context.Context) error {
 		return fmt.Errorf("the image %s has no /bin/sh, so it cannot run commands: choose one with a shell", b.Spec.Image.Reference)
 	}
 	b.addHardware()
-	// Our locales and our PATH mean nothing there.
+	isSelf := b.Spec.Image.Reference == spec.SelfImage
+	// Our locales and our PATH mean nothing in another system.
 	maps.DeleteFunc(b.Env, func(name, _ string) bool {
-		return strings.HasPrefix(name, "LC_") || name == "LANG" || name == "PATH"
+		isSystems := strings.HasPrefix(name, "LC_") || name == "LANG" || name == "PATH"
+		return isSystems && !isSelf
 	})
+	for _, name := range slices.Concat(locationVariables, libraryVariables) {
+		if value, ok := b.user[name]; ok && isSelf {
+			b.Env[name] = value
+		}
+	}
 	b.Env.Set(b.Spec.Image.Env...)
 	for _, file := range []string{"/etc/resolv.conf", "/etc/hosts"} {
 		if paths.Exists(file) {
@@ -50,6 +58,13 @@ func (b *builder) addImage(ctx context.Context) error {
 		}
 		if own := b.findInImage(name); own != "" && i > 0 {
 			b.Programs[name] = own
+			continue
+		}
+		if isSelf && b.imageHas(program) {
+			b.Programs[name] = program
+			if err := os.Symlink(program, b.supportFile("bin", name)); err != nil {
+				return err
+			}
 			continue
 		}
 		if b.controls(paths.Resolve(program)) {

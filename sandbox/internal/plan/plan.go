@@ -16,6 +16,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -59,6 +60,8 @@ type Input struct {
 	System System
 	// ProxyEnv has the sandbox's proxy variables.
 	ProxyEnv spec.Env
+	// Packages says how the sandbox installs them.
+	Packages packages.Config
 }
 
 // Plan is one sandbox, worked out for one tier.
@@ -86,6 +89,9 @@ type Plan struct {
 	Writes *Writes
 	// Omissions are the user's programs and repositories that were left out.
 	Omissions []spec.Omission
+
+	// account is the user's line of /etc/passwd.
+	account string
 }
 
 // builder has the steps of [New].
@@ -124,6 +130,9 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 		return nil, err
 	}
 	if err := b.addGitStubs(ctx); err != nil {
+		return nil, err
+	}
+	if err := b.addPackageStubs(); err != nil {
 		return nil, err
 	}
 	b.addNamedByRepositories()

@@ -99,7 +99,7 @@ func (b *builder) addSystemSecrets() {
 	for _, pattern := range b.System.Secrets {
 		matches, _ := filepath.Glob(pattern)
 		for _, path := range matches {
-			if unix.Access(path, unix.R_OK) == nil {
+			if unix.Access(path, unix.R_OK) == nil && !b.mayShowSecret(path) {
 				b.secrets = append(b.secrets, paths.Real(path))
 			}
 		}
@@ -185,13 +185,10 @@ func (b *builder) addAccount() error {
 		}
 		return path
 	}
-	name, uid := b.Env["USER"], strconv.Itoa(os.Geteuid())
-	text := fmt.Appendf(nil, "%s:x:%s:%d::%s:%s\n", name, uid, os.Getegid(), field(b.Dirs.Home, "/tmp"), field(b.Env["SHELL"], "/bin/sh"))
-	others, _ := os.ReadFile(b.inRoot(passwd))
-	for line := range strings.Lines(string(others)) {
-		if fields := strings.Split(line, ":"); len(fields) > 2 && fields[0] != name && fields[2] != uid {
-			text = append(text, line...)
-		}
+	b.account = fmt.Sprintf("%s:x:%d:%d::%s:%s\n", b.Env["USER"], os.Geteuid(), os.Getegid(), field(b.Dirs.Home, "/tmp"), field(b.Env["SHELL"], "/bin/sh"))
+	if b.HasPasswdInLayer() {
+		return nil
 	}
-	return b.replaceFile(passwd, text)
+	others, _ := os.ReadFile(b.inRoot(passwd))
+	return b.replaceFile(passwd, b.WithAccount(others))
 }

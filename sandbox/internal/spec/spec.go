@@ -58,6 +58,9 @@ type Image struct {
 	Env       []string `json:"env,omitempty"`
 }
 
+// SelfImage is the [Image.Reference] of a copy of the container that we run in.
+const SelfImage = "self"
+
 // Limits bound what a sandbox uses. Zero is no limit.
 type Limits struct {
 	// Memory is in bytes.
@@ -99,6 +102,9 @@ type Spec struct {
 	Limits  Limits `json:"limits"`
 	// MaxUndo is the most bytes of earlier versions to keep for undo. Zero keeps none.
 	MaxUndo int64 `json:"max_undo,omitempty"`
+	// Packages are system packages to install before the first command. With NoInstall, no others can be.
+	Packages  []string `json:"packages,omitempty"`
+	NoInstall bool     `json:"no_install,omitempty"`
 	// Programs are the paths of executables that must run inside, where they come
 	// first on PATH. The first is the server that the sandbox exists for, and the
 	// second its shell. An image's own copy is used for all but the first.

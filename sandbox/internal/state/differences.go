@@ -44,6 +44,8 @@ func (r Record) Differences(want spec.Spec) []string {
 		compare("TMUX_MCP_PUBLISH", has.Published().String(), want.Published().String())
 	}
 	compare("TMUX_MCP_IMAGE", cmp.Or(has.Image.Digest, has.Image.Root), cmp.Or(want.Image.Digest, want.Image.Root))
+	compare("TMUX_MCP_PACKAGES", strings.Join(has.Packages, ","), strings.Join(want.Packages, ","))
+	compare("TMUX_MCP_INSTALL", strconv.FormatBool(!has.NoInstall), strconv.FormatBool(!want.NoInstall))
 	compare("TMUX_MCP_MEMORY", limitText(float64(has.Limits.Memory)), limitText(float64(want.Limits.Memory)))
 	compare("TMUX_MCP_CPUS", limitText(has.Limits.CPUs), limitText(want.Limits.CPUs))
 	pids := r.Limits.Pids

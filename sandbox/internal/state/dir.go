@@ -149,7 +149,7 @@ func (d Dir) LockFile() string {
 
 // Release gives back what only a running sandbox needs.
 func (d Dir) Release(r Record) error {
-	return errors.Join(r.ReleaseOutside(), paths.RemoveTree(d.Run()))
+	return errors.Join(r.ReleaseOutside(), paths.RemoveTree(d.Run()), d.RemoveLayers(func(l Layer) bool { return !l.hasPackages() }))
 }
 
 // Pause waits for [PollInterval].

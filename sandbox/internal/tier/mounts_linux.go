@@ -114,8 +114,7 @@ func (s Skeleton) imageLayers() ([]*configs.Mount, error) {
 		switch {
 		case inView || slices.Contains([]string{"/proc", "/sys", "/dev", plan.SupportInside}, path):
 		case entry.IsDir():
-			layer := s.layer(entry.Name())
-			mount, err := overlay(source, filepath.Join(layer, "upper"), filepath.Join(layer, "work"), path)
+			mount, err := overlay(source, s.layer().Upper(path), s.layer().Work(path), path)
 			if err != nil {
 				return nil, err
 			}

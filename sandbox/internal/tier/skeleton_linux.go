@@ -30,9 +30,6 @@ func NewSkeleton(p *plan.Plan, dir state.Dir) Skeleton { return Skeleton{p, dir}
 func (s Skeleton) root() string   { return s.dir.Run("root") }
 func (s Skeleton) covers() string { return s.dir.Run("covers") }
 
-// layer holds what is written to a top-level directory of an image.
-func (s Skeleton) layer(name string) string { return s.dir.Run("layer", name) }
-
 func (s Skeleton) build() error {
 	view, closed := s.plan.View, s.dir.Run(closedDirs)
 	err := errors.Join(
@@ -40,6 +37,7 @@ func (s Skeleton) build() error {
 		os.Mkdir(filepath.Join(closed, closedDir), 0), os.WriteFile(filepath.Join(closed, closedFile), nil, 0),
 	)
 	view.Add(s.plan.Support(closedDirs), plan.Entry{Access: plan.Read, Source: closed})
+	err = errors.Join(err, s.prepareLayer())
 	// Mount points cannot be made once a cover is mounted read-only.
 	for _, path := range view.Paths() {
 		top, around := view.At(filepath.Dir(path))
@@ -88,7 +86,7 @@ func (s Skeleton) at(path string, do func(dir *os.Root, name string) error) erro
 	case top != "":
 		dir = s.covers()
 	case image != "" && nested && paths.IsDir(filepath.Join(image, first)):
-		dir, name = filepath.Join(s.layer(first), "upper"), rest
+		dir, name = s.layer().Upper(first), rest
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

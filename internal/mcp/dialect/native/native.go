@@ -54,7 +54,12 @@ read and search reach output that was cut. For a server, create a window and pas
 For a login, use handoff.`
 	settings := n.core.Settings()
 	if settings.Sandboxed() && settings.Rules.Own.Host == "" && settings.Rules.Own.Socket == "" {
-		text += "\nYou are in a sandbox: only the workspace, /tmp and your home are writable, and you cannot install system packages."
+		text += "\nYou are in a sandbox: only the workspace, /tmp and your home are writable"
+		if command := settings.InstallCommand(); command != "" {
+			text += ". Install system packages with " + command + "."
+		} else {
+			text += ", and you cannot install system packages."
+		}
 	}
 	if settings.Scratch {
 		text += "\nNo project was given, so the workspace is a scratch directory; the user sets TMUX_MCP_WORKSPACE."
