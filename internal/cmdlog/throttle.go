@@ -16,7 +16,7 @@ const (
 
 // Throttle records entries of one event, which a sandbox can cause at will, and keeps them
 // from pushing its commands out of the log. In each window it records a text once, and
-// only so many texts. It is safe for concurrent use.
+// only so many texts. It is safe for concurrent use. A nil Throttle records nothing.
 type Throttle struct {
 	log *Log
 
@@ -33,6 +33,9 @@ func NewThrottle(log *Log) *Throttle { return &Throttle{log: log} }
 
 // Record is [Log.Record], unless the entry is a repeat or over the limit.
 func (t *Throttle) Record(e Entry) {
+	if t == nil {
+		return
+	}
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}

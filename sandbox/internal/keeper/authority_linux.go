@@ -41,6 +41,8 @@ func (a *authority) answer(q query.Query) query.Verdict {
 		return query.Verdict{Allowed: err == nil}
 	case q.Drafting != nil:
 		a.requests.Log.SetUndecided(*q.Drafting)
+	case q.LookedUp != "":
+		a.network.NoteLookup(q.LookedUp)
 	case q.Destination != nil:
 		address, allowed := a.network.Decide(context.Background(), *q.Destination)
 		return query.Verdict{Allowed: allowed, Address: address, Revocable: a.network.IsRevocable(address)}

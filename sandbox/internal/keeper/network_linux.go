@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
@@ -18,6 +19,7 @@ func (k *keeper) startNetwork(ctx context.Context, s spec.Spec, can plan.Abiliti
 		Network: s.Network, User: s.UserEnv(), InImage: s.InImage, Secrets: s.Secrets, MayDivert: can.Divert,
 		Report:     func(b spec.Blocked) { reportConnection(requests, s.Network, b) },
 		Granted:    func() []string { return requests.Granted(request.Network) },
+		Reached:    cmdlog.NewThrottle(s.Log()),
 		Registries: func() []string { return home.ReadResult(k.dir.SettingsFile()).Registries },
 	})
 	k.secrets = secrets{lifetime: ctx, policy: policy}

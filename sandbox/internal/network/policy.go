@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
@@ -35,6 +36,8 @@ type Options struct {
 	Granted func() []string
 	// Report records a refusal. It is called from any goroutine.
 	Report func(spec.Blocked)
+	// Reached is told of what the sandbox is let through to. It may be nil.
+	Reached *cmdlog.Throttle
 }
 
 // Policy decides for one sandbox. It is safe for concurrent use.
@@ -97,6 +100,7 @@ func (p *Policy) Decide(ctx context.Context, d Destination) (use netip.AddrPort,
 	}
 	why := p.whyNot(ctx, to)
 	if why == "" {
+		p.noteAllowed(d)
 		return p.diverter.Load().divert(ctx, d), true
 	}
 	// A program that was given "localhost" tries both loopback addresses.

@@ -112,6 +112,9 @@ func (h *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	to, err := h.check(ctx, scheme, r.URL.Hostname(), port)
+	if err == nil {
+		h.policy.noteReached(to.destination)
+	}
 	switch {
 	case err != nil:
 		h.fail(w, err)

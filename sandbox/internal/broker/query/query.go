@@ -31,6 +31,8 @@ type Query struct {
 	Config *gitrepo.ConfigChange `json:"config,omitempty"`
 	// Drafting says whether a guarded file is being written, and so may yet be refused.
 	Drafting *bool `json:"drafting,omitempty"`
+	// LookedUp is a name that was sent to a nameserver, for the log.
+	LookedUp string `json:"looked_up,omitempty"`
 	// Destination asks whether the sandbox may reach an address. The keeper records a refusal.
 	Destination *network.Destination `json:"destination,omitempty"`
 }

@@ -6,7 +6,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/query"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 )
 
 // With an allowlist, queries for a nameserver go to the keeper's resolver. DNS clients
@@ -118,4 +120,21 @@ func (c messageCall) receive(r *redirection, spans []span, control []byte, flags
 		}
 		return trap.Returned(n, finish(shown, received))
 	})
+}
+
+// noteLookup tells the keeper of a DNS query that has been sent. to is empty for a connected socket.
+func (c messageCall) noteLookup(s socket, to sockaddr, data []byte) {
+	if s.kind != unix.SOCK_DGRAM || !s.isInternet() {
+		return
+	}
+	name := network.QueriedName(data)
+	if name == "" {
+		return
+	}
+	if len(to) == 0 {
+		_, to, _ = s.askAddress(unix.SYS_GETPEERNAME, 0)
+	}
+	if address, _ := to.internet(); address.Port() == network.DNSPort {
+		c.broker.keeper.Ask(query.Query{LookedUp: name})
+	}
 }

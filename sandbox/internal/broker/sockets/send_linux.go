@@ -175,6 +175,7 @@ func (c messageCall) transmit(s socket, m message, flags int) trap.Answer {
 			if err != nil {
 				return trap.Result(err)
 			}
+			c.noteLookup(s, m.name, data)
 			if sent, m.control = sent+n, nil; sent == total || s.kind != unix.SOCK_STREAM {
 				return trap.Returned(sent, nil)
 			}
