@@ -1,6 +1,6 @@
 // Command ci-agent is the smallest useful client of a shared tmux-mcp. It runs a
-// project's tests there, saves the command log and the recordings, and exits
-// with the tests' code, or with 125 if it could not learn that.
+// project's tests there, saves a report, the command log and the recordings, and
+// exits with the tests' code, or with 125 if it could not learn that.
 //
 // A real agent gives the same session's tools to a model.
 package main
@@ -31,8 +31,8 @@ var (
 
 func main() {
 	flag.Parse()
-	code, err := runTests(context.Background(), strings.Join(flag.Args(), " "))
-	if err := errors.Join(err, saveArtifacts()); err != nil {
+	code, report, err := work(context.Background(), strings.Join(flag.Args(), " "))
+	if err := errors.Join(err, saveArtifacts(report)); err != nil {
 		fmt.Fprintln(os.Stderr, "ci-agent:", err)
 		code = agentFailed
 	}
@@ -52,16 +52,25 @@ type result struct {
 
 type args = map[string]any
 
-func runTests(ctx context.Context, command string) (int, error) {
+// work returns a report even if the tests could not finish.
+func work(ctx context.Context, command string) (code int, report string, err error) {
 	bridge := exec.Command("tmux-mcp", "connect", *socket)
 	bridge.Stderr = os.Stderr
 	client := mcp.NewClient(&mcp.Implementation{Name: "ci-agent", Version: "1"}, nil)
 	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: bridge}, nil)
 	if err != nil {
-		return 0, err
+		return 0, "", err
 	}
 	defer session.Close()
+	code, err = runTests(ctx, session, command)
+	page, reportErr := session.ReadResource(ctx, &mcp.ReadResourceParams{URI: "tmux://report"})
+	if reportErr != nil {
+		return code, "", errors.Join(err, fmt.Errorf("get the report: %w", reportErr))
+	}
+	return code, page.Contents[0].Text, err
+}
 
+func runTests(ctx context.Context, session *mcp.ClientSession, command string) (int, error) {
 	server, err := call(ctx, session, "show", args{})
 	if err != nil {
 		return 0, err
@@ -110,9 +119,13 @@ func call(ctx context.Context, session *mcp.ClientSession, tool string, argument
 	return r, json.Unmarshal(fields, &r)
 }
 
-func saveArtifacts() error {
+func saveArtifacts(report string) error {
 	dir := filepath.Join(*artifacts, time.Now().UTC().Format("20060102-150405.000"))
-	if err := os.CopyFS(dir, os.DirFS(*records)); err != nil {
+	err := os.CopyFS(dir, os.DirFS(*records))
+	if err == nil && report != "" {
+		err = os.WriteFile(filepath.Join(dir, "report.html"), []byte(report), 0o644)
+	}
+	if err != nil {
 		return fmt.Errorf("save the artifacts: %w", err)
 	}
 	return nil

@@ -68,6 +68,7 @@ func TestCIAgentExitsWithTheTestsCode(t *testing.T) {
 		}
 		e2e.Contains(t, outcome.Stdout, "in the namespaces tier", verdict)
 		e2e.Contains(t, s.saved("commands.log"), "make -B test")
+		e2e.Contains(t, s.saved("report.html"), fmt.Sprintf("<b>exit %d</b><code>make -B test", code), verdict)
 		e2e.Contains(t, s.saved("recordings/*.cast"), verdict)
 	}
 	runAgent(2, "FAIL: sum(2, 3) = -1")
