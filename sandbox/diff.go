@@ -65,7 +65,7 @@ type DiffOptions struct {
 
 // DiffResult describes a diff that has been written.
 type DiffResult struct {
-	// Headline counts the changes in one line. It is empty if there are none.
+	// Headline sums up the changes in one line. It is empty if there are none.
 	Headline  string
 	Truncated bool
 	// Notes say what the diff may lack.
@@ -82,14 +82,11 @@ func (r *Review) Diff(w io.Writer, opts DiffOptions) (result DiffResult, err err
 		return result, err
 	}
 	defer diff.Close()
-	result.Headline, result.Notes = diff.Headline(), notes
-	switch {
-	case w == nil:
-	case opts.Stat:
-		err = diff.WriteStat(w)
-	default:
-		result.Truncated, err = diff.Write(w, opts.Limit)
+	result.Headline, result.Notes = diff.Brief(), notes
+	if opts.Stat {
+		return result, diff.WriteStat(w)
 	}
+	result.Truncated, err = diff.Write(w, opts.Limit)
 	return result, err
 }
 
@@ -180,8 +177,7 @@ type Edit struct {
 	ID   string
 	Time time.Time
 	// Origin is "command", "typed", "background", "direct" or "undo".
-	Origin          string
-	Sandbox, Client string
+	Origin string
 }
 
 // Edits lists what the journal has, oldest first.
@@ -191,7 +187,7 @@ func (r *Review) Edits() (edits []Edit, err error) {
 	}
 	for _, e := range r.entries {
 		if h, err := e.Header(); err == nil && r.isOwn(h) {
-			edits = append(edits, Edit{e.ID, e.Time, string(h.Origin), h.Sandbox, h.Client})
+			edits = append(edits, Edit{e.ID, e.Time, string(h.Origin)})
 		}
 	}
 	return edits, nil

@@ -15,8 +15,8 @@ const (
 )
 
 // Throttle records entries of one event, which a sandbox can cause at will, and keeps them
-// from pushing its commands out of the log. In each window it records a text once, and
-// only so many texts. It is safe for concurrent use. A nil Throttle records nothing.
+// from pushing its commands out of the log. In each window it records no entry twice, and
+// only so many. It is safe for concurrent use. A nil Throttle records nothing.
 type Throttle struct {
 	log *Log
 
@@ -40,15 +40,16 @@ func (t *Throttle) Record(e Entry) {
 		e.Time = time.Now()
 	}
 	e.Text = termtext.Head(e.Text, maxThrottled)
+	key := e.CommandID + e.Text
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if e.Time.After(t.ends) {
 		t.ends, t.seen = e.Time.Add(throttleWindow), map[string]bool{}
 	}
-	if t.seen[e.Text] || len(t.seen) > maxPerWindow {
+	if t.seen[key] || len(t.seen) > maxPerWindow {
 		return
 	}
-	t.seen[e.Text] = true
+	t.seen[key] = true
 	if len(t.seen) > maxPerWindow {
 		note := fmt.Sprintf("over %d in %.0f minutes; the rest of those are not logged", maxPerWindow, throttleWindow.Minutes())
 		e = Entry{Time: e.Time, Event: e.Event, Kind: KindOverflow, Text: note}

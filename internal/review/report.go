@@ -69,7 +69,7 @@ func (h *History) WriteReport(w io.Writer, scope Scope) error {
 		p.Notes = append(p.Notes, "The log is not whole: "+note+".")
 	}
 	p.Reached, p.Refused = tallyOf(entries, cmdlog.Reach), tallyOf(entries, cmdlog.Block)
-	rows := rowsOf(entries)
+	rows := rowsOf(h.withUnloggedEdits(entries))
 	if extra := len(rows) - maxRows; extra > 0 {
 		rows = rows[extra:]
 		p.Notes = append(p.Notes, fmt.Sprintf("The oldest %d events are left out of the timeline; tmux-mcp log has them.", extra))

@@ -29,6 +29,31 @@ type row struct {
 	Output, Diff []span
 }
 
+// withUnloggedEdits adds the changes that are in a journal and not in the log: those
+// that were still going on when their sandbox stopped, or are now.
+func (h *History) withUnloggedEdits(entries []cmdlog.Entry) []cmdlog.Entry {
+	logged, first := map[string]bool{}, map[place]cmdlog.Entry{}
+	for _, e := range slices.Backward(entries) {
+		logged[e.CommandID], first[place{e.Workspace, e.Sandbox}] = true, e
+	}
+	for _, e := range first {
+		changes := h.Changes(e)
+		if changes == nil {
+			continue
+		}
+		edits, _ := changes.Edits() // each row of a journal that cannot be read says so
+		for _, edit := range edits {
+			if !logged[edit.ID] && edit.Time.After(e.Time) {
+				entries = append(entries, cmdlog.Entry{
+					Time: edit.Time, Event: cmdlog.Change, Workspace: e.Workspace, Sandbox: e.Sandbox, CommandID: edit.ID, Kind: edit.Origin,
+				})
+			}
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b cmdlog.Entry) int { return a.Time.Compare(b.Time) })
+	return entries
+}
+
 // rowsOf joins the entries that share a command's id. Hosts that were reached have a table instead.
 func rowsOf(entries []cmdlog.Entry) (rows []*row) {
 	byID := map[string]*row{}
@@ -193,8 +218,15 @@ func (r *row) Badge() string {
 	return cmp.Or(badges[r.Event], string(r.Event))
 }
 
+var origins = map[string]string{"typed": "by a typed line", "background": "by a background job", "direct": "from outside any pane", "undo": "by an undo"}
+
 // Full is the command, or the text of another event.
-func (r *row) Full() string { return cmp.Or(r.Command, r.Text) }
+func (r *row) Full() string {
+	if r.Event == cmdlog.Change {
+		return cmp.Or(origins[r.Kind], r.Text)
+	}
+	return cmp.Or(r.Command, r.Text)
+}
 
 // Line is the start of [row.Full], on one line.
 func (r *row) Line() string {

@@ -55,6 +55,8 @@ func (f file) letter() byte {
 	return 'M'
 }
 
+func (f file) String() string { return fmt.Sprintf("%c %s", f.letter(), quote(f.path)) }
+
 // Close releases what the diff reads from.
 func (d *Diff) Close() {
 	if d.close != nil {
@@ -80,16 +82,35 @@ func (c counts) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// Headline returns one line that counts the changes, and names the directories that are not shown.
-func (d *Diff) Headline() string {
-	const maxNamed = 3
+// maxNamed is how many files, and how many groups, one line names.
+const maxNamed = 3
+
+// Brief returns one line that names a few changes, or else counts them. It is empty if there are none.
+func (d *Diff) Brief() string {
+	files := d.listed()
+	if len(files) > maxNamed {
+		return d.headline()
+	}
+	var names []string
+	for _, f := range files {
+		names = append(names, f.String())
+	}
+	return d.withGroups(strings.Join(names, ", "))
+}
+
+func (d *Diff) headline() string {
 	files := counts{}
 	for _, f := range d.listed() {
 		files[f.letter()]++
 	}
+	return d.withGroups(files.String())
+}
+
+// withGroups adds the directories that are not shown to a line about the files.
+func (d *Diff) withGroups(files string) string {
 	var parts, dirs []string
-	if files.total() > 0 {
-		parts = append(parts, files.String())
+	if files != "" {
+		parts = append(parts, files)
 	}
 	for _, g := range d.groups[:min(len(d.groups), maxNamed)] {
 		dirs = append(dirs, quote(g.dir))
@@ -136,9 +157,9 @@ func (d *Diff) summary() []byte {
 		}
 		lines = nil
 	}
-	text.WriteString("# " + d.Headline() + "\n")
+	text.WriteString("# " + d.headline() + "\n")
 	for _, f := range d.listed() {
-		lines = append(lines, fmt.Sprintf("%c %s", f.letter(), quote(f.path)))
+		lines = append(lines, f.String())
 	}
 	flush("files")
 	for _, g := range d.groups {
@@ -269,6 +290,6 @@ func (d *Diff) WriteStat(w io.Writer) error {
 	for _, line := range d.directoryChanges() {
 		fmt.Fprintln(out, " ", line)
 	}
-	fmt.Fprintf(out, "%s; +%d -%d\n", d.Headline(), added, removed)
+	fmt.Fprintf(out, "%s; +%d -%d\n", d.headline(), added, removed)
 	return out.Flush()
 }

@@ -45,6 +45,7 @@ func (k *keeper) prepareGuard(ctx context.Context) error {
 		return err
 	}
 	server := recorder.Server{Store: &journal.Store{Journal: k.dir.Journal(p.Spec), Max: p.Spec.MaxUndo}, Commands: k.dir.Commands()}
+	server.Ended = changeLogger(p.Spec, server.Store.Journal)
 	conn, err := server.Start()
 	k.lifeline.Files = append(k.lifeline.Files, lock, conn)
 	return err

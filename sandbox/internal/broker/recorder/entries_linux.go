@@ -227,6 +227,9 @@ func (r *Recorder) seal(e *entry) {
 	case !changed:
 		_, _, _ = r.keeper.ask(request{Operation: remove, Entry: e.Entry, Links: e.Links()})
 	}
+	if changed {
+		_, _, _ = r.keeper.ask(request{Operation: ended, Entry: e.Entry})
+	}
 }
 
 // listen serves [Commands.Seal].

@@ -25,6 +25,7 @@ const (
 	unlink
 	markIncomplete
 	remove
+	ended
 )
 
 // request is one packet. The reply is a number, with a file attached if one was asked for.
@@ -51,6 +52,8 @@ const (
 type Server struct {
 	Store    *journal.Store
 	Commands Commands
+	// Ended, if set, is told of each entry that has ended with changes. It must not block.
+	Ended func(journal.Entry)
 }
 
 // Start serves a new connection until its other end, which it returns, is closed.
@@ -112,6 +115,10 @@ func (s *Server) answer(r request) (number int64, file *os.File, err error) {
 		s.Store.MarkIncomplete(r.Entry)
 	case remove:
 		s.Store.Remove(r.Entry, r.Links)
+	case ended:
+		if s.Ended != nil {
+			s.Ended(r.Entry)
+		}
 	}
 	return number, file, err
 }
