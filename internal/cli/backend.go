@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
@@ -58,7 +59,17 @@ func newBackend(settings *config.Settings) (_ *backend, err error) {
 	}
 	b.dialect.Version = cmp.Or(b.dialect.Version, version.String())
 	b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools())
+	if err == nil && b.offersChanges() { // a client that only reads wants to see the agent's pane
+		b.core.SeparateClients(func(ctx context.Context) (client core.Client) {
+			client.Name, client.Life = mcpserver.Peer(ctx)
+			return client
+		})
+	}
 	return b, err
+}
+
+func (b *backend) offersChanges() bool {
+	return slices.ContainsFunc(b.dialect.PolicyTools(), func(tool policy.Tool) bool { return !tool.ReadOnly && b.policy.CheckTool(tool) == nil })
 }
 
 // warnFirst puts a warning in the instructions and, since some clients drop those, in the first result.

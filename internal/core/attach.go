@@ -24,7 +24,7 @@ func (svc People) Attachment(ctx context.Context, a Address) (attach.Server, err
 		if tier == config.Off {
 			tier = "not sandboxed"
 		}
-		srv.Sandbox = &attach.Sandbox{Name: s.config.Address.String(), Tier: string(tier), Commands: serverCommands{svc.tracker, s}}
+		srv.Sandbox = &attach.Sandbox{Name: s.config.Address.String(), Tier: string(tier), Commands: serverCommands{svc.tracker, s}, View: s.view}
 	}
 	return srv, err
 }

@@ -51,7 +51,7 @@ func (r Ref) To(target tmuxsvc.Target) Ref { return Ref{r.Server, target} }
 
 // Conventions are the few things on which dialects disagree.
 type Conventions struct {
-	// DefaultSession is what an empty target means, and is created on first use.
+	// DefaultSession is what an empty target means, and is created on first use. See also [Core.SeparateClients].
 	// Without one, an empty target is tmux's current session.
 	DefaultSession string
 	// SessionSize is that of a new session whose creator gave none. Zero leaves it to tmux.
@@ -85,6 +85,7 @@ type shared struct {
 	policy      *policy.Policy
 	warn        func(context.Context, string)
 	clientName  func(context.Context) string
+	identify    func(context.Context) Client
 	log         *cmdlog.Log
 
 	gate      gate
@@ -103,6 +104,7 @@ type shared struct {
 func New(settings *config.Settings, conventions Conventions) *Core {
 	s := &shared{settings: settings, conventions: conventions, waits: make(waitLimit, settings.MaxWaits), warn: func(context.Context, string) {}}
 	s.gate = gate{s}
+	s.identify = func(context.Context) Client { return Client{} }
 	s.clientName = func(context.Context) string { return "" }
 	s.life, s.end = context.WithCancel(context.Background())
 	return &Core{Commands{s}, Panes{s}, Layout{s}, Buffers{s}, Options{s}, People{s}, Servers{s}, Sandboxes{s}, s}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -15,37 +16,40 @@ type defaultSession struct {
 	// seen says that the session has existed, so that a call that names it does not bring it back.
 	seen     atomic.Bool
 	creating sync.Mutex
-	// pane is the one that a call with no target last reached.
-	pane atomic.Pointer[tmuxsvc.Target]
 }
 
-// withTarget calls try with the target or, given none, with the default session,
+// withTarget calls try with the target or, given none, with the client's default session,
 // which it creates if try does not find it.
 func (g gate) withTarget(ctx context.Context, s *server, op policy.Group, target tmuxsvc.Target, try func(tmuxsvc.Target) error) error {
-	session := tmuxsvc.Target(g.conventions.DefaultSession)
-	mayBeNew := target == session && !s.session.seen.Load()
-	switch last := s.session.pane.Load(); {
-	case target == "" && session == "":
+	usual := tmuxsvc.Target(g.conventions.DefaultSession)
+	mayBeNew := target == usual && !s.session.seen.Load()
+	session := usual
+	switch {
+	case target == "" && usual == "":
 		current, err := s.tmux.Current(ctx)
 		if err != nil {
 			return err
 		}
-		return try(current.ID.Target())
+		return try(s.asSelected(ctx, current.ID.Target()))
 	case target != "" && !mayBeNew:
-		return try(target)
-	case target == "" && last != nil:
+		return try(s.asSelected(ctx, target))
+	case target == "":
+		own := g.ownSession(ctx, s)
 		// Prefer the last pane used, so that a person who selects another does not redirect the agent.
-		if err := try(*last); !tmuxsvc.IsMissing(err) {
-			return err
+		if last := own.pane.Load(); last != nil {
+			if err := try(*last); !tmuxsvc.IsMissing(err) {
+				return err
+			}
 		}
+		session = cmp.Or(tmuxsvc.Target(own.name), usual)
 	}
-	err := try(session)
+	err := try(s.asSelected(ctx, session))
 	if tmuxsvc.IsMissing(err) && g.createsSession(s, op) {
-		if err = g.createDefaultSession(ctx, s, op); err == nil {
+		if err = g.createSession(ctx, s, op, string(session)); err == nil {
 			err = try(session)
 		}
 	}
-	if err == nil {
+	if err == nil && session == usual {
 		s.session.seen.Store(true)
 	}
 	return err
@@ -83,9 +87,12 @@ func query[T any](ctx context.Context, g gate, s *server, fetch func() (T, error
 	return result, err
 }
 
-// createDefaultSession also succeeds if another call or process has just created it.
 func (g gate) createDefaultSession(ctx context.Context, s *server, op policy.Group) error {
-	name := g.conventions.DefaultSession
+	return g.createSession(ctx, s, op, g.conventions.DefaultSession)
+}
+
+// createSession also succeeds if another call or process has just created it.
+func (g gate) createSession(ctx context.Context, s *server, op policy.Group, name string) error {
 	err := g.policy.CheckReach(policy.Target{SessionName: name})
 	if err == nil && changes(op) {
 		err = g.policy.CheckSessionName(name)

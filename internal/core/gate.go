@@ -105,9 +105,10 @@ func (g gate) resolveOn(ctx context.Context, s *server, op policy.Group, target 
 		return t, err
 	}
 	if op == policy.Move {
-		s.session.pane.Store(nil) // the agent may be choosing another
+		own, _ := g.peekSession(ctx, s)
+		own.pane.Store(nil) // the agent may be choosing another
 	} else if target == "" {
-		s.session.pane.Store(new(t.pane.InSession()))
+		g.ownSession(ctx, s).pane.Store(new(t.pane.InSession()))
 	}
 	if changes(op) {
 		s.record(ctx, t.pane)

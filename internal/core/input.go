@@ -136,6 +136,7 @@ func (svc Panes) send(ctx context.Context, t resolvedTarget, op policy.Group, in
 		if in.Before != nil {
 			in.Before(t.pane)
 		}
+		t.server.view.NoteInput(t.pane.ID)
 		t.rememberInput(in)
 		logSend = svc.watchSend(ctx, t, in)
 		return deliver()

@@ -78,6 +78,7 @@ func (svc Layout) SelectWindow(ctx context.Context, ref Ref, step tmuxsvc.Direct
 				return err
 			}
 		}
+		t.server.view.Forget(t.pane.Session)
 		return t.tmux.SelectWindow(ctx, t.pane)
 	})
 }

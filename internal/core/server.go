@@ -8,6 +8,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/cast"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/hold"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/view"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
@@ -19,6 +20,7 @@ type server struct {
 	track  *tracking.Server
 	tmux   *tmuxsvc.Server
 	holds  *hold.Store
+	view   view.Store
 	// recorder is nil unless panes are recorded.
 	recorder *cast.Recorder
 
@@ -26,6 +28,7 @@ type server struct {
 	// lastRead maps each target that was read to the pane that it last resolved to.
 	lastRead sync.Map
 	session  defaultSession
+	clients  ownSessions
 	copies   bufferCopies
 	waiters  abandonedWaiters
 	// restartNote says that this server replaces one that has ended, until a result has said so.
@@ -37,6 +40,7 @@ func connect(ctx context.Context, env *shared, h host.Host, restartNote string) 
 	cfg := s.config.ServerConfig
 	cfg.Name, cfg.Turn = s.config.Address.String(), s.awaitNotHeld
 	s.holds = hold.Open(env.settings.StateDir, cfg.Name, s.config.Started)
+	s.view = view.Open(env.settings.StateDir, cfg.Name)
 	s.track = env.tracker.Server(cfg)
 	s.tmux = s.track.Tmux()
 	if restartNote != "" {
@@ -56,6 +60,7 @@ func (s *server) Close() {
 		s.recordAll()
 		s.recorder.Close()
 	}
+	s.clients.releaseAll()
 	s.track.Close()
 }
 

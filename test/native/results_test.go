@@ -85,7 +85,7 @@ func TestASuspendedServerBlocksNobody(t *testing.T) {
 
 	b := startIn(t, a.env)
 	e2e.Equal(t, "the output", b.wait(running.ID, 3).Output, "started\nended\n")
-	b.run("echo third >>order", 0)
+	b.run("echo third >>order", 0, args{"target": running.Pane})
 	a.Signal(syscall.SIGCONT)
 	e2e.Equal(t, "the output, after resuming", a.wait(running.ID, 3).Output, "started\nended\n")
 	e2e.Equal(t, "the queued command's output", a.wait(queued.ID, 0).Output, "second\n")

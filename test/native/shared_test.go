@@ -42,15 +42,16 @@ func TestAppendsFromTwoServersAreAllKept(t *testing.T) {
 func TestTheFilterFollowsALineAcrossServers(t *testing.T) {
 	a := start(t, "TMUX_MCP_COMMAND_FILTER=denylist", "TMUX_MCP_COMMAND_PATTERNS=^touch")
 	b := startIn(t, a.env)
+	pane := a.run("true", 0).Pane
 	a.OK("send", args{"text": "tou"})
-	b.Fails("send", args{"text": "ch made", "enter": true}, "send C-c")
+	b.Fails("send", args{"target": pane, "text": "ch made", "enter": true}, "send C-c")
 	a.Kill()
-	b.Fails("run", args{"command": "ch made"}, "send C-c")
-	b.OK("send", args{"keys": []string{"C-c"}})
+	b.Fails("run", args{"target": pane, "command": "ch made"}, "send C-c")
+	b.OK("send", args{"target": pane, "keys": []string{"C-c"}})
 
 	a = startIn(t, a.env)
 	a.OK("send", args{"text": "echo "})
-	b.OK("send", args{"keys": []string{"C-c"}})
+	b.OK("send", args{"target": pane, "keys": []string{"C-c"}})
 	a.Fails("send", args{"text": "touch made", "enter": true}, "denylist")
-	e2e.Equal(t, "the files", b.run("ls", 0).Output, "")
+	e2e.Equal(t, "the files", b.run("ls", 0, args{"target": pane}).Output, "")
 }

@@ -145,11 +145,11 @@ func TestNothingIsLostOrRepeatedAcrossCrashes(t *testing.T) {
 	const rounds, lines = 4, 20000
 	for round := range rounds {
 		from := round * lines
-		printing := p.call("run", e2e.Args{"command": fmt.Sprintf("seq -f 'n%%.0f.' %d %d", from+1, from+lines), "timeout": 0})
+		printing := p.call("run", e2e.Args{"target": "workspace", "command": fmt.Sprintf("seq -f 'n%%.0f.' %d %d", from+1, from+lines), "timeout": 0})
 		var second *e2e.Server
 		if round%2 == 1 {
 			second = start()
-			second.OK("read", nil)
+			second.OK("read", e2e.Args{"target": "workspace"})
 		}
 		awaitRecorded(t, p.casts, fmt.Sprintf("n%d.", from+100))
 		p.Kill()

@@ -60,8 +60,12 @@ func TestReadOnlyCannotType(t *testing.T) {
 		p.run("seq 1001 1200")
 		asking := p.prompt(`read -r answer; echo "got $answer"`)
 		term := p.watch(100, 24)
-		// The server cannot be relied on to keep a client read-only.
 		p.OK("create", e2e.Args{"kind": "session", "name": "other"})
+		p.OK("run", e2e.Args{"target": "other", "command": "true"})
+		term.sees("│ other %1")
+		term.press("\t")
+		term.sees("│ workspace %0")
+		// The server cannot be relied on to keep a client read-only.
 		lifted := p.call("run", e2e.Args{"target": "other", "command": `for c in $(tmux list-clients -F '#{?client_readonly,#{client_name},}'); do
 			tmux switch-client -r -c "$c" -t workspace; done; tmux list-clients -F '#{client_readonly}' | sort -u`})
 		e2e.Equal(t, "read-only flags", strings.TrimSpace(lifted.Output), "0")

@@ -42,7 +42,7 @@ func (c *client) invent(pause string) (text string, code int, output string) {
 
 func (c *client) run() error {
 	text, code, output := c.invent("")
-	r, err := c.finish(c.call("run", args{"command": text}))
+	r, err := c.finish(c.runShared(args{"command": text}))
 	return expect(r, err, "completed", code, output)
 }
 
@@ -175,7 +175,7 @@ func (c *client) killTmux() error {
 // across expects a command's whole result although upset is called while it runs.
 func (c *client) across(upset func()) error {
 	text, code, output := c.invent("sleep 0.05;")
-	r, err := c.call("run", args{"command": text, "timeout": 0})
+	r, err := c.runShared(args{"command": text, "timeout": 0})
 	if err != nil {
 		return err
 	}
@@ -214,7 +214,7 @@ func (c *client) killProgramInMidCall() error {
 	server := c.server
 	go func() {
 		defer close(over)
-		_, _ = ask(c.t.Context(), server, "run", args{"command": text})
+		_, _ = ask(c.t.Context(), server, "run", args{"command": text, "target": sharedSession})
 	}()
 	time.Sleep(time.Duration(c.random.IntN(3000)) * time.Microsecond) // a random moment, not a wait
 	c.restart()

@@ -34,7 +34,7 @@ type reply struct {
 // a lost command. Any other error is a wrong result or a hang, which nothing does.
 var errDisturbed = errors.New("disturbed")
 
-// A client is one agent with a process of its own. It shares the default session
+// A client is one agent with a process of its own. It shares one session
 // with the others at its site, and has a session by its own name for what cannot be shared.
 type client struct {
 	t       *testing.T
@@ -50,6 +50,19 @@ type client struct {
 }
 
 func (c *client) start() { c.server = c.env.Start(c.site.options...) }
+
+const sharedSession = "workspace"
+
+// runShared runs a command in the shared session, which a fault may have ended.
+func (c *client) runShared(arguments args) (reply, error) {
+	arguments["target"] = sharedSession
+	r, err := c.call("run", arguments)
+	if why := fmt.Sprint(err); strings.Contains(why, "not found") || strings.Contains(why, "create a session") {
+		_, _ = c.call("create", args{"kind": "session", "name": sharedSession}) // another client may be first
+		return c.call("run", arguments)
+	}
+	return r, err
+}
 
 func (c *client) restart() {
 	c.stop()

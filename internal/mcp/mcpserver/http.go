@@ -173,7 +173,7 @@ func (h *httpService) requestContext(ctx context.Context, _ *http.Request) conte
 	}
 	ctx = withValues{ctx, req.client.ctx}
 	if session.SessionID() == "" {
-		req.notify = req.client.notify
+		req.notify, req.sessionless = req.client.notify, true
 		// With no session id, one client could cancel another's request of the same id.
 		return protocol.WithContext(ctx, nopSession{req.client.id})
 	}

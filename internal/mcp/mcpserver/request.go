@@ -21,7 +21,9 @@ type request struct {
 	// queued lets the next InOrder call of the stream start.
 	queued func()
 
-	clientName    string // since protocol 2026-07-28; before, see client.name
+	clientName string // since protocol 2026-07-28; before, see client.name
+	// sessionless marks an HTTP request that is a client of its own.
+	sessionless   bool
 	progressToken any
 	logLevel      mcp.LoggingLevel // the lowest that the client wants; none if empty
 

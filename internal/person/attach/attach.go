@@ -21,6 +21,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/person/hold"
+	"github.com/tmux-mcp/tmux-mcp/internal/person/view"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
@@ -40,10 +41,11 @@ type Server struct {
 	Sandbox *Sandbox
 }
 
-// Sandbox is what the status lines show.
+// Sandbox is what the status lines show, and what the view follows.
 type Sandbox struct {
 	Name, Tier string
 	Commands   Commands
+	View       view.Store
 }
 
 // Commands reads the records of tracked commands.
@@ -95,6 +97,7 @@ func runOnTerminal(ctx context.Context, srv Server, person Person, inv tmuxsvc.I
 	}
 	defer stop()
 	s := &attachment{Server: srv, readOnly: inv.ReadOnly}
+	s.follower.paused = inv.Targeted || !inv.Attach
 	if srv.Sandbox != nil {
 		s.status = &status{tmux: srv.Tmux, sandbox: srv.Sandbox}
 	}

@@ -29,6 +29,7 @@ type attachment struct {
 	// status is nil on the user's own tmux, which gets messages in its place.
 	status      *status
 	lastMessage string
+	follower    follower
 
 	// seen says that the client has attached, and inView is the pane that it last showed.
 	seen   bool
@@ -90,7 +91,10 @@ func (s *attachment) refresh(ctx context.Context) (snapshot, error) {
 	}
 	viewer, pane, attached := s.locate(now)
 	if s.status != nil {
-		return now, s.status.show(ctx, now)
+		if err = s.status.show(ctx, now); err == nil && attached {
+			err = s.follow(ctx, now, viewer)
+		}
+		return now, err
 	}
 	if message := summary(now, pane, s.readOnly); attached && message != s.lastMessage {
 		if err = s.Tmux.ShowMessage(ctx, viewer, message); err == nil {
@@ -117,6 +121,7 @@ func (s *attachment) locate(now snapshot) (tmuxsvc.Client, tmuxsvc.Pane, bool) {
 // handle acts on input. It returns false to detach.
 func (s *attachment) handle(ctx context.Context, input iter.Seq2[keyKind, []byte]) bool {
 	for kind, piece := range input {
+		s.follower.notice(kind, piece, s.readOnly)
 		switch {
 		case s.readOnly && kind == detach:
 			return false
@@ -166,6 +171,7 @@ func (s *attachment) toggleHold(ctx context.Context, v keyContext) error {
 			_ = s.Tmux.ExitMode(ctx, v.pane.ID) // hand the pane back even if this fails
 		}
 		s.unfocus(ctx, v.pane.ID)
+		s.follower.paused = false
 		return s.Holds.Return(v.pane)
 	}
 	pane, asked := v.firstRequest()
@@ -232,6 +238,9 @@ func (s *attachment) leave(ctx context.Context, w io.Writer) {
 	now, err := s.readSnapshot(ctx)
 	if err != nil {
 		return
+	}
+	if s.Sandbox != nil {
+		s.stopFollowing(ctx, now)
 	}
 	others := slices.ContainsFunc(now.viewers, func(v tmuxsvc.Viewer) bool {
 		return v.Pane == s.inView.ID && int64(v.PID) != s.relay.pid.Load()

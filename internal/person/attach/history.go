@@ -3,6 +3,7 @@ package attach
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -84,4 +85,14 @@ func (h *history) of(pane tmuxsvc.PaneID) (running, last tracking.Command) {
 		}
 	}
 	return running, h.last[pane]
+}
+
+// latest returns the command that started last, or zero.
+func (h *history) latest() (latest tracking.Command) {
+	for _, cmd := range slices.AppendSeq(slices.Clone(h.open), maps.Values(h.last)) {
+		if cmd.Started.After(latest.Started) {
+			latest = cmd
+		}
+	}
+	return latest
 }

@@ -181,7 +181,7 @@ func (e *Env) stopEverything() {
 	if sandboxes, _ := os.ReadDir(filepath.Join(e.State, "sandboxes")); len(sandboxes) > 0 {
 		stop := e.Command(Flags("stop", "--all", "--force"))
 		stop.Dir = e.Dir // the test may have removed the workspace, or made a setting invalid
-		stop.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + e.Home, "TMUX_MCP_STATE_DIR=" + e.State}
+		stop.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + e.Home, "TMUX_MCP_STATE_DIR=" + e.State, "TMUX_TMPDIR=" + e.TmuxDir}
 		if out := e.RunCommand(stop); out.Code != 0 {
 			e.t.Errorf("stopping the sandboxes: exit %d: %s", out.Code, out.Stderr)
 		}

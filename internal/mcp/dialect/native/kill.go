@@ -40,7 +40,11 @@ func (n native) kill(ctx context.Context, in killIn) (done, error) {
 	switch isBare := !strings.Contains(in.Name, ":") && strings.IndexAny(in.Name, "%@$") != 0; {
 	case in.Name == "":
 	case in.Kind == tmuxsvc.WindowLevel && isBare && in.Target.Level() == tmuxsvc.SessionLevel:
-		in.Target = cmp.Or(in.Target, defaultSession) + ":" + tmuxsvc.Target(in.Name)
+		pane, err := n.core.Layout.Find(ctx, in.ref(), tmuxsvc.SessionLevel)
+		if err != nil {
+			return done{}, err
+		}
+		in.Target = tmuxsvc.Target(pane.SessionName + ":" + in.Name)
 	case in.Target != "" && string(in.Target) != in.Name:
 		return done{}, errors.New("give target or name, but not both")
 	default:
