@@ -27,6 +27,7 @@ type Review struct {
 	byID     map[string]journal.Entry
 	contents *journal.Contents
 	grouper  *journal.Grouper
+	direct   *Review
 }
 
 // Review returns one that shows only this sandbox's commands.
@@ -112,13 +113,24 @@ func (r *Review) diff(opts DiffOptions) (_ *changes.Diff, notes []string, err er
 	} else {
 		records, notes, err = r.ownRecords()
 	}
-	if err != nil {
+	if errors.Is(err, ErrNoChanges) && spec.Mode == Overlay {
+		return r.beforeOverlay().diff(opts)
+	} else if err != nil {
 		return nil, nil, err
 	}
 	if slices.ContainsFunc(records, func(record journal.Record) bool { return record.Incomplete }) {
 		notes = append(notes, "Some changes could not be recorded, and are missing here.")
 	}
 	return changes.Recorded(records, r.contents, r.grouper, selection), notes, nil
+}
+
+// beforeOverlay returns the review of what the sandbox did while it wrote to the workspace itself.
+func (r *Review) beforeOverlay() *Review {
+	if r.direct == nil {
+		r.direct = &Review{dir: r.dir, record: r.record, ownOnly: r.ownOnly}
+		r.direct.record.Spec.Mode = ReadWrite
+	}
+	return r.direct
 }
 
 func (r *Review) list() (err error) {

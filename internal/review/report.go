@@ -35,13 +35,13 @@ const (
 
 // page is what the template shows.
 type page struct {
-	Title, Workspace, Period, Footer string
-	Style                            template.CSS
-	Notes                            []string
-	Totals                           totals
-	Activity                         []bucket
-	Reached, Refused                 []tally
-	Blocks                           [][]*row
+	Title, Workspace, Start, End, Footer string
+	Style                                template.CSS
+	Notes                                []string
+	Totals                               totals
+	Activity                             []bucket
+	Reached, Refused                     []tally
+	Blocks                               [][]*row
 }
 
 type totals struct {
@@ -104,7 +104,7 @@ func (p *page) summarize(rows []*row) {
 	}
 	first, last := rows[0].Time, rows[len(rows)-1].Time
 	p.Totals.Running = brief(running)
-	p.Period = first.Local().Format(time.DateTime) + " to " + last.Local().Format(time.DateTime+" MST")
+	p.Start, p.End = first.Local().Format(time.DateTime), last.Local().Format(time.DateTime+" MST")
 	p.Activity = activityOf(rows)
 	p.Blocks = slices.Collect(slices.Chunk(rows, rowsPerBlock))
 }

@@ -23,7 +23,7 @@ type row struct {
 	Day string
 	// Open rows show their details from the start.
 	Open bool
-	// Changes counts what it did to the workspace.
+	// Changes sums up what it did to the workspace.
 	Changes      string
 	Notes        []string
 	Output, Diff []span
@@ -228,14 +228,15 @@ func (r *row) Full() string {
 	return cmp.Or(r.Command, r.Text)
 }
 
+const maxLine = 300
+
 // Line is the start of [row.Full], on one line.
 func (r *row) Line() string {
-	const limit = 300
-	return strings.ReplaceAll(termtext.Head(r.Full(), limit), "\n", " ↵ ")
+	return strings.ReplaceAll(termtext.Head(r.Full(), maxLine), "\n", " ↵ ")
 }
 
-// IsLong reports whether [row.Line] may not show it all.
-func (r *row) IsLong() bool { return len(r.Full()) > 60 || strings.Contains(r.Full(), "\n") }
+// IsLong reports whether [row.Line] does not show it as it is.
+func (r *row) IsLong() bool { return r.Line() != r.Full() }
 
 // Took is empty for what has no duration.
 func (r *row) Took() string {
