@@ -153,7 +153,7 @@ func (f failure) credentials() string {
 		return ""
 	}
 	if f.Spec.Git.IsOn() && strings.Contains(f.Text, "git") && containsAny(f.line, "publickey", "Host key", "could not read Username") {
-		return "The user's credentials stay outside the sandbox, and git uses them only for the remotes that the user has set. They can run `git remote add` outside."
+		return "The user's credentials stay outside the sandbox, and git uses them only for the remotes that the user has set. They can run `git remote add` outside, with a name that the sandbox has not used."
 	}
 	return "The user's credentials stay outside the sandbox. Ask them to run this outside, or to name a token and its host in TMUX_MCP_SECRETS."
 }

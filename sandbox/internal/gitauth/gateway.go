@@ -3,6 +3,7 @@ package gitauth
 import (
 	"bytes"
 	"context"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +40,7 @@ func (s *Service) startGateway(ctx context.Context) (string, error) {
 func (s *Service) serveHTTP(w http.ResponseWriter, req *http.Request) {
 	token, path, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")
 	r, ok := s.routeOf(token)
-	if !ok {
+	if !ok || r.key == "" || subtle.ConstantTimeCompare([]byte(req.Header.Get(gitwire.KeyHeader)), []byte(r.key)) != 1 {
 		w.WriteHeader(http.StatusNotFound)
 		return
 	}

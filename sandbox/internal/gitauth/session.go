@@ -31,10 +31,10 @@ type session struct {
 type route struct {
 	*session
 	remote remote
-	// url is its place on the gateway, or empty.
-	url  string
-	http *httpRemote
-	lfs  lfsState
+	// url is its place on the gateway, and key opens that. Both may be empty.
+	url, key string
+	http     *httpRemote
+	lfs      lfsState
 }
 
 func (s *Service) serveSession(ctx context.Context, call *service.Call) error {
@@ -58,9 +58,9 @@ func (s *Service) serveSession(ctx context.Context, call *service.Call) error {
 			if err != nil {
 				return fmt.Errorf("start the gateway for git: %w", err)
 			}
-			r.url = gateway + "/" + token
+			r.url, r.key = gateway+"/"+token, rand.Text()
 		}
-		reply[i] = gitwire.Route{Token: token, URL: r.url}
+		reply[i] = gitwire.Route{Token: token, URL: r.url, Key: r.key}
 		s.routes.Store(token, r)
 		defer s.routes.Delete(token)
 		defer r.http.close()

@@ -205,8 +205,8 @@ func (f configFile) usersSettings(was []userSetting) (users []userSetting, other
 		}
 	}
 	for _, known := range was {
-		removedInside := known.Removed || f.unwatched || !isGuarded
-		if removedInside && !slices.Contains(present, known.Setting) {
+		removedInside := known.Removed || f.unwatched
+		if mayComeBack := !isGuarded || (removedInside && known.IsRemote()); mayComeBack && !slices.Contains(present, known.Setting) {
 			users = append(users, userSetting{known.Setting, true})
 		}
 	}
@@ -323,9 +323,13 @@ func (r settingsRecord) settingsOf(repo Repo, workspace string) (settings []Sett
 		isFixed := filepath.Base(dir) == ".git" || dir == workspace || !paths.Within(dir, workspace)
 		for _, s := range r.Files[file] {
 			// A remote that a sandbox has renamed counts for as long as its URL is there.
-			isGone := s.Removed && strings.HasSuffix(s.Key, ".url") && !slices.ContainsFunc(present, func(p Setting) bool { return p.Value == s.Value })
+			if s.Removed && !slices.ContainsFunc(present, func(p Setting) bool { return p.Value == s.Value }) {
+				if !strings.HasSuffix(s.Key, ".pushurl") {
+					continue
+				}
+				s.Value = "removed" // it still keeps pushes from the remote's other URL
+			}
 			switch section, name, last := s.Split(); {
-			case isGone:
 			case i == 0 && isFixed:
 				settings = append(settings, s.Setting)
 			case s.IsRemote():

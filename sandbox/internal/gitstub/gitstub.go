@@ -13,8 +13,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitwire"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 )
 
@@ -68,14 +70,24 @@ func (s stub) execReal() error {
 	return syscall.Exec(path, append([]string{path}, s.args...), os.Environ())
 }
 
-// runReal runs the real program as a child that can reach the keeper's gateway, while this process holds the session.
-func (s stub) runReal(ctx context.Context, session *session, args []string, variables ...string) error {
+// runReal runs the real program as a child that can reach the keeper's gateway, while this process holds the
+// session. Each of settings is KEY=VALUE.
+func (s stub) runReal(ctx context.Context, session *session, args []string, settings ...string) error {
 	path, err := s.realProgram()
 	if err != nil {
 		return err
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env = append(os.Environ(), variables...)
+	for _, r := range session.routes {
+		if r.URL != "" {
+			settings = append(settings, "http."+r.URL+".extraheader="+gitwire.KeyHeader+": "+r.Key)
+		}
+	}
+	parameters := os.Getenv("GIT_CONFIG_PARAMETERS")
+	for _, setting := range settings {
+		parameters += " " + gitwire.Quote(setting)
+	}
+	cmd.Env = append(os.Environ(), "GIT_CONFIG_PARAMETERS="+strings.TrimSpace(parameters))
 	for _, name := range []string{"no_proxy", "NO_PROXY"} {
 		if value := os.Getenv(name); value != "*" {
 			cmd.Env = append(cmd.Env, name+"="+value+",127.0.0.1")

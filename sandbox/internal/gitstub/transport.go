@@ -87,17 +87,15 @@ func (s stub) lfs(ctx context.Context) error {
 	if !session.hasRoutes() {
 		return s.execReal()
 	}
-	parameters := os.Getenv("GIT_CONFIG_PARAMETERS")
-	set := func(key, value string) { parameters += " " + gitwire.Quote(key+"="+value) }
+	var settings []string
+	// Left unset, git-lfs would advise a setting for this session's URL.
+	verifiesLocks := strconv.FormatBool(!strings.Contains(string(config), "locksverify false"))
 	for i, r := range session.routes {
-		if r.URL == "" {
-			continue
+		if server := r.URL + "/info/lfs"; r.URL != "" {
+			settings = append(settings, keys[i]+"="+server, "lfs."+server+".locksverify="+verifiesLocks)
 		}
-		set(keys[i], r.URL+"/info/lfs")
-		// Left unset, git-lfs would advise a setting for this session's URL.
-		set("lfs."+r.URL+"/info/lfs.locksverify", strconv.FormatBool(!strings.Contains(string(config), "locksverify false")))
 	}
-	return s.runReal(ctx, session, s.args, "GIT_CONFIG_PARAMETERS="+strings.TrimSpace(parameters))
+	return s.runReal(ctx, session, s.args, settings...)
 }
 
 // lfsRemotes returns the keys that choose each remote's git-lfs servers, unless config has them, and the address for each.

@@ -60,4 +60,9 @@ type Route struct {
 	Token string `json:"token,omitempty"`
 	// URL is on the keeper's gateway, and stands for the repository's.
 	URL string `json:"url,omitempty"`
+	// Key goes in the [KeyHeader] of each request. The URL is in command lines, which any user of the machine can read.
+	Key string `json:"key,omitempty"`
 }
+
+// KeyHeader carries a [Route.Key].
+const KeyHeader = "X-Sandbox-Key"
