@@ -44,7 +44,7 @@ func (s *Sandbox) Omissions() []Omission {
 }
 
 // Shows reports whether a path of this machine leads to the same file inside.
-func (s *Sandbox) Shows(path string) bool { return s.record.View.Reaches(paths.Resolve(path)) }
+func (s *Sandbox) Shows(path string) bool { return s.current().View.Reaches(paths.Resolve(path)) }
 
 // Outcome is a command that has ended.
 type Outcome = explain.Command
@@ -54,5 +54,5 @@ func (s *Sandbox) Explain(o Outcome) []string {
 	if s.record.View.Entries == nil || !explain.MayApply(o) {
 		return nil
 	}
-	return explain.Sandbox{Record: s.record, Dir: s.dir, User: s.record.Spec.UserEnv(), Settings: s.settings().Omissions}.Notes(o)
+	return explain.Sandbox{Record: s.current(), Dir: s.dir, User: s.record.Spec.UserEnv(), Settings: s.settings().Omissions}.Notes(o)
 }

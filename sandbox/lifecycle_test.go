@@ -54,6 +54,7 @@ func TestOtherSettingsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	spec := newSpec(t, Landlock)
 	open(t, spec)
+	var opening sync.WaitGroup
 	for setting, change := range map[string]func(*Spec){
 		"TMUX_MCP_SANDBOX is landlock there and auto here": func(s *Spec) { s.Tier = Auto },
 		"TMUX_MCP_WORKSPACE is":                            func(s *Spec) { s.Workspace = tempDir(t) },
@@ -70,9 +71,13 @@ func TestOtherSettingsAreRefusedByName(t *testing.T) {
 	} {
 		other := spec
 		change(&other)
-		_, err := Open(t.Context(), other)
-		failsWith(t, err, setting, "tmux-mcp stop box")
+		opening.Go(func() { // each waits a second for the first handle to close
+			if _, err := Open(t.Context(), other); err == nil || !strings.Contains(err.Error(), setting) || !strings.Contains(err.Error(), "tmux-mcp stop box") {
+				t.Errorf("%s: got %v", setting, err)
+			}
+		})
 	}
+	opening.Wait()
 	// The same place by another name, and a secret that it cannot see anyway.
 	link := filepath.Join(tempDir(t), "link")
 	must(t, os.Symlink(spec.Workspace, link))

@@ -24,6 +24,8 @@ func Main() {
 		err = keeper.Main(state.Dir(os.Args[2]))
 	case len(os.Args) == 2 && os.Args[1] == spawner.Role:
 		err = spawner.Main()
+	case len(os.Args) == 4 && os.Args[1] == spawner.CloneRole:
+		err = spawner.CloneMain(os.Args[2], os.Args[3] == "true")
 	case len(os.Args) >= 4 && os.Args[1] == service.Role:
 		unix.Exit(runStub(os.Args[2], os.Args[3], os.Args[4:]))
 	case len(os.Args) == 2 && os.Args[1] == installer.DaemonRole:

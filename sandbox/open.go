@@ -19,6 +19,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -27,9 +28,11 @@ import (
 // timeout bounds the wait for a keeper that neither comes up nor goes away, and for a lock.
 const timeout = time.Minute
 
-// Open starts the sandbox, or adopts it when it already runs with the same
-// confinement. Either way it brings the user's present settings into it. Any
-// number of processes may call it at once.
+// Open starts the sandbox, or adopts it when it already runs. Either way it brings the user's
+// present settings into it. Any number of processes may call it at once.
+//
+// If it runs with another confinement, that is an error while another handle from Open exists.
+// Otherwise it gets the wanted one at once, or the handle is [Sandbox.Outdated].
 func Open(ctx context.Context, want Spec) (*Sandbox, error) {
 	want, dir, err := prepare(want)
 	if err != nil {
@@ -56,11 +59,26 @@ func prepare(want Spec) (_ Spec, _ state.Dir, err error) {
 	return want, state.DirOf(want.StateDir, want.Name), os.MkdirAll(spec.SandboxesDir(want.StateDir), 0o700)
 }
 
-func adopt(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ *Sandbox, err error) {
-	if differences := r.Differences(want); len(differences) > 0 {
-		return nil, fmt.Errorf("sandbox %s is already running with other settings (%s): use the same, or end it and everything in it with `tmux-mcp stop %[1]s`",
-			want.Name, strings.Join(differences, "; "))
+func adopt(ctx context.Context, dir state.Dir, r state.Record, want Spec) (box *Sandbox, err error) {
+	r, held, outdated, err := settle(ctx, dir, r, want)
+	switch {
+	case err != nil:
+		return nil, err
+	case held == nil:
+		if box, err = newHandle(dir, r); err == nil {
+			box.outdated = outdated
+		}
+		return box, err
 	}
+	if box, err = refresh(ctx, dir, r, want); err != nil {
+		return nil, errors.Join(err, held.Close())
+	}
+	box.settingsHeld = held
+	return box, nil
+}
+
+// refresh gives a running sandbox the caller's aliases and the user's present settings.
+func refresh(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ *Sandbox, err error) {
 	if r.Protocol != keeper.Protocol {
 		return newHandle(dir, r) // only to read results, and to restart it
 	}
@@ -188,20 +206,23 @@ func startOnce(ctx context.Context, dir state.Dir, want Spec) (state.Record, err
 	return start(ctx, dir, want, false)
 }
 
-// start needs the directory's lock. With keepHome, a named sandbox gets the home that it had.
-func start(ctx context.Context, dir state.Dir, want Spec, keepHome bool) (state.Record, error) {
+// start needs the directory's lock. For a restart, a named sandbox gets the home that it had,
+// and the caller has set want.Granted.
+func start(ctx context.Context, dir state.Dir, want Spec, isRestart bool) (state.Record, error) {
 	old, err := dir.Read()
 	damaged := err != nil && !errors.Is(err, fs.ErrNotExist)
 	mayHoldChanges := damaged && paths.Exists(dir.Changes())
 	if mayHoldChanges || errors.Is(err, state.ErrNewerRecord) {
 		return old, err
 	}
-	continuesOverlay := want.Mode == Overlay && want.Workspace == old.Spec.Workspace
-	if !continuesOverlay && hasUnapplied(dir, old) {
-		return old, unappliedError(old)
-	}
-	if err := remove(dir, old, removal{keepHome: keepHome}); err != nil {
+	if err := checkUnapplied(dir, old, want); err != nil {
 		return old, err
+	}
+	if err := remove(dir, old, removal{keepHome: isRestart}); err != nil {
+		return old, err
+	}
+	if !isRestart {
+		want.Granted = request.StoreOf(want).Mounts(want)
 	}
 	r := newRecord(want)
 	r.FirstStarted = cmp.Or(old.FirstStarted, r.Started)
@@ -218,8 +239,17 @@ func start(ctx context.Context, dir state.Dir, want Spec, keepHome bool) (state.
 	if readErr == nil {
 		r = last
 	}
-	_ = remove(dir, r, removal{keepHome: keepHome})
+	_ = remove(dir, r, removal{keepHome: isRestart})
 	return r, err
+}
+
+// checkUnapplied refuses a start that would drop the changes of the sandbox's earlier overlay.
+func checkUnapplied(dir state.Dir, old state.Record, want Spec) error {
+	continuesOverlay := want.Mode == Overlay && want.Workspace == old.Spec.Workspace
+	if !continuesOverlay && hasUnapplied(dir, old) {
+		return unappliedError(old)
+	}
+	return nil
 }
 
 func newRecord(want Spec) state.Record {

@@ -1,12 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
@@ -24,23 +26,25 @@ func (e *StaleError) Error() string {
 		"`tmux-mcp restart %[1]s` ends what runs and restarts it now", e.Name, e.Why)
 }
 
-// Stale returns a [*StaleError] if another release started the sandbox, or if its
-// workspace or a mount is no longer the one at that path.
+// Stale returns a [*StaleError] if another release started the sandbox, if it lacks the wanted
+// settings, or if its workspace or a mount is no longer the one at that path or no longer allowed.
 func (s *Sandbox) Stale() error {
 	switch {
+	case s.Outdated() && s.record.Protocol <= keeper.Protocol:
+		return s.outdatedError()
 	case s.record.Protocol < keeper.Protocol:
 		return &StaleError{s.Name(), "an earlier release of tmux-mcp started it", true}
 	case s.record.Protocol > keeper.Protocol:
 		return fmt.Errorf("sandbox %s %w", s.Name(), state.ErrNewerRecord)
 	}
-	return s.replaced()
+	return cmp.Or(s.revoked(), s.replaced())
 }
 
 func (s *Sandbox) replaced() error {
 	for path, was := range s.record.Identities {
-		switch paths.Identify(path) {
-		case was:
-		case paths.Identity{}:
+		switch now := paths.Identify(path); {
+		case now == was, s.current().Identities[path] != was: // the latter has been unmounted since
+		case now == paths.Identity{}:
 			return fmt.Errorf("%s has been moved or removed since sandbox %s started: put it back, or run `tmux-mcp stop %[2]s`", path, s.Name())
 		default:
 			return &StaleError{s.Name(), path + " has been replaced since it started", false}
@@ -50,7 +54,7 @@ func (s *Sandbox) replaced() error {
 }
 
 // Restart ends the sandbox's processes and starts it anew with the given settings,
-// keeping its home and its unapplied changes. Unless forced, it refuses with
+// keeping its home, its unapplied changes and the user's answers. Unless forced, it refuses with
 // [ErrUncommitted] to delete a worktree in the sandbox's /tmp. If another process
 // has restarted it meanwhile, it opens that sandbox. The old handle stays open.
 func (s *Sandbox) Restart(ctx context.Context, want Spec, force bool) (*Sandbox, error) {
@@ -75,12 +79,28 @@ func (s *Sandbox) Restart(ctx context.Context, want Spec, force bool) (*Sandbox,
 			return nil, err
 		}
 	}
+	if err := checkUnapplied(dir, s.record, want); err != nil {
+		return nil, err
+	}
+	if running && s.Outdated() && r.Protocol == keeper.Protocol {
+		alone, err := lockAlone(ctx, dir, r, s.outdated)
+		if err != nil {
+			return nil, err
+		}
+		defer alone.Close()
+	}
+	answers := request.StoreOf(want)
+	restoreAnswers := answers.CarryOver()
+	want.Granted = answers.Mounts(want)
 	stopping, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := dir.StopKeeper(stopping); err != nil {
 		return nil, err
 	}
 	if r, err = start(ctx, dir, want, true); err != nil {
+		return nil, err
+	}
+	if err := restoreAnswers(); err != nil {
 		return nil, err
 	}
 	return adopt(ctx, dir, r, want)

@@ -57,6 +57,10 @@ type Sandbox struct {
 	record state.Record
 	// use is a shared lock that keeps [Sweep] away.
 	use *flock.Flock
+	// settingsHeld is the [settingsLock]. It is nil for a handle from [Find], and for one that is outdated.
+	settingsHeld *flock.Flock
+	// outdated are the settings that [Open] was asked for and that take a restart.
+	outdated []Difference
 }
 
 // Info describes a sandbox.
@@ -91,14 +95,14 @@ func infoOf(r state.Record, running bool) Info {
 	return Info{
 		Name: r.Spec.Name, Running: running, Started: r.Started,
 		Tier: r.Tier, Brokered: r.Brokered, Gaps: slices.Clone(r.Gaps), Skipped: slices.Clone(r.Skipped),
-		Workspace: r.Spec.Workspace, Mode: r.Spec.Mode, Mounts: slices.Clone(r.Spec.Mounts),
+		Workspace: r.Spec.Workspace, Mode: r.Spec.Mode, Mounts: slices.Clone(r.Spec.AllMounts()),
 		Network: r.NetworkInForce(), Image: r.Spec.Image.Reference, ImageDigest: r.Spec.Image.Digest,
 		Limits: limits, LimitsBy: by,
 	}
 }
 
-// Info describes the sandbox as it was started.
-func (s *Sandbox) Info() Info { return infoOf(s.record, s.Running()) }
+// Info describes the sandbox.
+func (s *Sandbox) Info() Info { return infoOf(s.current(), s.Running()) }
 
 // Spec returns the settings that the sandbox was started with.
 func (s *Sandbox) Spec() Spec { return s.record.Spec }
@@ -191,7 +195,7 @@ type Root struct {
 
 // Roots returns the workspace, then the mounted directories, then their aliases.
 func (s *Sandbox) Roots() (roots []Root) {
-	for _, m := range s.record.Spec.Roots() {
+	for _, m := range s.current().Spec.Roots() {
 		if m.Path == s.record.Spec.Workspace || paths.IsDir(m.Path) {
 			roots = append(roots, Root{m.Path, m.ReadOnly, m.Path, s})
 		}
@@ -230,6 +234,7 @@ func (r Root) Open() (*os.Root, error) {
 // Close drops the handle. The sandbox runs on.
 func (s *Sandbox) Close() error {
 	s.dir.Touch()
+	s.ReleaseSettings()
 	return s.use.Close()
 }
 

@@ -85,6 +85,9 @@ func checkYama(scope string) error {
 	return nil
 }
 
+// AddRoot has a broker that changes files do so in a directory that is about to be mounted.
+func (b *Broker) AddRoot(path string) { b.files.AddRoot(path) }
+
 // Pause keeps the broker from changing files, so that a process can be forked with our own umask.
 // resume takes that process.
 func (b *Broker) Pause() (resume func(pid int)) {

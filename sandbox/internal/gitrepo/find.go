@@ -63,7 +63,7 @@ func (f Finder) Find() (Layout, error) {
 		}
 	}
 	for _, dir := range f.Spec.WritableRoots() {
-		if _, err := f.History.remember(dir, facts{HadGit: paths.Exists(dir + "/.git")}); err != nil {
+		if err := f.History.Expose(dir); err != nil {
 			return l, err
 		}
 	}

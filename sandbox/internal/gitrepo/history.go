@@ -72,6 +72,12 @@ func (h History) remember(dir string, first facts) (facts, error) {
 	return first, err
 }
 
+// Expose records that a sandbox can write dir from now on.
+func (h History) Expose(dir string) error {
+	_, err := h.remember(dir, facts{HadGit: paths.Exists(dir + "/.git")})
+	return err
+}
+
 // untouched reports whether a file last changed before any sandbox could write it.
 func (h History) untouched(file string) bool {
 	file = filepath.Join(paths.Real(filepath.Dir(file)), filepath.Base(file))

@@ -219,6 +219,12 @@ func (k *keeper) answer(request Request) (reply Reply) {
 		err = fmt.Errorf("it speaks version %d, not %d: run `tmux-mcp restart`", Protocol, request.Protocol)
 	case request.Kind == AddAliases:
 		err = k.addAliases(request.Aliases)
+	case request.Kind == CheckMount:
+		err = k.checkMount(request.Mounts)
+	case request.Kind == SyncMounts:
+		err = k.syncMounts()
+	case request.Kind == ChangeSettings:
+		err = k.changeSettings(request.Network, request.Mounts)
 	case request.Kind == PlaceProcesses:
 		k.placeProcesses(true)
 	case request.Kind == PassedVariables:

@@ -39,6 +39,12 @@ const (
 	PassedVariables Kind = "passed-variables"
 	// SetSSHAgent gives the agent that git uses from now on.
 	SetSSHAgent Kind = "set-ssh-agent"
+	// CheckMount fails if the sandbox could not have the request's mounts.
+	CheckMount Kind = "check-mount"
+	// SyncMounts adds and removes what the user's answers say, where that takes no restart.
+	SyncMounts Kind = "sync-mounts"
+	// ChangeSettings gives the sandbox the request's network and mounts, or fails if that takes a restart.
+	ChangeSettings Kind = "change-settings"
 	// SetCredentials replaces the credentials for which the sandbox has stand-ins.
 	SetCredentials Kind = "set-credentials"
 )
@@ -51,6 +57,8 @@ type Request struct {
 	Kind     Kind          `json:"kind"`
 	Aliases  []string      `json:"aliases,omitempty"`
 	SSHAgent string        `json:"ssh_agent,omitempty"`
+	Mounts   []spec.Mount  `json:"mounts,omitempty"`
+	Network  spec.Network  `json:"network,omitzero"`
 	Handover home.Handover `json:"handover,omitzero"`
 }
 

@@ -1,13 +1,18 @@
 package network
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
+
+// VerdictLifetime is how long the broker may go on using a verdict that is not revocable.
+const VerdictLifetime = time.Second
 
 // granted returns what the user has allowed besides the setting. No entry opens a sandbox that has no network.
 func (p *Policy) granted() List {
@@ -20,8 +25,17 @@ func (p *Policy) granted() List {
 
 // allowed returns the setting's list together with what the user has allowed.
 func (p *Policy) allowed() List {
-	granted := p.granted()
-	return List{p.list.public || granted.public, slices.Concat(p.list.rules, granted.rules)}
+	set, granted := cmp.Or(p.newList.Load(), &p.list), p.granted()
+	return List{set.public || granted.public, slices.Concat(set.rules, granted.rules)}
+}
+
+// SetList replaces the setting's entries by others, which must be some and must agree on [spec.Public].
+func (p *Policy) SetList(entries []string) error {
+	list, err := ParseList(entries)
+	if err == nil {
+		p.newList.Store(&list)
+	}
+	return err
 }
 
 // IsRevocable reports whether an address may be allowed only by an answer that the user can take back.

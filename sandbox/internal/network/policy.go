@@ -48,6 +48,8 @@ type Policy struct {
 	nameservers nameservers
 	proxyEnv    spec.Env
 	diverter    atomic.Pointer[Diverter]
+	// newList, once set, replaces list.
+	newList atomic.Pointer[List]
 	// These are zero unless that server of ours runs.
 	proxyAddress, resolverAddress netip.AddrPort
 	gitGateway                    atomic.Pointer[netip.AddrPort]

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -40,6 +41,14 @@ func (f listFile[T]) read() ([]T, error) {
 		return nil, fmt.Errorf("%s is damaged; remove it: %w", f, err)
 	}
 	return content.Items, nil
+}
+
+// create is update that first makes the file's directory.
+func (f listFile[T]) create(change func([]T) ([]T, error)) error {
+	if err := os.MkdirAll(filepath.Dir(string(f)), 0o700); err != nil {
+		return err
+	}
+	return f.update(change)
 }
 
 // update replaces the list under a lock, unless change fails.

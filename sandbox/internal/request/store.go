@@ -3,8 +3,6 @@ package request
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -67,8 +65,8 @@ func (s Store) Granted(kind Kind) (granted []string) {
 	return granted
 }
 
-// Requests returns the requests with their present status, oldest first.
-func (s Store) Requests() ([]Request, error) {
+// All returns the requests with their present status, oldest first.
+func (s Store) All() ([]Request, error) {
 	all, err := s.requests.read()
 	if err != nil || len(all) == 0 {
 		return nil, err
@@ -84,7 +82,7 @@ func (s Store) Requests() ([]Request, error) {
 
 // Get returns a request with its present status.
 func (s Store) Get(id ID) (Request, error) {
-	all, err := s.Requests()
+	all, err := s.All()
 	if err != nil {
 		return Request{}, err
 	}
@@ -187,10 +185,7 @@ func (s Store) Answer(a Answer) error {
 		return append(all, a), nil
 	}
 	if a.Always {
-		if err := os.MkdirAll(filepath.Dir(string(s.always)), 0o700); err != nil {
-			return err
-		}
-		if err := s.always.update(add); err != nil {
+		if err := s.always.create(add); err != nil {
 			return err
 		}
 		return drop(s.untilStop, func(other Answer) bool { return other.isAbout(a.Kind, a.What) })

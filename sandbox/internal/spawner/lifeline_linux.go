@@ -13,6 +13,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 // Config is the keeper's first message to the spawner.
@@ -26,10 +27,12 @@ type Config struct {
 	Broker *broker.Config `json:"broker,omitempty"`
 }
 
-// maskUpdate is each later message.
-type maskUpdate struct {
-	Hide [][]byte `json:"hide,omitempty"`
-	Show [][]byte `json:"show,omitempty"`
+// update is each later message. It has masks, Mount or Unmount.
+type update struct {
+	Hide    [][]byte    `json:"hide,omitempty"`
+	Show    [][]byte    `json:"show,omitempty"`
+	Mount   *spec.Mount `json:"mount,omitempty"`
+	Unmount string      `json:"unmount,omitempty"`
 }
 
 // Env is the spawner's own environment, which its children never see.
@@ -115,7 +118,11 @@ func (l *Lifeline) Mask(hide, show []string) error {
 	if len(hide)+len(show) == 0 {
 		return nil
 	}
-	if err := send(l.conn, maskUpdate{convert[[]byte](hide), convert[[]byte](show)}); err != nil {
+	return l.update(update{Hide: convert[[]byte](hide), Show: convert[[]byte](show)})
+}
+
+func (l *Lifeline) update(u update) error {
+	if err := send(l.conn, u); err != nil {
 		return err
 	}
 	return l.awaitReply()
@@ -171,9 +178,15 @@ func unixConn(f *os.File) (*net.UnixConn, error) {
 }
 
 func receiveFiles(conn *net.UnixConn) (tag byte, files []*os.File, err error) {
+	data := make([]byte, 1)
+	_, files, err = readWithFiles(conn, data)
+	return data[0], files, err
+}
+
+func readWithFiles(conn *net.UnixConn, data []byte) (read int, files []*os.File, err error) {
 	const maxFiles = 3
-	data, control := make([]byte, 1), make([]byte, unix.CmsgSpace(maxFiles*4))
-	_, n, _, _, err := conn.ReadMsgUnix(data, control)
+	control := make([]byte, unix.CmsgSpace(maxFiles*4))
+	read, n, _, _, err := conn.ReadMsgUnix(data, control)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -184,7 +197,7 @@ func receiveFiles(conn *net.UnixConn) (tag byte, files []*os.File, err error) {
 			files = append(files, os.NewFile(uintptr(fd), "received"))
 		}
 	}
-	return data[0], files, err
+	return read, files, err
 }
 
 func closeFiles(files []*os.File) {

@@ -78,7 +78,7 @@ func makeReadOnly(path string) error {
 }
 
 // updateMasks hides first, so that nothing in a directory that is being opened is readable even for a moment.
-func (m *Mounts) updateMasks(u maskUpdate) error {
+func (m *Mounts) updateMasks(u update) error {
 	show := convert[string](u.Show)
 	for _, path := range convert[string](u.Hide) {
 		if err := m.mask(path, show); err != nil && !isMissing(err) && !errors.Is(err, unix.EACCES) {

@@ -62,7 +62,8 @@ func Main() error {
 		return err
 	}
 	var config Config
-	messages := json.NewDecoder(lifeline)
+	input := &fileReader{conn: lifeline}
+	messages := json.NewDecoder(input)
 	if err := messages.Decode(&config); err != nil {
 		return err
 	}
@@ -86,8 +87,8 @@ func Main() error {
 		}
 	}()
 	ShrinkSoon()
-	for update := (maskUpdate{}); messages.Decode(&update) == nil; update = (maskUpdate{}) {
-		_ = send(lifeline, replyOf(config.Mounts.updateMasks(update)))
+	for u := (update{}); messages.Decode(&u) == nil; u = (update{}) {
+		_ = send(lifeline, replyOf(s.apply(u, config.Mounts, input.take())))
 	}
 	// The keeper was killed. A pid namespace empties by itself when we exit.
 	if config.Mounts == nil {

@@ -83,6 +83,8 @@ type Spec struct {
 	// Tier is [Auto] when empty.
 	Tier   Tier    `json:"tier"`
 	Mounts []Mount `json:"mounts,omitempty"`
+	// Granted are the mounts that the user has allowed besides. A start sets them from their answers.
+	Granted []Mount `json:"granted,omitempty"`
 	// Aliases are other paths that lead to the workspace or a mount, through
 	// symbolic links. They work inside too.
 	Aliases []string `json:"aliases,omitempty"`
@@ -142,7 +144,7 @@ type TestOverrides struct {
 
 // Roots returns the workspace, then the mounts.
 func (s Spec) Roots() []Mount {
-	return append([]Mount{{Path: s.Workspace, ReadOnly: s.Mode == ReadOnly}}, s.Mounts...)
+	return append([]Mount{{Path: s.Workspace, ReadOnly: s.Mode == ReadOnly}}, s.AllMounts()...)
 }
 
 // WritableRoots returns the paths of the roots that the sandbox can change. An

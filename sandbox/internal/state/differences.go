@@ -9,12 +9,23 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
+// Difference is a setting that a sandbox lacks.
+type Difference struct {
+	// Setting is the variable's name. It is empty for a path that must be hidden.
+	Setting string
+	Text    string
+}
+
+// WorkspaceSetting is the one difference that makes it another sandbox.
+const WorkspaceSetting = "TMUX_MCP_WORKSPACE"
+
 // Differences names each confinement setting of want that the sandbox lacks.
-func (r Record) Differences(want spec.Spec) []string {
-	var found []string
+func (r Record) Differences(want spec.Spec) []Difference {
+	var found []Difference
 	compare := func(setting, has, wanted string) {
 		if has != wanted {
-			found = append(found, fmt.Sprintf("%s is %s there and %s here", setting, cmp.Or(has, "unset"), cmp.Or(wanted, "unset")))
+			text := fmt.Sprintf("%s is %s there and %s here", setting, cmp.Or(has, "unset"), cmp.Or(wanted, "unset"))
+			found = append(found, Difference{setting, text})
 		}
 	}
 	has := r.Spec
@@ -23,7 +34,7 @@ func (r Record) Differences(want spec.Spec) []string {
 	if want.Tier != spec.Auto || weakerByChoice {
 		compare("TMUX_MCP_SANDBOX", string(r.Tier), string(want.Tier))
 	}
-	compare("TMUX_MCP_WORKSPACE", has.Workspace, want.Workspace)
+	compare(WorkspaceSetting, has.Workspace, want.Workspace)
 	compare("TMUX_MCP_WORKSPACE_MODE", string(has.Mode), string(want.Mode))
 	compare("TMUX_MCP_MOUNTS", joinMounts(has.Mounts), joinMounts(want.Mounts))
 	compare("TMUX_MCP_WRITABLE_HOOKS", strconv.FormatBool(has.WritableHooks), strconv.FormatBool(want.WritableHooks))
@@ -55,7 +66,7 @@ func (r Record) Differences(want spec.Spec) []string {
 	compare("TMUX_MCP_PIDS", limitText(float64(pids)), limitText(float64(want.Limits.Pids)))
 	for _, path := range want.Hidden {
 		if r.View.Shows(path) {
-			found = append(found, path+" must be hidden, and is visible there")
+			found = append(found, Difference{Text: path + " must be hidden, and is visible there"})
 		}
 	}
 	return found

@@ -65,7 +65,7 @@ func Gaps(t Tier, p *plan.Plan, inForce spec.Limits) []string {
 		gap{!s.Network.Isolated, GapLoopback},
 		gap{canRaceSends(p), GapSendRace},
 		gap{s.Mode == spec.ReadWrite && !isGuarded(p), GapWorkspace},
-		gap{slices.ContainsFunc(s.Mounts, isSocket), GapMountedSocket},
+		gap{slices.ContainsFunc(s.AllMounts(), isSocket), GapMountedSocket},
 		gap{s.Limits.Pids > 0 && inForce.Pids == 0, GapNoPidLimit},
 	)...)
 }

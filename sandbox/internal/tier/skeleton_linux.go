@@ -112,6 +112,11 @@ func (s Skeleton) Link(path, target string) error {
 	})
 }
 
+// AddMountPoint makes an empty directory appear inside.
+func (s Skeleton) AddMountPoint(path string) error {
+	return s.at(path, func(dir *os.Root, name string) error { return dir.MkdirAll(name, 0o755) })
+}
+
 // AddPlaceholder makes an empty, unreadable file appear inside, unless something is there.
 func (s Skeleton) AddPlaceholder(path string) error {
 	return s.at(path, func(dir *os.Root, name string) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +27,8 @@ type Broker struct {
 	trap.Confinement
 	writes *plan.Writes
 	keeper *query.Client
+	// view is the confinement's, with the roots that have been added since.
+	view atomic.Pointer[plan.View]
 
 	// changing is held for each change of a file, and while the process's umask or
 	// working directory is a caller's. It guards the fields below.
@@ -50,6 +53,7 @@ type Broker struct {
 func New(confinement trap.Confinement, writes *plan.Writes, keeper *query.Client, lock, journal *os.File) *Broker {
 	b := &Broker{Confinement: confinement, writes: writes, keeper: keeper, guard: guard.New(writes.Guard), lock: lock, removed: map[string]content{}}
 	b.recorder = recorder.New(writes.Recorded, journal, func(path string) bool { return b.guard.Rule(path).Kind != guard.None })
+	b.view.Store(&confinement.View)
 	return b
 }
 
@@ -128,7 +132,7 @@ func (b *Broker) beginChange() (end func()) {
 
 // isDirect reports whether the kernel itself decides what the caller may do at a real path.
 func (b *Broker) isDirect(path string) bool {
-	top, _ := b.View.At(path)
+	top, _ := b.view.Load().At(path)
 	switch {
 	case top != "":
 	case paths.Within(path, plan.SharedMemory):
@@ -140,7 +144,7 @@ func (b *Broker) isDirect(path string) bool {
 }
 
 func (b *Broker) isInRoots(path string) bool {
-	top, _ := b.View.At(path)
+	top, _ := b.view.Load().At(path)
 	return slices.Contains(b.writes.Guard.Roots, top)
 }
 
@@ -151,7 +155,7 @@ func (b *Broker) isUnguarded(path string) bool {
 
 // isWritable reports whether the view lets the sandbox change what is at a real path.
 func (b *Broker) isWritable(path string) bool {
-	_, shown := b.View.At(path)
+	_, shown := b.view.Load().At(path)
 	return shown.Access == plan.Write || paths.Within(path, plan.SharedMemory)
 }
 

@@ -185,7 +185,7 @@ type verdictKey struct {
 	isStream bool
 }
 
-const verdictLifetime = time.Second
+const verdictLifetime = network.VerdictLifetime
 
 // lock drops what is too old.
 func (v *verdictCache) lock() (unlock func()) {
