@@ -47,6 +47,11 @@ type client struct {
 	// notify sends a notification that belongs to no request.
 	notify notifier
 
+	// stream is nil over HTTP.
+	stream *stream
+	// elicitation is the capability from initialize.
+	elicitation atomic.Pointer[mcp.ElicitationCapability]
+
 	// hasSession keeps an HTTP client alive after its first request.
 	hasSession bool
 

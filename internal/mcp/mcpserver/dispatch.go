@@ -46,7 +46,14 @@ func (s *Server) handleToolCall(ctx context.Context, m *message, req *request) (
 	if isID(meta.ProgressToken) {
 		req.progressToken = meta.ProgressToken
 	}
+	if modern {
+		req.elicitation = elicitation{modern: true, capability: meta.Capabilities.Elicitation, replies: m.Params.Replies}
+	}
 	req.result, req.err = s.callForClient(ctx, m.Params.Name, m.Params.Arguments)
+	if asks := req.elicitation.asks; asks != nil {
+		req.result = nil
+		return inputRequiredResponse(m.ID, asks)
+	}
 	if req.err != nil {
 		return nil, nil
 	}

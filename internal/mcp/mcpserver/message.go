@@ -20,10 +20,11 @@ type message struct {
 	ID      json.RawMessage `json:"id"`
 	Method  mcp.MCPMethod   `json:"method"`
 	Params  struct {
-		Name      string          `json:"name"`
-		Arguments json.RawMessage `json:"arguments"`
-		RequestID json.RawMessage `json:"requestId"`
-		Meta      requestMeta     `json:"_meta"`
+		Name      string             `json:"name"`
+		Arguments json.RawMessage    `json:"arguments"`
+		RequestID json.RawMessage    `json:"requestId"`
+		Replies   mcp.InputResponses `json:"inputResponses"`
+		Meta      requestMeta        `json:"_meta"`
 	} `json:"params"`
 
 	line      []byte
@@ -33,8 +34,10 @@ type message struct {
 type requestMeta struct {
 	ProgressToken json.RawMessage `json:"progressToken"`
 	Version       string          `json:"io.modelcontextprotocol/protocolVersion"`
-	Capabilities  *struct{}       `json:"io.modelcontextprotocol/clientCapabilities"`
-	Client        struct {
+	Capabilities  *struct {
+		Elicitation *mcp.ElicitationCapability `json:"elicitation"`
+	} `json:"io.modelcontextprotocol/clientCapabilities"`
+	Client struct {
 		Name string `json:"name"`
 	} `json:"io.modelcontextprotocol/clientInfo"`
 	LogLevel mcp.LoggingLevel `json:"io.modelcontextprotocol/logLevel"`

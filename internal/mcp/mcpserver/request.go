@@ -27,6 +27,8 @@ type request struct {
 	progressToken any
 	logLevel      mcp.LoggingLevel // the lowest that the client wants; none if empty
 
+	elicitation elicitation
+
 	mu       sync.Mutex
 	progress float64
 

@@ -95,6 +95,7 @@ func New(d Dialect, o Options) *Server {
 	}
 	hooks.AddBeforeInitialize(func(ctx context.Context, _ any, initialize *mcp.InitializeRequest) {
 		requestOf(ctx).client.name.Store(initialize.Params.ClientInfo.Name)
+		requestOf(ctx).client.elicitation.Store(initialize.Params.Capabilities.Elicitation)
 	})
 	s.protocol = server.NewMCPServer(d.Name, d.Version, options...)
 	s.routeTools(hooks)
@@ -132,6 +133,9 @@ func (s *Server) routeTools(hooks *server.Hooks) {
 			req.clientName = info.Name
 		}
 		req.logLevel = req.client.wantedLogLevel(server.IsModernRequest(ctx), call.Params.Meta.LogLevel())
+		if declared := call.Params.Meta.ClientCapabilities(); declared != nil && server.IsModernRequest(ctx) {
+			req.elicitation = elicitation{modern: true, capability: declared.Elicitation, replies: call.Params.InputResponses}
+		}
 		call.Params.Name = router
 	})
 	s.protocol.AddTool(mcp.Tool{Name: router, RawInputSchema: json.RawMessage(`{"type":"object"}`)}, s.serveTool)
@@ -150,6 +154,10 @@ func (s *Server) serveTool(ctx context.Context, call mcp.CallToolRequest) (*mcp.
 		return nil, server.NewHandlerError(req.err)
 	}
 	empty := &mcp.CallToolResult{}
+	if asks := req.elicitation.asks; asks != nil {
+		req.result, empty.ResultType, empty.InputRequests = nil, mcp.ResultTypeInputRequired, asks
+		return empty, nil
+	}
 	if len(req.result.Meta) > 0 {
 		empty.Meta = &mcp.Meta{AdditionalFields: maps.Clone(req.result.Meta)} // mcp-go adds to it
 	}

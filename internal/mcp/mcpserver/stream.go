@@ -58,6 +58,9 @@ type stream struct {
 	draining bool
 	handlers sync.WaitGroup
 
+	// questions maps the id of each of our own requests to the channel for its result.
+	questions sync.Map
+
 	// unanswered counts pending requests, and replies that are not yet written.
 	unanswered atomic.Int32
 }
@@ -79,6 +82,7 @@ func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, d
 		unreadLarge: newSemaphore(),
 	}
 	st.client = s.join(context.WithoutCancel(ctx), st.send)
+	st.client.stream = st
 	defer st.leave()
 	go st.work()
 
@@ -193,6 +197,7 @@ func (st *stream) nextRequest() func() {
 			}
 		case m.Method == mcp.MethodNotificationCancelled:
 			st.cancel(m.Params.RequestID)
+		case m.Method == "" && st.takeReply(m):
 		default:
 			st.writeLine(st.server.dispatch(st.ctx, m, &request{client: st.client}))
 		}

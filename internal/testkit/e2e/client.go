@@ -74,6 +74,7 @@ func Dial(t testing.TB, transport mcp.Transport, options ...Option) *Client {
 		change()
 	}
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "e2e", Version: "1"}, &mcp.ClientOptions{
+		ElicitationHandler: apply(options).elicit,
 		ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
 			note(func() { seen.Progress = append(seen.Progress, r.Params) })
 		},

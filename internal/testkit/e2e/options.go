@@ -1,9 +1,16 @@
 package e2e
 
+import (
+	"context"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
 // An Option changes how the binary is started or spoken to.
 type Option func(*options)
 
 type options struct {
+	elicit       func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error)
 	binary, name string
 	flags, vars  []string
 	protocol     string
@@ -38,3 +45,8 @@ const (
 	Legacy = "2025-11-25"
 	Newest = "2026-07-28"
 )
+
+// Elicits has the client declare elicitation, and answer with a function.
+func Elicits(answer func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error)) Option {
+	return func(o *options) { o.elicit = answer }
+}
