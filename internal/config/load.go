@@ -96,8 +96,14 @@ func (l *Loader) Load() (*Settings, error) {
 		}
 	}
 	ld.warnOfUnknownVariables()
+	s.given = slices.Collect(maps.Keys(ld.origins))
 	s.Warnings, s.links = ld.warnings, slices.Sorted(maps.Keys(l.host.links))
 	return s, nil
+}
+
+// WasGiven reports whether a flag, a variable or the file set a setting, which is named by its variable.
+func (s *Settings) WasGiven(variable string) bool {
+	return slices.Contains(s.given, strings.TrimPrefix(variable, "TMUX_MCP_"))
 }
 
 // loading is the state of one Load.

@@ -66,6 +66,8 @@ type Settings struct {
 	pidsAsked bool
 	// links are the names that the workspace and the mounts were given by, where those are not real paths.
 	links []string
+	// given names the settings that are not at their defaults.
+	given []string
 }
 
 // General holds the settings that apply to every kind of server.

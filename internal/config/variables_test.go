@@ -44,6 +44,7 @@ func TestVariablesGiveTheSameSettingsElsewhere(t *testing.T) {
 	}
 	_, have := load("/", environ, "tmux-mcp")
 	have.Rules.Tools, want.Rules.Tools = policy.ToolFilter{}, policy.ToolFilter{} // these say where they were written
+	have.given, want.given = nil, nil
 	if !reflect.DeepEqual(have, want) {
 		t.Errorf("%q gave\n%+v, want\n%+v", environ, have, want)
 	}

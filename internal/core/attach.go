@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/attach"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -19,6 +20,9 @@ func (svc People) Attachment(ctx context.Context, a Address) (attach.Server, err
 	}
 	session, err := svc.sessionToShow(ctx, s)
 	srv := attach.Server{Tmux: s.tmux, Starter: s.config.Starter, Holds: s.holds, Session: session}
+	if inbox, err := svc.inbox(s, cmdlog.Person); err == nil {
+		srv.Inbox = &inbox
+	}
 	if s.config.Dedicated {
 		tier := s.host.Info().Tier
 		if tier == config.Off {

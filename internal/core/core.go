@@ -93,6 +93,8 @@ type shared struct {
 	tracker   *tracking.Tracker
 	waits     waitLimit
 	listeners listeners
+	// dialogs maps each [dialogKey] to a channel that is closed with the dialog.
+	dialogs sync.Map
 
 	// life is cancelled by [Core.Close], which then waits for the workers.
 	life    context.Context

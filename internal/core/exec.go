@@ -34,6 +34,7 @@ type Execution struct {
 // Exec runs a command on the default server to its end. If ctx ends first, so does the command.
 func (svc Commands) Exec(ctx context.Context, e Execution) (Command, error) {
 	text := shellquote.Line(e.Argv...)
+	svc.hosts.PreferRecorded(ctx, svc.hosts.Resolve(ctx, Address{}))
 	s, err := svc.gate.openForWork(ctx, policy.Execute, Address{})
 	if err == nil {
 		err = svc.policy.CheckCommand(text)

@@ -28,7 +28,18 @@ func (g gate) open(ctx context.Context, op policy.Group, a Address) (*server, er
 	if err := g.authorize(ctx, op, a); err != nil {
 		return nil, err
 	}
-	return g.hosts.Open(ctx, a)
+	s, err := g.hosts.Open(ctx, a)
+	if err != nil || !host.Outdated(s.host) {
+		return s, err
+	}
+	// A busy one can still be read and interrupted. [gate.openForWork] refuses new work, and an option could start some.
+	err = s.host.Admit(ctx, host.Work{Optional: op&policy.Options == 0, Busy: func() bool { return g.isBusy(ctx, s) }})
+	if errors.Is(err, host.ErrEnded) {
+		if s, err = g.hosts.Open(ctx, a); err == nil && host.Outdated(s.host) {
+			err = host.ErrEnded // another process has started it with its own settings
+		}
+	}
+	return s, err
 }
 
 // openForWork is open for an operation that starts something or touches files,

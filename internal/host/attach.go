@@ -12,20 +12,25 @@ import (
 
 // relayCommand returns [Info.Relay].
 func relayCommand(settings *config.Settings, a Address) string {
-	attach := []string{"tmux-mcp", "attach", a.String()}
+	if settings.InImage && a.sandbox == sandbox.DefaultName(settings.Workspace) {
+		return shellquote.Line(append(intoContainer(), "tmux", "attach")...)
+	}
+	return PersonCommand(settings, "attach", a.String())
+}
+
+// PersonCommand returns the shell command with which a person runs one of our subcommands on this state directory.
+func PersonCommand(settings *config.Settings, args ...string) string {
+	words := append([]string{"tmux-mcp"}, args...)
 	if settings.InImage {
-		if a.sandbox == sandbox.DefaultName(settings.Workspace) {
-			attach = []string{"tmux", "attach"}
-		}
-		return shellquote.Line(append(intoContainer(), attach...)...)
+		return shellquote.Line(append(intoContainer(), words...)...)
 	}
 	if self, err := os.Executable(); err == nil {
-		attach[0] = self
+		words[0] = self
 	}
 	if home, _ := os.UserHomeDir(); settings.StateDir != filepath.Join(home, ".local/state/tmux-mcp") {
-		attach = append(attach, "--state-dir", settings.StateDir)
+		words = append(words, "--state-dir", settings.StateDir)
 	}
-	return shellquote.Line(attach...)
+	return shellquote.Line(words...)
 }
 
 // intoContainer returns the words that run a command in our container, where they are known.

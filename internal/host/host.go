@@ -89,6 +89,8 @@ type Config struct {
 type Work struct {
 	// InputOnly says that it only types into a pane, which a running command may need in order to end.
 	InputOnly bool
+	// Optional says that it goes ahead with no restart if the host is busy.
+	Optional bool
 	// Busy reports whether a restart would end a command or interrupt a person.
 	Busy func() bool
 	// Progress, unless nil, is told what the work is waiting for.

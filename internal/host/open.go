@@ -60,7 +60,11 @@ func (o opener) openAsRecorded(ctx context.Context, a Address) (Host, error) {
 	case a.sandbox != o.defaultName:
 		return nil, err
 	}
-	return o.open(ctx, a)
+	h, err := o.open(ctx, a)
+	if started, ok := h.(*Sandboxed); ok && err == nil {
+		started.box.ReleaseSettings() // the agent's client may bring its own
+	}
+	return h, err
 }
 
 func notFoundError(a Address) error {

@@ -8,8 +8,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
-// Admit implements [Host]. A sandbox is restarted if its workspace or a mount has
-// been replaced, or if an earlier release started it.
+// Admit implements [Host]. A sandbox is restarted if it is [sandbox.Sandbox.Stale].
 func (h *Sandboxed) Admit(ctx context.Context, work Work) error {
 	if err := h.installation.await(ctx, work.Progress); err != nil {
 		return err
@@ -21,7 +20,8 @@ func (h *Sandboxed) Admit(ctx context.Context, work Work) error {
 	}
 	h.restarting.Lock()
 	defer h.restarting.Unlock()
-	optional := work.InputOnly && stale.EarlierRelease
+	typesIntoOld := work.InputOnly && stale.EarlierRelease
+	optional := work.Optional || typesIntoOld
 	grace := time.Second // a shell may still be drawing its prompt
 	if optional {
 		grace = 0
@@ -43,6 +43,12 @@ func (h *Sandboxed) Admit(ctx context.Context, work Work) error {
 	h.restartCause = stale.Why
 	_ = box.Close()
 	return ErrEnded
+}
+
+// Outdated reports whether a host lacks our settings until [Host.Admit] has restarted it.
+func Outdated(h Host) bool {
+	sandboxed, ok := h.(*Sandboxed)
+	return ok && sandboxed.box.Outdated()
 }
 
 func (h *Sandboxed) awaitIdle(grace time.Duration) bool {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/tmux-mcp/tmux-mcp/buffers"
@@ -73,12 +74,14 @@ func monitor(box *sandbox.Sandbox, panePID int) (finish func(tracking.Status) tr
 		if status == tracking.Lost {
 			seen.Explanation = failureNote(box)
 		}
-		for _, b := range box.Blocked(before, panePID) {
+		blocked := box.Blocked(before, panePID)
+		for _, b := range blocked {
 			seen.Blocked = append(seen.Blocked, tracking.Blocked{Kind: string(b.Kind), What: b.What, RequestID: string(b.RequestID)})
 			if b.Why != "" && len(seen.Explanation) < maxExplained {
 				seen.Explanation = append(seen.Explanation, b.Why)
 			}
 		}
+		seen.Explanation = append(seen.Explanation, requestNote(blocked)...)
 		return seen
 	}
 }
@@ -131,7 +134,7 @@ func (f sandboxFiles) Append(ctx context.Context, path string) (io.WriteCloser, 
 
 func (f sandboxFiles) explain(err error, before sandbox.Events) error {
 	if blocked := f.box.Blocked(before, 0); err != nil && len(blocked) > 0 && blocked[0].Why != "" {
-		return fmt.Errorf("%w. %s", err, blocked[0].Why)
+		return fmt.Errorf("%w. %s", err, strings.Join(append([]string{blocked[0].Why}, requestNote(blocked)...), " "))
 	}
 	return err
 }

@@ -39,11 +39,12 @@ const (
 	Sandbox                                   // create or stop a sandbox
 	Handoff                                   // hand a pane to the person; show a message
 	Signal                                    // signal or wait on a tmux channel
+	Ask                                       // ask the person to allow something that the sandbox stops
 )
 
 // Sets of groups.
 const (
-	All      = Signal<<1 - 1
+	All      = Ask<<1 - 1
 	Reading  = Execute - 1
 	RawInput = Interactive | SpecialKeys
 )
@@ -71,6 +72,7 @@ var namedGroups = map[string]Group{
 	"@sandbox":      Sandbox,
 	"@handoff":      Handoff,
 	"@signal":       Signal,
+	"@ask":          Ask,
 }
 
 func groupNames() []string { return slices.Sorted(maps.Keys(namedGroups)) }

@@ -47,6 +47,7 @@ func tour(t *testing.T, s session) {
 	c.has(c.call("buffer", e2e.Args{"action": "set", "name": "note", "text": "one\ttwo"}), fields{"size": 7})
 	c.has(c.call("read", e2e.Args{"buffer": "note"}), fields{"text": "one\ttwo"})
 	c.has(c.call("show", e2e.Args{}), fields{"kind": "sandbox"})
+	c.has(c.call("ask", e2e.Args{"reason": "To read the manuals", "path": "/usr:ro"}), fields{"status": "allowed"})
 	c.has(c.call("handoff", e2e.Args{"message": "Please log in", "timeout": 0}), fields{"status": "waiting"})
 
 	if len(c.uncalled) > 0 {

@@ -17,11 +17,14 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/term"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/person/ask"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/hold"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/view"
+	"github.com/tmux-mcp/tmux-mcp/sandbox"
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
@@ -39,6 +42,8 @@ type Server struct {
 	Session tmuxsvc.SessionID
 	// Sandbox is nil for the user's own tmux, whose status lines are not changed.
 	Sandbox *Sandbox
+	// Inbox is nil unless the server is sandboxed.
+	Inbox *ask.Inbox
 }
 
 // Sandbox is what the status lines show, and what the view follows.
@@ -125,7 +130,12 @@ func runOnTerminal(ctx context.Context, srv Server, person Person, inv tmuxsvc.I
 		return err
 	}
 	s.relay = r
+	s.questions = questions{relay: r, postponed: map[sandbox.RequestID]time.Time{}}
+	if !inv.ReadOnly {
+		s.questions.inbox = srv.Inbox
+	}
 	s.serve(ctx, changed)
+	s.questions.close()
 	err = r.close()
 	if s.seen || inv.Attach { // the client may have detached before the first refresh
 		s.leave(context.WithoutCancel(ctx), person.Err)

@@ -23,9 +23,10 @@ const (
 // keys take effect in the order that they were typed.
 type attachment struct {
 	Server
-	readOnly bool
-	relay    *relay
-	keyboard keyboard
+	readOnly  bool
+	relay     *relay
+	keyboard  keyboard
+	questions questions
 	// status is nil on the user's own tmux, which gets messages in its place.
 	status      *status
 	lastMessage string
@@ -48,6 +49,9 @@ func (s *attachment) serve(ctx context.Context, holdsChanged <-chan struct{}) {
 	for {
 		select {
 		case input, open := <-s.relay.typed:
+			if open && s.questions.take(ctx, input) {
+				continue
+			}
 			if !open || !s.handle(ctx, s.keyboard.read(input)) {
 				return
 			}
@@ -63,13 +67,18 @@ func (s *attachment) serve(ctx context.Context, holdsChanged <-chan struct{}) {
 			ticker.speedUp()
 		case <-s.relay.resized:
 			s.relay.copySize()
+			s.questions.draw()
+		case <-s.questions.arming:
+			s.questions.arm()
 		// A refresh fails if a pane has just closed, which the next one corrects, or
 		// if the server has exited, which ends the client.
 		case <-holdsChanged:
 			_, _ = s.refresh(ctx)
 		case <-ticker.C:
 			ticker.ticked()
-			_, _ = s.refresh(ctx)
+			if _, _ = s.refresh(ctx); s.seen {
+				s.questions.update()
+			}
 		case <-s.relay.ended:
 			return
 		case <-ctx.Done():

@@ -3,6 +3,7 @@ package attach
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os/signal"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -46,6 +48,8 @@ type screen struct{ in, out *os.File }
 // relay is a running client on a pty of its own.
 type relay struct {
 	screen
+	// drawing is held while the client's output is written, or held back.
+	drawing sync.Mutex
 	guarded termguard.Screen
 	master  *os.File
 	client  spawn.Process
@@ -117,10 +121,34 @@ func openPty() (master, slave *os.File, err error) {
 }
 
 func (r *relay) copySize() {
-	size, err := unix.IoctlGetWinsize(int(r.out.Fd()), unix.TIOCGWINSZ)
-	conn, connErr := r.master.SyscallConn()
-	if err == nil && connErr == nil {
+	if size, err := unix.IoctlGetWinsize(int(r.out.Fd()), unix.TIOCGWINSZ); err == nil {
+		r.setSize(size)
+	}
+}
+
+func (r *relay) setSize(size *unix.Winsize) {
+	if conn, err := r.master.SyscallConn(); err == nil {
 		_ = conn.Control(func(fd uintptr) { _ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, size) })
+	}
+}
+
+// size returns that of the person's terminal.
+func (r *relay) size() (width, height int) {
+	width, height, _ = term.GetSize(int(r.out.Fd()))
+	return cmp.Or(width, 80), cmp.Or(height, 24)
+}
+
+// holdOutput keeps the client's output off the terminal until [relay.resumeOutput]. None is lost.
+func (r *relay) holdOutput() { r.drawing.Lock() }
+
+// resumeOutput also has tmux set the terminal's modes and draw everything again, as it does
+// after any change of size. One pixel is enough for that.
+func (r *relay) resumeOutput() {
+	r.drawing.Unlock()
+	if size, err := unix.IoctlGetWinsize(int(r.out.Fd()), unix.TIOCGWINSZ); err == nil {
+		size.Xpixel++
+		r.setSize(size)
+		r.copySize()
 	}
 }
 
@@ -128,7 +156,11 @@ func (r *relay) copySize() {
 func (r *relay) draw(output io.Reader) {
 	defer close(r.drawn)
 	from := bufio.NewReaderSize(output, 32<<10)
-	show := func(data []byte) { _, _ = r.guarded.Write(data) } // a closed terminal is noticed on its input
+	show := func(data []byte) {
+		r.drawing.Lock()
+		defer r.drawing.Unlock()
+		_, _ = r.guarded.Write(data) // a closed terminal is noticed on its input
+	}
 	for r.pid.Load() == 0 {
 		line, err := from.ReadSlice('\n')
 		show(line)

@@ -19,7 +19,7 @@ const (
 )
 
 type listIn struct {
-	Kind string `json:"kind" enum:"panes,commands,buffers,clients,servers,ports" default:"panes"`
+	Kind string `json:"kind" enum:"panes,commands,buffers,clients,servers,ports,requests" default:"panes"`
 	targetIn
 }
 
@@ -31,6 +31,7 @@ type listOut struct {
 	Clients  *[]clientEntry  `json:"clients,omitempty"`
 	Servers  *[]serverEntry  `json:"servers,omitempty"`
 	Ports    *[]portEntry    `json:"ports,omitempty"`
+	Requests *[]requestEntry `json:"requests,omitempty"`
 	Notes    []string        `json:"notes,omitempty"`
 }
 
@@ -78,7 +79,7 @@ type serverEntry struct {
 func (n native) listTool() mcpserver.Tool {
 	return mcpserver.Tool{
 		Name:        "list",
-		Description: "List panes, recent commands, buffers, attached people, servers or open ports. A target narrows panes and commands.",
+		Description: "List panes, recent commands, buffers, attached people, servers, open ports or requests. A target narrows panes and commands.",
 		Policy:      policy.Tool{Groups: policy.List | policy.ListBuffers | policy.Results, Profile: policy.ProfileRead},
 		Hints:       mcpserver.ReadOnly,
 		Handler:     mcpserver.Typed(n.list),
@@ -100,6 +101,8 @@ func (n native) list(ctx context.Context, in listIn) (out listOut, err error) {
 		return listOut{Clients: entries(clients, func(c tmuxsvc.Client) clientEntry { return clientEntry{c.Name, c.SessionName, c.ReadOnly} })}, err
 	case "ports":
 		return n.listPorts(ctx, in.Server)
+	case "requests":
+		return n.listRequests(ctx, in.Server)
 	case "servers":
 		servers, err := n.core.Servers.List(ctx)
 		return listOut{Servers: entries(servers, func(s core.ServerEntry) serverEntry {
