@@ -29,6 +29,8 @@ type Port struct {
 	// PID and Session are as the sandbox sees them. The process chose the name Program.
 	PID, Session int
 	Program      string
+	// ForegroundOf is the session in whose foreground job the process is, or zero.
+	ForegroundOf int
 	// Published says that it also answers outside the sandbox, on this machine or in this container.
 	Published bool
 	// Note says what the user's browser needs to reach it, unless that is nothing.
@@ -49,12 +51,15 @@ func (s *Sandbox) Ports() (ports []Port, err error) {
 		return nil, fmt.Errorf("list the ports of sandbox %s: %w", s.Name(), err)
 	}
 	// A parent comes first, and so stands for the workers that share its socket.
-	for _, p := range procfs.AllIn(proc).Descendants(first) {
+	processes := procfs.AllIn(proc).Descendants(first)
+	for _, p := range processes {
 		held := netstat.Held(filepath.Join(proc, strconv.Itoa(p.PID)))
 		for _, listener := range listeners {
 			isListed := slices.ContainsFunc(ports, func(port Port) bool { return port.Address == listener.Address })
 			if held[listener.Inode] != "" && !isListed {
-				ports = append(ports, s.describePort(listener.Address, p))
+				port := s.describePort(listener.Address, p)
+				port.ForegroundOf = processes.ForegroundOf(p)
+				ports = append(ports, port)
 			}
 		}
 	}

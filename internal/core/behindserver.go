@@ -74,7 +74,7 @@ func (s *server) foregroundPort(ctx context.Context, cmd tracking.Command, ports
 	pane, err := s.tmux.Resolve(ctx, cmd.Pane.Target())
 	for _, port := range ports {
 		// A pane's first process leads the session of all that is started there.
-		if err == nil && port.Session == pane.PID {
+		if err == nil && port.ForegroundOf == pane.PID {
 			return port.Address.Port()
 		}
 	}

@@ -58,3 +58,13 @@ time.sleep(1000)`)
 	a.OK("cancel", args{"command_id": server.ID})
 	a.wait(queued.ID, 0)
 }
+
+func TestAServerInTheBackgroundEndsNoWait(t *testing.T) {
+	a := start(t)
+	testenv.Need(t, "python3")
+	a.run(`python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 0)); time.sleep(1000)' &`, 0)
+	testenv.Eventually(t, "the port", func() bool { return strings.Contains(a.OK("list", args{"kind": "ports"}).Text, "port=") })
+	a.blocked("true")
+	queued := e2e.Call[command](a, "run", args{"command": "true", "timeout": 0.5})
+	e2e.Equal(t, "its status, and a note on a port", []any{queued.Status, strings.Contains(lines(queued.Notes), "port")}, []any{"queued", false})
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -97,6 +98,22 @@ func (t Table) Descendants(pid int) Table {
 		delete(children, found[i].PID) // a reused pid could otherwise make a cycle
 	}
 	return found
+}
+
+// ForegroundOf returns the session whose foreground job p is in, or was started by, or zero.
+// A background job does not count for the shell that started it.
+func (t Table) ForegroundOf(p Process) (session int) {
+	for range t {
+		if p.Group == p.Foreground {
+			return p.Session
+		}
+		parent := slices.IndexFunc(t, func(other Process) bool { return other.PID == p.Parent })
+		if parent < 0 || t[parent].Interactive {
+			break
+		}
+		p = t[parent]
+	}
+	return 0
 }
 
 func parseStat(stat []byte) (p Process, ok bool) {

@@ -26,3 +26,19 @@ func TestDescendants(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestForegroundOf(t *testing.T) {
+	table := Table{
+		{PID: 10, Parent: 1, Group: 10, Session: 10, Foreground: 11, Interactive: true},
+		{PID: 11, Parent: 10, Group: 11, Session: 10, Foreground: 11},
+		{PID: 12, Parent: 11, Group: 12, Session: 12, Foreground: -1}, // detached by the foreground job
+		{PID: 13, Parent: 10, Group: 13, Session: 10, Foreground: 11},
+		{PID: 20, Parent: 1, Group: 20, Session: 20, Foreground: 20, Interactive: true},
+		{PID: 21, Parent: 20, Group: 21, Session: 20, Foreground: 20},
+	}
+	for i, want := range []int{0, 10, 10, 0, 20, 0} {
+		if got := table.ForegroundOf(table[i]); got != want {
+			t.Errorf("process %d gave %d, want %d", table[i].PID, got, want)
+		}
+	}
+}
