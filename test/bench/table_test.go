@@ -35,6 +35,9 @@ func TestMain(m *testing.M) {
 	for _, cells := range workTable {
 		fmt.Println("|", strings.Join(cells, " | "), "|")
 	}
+	if len(bytesTable) > 0 {
+		fmt.Print("\n| Task | Replies | The output itself | As text | As `structuredContent` |\n|---|---|---|---|---|\n", strings.Join(bytesTable, ""))
+	}
 	os.Exit(code)
 }
 

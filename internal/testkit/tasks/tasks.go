@@ -62,7 +62,7 @@ func once(t testing.TB, client *e2e.Client, text string) (cost Cost) {
 // Echo prints one word.
 func Echo(t testing.TB, _ *e2e.Env, client *e2e.Client) Cost { return once(t, client, "echo hello") }
 
-// Failure prints 1.4 KB of a test's failure, with the quotes, tabs and line breaks that JSON escapes.
+// Failure prints 1.3 KB of a test's failure, with the quotes, tabs and line breaks that JSON escapes.
 func Failure(t testing.TB, env *e2e.Env, client *e2e.Client) Cost {
 	var report strings.Builder
 	for n := range 12 {
