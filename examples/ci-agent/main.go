@@ -41,13 +41,16 @@ func main() {
 
 // result holds the fields that we use from the results of several tools.
 type result struct {
-	Tier      string `json:"tier"`
-	Pane      string `json:"pane"`
-	CommandID string `json:"command_id"`
-	Status    string `json:"status"`
-	ExitCode  *int   `json:"exit_code"`
-	Certain   bool   `json:"certain"`
-	Output    string `json:"output"`
+	Tier       string `json:"tier"`
+	Pane       string `json:"pane"`
+	CommandID  string `json:"command_id"`
+	Status     string `json:"status"`
+	ExitCode   *int   `json:"exit_code"`
+	Certain    bool   `json:"certain"`
+	Output     string `json:"output"`
+	Highlights []struct {
+		Text string `json:"text"`
+	} `json:"highlights"`
 }
 
 type args = map[string]any
@@ -76,7 +79,7 @@ func runTests(ctx context.Context, session *mcp.ClientSession, command string) (
 		return 0, err
 	}
 	fmt.Printf("ci-agent: running %q in the %s tier\n", command, server.Tier)
-	// In a session of our own, we neither queue behind other clients nor inherit their state.
+	// In a new session, we inherit no earlier client's state.
 	own, err := call(ctx, session, "create", args{"kind": "session"})
 	if err != nil {
 		return 0, err
@@ -86,7 +89,14 @@ func runTests(ctx context.Context, session *mcp.ClientSession, command string) (
 	for err == nil && tests.isUnderWay() && time.Now().Before(deadline) {
 		tests, err = call(ctx, session, "wait", args{"command_id": tests.CommandID})
 	}
+	if err == nil && tests.ExitCode == nil {
+		// A reply about an unfinished command has only what is new, unless it names a cursor.
+		tests, err = call(ctx, session, "wait", args{"command_id": tests.CommandID, "timeout": 0, "cursor": "0", "max_bytes": 16 << 10})
+	}
 	fmt.Println(strings.TrimSuffix(tests.Output, "\n"))
+	for _, line := range tests.Highlights {
+		fmt.Println("ci-agent: in the part left out:", line.Text)
+	}
 	if err == nil && tests.ExitCode == nil {
 		err = fmt.Errorf("the tests did not finish: their status is %s", tests.Status)
 	}
@@ -111,6 +121,9 @@ func call(ctx context.Context, session *mcp.ClientSession, tool string, argument
 	if reply.IsError {
 		cause, _ := json.Marshal(reply.Content)
 		return r, fmt.Errorf("%s: %s", tool, cause)
+	}
+	if reply.StructuredContent == nil {
+		return r, fmt.Errorf("%s: the result has only text; start the service without TMUX_MCP_RESULTS=text", tool)
 	}
 	fields, err := json.Marshal(reply.StructuredContent)
 	if err != nil {

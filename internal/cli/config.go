@@ -47,10 +47,10 @@ It changes no file; stderr says where the entry belongs, and what to do next. CL
 			if err != nil {
 				return err
 			}
-			launch, err := a.binaryLaunch(settings)
+			launch, err := a.binaryLaunch(client, settings)
 			inDocker := settings.InImage || image+seccomp+project != ""
 			if err == nil && inDocker {
-				launch, err = a.dockerLaunch(settings, cmp.Or(image, defaultImage), seccomp, project)
+				launch, err = a.dockerLaunch(client, settings, cmp.Or(image, defaultImage), seccomp, project)
 			}
 			if err != nil {
 				return err
@@ -77,10 +77,20 @@ It changes no file; stderr says where the entry belongs, and what to do next. CL
 	return cmd
 }
 
+// entryVariables returns the settings that were given, and the form of results that suits the client.
+func (a *app) entryVariables(client clientconfig.Client, settings *config.Settings) (map[string]string, error) {
+	const results = "TMUX_MCP_RESULTS"
+	env, err := a.loader.Variables()
+	if err == nil && env[results] == "" && settings.Dialect == config.Native && client.NeedsTextResults() {
+		env[results] = string(config.TextResults)
+	}
+	return env, err
+}
+
 // binaryLaunch depends on nothing in the client's PATH, directory or environment,
 // which are seldom those of the user's shell.
-func (a *app) binaryLaunch(settings *config.Settings) (clientconfig.Launch, error) {
-	env, err := a.loader.Variables()
+func (a *app) binaryLaunch(client clientconfig.Client, settings *config.Settings) (clientconfig.Launch, error) {
+	env, err := a.entryVariables(client, settings)
 	if err != nil {
 		return clientconfig.Launch{}, err
 	}
@@ -126,9 +136,9 @@ func (a *app) serverEnv() (names []string) {
 	return names
 }
 
-func (a *app) dockerLaunch(settings *config.Settings, image, seccomp, project string) (_ clientconfig.Launch, err error) {
+func (a *app) dockerLaunch(client clientconfig.Client, settings *config.Settings, image, seccomp, project string) (_ clientconfig.Launch, err error) {
 	c := clientconfig.Container{Docker: lookPath("docker"), Image: image, PassEnv: a.clientVariables(settings)}
-	c.Env, err = a.loader.Variables()
+	c.Env, err = a.entryVariables(client, settings)
 	if err != nil {
 		return clientconfig.Launch{}, err
 	}

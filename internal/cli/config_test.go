@@ -75,6 +75,16 @@ func TestConfigForCodexNamesItsVariables(t *testing.T) {
 	e2e.Equal(t, "env_vars", launch.PassEnv, []string{"API_KEY", "HTTPS_PROXY", "TMUX_TMPDIR", "XDG_STATE_HOME"})
 }
 
+func TestConfigChoosesTheFormOfResults(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	for arguments, want := range map[string]bool{"claude-code": true, "claude-code --results both": false, "claude-code --dialect tmux-mcp-rs": false, "gemini-cli": false} {
+		out := env.Run(strings.Fields("config " + arguments)...)
+		expect(t, out, 0)
+		e2e.Equal(t, "text for "+arguments, strings.Contains(out.Stdout, `"TMUX_MCP_RESULTS": "text"`), want)
+	}
+}
+
 func TestConfigForDocker(t *testing.T) {
 	t.Parallel()
 	env := e2e.NewEnv(t)

@@ -70,6 +70,12 @@ func Clients() []Client {
 	}
 }
 
+// NeedsTextResults reports whether the client gives its model a result's structured content,
+// as JSON, in place of the text. test/clients/agents checks it with the real ones.
+func (c Client) NeedsTextResults() bool {
+	return slices.Contains([]string{"claude-code", "codex"}, c.Name)
+}
+
 // Find returns the client of a name, written as in [Clients] or as its product name.
 func Find(name string) (Client, error) {
 	fold := func(name string) string {

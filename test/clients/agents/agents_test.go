@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cli/clientconfig"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
@@ -78,16 +79,48 @@ func check(t *testing.T, a agent) {
 	if !inOwnNetwork(t) {
 		return
 	}
+	env, results := converse(t, a)
+	e2e.Contains(t, results[0], "answer-42-passed", "exit_code=73")
+	if !isPlain(results[0]) {
+		t.Errorf("with the entry from `config`, the model got %s", results[0])
+	}
+	client, err := clientconfig.Find(a.name)
+	_, both := converse(t, a, "--results", "both")
+	if err != nil || client.NeedsTextResults() == isPlain(both[0]) {
+		t.Errorf("%v: NeedsTextResults is %t, and with both forms the model got %s", err, client.NeedsTextResults(), both[0])
+	}
+	const pngInBase64 = "iVBORw0KGgo"
+	for _, picture := range []string{results[1], both[1]} {
+		e2e.Contains(t, picture, "answer-42-passed", "image/png", pngInBase64)
+		if strings.Contains(picture, `\"`+pngInBase64) {
+			t.Error("the image reached the model as text")
+		}
+	}
+
+	e2e.Contains(t, env.Run("log").Stdout, "KEPT=kept")
+	next := env.Start(e2e.Flags("--pass-env", "CANARY_TOKEN"))
+	if !strings.Contains(next.OK("run", e2e.Args{"command": "echo shell-$KEPT"}).Text, "shell-kept") {
+		t.Error("the sandbox did not outlive the client")
+	}
+}
+
+// isPlain reports whether a result, in the JSON of a model's API, has the output once and escaped only by that API.
+func isPlain(result string) bool {
+	return strings.Count(result, "answer-42") == 1 && strings.Contains(result, `\n\n\"answer-42-passed\"`)
+}
+
+// converse has the client call run and read, and returns what its model got from each.
+func converse(t *testing.T, a agent, flags ...string) (*e2e.Env, []string) {
 	// The state directory is at its default, which a client may hide from the server.
 	env := e2e.NewEnv(t, "TMUX_MCP_STATE_DIR=", "CANARY_TOKEN=passed")
 	env.Vars = append(env.Vars, "XDG_STATE_HOME="+env.State, "PWD="+env.Workspace)
 	env.State = filepath.Join(env.State, "tmux-mcp")
-	entry := env.Run("config", a.name, "--pass-env", "CANARY_TOKEN")
+	entry := env.Run(append([]string{"config", a.name, "--pass-env", "CANARY_TOKEN"}, flags...)...)
 	e2e.Contains(t, entry.Stderr, a.file)
 	env.Write(a.file, entry.Stdout)
 
 	m := startModel(t, []call{
-		{tool: a.toolPrefix + "run", args: e2e.Args{"command": "KEPT=kept; echo answer-$((6*7))-$CANARY_TOKEN; (exit 73)"}},
+		{tool: a.toolPrefix + "run", args: e2e.Args{"command": `KEPT=kept; echo \"answer-$((6*7))-$CANARY_TOKEN\"; (exit 73)`}},
 		{tool: a.toolPrefix + "read", args: e2e.Args{"format": "image"}},
 	})
 	argv := a.setUp(env, m.url)
@@ -98,19 +131,8 @@ func check(t *testing.T, a agent) {
 	if out.Code != 0 || len(results) != 2 {
 		t.Fatalf("the model got %q, and the client ended with %+v", results, out)
 	}
-	t.Logf("the model got:\n%.1500s\n%.1500s", results[0], results[1])
-	e2e.Contains(t, results[0], "answer-42-passed", "exit_code", "73")
-	const pngInBase64 = "iVBORw0KGgo"
-	e2e.Contains(t, results[1], "answer-42-passed", "image/png", pngInBase64)
-	if strings.Contains(results[1], `\"`+pngInBase64) {
-		t.Error("the image reached the model as text")
-	}
-
-	e2e.Contains(t, env.Run("log").Stdout, "echo answer-")
-	next := env.Start(e2e.Flags("--pass-env", "CANARY_TOKEN"))
-	if !strings.Contains(next.OK("run", e2e.Args{"command": "echo shell-$KEPT"}).Text, "shell-kept") {
-		t.Error("the sandbox did not outlive the client")
-	}
+	t.Logf("with %q, the model got:\n%.1000s\n%.1000s", flags, results[0], results[1])
+	return env, results
 }
 
 // inOwnNetwork reports whether the test runs in a network namespace that has only
