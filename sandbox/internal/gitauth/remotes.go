@@ -132,10 +132,9 @@ func isSubmoduleIn(u *user, wanted gitwire.Address) bool {
 func (f *finder) findSubmodule(ctx context.Context, u *user, wanted gitwire.Address) (remote, bool) {
 	const maxRepositories = 50
 	queue := u.remotes()
-	var found []remote
-	for _, base := range append(slices.Clone(queue), remote{user: u}) {
-		found = append(found, base.submodules(f.service.Settings.History.UntouchedModules(u.repo.WorkTree))...)
-	}
+	// As in git, a relative URL starts from the default remote.
+	origin := append(u.remoteAt(u.get("remote.origin.url"), false), remote{user: u})[0]
+	found := origin.submodules(f.service.Settings.History.UntouchedModules(u.repo.WorkTree))
 	queue = append(queue, found...)
 	searched := map[string]bool{}
 	for ; ; queue = queue[1:] {

@@ -83,11 +83,11 @@ func (s stub) runReal(ctx context.Context, session *session, args []string, sett
 			settings = append(settings, "http."+r.URL+".extraheader="+gitwire.KeyHeader+": "+r.Key)
 		}
 	}
-	parameters := os.Getenv("GIT_CONFIG_PARAMETERS")
+	parameters := []string{os.Getenv("GIT_CONFIG_PARAMETERS")}
 	for _, setting := range settings {
-		parameters += " " + gitwire.Quote(setting)
+		parameters = append(parameters, gitwire.Quote(setting))
 	}
-	cmd.Env = append(os.Environ(), "GIT_CONFIG_PARAMETERS="+strings.TrimSpace(parameters))
+	cmd.Env = append(os.Environ(), "GIT_CONFIG_PARAMETERS="+strings.TrimSpace(strings.Join(parameters, " ")))
 	for _, name := range []string{"no_proxy", "NO_PROXY"} {
 		if value := os.Getenv(name); value != "*" {
 			cmd.Env = append(cmd.Env, name+"="+value+",127.0.0.1")

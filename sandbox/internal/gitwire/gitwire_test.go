@@ -110,11 +110,11 @@ func TestIsFastForward(t *testing.T) {
 	for _, digits := range []int{40, 64} {
 		var commits [][]byte
 		commit := func(message string, parents ...ObjectID) ObjectID {
-			text := "tree " + strings.Repeat("0", digits) + "\n"
+			text := []byte("tree " + strings.Repeat("0", digits) + "\n")
 			for _, parent := range parents {
-				text += fmt.Sprintf("parent %s\n", parent)
+				text = fmt.Appendf(text, "parent %s\n", parent)
 			}
-			commits = append(commits, []byte(text+"author a\ncommitter c\n"+message))
+			commits = append(commits, append(text, "author a\ncommitter c\n"+message...))
 			return commitID(commits[len(commits)-1], digits)
 		}
 		root := commit("\nroot")

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
@@ -34,7 +35,7 @@ func (b *builder) addServices(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("make this program run in the sandbox: %w", err)
 	}
-	b.stubCommand = append(argv, service.Role, b.Support("bin", stubAddress))
+	b.stubCommand = slices.Concat(argv, []string{service.Role, b.Support("bin", stubAddress)})
 	return nil
 }
 
