@@ -77,13 +77,13 @@ func (c *Contents) find(path string, time int64, v Version) (io.ReadCloser, erro
 		return io.NopCloser(strings.NewReader(v.Target)), nil
 	}
 	if file, err := c.openCurrent(path); err == nil {
-		if now, err := Describe(path, file, v.isHashed()); err == nil && now.sameContent(v) {
+		if now, err := Describe(path, file, v.IsHashed()); err == nil && now.SameContent(v) {
 			return section{io.NewSectionReader(file, 0, now.Size), file}, nil
 		}
 		_ = file.Close()
 	}
 	for _, later := range c.stepsOf(path) {
-		if later.Time > time && later.Before.sameContent(v) {
+		if later.Time > time && later.Before.SameContent(v) {
 			if content, err := c.before(later); err == nil {
 				return content, nil
 			}
@@ -115,13 +115,13 @@ func (c *Contents) openCurrent(path string) (*os.File, error) {
 	if filepath.IsAbs(path) {
 		root, name = "/", path[1:]
 	}
-	dir, err := unix.Open(root, searchFlags, 0)
+	dir, err := unix.Open(root, SearchFlags, 0)
 	if err != nil {
 		return nil, notKept(path)
 	}
 	defer unix.Close(dir)
 	file, err := paths.OpenRegular(func(name string, flag int, _ os.FileMode) (*os.File, error) {
-		fd, err := openBeneath(dir, name, flag)
+		fd, err := OpenBeneath(dir, name, flag)
 		return os.NewFile(uintptr(fd), path), err
 	}, name, os.O_RDONLY)
 	if err != nil {
@@ -130,16 +130,16 @@ func (c *Contents) openCurrent(path string) (*os.File, error) {
 	return file, nil
 }
 
-// openBeneath opens a local path, and follows no link in it. It takes paths of any length.
-func openBeneath(root int, path string, flags int) (fd int, err error) {
+// OpenBeneath opens a local path, and follows no link in it. It takes paths of any length.
+func OpenBeneath(root int, path string, flags int) (fd int, err error) {
 	first, rest, isDeeper := strings.Cut(path, "/")
 	if !isDeeper {
 		return unix.Openat(root, path, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	}
-	dir, err := unix.Openat(root, first, searchFlags|unix.O_NOFOLLOW, 0)
+	dir, err := unix.Openat(root, first, SearchFlags|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return -1, err
 	}
 	defer unix.Close(dir)
-	return openBeneath(dir, rest, flags)
+	return OpenBeneath(dir, rest, flags)
 }

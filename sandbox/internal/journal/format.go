@@ -31,7 +31,7 @@ type Header struct {
 	ID     string    `json:"id"`
 	Origin Origin    `json:"origin"`
 	Time   time.Time `json:"time"`
-	// Sandbox made the changes, for Client if that is known.
+	// Sandbox made the changes. Client asked for an undo.
 	Sandbox string `json:"sandbox,omitempty"`
 	Client  string `json:"client,omitempty"`
 	// GitDirs are the git directories outside the workspace. Paths in them are absolute.
@@ -80,11 +80,10 @@ func appendRecord(log []byte, kind byte, fields func(*codec)) []byte {
 	return c.data
 }
 
-// parseLog also returns the length of the part that is valid.
-func parseLog(log []byte) (r Record, valid int, err error) {
+func parseLog(log []byte) (r Record, err error) {
 	line, rest, _ := bytes.Cut(log, []byte{'\n'})
 	if r.Header, err = parseHeader(line); err != nil {
-		return r, 0, err
+		return r, err
 	}
 	for len(rest) > 4 {
 		size := int(binary.LittleEndian.Uint32(rest))
@@ -93,7 +92,7 @@ func parseLog(log []byte) (r Record, valid int, err error) {
 		}
 		rest = rest[4+size:]
 	}
-	return r, len(log) - len(rest), nil
+	return r, nil
 }
 
 func (r *Record) parse(kind byte, c *codec) (ok bool) {

@@ -19,24 +19,25 @@ var usuallyBuilt = []string{"target", "build", "dist", "venv", ".cache", "_build
 
 // IsRebuildable reports whether a path is in a directory that a build or an install probably made.
 // Such content is dropped first.
-func IsRebuildable(path string) bool {
-	if filepath.IsAbs(path) || gitDirOf(path) != "" {
-		return false
+func IsRebuildable(path string) bool { return RebuildableDir(path) != "" }
+
+// RebuildableDir returns the outermost such directory above a path, or "".
+func RebuildableDir(path string) string {
+	if InGitDir(path) {
+		return ""
 	}
+	end := 0
 	for name := range strings.SplitSeq(filepath.Dir(path), "/") {
-		if slices.Contains(rebuildable, name) || slices.Contains(usuallyBuilt, name) {
-			return true
+		if end += len(name) + 1; slices.Contains(rebuildable, name) || slices.Contains(usuallyBuilt, name) {
+			return path[:end-1]
 		}
 	}
-	return false
+	return ""
 }
 
-// gitDirOf returns the outermost .git directory above a relative path, or "".
-func gitDirOf(path string) string {
-	if i := strings.Index("/"+path, "/.git/"); i >= 0 {
-		return path[:i+len(".git")]
-	}
-	return ""
+// InGitDir reports whether a path is in a git directory, as each absolute one is.
+func InGitDir(path string) bool {
+	return filepath.IsAbs(path) || strings.HasPrefix(path, ".git/") || strings.Contains(path, "/.git/")
 }
 
 // Grouper finds the paths that are shown as one line: those in a .git directory, and those in a

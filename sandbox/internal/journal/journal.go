@@ -11,6 +11,7 @@ package journal
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 )
 
 // Journal is the journal of one workspace, or of one overlay.
@@ -138,6 +141,13 @@ func (e Entry) Header() (Header, error) {
 	return parseHeader(line)
 }
 
+// ChangedAfter reports whether the entry may have steps from after some time.
+func (e Entry) ChangedAfter(t time.Time) bool {
+	const coarsestClock = 2 * time.Second
+	info, err := os.Stat(e.file(logSuffix))
+	return err == nil && info.ModTime().Add(coarsestClock).After(t)
+}
+
 // Record is the content of an entry.
 type Record struct {
 	Header
@@ -151,12 +161,11 @@ type Record struct {
 // Read reads the entry, which may still be growing.
 func (e Entry) Read() (r Record, err error) {
 	log, err := os.ReadFile(e.file(logSuffix))
-	if err != nil {
+	incomplete := paths.Exists(e.file(incompleteSuffix))
+	if err != nil && !incomplete {
 		return r, err
 	}
-	_, err = os.Lstat(e.file(incompleteSuffix))
-	incomplete := err == nil
-	if r, _, err = parseLog(log); err != nil && !incomplete && len(log) > 0 {
+	if r, err = parseLog(log); err != nil && !incomplete && len(log) > 0 {
 		return r, fmt.Errorf("read %s: %w", e.file(logSuffix), err)
 	}
 	r.ID, r.Incomplete = e.ID, incomplete
@@ -181,12 +190,20 @@ type Step struct {
 	Settled bool
 	// Shared says that somebody else wrote the file while the sandbox had it open.
 	Shared bool
-	// Rewritten says that a file with no hash was written or replaced, whatever its size and time say.
+	// Rewritten says that the file was written, which matters where there are no hashes to compare.
 	Rewritten bool
 }
 
 // Changed reports whether the step may have left something other than it found.
-func (s *Step) Changed() bool { return !s.Settled || s.Rewritten || !s.Before.Same(s.After) }
+func (s *Step) Changed() bool {
+	mayDiffer := !canCompare(s.Before, s.After) && (s.Rewritten || s.Before.Inode != s.After.Inode)
+	return !s.Settled || mayDiffer || !s.Before.Same(s.After)
+}
+
+// canCompare reports whether [Version.Same] is sure of two versions, and does not go by their size and time.
+func canCompare(a, b Version) bool {
+	return !a.IsRegular() || !b.IsRegular() || a.IsHashed() && b.IsHashed()
+}
 
 // Kind is what happened to a path.
 type Kind string
@@ -251,13 +268,12 @@ func Changes(records ...Record) (all []Change) {
 		c := Change{path, byPath[path]}
 		slices.SortStableFunc(c.Steps, byTime)
 		sum := Step{Before: c.Before(), After: c.After(), Settled: c.last().Settled}
-		sum.Rewritten = c.Before().IsRegular() && slices.ContainsFunc(c.Steps, func(s *Step) bool { return s.Rewritten })
-		areOtherFiles := c.Before().IsRegular() && c.Before().Inode != c.After().Inode
-		if sum.Changed() || areOtherFiles && !(c.Before().isHashed() && c.After().isHashed()) {
+		sum.Rewritten = !canCompare(c.Before(), c.After()) && slices.ContainsFunc(c.Steps, func(s *Step) bool { return s.Rewritten })
+		if sum.Changed() {
 			all = append(all, c)
 		}
 	}
 	return all
 }
 
-func byTime(a, b *Step) int { return int(min(max(a.Time-b.Time, -1), 1)) }
+func byTime(a, b *Step) int { return cmp.Compare(a.Time, b.Time) }

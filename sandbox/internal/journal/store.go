@@ -29,6 +29,8 @@ type Store struct {
 	Journal
 	// Max is the most bytes of content to keep.
 	Max int64
+	// IsOverlay says that no file can be kept by a link, since the mount is not to be changed from below.
+	IsOverlay bool
 	// free is what may be granted before the directory is read again, and created counts the entries since it was.
 	free    int64
 	created int
@@ -58,6 +60,9 @@ func (s *Store) CreatePack(e Entry, c Copy) (*os.File, error) { return s.create(
 
 // Link implements [Storage].
 func (s *Store) Link(e Entry, c Copy, path string, inode uint64) error {
+	if s.IsOverlay {
+		return unix.EXDEV
+	}
 	kept := s.own(e).copyFile(c)
 	if err := unix.Linkat(unix.AT_FDCWD, paths.From(s.Tree, path), unix.AT_FDCWD, kept, 0); err != nil {
 		return err

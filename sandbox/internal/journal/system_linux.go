@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// searchFlags open a directory only to look up names in it.
-const searchFlags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
+// SearchFlags open a directory only to look up names in it.
+const SearchFlags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
 
 // Chmod changes the mode of a name in a directory, and fails if that is a link.
 func Chmod(dir int, name string, mode uint32) error {

@@ -4,7 +4,8 @@ package journal
 
 import "golang.org/x/sys/unix"
 
-const searchFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+// SearchFlags open a directory to look up names in it.
+const SearchFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
 
 // Chmod changes the mode of a name in a directory, and follows no link.
 func Chmod(dir int, name string, mode uint32) error {

@@ -95,19 +95,21 @@ func (v Version) FileMode() fs.FileMode {
 }
 
 // Same reports whether two versions have the same type, mode and content.
-func (v Version) Same(other Version) bool { return v.Mode == other.Mode && v.sameContent(other) }
+func (v Version) Same(other Version) bool { return v.Mode == other.Mode && v.SameContent(other) }
 
-func (v Version) sameContent(other Version) bool {
+// SameContent is [Version.Same] but for the permissions.
+func (v Version) SameContent(other Version) bool {
 	switch {
 	case !v.IsRegular() || !other.IsRegular():
-		return v.IsRegular() == other.IsRegular() && v.Target == other.Target
-	case v.isHashed() && other.isHashed():
+		return v.Mode&unix.S_IFMT == other.Mode&unix.S_IFMT && v.Target == other.Target
+	case v.IsHashed() && other.IsHashed():
 		return v.Hash == other.Hash
 	}
 	return v.Size == other.Size && v.ModTime == other.ModTime
 }
 
-func (v Version) isHashed() bool { return v.Hash != Hash{} }
+// IsHashed reports whether the version has a Hash.
+func (v Version) IsHashed() bool { return v.Hash != Hash{} }
 
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
@@ -135,8 +137,7 @@ func HashBytes(path string, data []byte) Hash {
 	return sha256.Sum256(data)
 }
 
-// MayBeIndex reports whether a path is where git keeps an index. A path that is
-// absolute is in a git directory outside the workspace.
+// MayBeIndex reports whether a path is where git keeps an index.
 func MayBeIndex(path string) bool {
-	return filepath.Base(path) == "index" && (filepath.IsAbs(path) || gitDirOf(path) != "")
+	return filepath.Base(path) == "index" && InGitDir(path)
 }

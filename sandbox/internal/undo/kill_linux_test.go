@@ -1,0 +1,130 @@
+package undo
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func treeOf(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	tree := map[string]string{}
+	must(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		info, statErr := entry.Info()
+		data, _ := os.ReadFile(filepath.Join(dir, path))
+		tree[path] = fmt.Sprint(info.Mode(), " ", string(data))
+		return errors.Join(err, statErr)
+	}))
+	return tree
+}
+
+// changed returns a workspace whose journal has one entry, and its files before that.
+func changed(t *testing.T) (w Workspace, before map[string]string) {
+	t.Helper()
+	dir := t.TempDir()
+	w = Workspace{&journal.Store{Journal: journal.Journal{Dir: t.TempDir(), Tree: dir}, Max: 1 << 20}, filepath.Join(t.TempDir(), "lock")}
+	write := func(name, text string) error { return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644) }
+	must(t, errors.Join(os.Mkdir(dir+"/gone", 0o750), write("gone/file", "gone"), write("edited", "old")))
+	before = treeOf(t, dir)
+
+	h := journal.Header{ID: "cmd_1", Origin: journal.Command, Time: time.Now()}
+	log, err := w.Store.CreateLog(w.Store.Entry(h.ID, h.Time))
+	must(t, err)
+	writer := journal.NewWriter(w.Store, log, h)
+	look := func(path string) journal.Version {
+		v, _, _ := journal.Lstat(unix.AT_FDCWD, filepath.Join(dir, path))
+		if file, err := journal.Open(unix.AT_FDCWD, filepath.Join(dir, path), v); err == nil {
+			defer file.Close()
+			return writer.Keep(path, file, v, false)
+		}
+		return v
+	}
+	var steps []journal.Step
+	for _, path := range []string{"gone", "gone/file", "edited", "made", "made/file"} {
+		steps = append(steps, journal.Step{Path: path, Before: look(path), Settled: true})
+	}
+	must(t, errors.Join(os.RemoveAll(dir+"/gone"), write("edited", "new"), os.Mkdir(dir+"/made", 0o755), write("made/file", "made")))
+	for _, s := range steps {
+		s.After = look(s.Path)
+		writer.Update(writer.Start(&s), &s)
+	}
+	must(t, writer.Close())
+	return w, before
+}
+
+// interrupt stops an undo as a kill would: after some renames, of which the last may not have been noted.
+func interrupt(t *testing.T, w Workspace, renames int, noted bool) (total int) {
+	t.Helper()
+	records, err := choose(w.Store.Journal, Request{})
+	must(t, err)
+	tx, err := w.begin(records)
+	must(t, err)
+	p, err := makePlan(tx, records, Request{})
+	must(t, err)
+	must(t, p.prepare(t.Context(), journal.Header{ID: "undo_1", Origin: journal.Undo, Time: time.Now()}, nil))
+	if renames >= 0 {
+		must(t, errors.Join(tx.save(), tx.advance(committing, 0)))
+	}
+	for i := range renames {
+		must(t, tx.move(tx.Renames[i]))
+		if noted || i < renames-1 {
+			must(t, tx.advance(committing, i+1))
+		}
+	}
+	tx.tree.close()
+	must(t, tx.file.Close())
+	return len(tx.Renames)
+}
+
+func TestAnUndoKilledAtAnyPointIsAllOrNothing(t *testing.T) {
+	for renames, total := -1, 0; renames <= total; renames++ {
+		for _, noted := range []bool{true, false} {
+			w, want := changed(t)
+			entries := 2
+			if renames < 0 {
+				want, entries = treeOf(t, w.Store.Tree), 1
+			}
+			total = interrupt(t, w, renames, noted)
+			must(t, w.Recover())
+			all, _ := w.Store.Entries()
+			if got := treeOf(t, w.Store.Tree); !maps.Equal(got, want) || len(all) != entries {
+				t.Errorf("after %d renames: got %v and %d entries, want %v and %d", renames, got, len(all), want, entries)
+			}
+		}
+	}
+}
+
+func TestWhatIsWrittenAfterAKillIsNotLost(t *testing.T) {
+	for renames, total := 0, 0; renames <= total; renames++ {
+		w, undone := changed(t)
+		untouched := treeOf(t, w.Store.Tree)
+		total = interrupt(t, w, renames, true)
+		must(t, os.WriteFile(w.Store.Tree+"/edited", []byte("the user's"), 0o644))
+		_ = w.Recover() // it may have to leave the sandbox's version in the staging directory
+		got := treeOf(t, w.Store.Tree)
+		if want := "-rw-r--r-- the user's"; got["edited"] != want {
+			t.Errorf("after %d renames: got %q, want %q", renames, got["edited"], want)
+		}
+		maps.DeleteFunc(got, func(path, _ string) bool { return isWithin(path, StagingDir) })
+		undone["edited"], untouched["edited"] = got["edited"], got["edited"]
+		if !maps.Equal(got, undone) && !maps.Equal(got, untouched) {
+			t.Errorf("after %d renames the other files are half undone: %v", renames, got)
+		}
+	}
+}

@@ -1,0 +1,265 @@
+package undo
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
+)
+
+// StagingDir is in the workspace while an undo runs. The broker lets no sandbox change it.
+const StagingDir = ".tmux-mcp-undo"
+
+// pendingVersion is the version of the file that exists while an undo runs. That
+// starts with its progress, which is overwritten in place and so needs no free space.
+const pendingVersion, progressSize = 1, 9
+
+// pending is what another process needs to finish an undo, or to clear it away.
+type pending struct {
+	Version int
+	// Unlocked has what directories were before we gave ourselves access to them.
+	Unlocked map[string]journal.Version
+	Staging  []string
+	// Entry is the undo's own, with Links linked files.
+	Entry *journal.Entry
+	Links int64
+	// Renames are made in order, and then Modes are set.
+	Renames []rename
+	Modes   map[string]journal.Version
+}
+
+// rename moves one file, or an empty directory, if it is still What.
+type rename struct {
+	From, To string
+	What     journal.Version
+}
+
+type phase byte
+
+const (
+	preparing phase = iota
+	committing
+	rollingBack
+	committed
+)
+
+// transaction is an undo that is under way.
+type transaction struct {
+	tree
+	pending
+	store   *journal.Store
+	gitDirs []string
+
+	// file is nil until the first save.
+	file  *os.File
+	phase phase
+	// done counts the renames that have been made. The next may have been, too.
+	done int
+	// keepsStaging says that something could not be put back.
+	keepsStaging bool
+}
+
+func (w Workspace) pendingFile() string { return pendingFile(w.Store) }
+
+func pendingFile(s *journal.Store) string { return filepath.Join(s.Dir, "pending") }
+
+func (w Workspace) begin(records []journal.Record) (*transaction, error) {
+	t := &transaction{store: w.Store, pending: pending{Version: pendingVersion, Unlocked: map[string]journal.Version{}, Modes: map[string]journal.Version{}}}
+	for _, r := range records {
+		t.gitDirs = append(t.gitDirs, r.GitDirs...)
+	}
+	t.gitDirs = paths.Sorted(t.gitDirs)
+	return t, t.open(w.Store.Tree)
+}
+
+// stagingFor returns the staging directory that is on a path's file system.
+func (t *transaction) stagingFor(path string) string {
+	if i := slices.IndexFunc(t.gitDirs, func(dir string) bool { return paths.Within(path, dir) }); i >= 0 {
+		return filepath.Join(t.gitDirs[i], StagingDir)
+	}
+	return StagingDir
+}
+
+func (t *transaction) save() error {
+	data := bytes.NewBuffer(make([]byte, progressSize))
+	if err := gob.NewEncoder(data).Encode(t.pending); err != nil {
+		return err
+	}
+	if err := paths.Replace(pendingFile(t.store), data.Bytes()); err != nil {
+		return err
+	}
+	_ = t.file.Close()
+	var err error
+	t.file, err = os.OpenFile(pendingFile(t.store), os.O_WRONLY, 0)
+	return err
+}
+
+func (t *transaction) advance(phase phase, done int) error {
+	t.phase, t.done = phase, done
+	_, err := t.file.WriteAt(binary.LittleEndian.AppendUint64([]byte{byte(phase)}, uint64(done)), 0)
+	return err
+}
+
+// commit makes the renames, or none of them.
+func (t *transaction) commit() error {
+	if err := t.save(); err != nil {
+		return fmt.Errorf("nothing was undone: %w", err)
+	}
+	return t.goForward()
+}
+
+func (t *transaction) goForward() error {
+	err := t.advance(committing, t.done)
+	for err == nil && t.done < len(t.Renames) {
+		if err = t.move(t.Renames[t.done]); err == nil {
+			err = t.advance(committing, t.done+1)
+		}
+	}
+	if err == nil {
+		_ = t.advance(committed, t.done) // or the next process finds nothing left to rename
+		return nil
+	}
+	if backErr := t.goBack(); backErr != nil {
+		return fmt.Errorf("the undo failed (%w), and not all of it could be taken back (%w): what is missing is in %s", err, backErr, StagingDir)
+	}
+	if _, isConflict := errors.AsType[*ConflictError](err); isConflict {
+		return err
+	}
+	return fmt.Errorf("nothing was undone: %w", err)
+}
+
+func (t *transaction) goBack() (err error) {
+	for _ = t.advance(rollingBack, t.done); t.done > 0; _ = t.advance(rollingBack, t.done-1) { // going on matters more than noting it
+		r := t.Renames[t.done-1]
+		err = errors.Join(err, t.move(rename{From: r.To, To: r.From, What: r.What}))
+	}
+	t.keepsStaging = t.keepsStaging || err != nil
+	return err
+}
+
+// move makes a rename unless it has been made. It checks what it moved afterwards, when nobody can change that by its name.
+func (t *transaction) move(r rename) error {
+	err := t.between(r.From, r.To, renameToNew)
+	if err != nil && !isMissing(err) && !errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("move %s: %w", journal.Display(r.shown()), err)
+	}
+	if now, _ := t.look(r.To); t.isUnchanged(r.To, now, r.What) && (err == nil || isMissing(err)) {
+		return nil
+	}
+	// It was somebody's change that we moved, just now or before we were killed.
+	if err == nil || isMissing(err) && isStaged(r.To) {
+		backErr := t.between(r.To, r.From, renameToNew)
+		t.keepsStaging = t.keepsStaging || backErr != nil && !isMissing(backErr)
+	}
+	return &ConflictError{[]string{r.shown()}}
+}
+
+func isStaged(path string) bool { return filepath.Base(filepath.Dir(path)) == StagingDir }
+
+// shown returns the one of its paths that is the user's.
+func (r rename) shown() string {
+	if isStaged(r.From) {
+		return r.To
+	}
+	return r.From
+}
+
+func (t *transaction) isUnchanged(path string, now, was journal.Version) bool {
+	if was.IsDir() {
+		names, err := t.list(path)
+		return now.IsDir() && err == nil && (len(names) == 0 || !isStaged(path))
+	}
+	now.Hash, was.Hash = journal.Hash{}, journal.Hash{}
+	return now.Exists() && now.SameContent(was)
+}
+
+// close removes what the undo used, and gives directories and files their modes.
+func (t *transaction) close() (err error) {
+	defer t.tree.close()
+	if t.file == nil {
+		return nil
+	}
+	defer t.file.Close()
+	for _, dir := range t.Staging {
+		if !t.keepsStaging {
+			err = errors.Join(err, t.removeStaging(dir))
+		}
+	}
+	modes := map[string]journal.Version{}
+	maps.Copy(modes, t.Unlocked)
+	if t.phase == committed {
+		maps.Copy(modes, t.Modes)
+	} else if t.Entry != nil && !t.keepsStaging {
+		t.store.Remove(*t.Entry, t.Links)
+	}
+	for _, path := range slices.Backward(slices.SortedFunc(maps.Keys(modes), outermostFirst)) {
+		err = errors.Join(err, t.setMode(path, modes[path]))
+	}
+	return errors.Join(err, os.Remove(pendingFile(t.store)))
+}
+
+func outermostFirst(a, b string) int { return len(filepath.Join("/", a)) - len(filepath.Join("/", b)) }
+
+// Recover finishes an undo that was killed after it had begun to change files, and otherwise clears
+// it away. It does nothing while that undo still runs.
+func (w Workspace) Recover() error {
+	if !paths.Exists(w.pendingFile()) {
+		return nil
+	}
+	lock := flock.New(w.LockFile)
+	if locked, err := lock.TryLock(); !locked {
+		return err
+	}
+	defer lock.Close()
+	_, err := w.recover()
+	return err
+}
+
+// recover returns the entry of the undo that it finished, if any.
+func (w Workspace) recover() (finished *journal.Entry, err error) {
+	data, err := os.ReadFile(w.pendingFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	t := &transaction{store: w.Store}
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(data[min(len(data), progressSize):])).Decode(&t.pending)
+	}
+	if err == nil && t.Version != pendingVersion {
+		err = errors.New("a later release of tmux-mcp began it")
+	}
+	if err == nil {
+		t.file, err = os.OpenFile(w.pendingFile(), os.O_WRONLY, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := t.open(w.Store.Tree); err != nil {
+		return nil, errors.Join(err, t.file.Close())
+	}
+	t.phase, t.done = phase(data[0]), int(binary.LittleEndian.Uint64(data[1:]))
+	switch t.phase {
+	case committing:
+		err = t.goForward()
+	case rollingBack:
+		err = t.goBack()
+	default:
+	}
+	if t.phase == committed {
+		finished = new(w.Store.Entry(t.Entry.ID, t.Entry.Time))
+	} else if !t.keepsStaging {
+		err = nil // all is as it was before
+	}
+	return finished, errors.Join(err, t.close())
+}
