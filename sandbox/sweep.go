@@ -33,6 +33,7 @@ func Sweep(ctx context.Context, stateDir string, unused time.Duration) (stopped 
 		err = errors.Join(err, sweepErr)
 	}
 	state.History(stateDir).Prune(abandonedAfter)
+	state.ExpireJournals(stateDir, abandonedAfter)
 	return stopped, errors.Join(err, removeAbandonedCaches(state.Caches(stateDir)))
 }
 

@@ -91,6 +91,9 @@ func (d *driver) recordStart(ctx context.Context) lifecycle.Event {
 	if start := d.server.cfg.Monitor; start != nil {
 		d.monitor = start(p.lastInfo().PID)
 	}
+	if journal := d.server.cfg.Journal; journal != nil {
+		journal.Begin(d.job.id, info.PID)
+	}
 	return event(lifecycle.Started)
 }
 
@@ -193,6 +196,9 @@ func (d *driver) finish(ctx context.Context, result lifecycle.Result) {
 	if d.monitor != nil {
 		seen := d.monitor(result.Status)
 		end.Limit, end.Blocked, end.Explanation = seen.Limit, seen.Blocked, seen.Explanation
+	}
+	if journal := d.server.cfg.Journal; journal != nil && d.output != nil {
+		end.Changes = journal.End(ctx, d.job.id, d.pane.lastInfo().PID)
 	}
 	if out := d.output; out != nil {
 		notes = append(notes, out.finish(v)...)

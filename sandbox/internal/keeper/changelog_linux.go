@@ -22,7 +22,7 @@ func changeLogger(s spec.Spec, j journal.Journal) func(journal.Entry) {
 		go func() {
 			r, _ := j.Entry(e.ID, e.Time).Read() // what cannot be read has no changes
 			diff := changes.Recorded([]journal.Record{r}, j.Contents(), journal.NewGrouper(s.Workspace, j.Tree), changes.Selection{})
-			entry.Text, entry.Client = diff.Brief(), r.Client
+			entry.Text = diff.Brief()
 			switch {
 			case diff.IsEmpty():
 			case r.Origin == journal.Command:

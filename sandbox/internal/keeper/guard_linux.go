@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -44,9 +42,7 @@ func (k *keeper) prepareGuard(ctx context.Context) error {
 	if err != nil || !p.Can.Intercept {
 		return err
 	}
-	server := recorder.Server{Store: &journal.Store{Journal: k.dir.Journal(p.Spec), Max: p.Spec.MaxUndo}, Commands: k.dir.Commands()}
-	server.Ended = changeLogger(p.Spec, server.Store.Journal)
-	conn, err := server.Start()
+	conn, err := k.startJournal()
 	k.lifeline.Files = append(k.lifeline.Files, lock, conn)
 	return err
 }

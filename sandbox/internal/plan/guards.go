@@ -10,6 +10,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/undo"
 )
 
 // Writes divides the writable paths between the kernel and the broker.
@@ -59,6 +60,10 @@ func (b *builder) addGuard() {
 	}
 	if !b.Can.Guard {
 		return
+	}
+	// What an undo has staged must stay as it is, even if that undo is killed.
+	for _, root := range recorded.Roots() {
+		b.Guard.Own = append(b.Guard.Own, filepath.Join(root, undo.StagingDir))
 	}
 	b.Writes = &Writes{Guard: b.Guard, Recorded: recorded, Shared: b.Dirs.Shared}
 	// Landlock's rule for a directory covers all that is below it, wherever that directory is mounted.

@@ -72,6 +72,8 @@ type Command struct {
 	Limit string `json:"limit,omitzero"`
 	// Blocked is what the sandbox stopped. It is set only at the end.
 	Blocked []Blocked `json:"blocked,omitzero"`
+	// Changes is what it did to the workspace. It is set only at the end.
+	Changes *Changes `json:"changes,omitzero"`
 	// Behind is the command that this one had to queue behind.
 	Behind ID `json:"behind,omitzero"`
 

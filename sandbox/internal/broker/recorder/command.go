@@ -26,8 +26,7 @@ type Commands string
 
 // Command is what a pane is running.
 type Command struct {
-	ID     string `json:"id"`
-	Client string `json:"client,omitempty"`
+	ID string `json:"id"`
 	// Started is in clock ticks since the boot, as a process's start is.
 	Started uint64 `json:"started"`
 	// Jobs are the children that the pane's shell had by then. They may have started within the same tick.
@@ -68,11 +67,11 @@ func (c Commands) update(pane int, id string, line []byte) error {
 }
 
 // Begin says that a command is about to start in a pane. proc is the sandbox's procfs.
-func (c Commands) Begin(proc string, pane int, id, client string) error {
-	const ticksPerSecond, maxJobs, maxClient = 100, 64, 64
+func (c Commands) Begin(proc string, pane int, id string) error {
+	const ticksPerSecond, maxJobs = 100, 64
 	var now unix.Timespec
 	_ = unix.ClockGettime(bootClock, &now)
-	command := Command{ID: id, Client: client[:min(len(client), maxClient)], Started: uint64(now.Nano() / (1e9 / ticksPerSecond))}
+	command := Command{ID: id, Started: uint64(now.Nano() / (1e9 / ticksPerSecond))}
 	children, _ := os.ReadFile(fmt.Sprintf("%s/%d/task/%[2]d/children", proc, pane)) // not every kernel has it
 	words := strings.Fields(string(children))
 	for _, word := range words[max(0, len(words)-maxJobs):] {

@@ -161,9 +161,7 @@ func (r *Recorder) entryOf(s source, p *pane) *entry {
 	e := r.entries[s]
 	if e == nil {
 		h := journal.Header{ID: s.id, Origin: s.origin, Time: time.Unix(0, r.now()), Sandbox: r.scope.Sandbox, GitDirs: r.scope.GitDirs}
-		if s.origin == journal.Command {
-			h.Client = p.command.Client
-		} else {
+		if s.origin != journal.Command {
 			h.ID = journal.NewID(s.origin)
 		}
 		r.listening.Do(r.listen)

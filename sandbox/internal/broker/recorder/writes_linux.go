@@ -93,10 +93,9 @@ func (r *Recorder) SetMode(f trap.File, set func() error) error {
 	})
 }
 
-// finishWritten is for a file that may have been written. Without hashes to compare, it counts as changed.
+// finishWritten is for a file that may have been written.
 func (r *Recorder) finishWritten(s *step, after journal.Version) {
-	canCompare := after.Hash != journal.Hash{} && s.Before.Hash != journal.Hash{}
-	s.Rewritten = s.Before.IsRegular() && !canCompare && (s.file == nil || s.file.wasWritten)
+	s.Rewritten = s.Rewritten || s.file == nil || s.file.wasWritten
 	r.finish(s, after)
 }
 

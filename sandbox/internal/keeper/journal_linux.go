@@ -1,0 +1,30 @@
+package keeper
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+)
+
+// startJournal serves the broker's recorder, and returns its end of the connection.
+func (k *keeper) startJournal() (*os.File, error) {
+	s, dir := k.record.Spec, k.dir
+	if s.Mode != spec.Overlay {
+		k.recoverUndo()
+	}
+	server := recorder.Server{Store: dir.Store(s), Commands: dir.Commands(), Ended: changeLogger(s, dir.Journal(s))}
+	return server.Start()
+}
+
+// recoverUndo finishes an undo whose process was killed.
+func (k *keeper) recoverUndo() { logError(k.dir.Undoer(k.record).Recover()) }
+
+// sealJournal has the recorder write down the state of the files that are open, before their writers are killed.
+func (k *keeper) sealJournal() {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_, _ = k.dir.Commands().Seal(ctx, recorder.All) // without it, undo asks for --force for those files
+}

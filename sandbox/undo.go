@@ -1,0 +1,192 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/undo"
+)
+
+type (
+	// ChangeSummary is some changes to the workspace, in a few lines.
+	ChangeSummary = journal.Summary
+	// UndoConflictError refuses an undo that would take away somebody else's change.
+	UndoConflictError = undo.ConflictError
+	// UndoNotKeptError refuses an undo for want of earlier versions.
+	UndoNotKeptError = undo.NotKeptError
+)
+
+// ErrNothingToUndo means that no change is recorded for what was asked.
+var ErrNothingToUndo = undo.ErrNothing
+
+// BeginCommand says that what a pane changes from now on is a command's. panePID is the
+// pane's first process, as the sandbox sees it.
+func (s *Sandbox) BeginCommand(panePID int, id string) {
+	if s.record.Brokered {
+		_ = s.dir.Commands().Begin(s.ProcDir(), panePID, id) // its changes are then kept as a typed line's
+	}
+}
+
+// EndCommand returns what a command changed. Any process may call it, once.
+func (s *Sandbox) EndCommand(ctx context.Context, panePID int, id string) ChangeSummary {
+	if !s.record.Brokered {
+		return ChangeSummary{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	entry, err := s.dir.Commands().End(ctx, s.dir.Journal(s.record.Spec), panePID, id)
+	if err != nil {
+		return ChangeSummary{}
+	}
+	return s.dir.Summarize(s.record.Spec, entry)
+}
+
+// UndoOptions say what to undo.
+type UndoOptions struct {
+	// ID is a command's, an undo's, or that of another entry in the log. Empty means the latest that changed a file.
+	ID string
+	// Since also takes back all later changes. If the command changed nothing, they are those after Started.
+	Since   bool
+	Started time.Time
+	// Paths narrow it. Each is absolute or relative to the workspace, and covers whatever lies below it.
+	Paths  []string
+	DryRun bool
+	// Force overwrites what has changed since, restores guarded files, and leaves out what is not kept.
+	Force bool
+	// Client asks for the undo. Owns, if set, confines it to the sandbox's own changes, and says which
+	// commands are the client's: only those are undone unless they are named.
+	Client string
+	Owns   func(commandID string) bool
+}
+
+// UndoResult is what an undo did, or would do.
+type UndoResult struct {
+	// ID undoes the undo. It is empty if no file was changed.
+	ID string
+	// Undone has the ids of what was taken back, oldest first.
+	Undone  []string
+	Changes ChangeSummary
+	Notes   []string
+}
+
+// Undo takes back changes to the sandbox's workspace: all that is asked, or nothing.
+func (s *Sandbox) Undo(ctx context.Context, opts UndoOptions) (UndoResult, error) {
+	switch {
+	case !s.record.Brokered:
+		return UndoResult{}, fmt.Errorf("sandbox %s records no changes, since it has no broker: `tmux-mcp doctor` says why", s.Name())
+	case s.record.Spec.Mode == ReadOnly:
+		return UndoResult{}, fmt.Errorf("the workspace of sandbox %s is read-only", s.Name())
+	case !s.Running():
+		return UndoResult{}, s.stopped()
+	}
+	if err := s.replaced(); err != nil {
+		return UndoResult{}, err
+	}
+	return undoIn(ctx, s.dir, s.record, opts)
+}
+
+// Undo is [Sandbox.Undo] for the user. It takes the workspace itself or one of its overlays,
+// whichever has the id or else the latest change, and needs no running sandbox.
+func Undo(ctx context.Context, want Spec, opts UndoOptions) (UndoResult, error) {
+	want.StateDir, want.Workspace, want.Mode = paths.Real(want.StateDir), paths.Real(want.Workspace), ReadWrite
+	dir, r := state.DirOf(want.StateDir, want.Name), state.Record{Spec: want}
+	if running, err := dir.Read(); err == nil && running.Spec.Workspace == want.Workspace {
+		r.Repos, r.MainRepo = running.Repos, running.MainRepo
+	}
+	latest := latestChange(dir, r, opts.ID)
+	all, err := state.Dirs(want.StateDir)
+	if err != nil {
+		return UndoResult{}, err
+	}
+	for _, other := range all {
+		overlay, err := other.Read()
+		if err != nil || overlay.Spec.Mode != Overlay || overlay.Spec.Workspace != want.Workspace {
+			continue
+		}
+		if t := latestChange(other, overlay, opts.ID); t.After(latest) {
+			dir, r, latest = other, overlay, t
+		}
+	}
+	if r.Spec.Mode != Overlay || dir.Alive() {
+		return undoIn(ctx, dir, r, opts)
+	}
+	// Only a mount can change an overlay's files.
+	r.Spec.Environ = want.Environ
+	box, err := Open(ctx, r.Spec)
+	if err != nil {
+		return UndoResult{}, fmt.Errorf("start sandbox %s, whose overlay has the changes: %w", dir.Name(), err)
+	}
+	result, err := box.Undo(ctx, opts)
+	return result, errors.Join(err, box.Close())
+}
+
+// latestChange returns the time of a journal's last entry, or of the one with an id. It is zero if there is none.
+func latestChange(dir state.Dir, r state.Record, id string) (latest time.Time) {
+	entries, _ := dir.Journal(r.Spec).Entries() // the undo reports that
+	for _, e := range entries {
+		if id == "" || e.ID == id {
+			latest = e.Time
+		}
+	}
+	return latest
+}
+
+func undoIn(ctx context.Context, dir state.Dir, r state.Record, opts UndoOptions) (UndoResult, error) {
+	request := undo.Request{
+		ID: opts.ID, Since: opts.Since, Started: opts.Started, Paths: inWorkspace(r.Spec.Workspace, opts.Paths),
+		DryRun: opts.DryRun, Force: opts.Force, Sandbox: r.Spec.Name, Client: opts.Client, Owns: opts.Owns,
+	}
+	// An overlay's files reach the machine only through apply, which guards them.
+	if r.Spec.Mode != Overlay && !r.Spec.WritableHooks && !opts.Force {
+		request.Guard = newUndoGuard(r)
+	}
+	var err error
+	if request.Running, err = sealJournals(ctx, r.Spec); err != nil {
+		return UndoResult{}, err
+	}
+	done, err := dir.Undoer(r).Undo(ctx, request)
+	if err != nil {
+		return UndoResult{}, err
+	}
+	result := UndoResult{ID: done.ID, Undone: done.Undone}
+	if done.ID == "" {
+		result.Changes = journal.Summarize(journal.Changes(done.Record), dir.Grouper(r.Spec))
+	} else {
+		result.Changes = done.Record.Summary(dir.Grouper(r.Spec))
+		text := fmt.Sprintf("%s: %s", strings.Join(done.Undone, " "), result.Changes)
+		r.Spec.Log().Record(cmdlog.Entry{Event: cmdlog.Undo, CommandID: done.ID, Client: opts.Client, Text: text})
+	}
+	if done.Resumed {
+		result.Notes = append(result.Notes, "An earlier undo had been interrupted. It has now been finished, and nothing else was undone.")
+	}
+	if len(done.Skipped) > 0 {
+		result.Notes = append(result.Notes, "No earlier version is kept (TMUX_MCP_MAX_UNDO) of these, so they are left as they are: "+undo.List(done.Skipped))
+	}
+	return result, nil
+}
+
+// sealJournals has the sandboxes on a workspace complete their entries, and returns the commands that still run.
+func sealJournals(ctx context.Context, s Spec) (running []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	all, err := state.Dirs(s.StateDir)
+	for _, dir := range all {
+		if r, readErr := dir.Read(); readErr != nil || r.Spec.Workspace != s.Workspace {
+			continue
+		}
+		open, sealErr := dir.Commands().Seal(ctx, recorder.AllButRunning)
+		if sealErr != nil && dir.Alive() {
+			err = errors.Join(err, fmt.Errorf("ask sandbox %s for its latest changes: %w", dir.Name(), sealErr))
+		}
+		running = append(running, open...)
+	}
+	return running, err
+}
