@@ -52,6 +52,7 @@ func newBackend(settings *config.Settings) (_ *backend, err error) {
 	b := &backend{definition: define()}
 	b.core = core.New(settings, b.definition.Conventions)
 	b.core.OnWarning(mcpserver.Warn)
+	b.core.OnProgress(func(ctx context.Context, message string) { mcpserver.Progress(ctx, 0, 0, message) })
 	b.core.NameClients(mcpserver.ClientName)
 	b.dialect = b.definition.Declare(b.core)
 	if warning := appliance.WorkspaceWarning(settings.Workspace); warning != "" {

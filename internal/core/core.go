@@ -84,6 +84,7 @@ type shared struct {
 	conventions Conventions
 	policy      *policy.Policy
 	warn        func(context.Context, string)
+	progress    func(context.Context, string)
 	clientName  func(context.Context) string
 	identify    func(context.Context) Client
 	log         *cmdlog.Log
@@ -107,6 +108,7 @@ func New(settings *config.Settings, conventions Conventions) *Core {
 	s := &shared{settings: settings, conventions: conventions, waits: make(waitLimit, settings.MaxWaits), warn: func(context.Context, string) {}}
 	s.gate = gate{s}
 	s.identify = func(context.Context) Client { return Client{} }
+	s.progress = func(context.Context, string) {}
 	s.clientName = func(context.Context) string { return "" }
 	s.life, s.end = context.WithCancel(context.Background())
 	return &Core{Commands{s}, Panes{s}, Layout{s}, Buffers{s}, Options{s}, People{s}, Servers{s}, Sandboxes{s}, s}
@@ -114,6 +116,9 @@ func New(settings *config.Settings, conventions Conventions) *Core {
 
 // Settings returns the settings in force.
 func (c *Core) Settings() *config.Settings { return c.settings }
+
+// OnProgress sets the function that tells ctx's client what its call is waiting for. Call it before [Core.Start].
+func (c *Core) OnProgress(progress func(ctx context.Context, message string)) { c.progress = progress }
 
 // OnWarning sets the function that adds a warning to the result of ctx's call. Call it before
 // [Core.Start].

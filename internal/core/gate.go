@@ -50,7 +50,10 @@ func (g gate) openForWork(ctx context.Context, op policy.Group, a Address) (s *s
 		if s, err = g.open(ctx, op, a); err != nil {
 			return nil, err
 		}
-		err = s.host.Admit(ctx, host.Work{InputOnly: op&^policy.RawInput == 0, Busy: func() bool { return g.isBusy(ctx, s) }})
+		err = s.host.Admit(ctx, host.Work{
+			InputOnly: op&^policy.RawInput == 0, Busy: func() bool { return g.isBusy(ctx, s) },
+			Progress: func(message string) { g.progress(ctx, message) },
+		})
 		if !errors.Is(err, host.ErrEnded) {
 			break
 		}

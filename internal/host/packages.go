@@ -24,7 +24,7 @@ type installation struct {
 
 // startInstallation returns at once, so that it delays neither initialize nor calls that only read.
 func startInstallation(box *sandbox.Sandbox, log io.Writer) *installation {
-	if !box.NeedsPackages() {
+	if !box.NeedsPackages() || box.Stale() != nil { // a stale one restarts first
 		return nil
 	}
 	i := &installation{done: make(chan struct{})}
