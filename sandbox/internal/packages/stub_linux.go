@@ -50,7 +50,7 @@ func RunStub(keeper service.Client, args []string) error {
 
 func (s stub) manage(program string, args []string) error {
 	if !s.Manager.Changes(args) {
-		return execute(append([]string{cmp.Or(findProgram("/", program), "/usr/bin/"+program)}, args...))
+		return s.query(program, args)
 	}
 	if err := s.refusal(); err != nil {
 		return err
@@ -75,6 +75,21 @@ func (s stub) manage(program string, args []string) error {
 		fmt.Fprintln(os.Stderr, "tmux-mcp: cannot remember the packages for the next start:", err)
 	}
 	return nil
+}
+
+// query runs the real program as the ordinary user.
+func (s stub) query(program string, args []string) error {
+	argv := []string{cmp.Or(findProgram("/", program), "/usr/bin/"+program)}
+	// apk opens the root directory, which the landlock tier cannot allow without letting every directory be listed.
+	if _, err := os.ReadDir("/"); err != nil && s.Manager == Apk {
+		root := filepath.Join(filepath.Dir(Apk.ListFile(s.home)), "apk-root")
+		_ = os.MkdirAll(root, 0o700) // apk reports a root that is missing
+		for _, dir := range []string{"/etc", "/lib", "/usr", "/var"} {
+			_ = os.Symlink(dir, root+dir) // it may exist
+		}
+		argv = append(argv, "--root", root)
+	}
+	return execute(append(argv, args...))
 }
 
 func (s stub) apply(r Request) error {
