@@ -26,6 +26,12 @@ x-appliance: &appliance
   cpus: ${CPUS:-2}
   pids_limit: 4096
 
+x-settings: &settings
+  TMUX_MCP_SANDBOX: namespaces
+  # The root is read-only, so packages go into a copy of it. See docs/packages.md.
+  TMUX_MCP_IMAGE: ${SANDBOX_ROOT:-self}
+  TMUX_MCP_PACKAGES: ${PACKAGES:-}
+
 x-project: &project
   type: bind
   source: ${PROJECT:-.}
@@ -39,7 +45,7 @@ services:
     profiles: [stdio]
     stdin_open: true
     environment:
-      TMUX_MCP_SANDBOX: namespaces
+      <<: *settings
     volumes:
       - *project
 
@@ -48,7 +54,7 @@ services:
     <<: *appliance
     command: [serve]
     environment:
-      TMUX_MCP_SANDBOX: namespaces
+      <<: *settings
       TMUX_MCP_LISTEN: unix:///run/tmux-mcp/mcp.sock
       TMUX_MCP_COMMAND_LOG: /var/log/tmux-mcp/commands.log
       TMUX_MCP_RECORD: /var/log/tmux-mcp/recordings

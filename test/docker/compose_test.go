@@ -114,3 +114,26 @@ secrets:
 	name := dockertest.UniqueName()
 	f.use(t, e2e.StartCommand(t, s.command("-f", "compose.yaml", "-f", override, "run", "--rm", "-i", "--name", name, "tmux-mcp")), name)
 }
+
+func TestInstallInTheComposeStack(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	s.project = copyGreeter(t, dockertest.Workspace(t), dockertest.Owner)
+	s.env = append(s.env, "IMAGE="+installable(t), "PROJECT="+s.project)
+	dockertest.Output(t, s.command("create", "service"))
+	serveRepository(t, s.name+"_default")
+
+	server := e2e.StartCommand(t, s.command("run", "--rm", "-i", "tmux-mcp"))
+	a := newAgent(t, server.Client)
+	a.greeterJob()
+	a.installAndRemove()
+	server.Stop()
+
+	runAgent := func(command string) string {
+		return dockertest.Output(t, s.command("run", "--rm", "ci-agent", command))
+	}
+	s.env = append(s.env, "PACKAGES=libgreet-dev")
+	e2e.Contains(t, runAgent("make -B test && "+a.install+" hello"), "PASS: greeted")
+	dockertest.Output(t, s.command("rm", "--stop", "--force", "service"))
+	e2e.Contains(t, runAgent("hello"), "hello runs")
+}
