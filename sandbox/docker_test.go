@@ -46,6 +46,10 @@ func TestInDocker(t *testing.T) {
 	if testenv.Full {
 		variants["plain, as root"] = variant{plain, nil}
 		variants["our profile, as a user"] = variant{loosened, append(dockertest.Namespaces(t), asUser...)}
+		// The suite installs nothing, so any file will do for apk and its database.
+		variants["plain, with the installer"] = variant{plain, []string{
+			"--env", installerVariable + "=1", "--volume", dir + "/suite/sandbox.md:/sbin/apk:ro", "--volume", dir + "/suite/sandbox.md:/lib/apk/db/installed:ro",
+		}}
 		variants["plain, as a user"] = variant{plain, asUser}
 		variants["our profile, as root"] = variant{loosened, dockertest.Namespaces(t)}
 	}

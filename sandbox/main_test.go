@@ -21,10 +21,18 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
+// installerVariable has the suite run as in our image, beside its installer.
+const installerVariable = "SANDBOX_TEST_INSTALLER"
+
 func TestMain(m *testing.M) {
 	Main()
 	if len(os.Args) > 2 && os.Args[1] == attemptRole {
 		os.Exit(attempt(os.Args[2], os.Args[3:]))
+	}
+	if os.Getenv(installerVariable) != "" && os.Getpid() == 1 {
+		if err := StartInstaller(0); err != nil || !paths.Exists("/run/tmux-mcp-installer/socket") {
+			panic(errors.Join(errors.New("the installer did not start"), err))
+		}
 	}
 	// Set here, since parallel tests cannot.
 	if err := errors.Join(os.Setenv(secretVariable, canary), os.Setenv(passedVariable, "passed")); err != nil {
@@ -60,7 +68,8 @@ func tempDir(t testing.TB) string {
 func newSpec(t testing.TB, tier Tier) Spec {
 	t.Helper()
 	return Spec{
-		Name: "box", StateDir: tempDir(t), Workspace: tempDir(t), Tier: tier, InImage: tier == Container, MaxUndo: 2 << 30,
+		Name: "box", StateDir: tempDir(t), Workspace: tempDir(t), Tier: tier, MaxUndo: 2 << 30,
+		InImage:  tier == Container || os.Getenv(installerVariable) != "",
 		Programs: []string{testenv.Need(t, "tmux"), testenv.Need(t, "sh")},
 	}
 }
