@@ -11,8 +11,13 @@ func FuzzMergeFile(f *testing.F) {
 		name formatName
 		user string
 	}{
-		{gitFormat, "[user]\nmarker = 1"}, {npmFormat, "marker=1"}, {pipFormat, "[global]\nmarker=1"}, {goFormat, "marker=1"},
-		{yarnFormat, "marker 1"}, {tomlFormat, "marker = 1"}, {yamlFormat, "marker: 1"},
+		{gitFormat, "[user]\nmarker = 1"},
+		{npmFormat, "marker=1"},
+		{pipFormat, "[global]\nmarker=1"},
+		{goFormat, "marker=1"},
+		{yarnFormat, "marker 1"},
+		{tomlFormat, "marker = 1"},
+		{yamlFormat, "marker: 1"},
 	}
 	for i, seed := range []string{
 		"[a \"b\"]\nc = d", "a=\"b;\" ; c\n[s]\nd", "[s]\na:\n  b\n  c", "A=b c", "\"@s:r\" \"h\"", "[a.b]\nc = [1, {d = 2}]\ne = 1979-05-27",
