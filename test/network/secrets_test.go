@@ -4,6 +4,7 @@ package network_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -150,6 +151,10 @@ func TestASecretBehindTheUsersProxy(t *testing.T) {
 // BenchmarkSecret compares curl's own times in a sandbox with a secret to those in one without.
 func BenchmarkSecret(b *testing.B) {
 	a := startAPI(b)
+	// Loading certificates takes curl longer than the request, so both sandboxes get the system's.
+	own, err := os.ReadFile(a.roots)
+	system, _ := os.ReadFile("/etc/ssl/certs/ca-certificates.crt")
+	must(b, errors.Join(err, os.WriteFile(a.roots, append(own, system...), 0o644)))
 	with, without := open(b, a.spec(b, variants[0], "public", "api.listed.test")), open(b, a.spec(b, variants[0], "public"))
 	for _, host := range []string{"api.listed.test", "other.listed.test"} {
 		for _, path := range []string{"digest", "large"} {
