@@ -23,6 +23,8 @@ type place struct {
 	// casts is where recordings arrive, if the place was asked to record.
 	casts         string
 	attachCommand func(readOnly bool) *exec.Cmd
+	// command runs tmux-mcp as the person would, and returns its output.
+	command func(args ...string) string
 }
 
 func native(t *testing.T, record bool, vars ...string) *place {
@@ -32,6 +34,7 @@ func native(t *testing.T, record bool, vars ...string) *place {
 		vars = append(vars, "TMUX_MCP_RECORD="+p.casts)
 	}
 	p.Server = env.Start(e2e.Vars(vars...))
+	p.command = func(args ...string) string { return env.Run(args...).Stdout }
 	p.attachCommand = func(readOnly bool) *exec.Cmd {
 		return env.Command(e2e.Flags("attach", fmt.Sprintf("--read-only=%t", readOnly)))
 	}
@@ -46,6 +49,7 @@ func inDocker(t *testing.T, record bool) *place {
 	}
 	c := dockertest.Start(t, append(flags, dockertest.Image(t))...)
 	p.Server = c.Server
+	p.command = func(args ...string) string { return c.Exec(append([]string{"tmux-mcp"}, args...)...) }
 	p.attachCommand = func(readOnly bool) *exec.Cmd {
 		cmd := dockertest.Command(t, "exec", "-it", c.Name, "tmux", "attach")
 		if readOnly {
