@@ -189,5 +189,5 @@ func (s Sandbox) worktreeDir() string {
 }
 
 func hiddenNote(path string) string {
-	return fmt.Sprintf("%s is outside the sandbox. The user can add it to TMUX_MCP_MOUNTS.", filepath.Clean(path))
+	return fmt.Sprintf("%s is outside the sandbox. The user can allow it (ask, with path), or add it to TMUX_MCP_MOUNTS.", filepath.Clean(path))
 }

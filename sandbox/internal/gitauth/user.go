@@ -46,7 +46,7 @@ var errNoGit = errors.New("git is not installed outside the sandbox")
 
 // userIn reads the user's configuration for a repository, which may be zero.
 func (s *Service) userIn(ctx context.Context, local gitrepo.Local) (*user, error) {
-	u := &user{repo: local.Repo, env: s.Spec.UserEnv().Set(noPrompts...), writable: s.Settings.Roots, scratch: s.Scratch}
+	u := &user{repo: local.Repo, env: s.Spec.UserEnv().Set(noPrompts...), writable: s.Settings.AllRoots(), scratch: s.Scratch}
 	if socket := s.agent.Load(); socket != nil {
 		u.env["SSH_AUTH_SOCK"] = *socket
 	}

@@ -72,6 +72,8 @@ type UserSettings struct {
 	History History
 	// Roots are the directories of this machine that the sandbox can write.
 	Roots []string
+	// Added, unless it is nil, has those that it has been given since its start.
+	Added *AddedRoots
 	// Repos are those of the [Layout].
 	Repos []Repo
 }
@@ -136,7 +138,7 @@ func (u UserSettings) locked(removing ConfigChange, next func() error) error {
 		return fmt.Errorf("lock %s: %w", lock.Path(), err)
 	}
 	defer lock.Close()
-	for _, r := range u.Find(u.Roots...) {
+	for _, r := range u.Find(u.AllRoots()...) {
 		if err := u.sync(r, removing); err != nil {
 			return err
 		}
@@ -251,7 +253,7 @@ func (u UserSettings) writtenAround(dir string) (written map[string]bool, unwatc
 }
 
 func (u UserSettings) updateRoots(change func(*settingsRecord)) (err error) {
-	for _, root := range u.Roots {
+	for _, root := range u.AllRoots() {
 		err = errors.Join(err, u.update(root, func(r *settingsRecord) error {
 			change(r)
 			return nil

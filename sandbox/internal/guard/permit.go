@@ -178,5 +178,5 @@ func MayBeAllowed(rule Rule) bool {
 // Explanation says why a change to a path was stopped, and what to do.
 func Explanation(path string) string {
 	return "The sandbox did not change " + path + ", since the user's machine runs what is in it or where it leads. " +
-		"Ask the user to make the change, or to set TMUX_MCP_WRITABLE_HOOKS=1."
+		"The user can make the change, or set TMUX_MCP_WRITABLE_HOOKS=1."
 }

@@ -85,6 +85,7 @@ func (k *keeper) mount(m spec.Mount) (err error) {
 	}
 	defer func() { logError(err) }()
 	if !m.ReadOnly {
+		p.AddedRoots.Add(m.Path)
 		if err := p.Dirs.History.Expose(m.Path); err != nil {
 			return err
 		}

@@ -19,6 +19,9 @@ func (p *Plan) CanMountLive(m spec.Mount) bool {
 	if m.ReadOnly {
 		return true
 	}
+	if p.Spec.InImage {
+		return false // the container's installer was told at the start what it must not obey
+	}
 	// The broker has to guard the new root. It cannot below a directory that the sandbox writes
 	// directly, or in which it can rename the mount point's parents.
 	_, around := p.View.At(filepath.Dir(m.Path))

@@ -80,6 +80,8 @@ type Plan struct {
 	// Cache is the directory of the caches that are shared with other worktrees, or "".
 	Cache string
 	Git   gitrepo.Layout
+	// AddedRoots are the writable mounts that the keeper has made since the start.
+	AddedRoots gitrepo.AddedRoots
 	// OuterWorkTree is the work tree of which the workspace is a subfolder, or "".
 	OuterWorkTree string
 	// Tree, unless it is nil, narrows what is readable of OuterWorkTree.
