@@ -78,9 +78,9 @@ It changes no file; stderr says where the entry belongs, and what to do next. CL
 }
 
 // entryVariables returns the settings that were given, and the form of results that suits the client.
-func (a *app) entryVariables(client clientconfig.Client, settings *config.Settings) (map[string]string, error) {
+func entryVariables(loader *config.Loader, client clientconfig.Client, settings *config.Settings) (map[string]string, error) {
 	const results = "TMUX_MCP_RESULTS"
-	env, err := a.loader.Variables()
+	env, err := loader.Variables()
 	if err == nil && env[results] == "" && settings.Dialect == config.Native && client.NeedsTextResults() {
 		env[results] = string(config.TextResults)
 	}
@@ -90,7 +90,7 @@ func (a *app) entryVariables(client clientconfig.Client, settings *config.Settin
 // binaryLaunch depends on nothing in the client's PATH, directory or environment,
 // which are seldom those of the user's shell.
 func (a *app) binaryLaunch(client clientconfig.Client, settings *config.Settings) (clientconfig.Launch, error) {
-	env, err := a.entryVariables(client, settings)
+	env, err := entryVariables(a.loader, client, settings)
 	if err != nil {
 		return clientconfig.Launch{}, err
 	}
@@ -138,7 +138,7 @@ func (a *app) serverEnv() (names []string) {
 
 func (a *app) dockerLaunch(client clientconfig.Client, settings *config.Settings, image, seccomp, project string) (_ clientconfig.Launch, err error) {
 	c := clientconfig.Container{Docker: lookPath("docker"), Image: image, PassEnv: a.clientVariables(settings)}
-	c.Env, err = a.entryVariables(client, settings)
+	c.Env, err = entryVariables(a.loader, client, settings)
 	if err != nil {
 		return clientconfig.Launch{}, err
 	}

@@ -68,3 +68,12 @@ func TestAServerInTheBackgroundEndsNoWait(t *testing.T) {
 	queued := e2e.Call[command](a, "run", args{"command": "true", "timeout": 0.5})
 	e2e.Equal(t, "its status, and a note on a port", []any{queued.Status, strings.Contains(lines(queued.Notes), "port")}, []any{"queued", false})
 }
+
+func TestALoneClientKeepsTheUsualSession(t *testing.T) {
+	a := start(t)
+	a.run("true", 0)
+	a.OK("kill", args{"kind": "sandbox"})
+	e2e.Equal(t, "its session in a new sandbox", a.run("tmux display -p '#S'", 0).Output, "workspace\n")
+	e2e.Equal(t, "the code of restart", a.env.Run("restart").Code, 0)
+	e2e.Equal(t, "its session after a restart", a.run("tmux display -p '#S'", 0).Output, "workspace\n")
+}
