@@ -74,6 +74,9 @@ func withParents(t testing.TB, f files, prefix string) []byte {
 	w := tar.NewWriter(&content)
 	for _, name := range slices.Compact(names) {
 		header := &tar.Header{Name: prefix + name[1:], Mode: 0o755, Size: int64(len(f[name])), Uname: "root", Gname: "root"}
+		if strings.HasSuffix(name, ".h") {
+			header.Mode = 0o444 // only a real root could open it again to write
+		}
 		if prefix == "" && strings.HasPrefix(name, "/usr/") && !strings.HasSuffix(name, "/") {
 			header.PAXRecords = map[string]string{"APK-TOOLS.checksum.SHA1": fmt.Sprintf("%x", sha1.Sum(f[name]))}
 		}

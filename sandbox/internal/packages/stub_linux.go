@@ -139,6 +139,8 @@ func becomeRoot() error {
 	}
 	// dpkg refuses to run unless it finds the programs in /sbin.
 	_ = os.Setenv("PATH", os.Getenv("PATH")+":"+systemPath)
+	// For `sudo dpkg -i`: its defaults, and unsafe-io as in aptOptions.
+	_ = os.Setenv("DPKG_FORCE", cmp.Or(os.Getenv("DPKG_FORCE"), "downgrade,security-mac")+",unsafe-io")
 	return confine.EmulateRoot()
 }
 

@@ -32,7 +32,10 @@ const (
 )
 
 // aptOptions keep apt from changing user, which emulated root cannot, and dpkg in apt's process group.
-var aptOptions = []string{"-o", "APT::Sandbox::User=root", "-o", "Dpkg::Use-Pty=0", "-o", "DPkg::Lock::Timeout=60"}
+// Without unsafe-io dpkg reopens each file to sync it, which for a read-only one takes a capability.
+var aptOptions = []string{
+	"-o", "APT::Sandbox::User=root", "-o", "Dpkg::Use-Pty=0", "-o", "DPkg::Lock::Timeout=60", "-o", "Dpkg::Options::=--force-unsafe-io",
+}
 
 // System runs a manager. Its methods must be called on a thread that is root or emulates it.
 type System struct {
