@@ -91,6 +91,8 @@ const (
 	pageBudget = 16 << 20
 	minShare   = 1 << 10
 	maxShare   = 128 << 10
+	// maxSpans bounds the elements, which cost a browser the most. Past it, older output has no colours.
+	maxSpans = 100_000
 	// openFailures of the latest failures are shown open.
 	openFailures = 3
 )
@@ -98,7 +100,7 @@ const (
 // addDetails goes from the newest row to the oldest. Most rows need little, so each may take
 // several times its share of what is left, and a failure more still.
 func (h *History) addDetails(rows []*row) {
-	left, failures := pageBudget, 0
+	left, spans, failures := pageBudget, 0, 0
 	for i, r := range slices.Backward(rows) {
 		r.Anchor = fmt.Sprint("e", i)
 		if day := dayOf(r); i == 0 || day != dayOf(rows[i-1]) {
@@ -107,16 +109,17 @@ func (h *History) addDetails(rows []*row) {
 		if !hasDetails(r.Entry) {
 			continue
 		}
-		share := 4 * left / (i + 1)
+		share, spanLimit := 4*left/(i+1), maxSpans
 		if r.Event == cmdlog.Fail {
-			share, failures = 8*share, failures+1
+			share, spanLimit, failures = 8*share, 2*maxSpans, failures+1
 			r.Open = failures <= openFailures
 		}
 		share = max(min(share, maxShare, left), minShare)
 		if r.isCommand() {
-			h.addOutput(r, share)
+			h.addOutput(r, share, spans < spanLimit)
 		}
 		h.addDiff(r, share)
+		spans += len(r.Output) + len(r.Diff)
 		for _, s := range slices.Concat(r.Output, r.Diff) {
 			const markup = 24
 			left -= len(s.Text) + len(s.Style) + markup
@@ -126,7 +129,7 @@ func (h *History) addDetails(rows []*row) {
 
 func dayOf(r *row) string { return r.Time.Local().Format("Monday 2 January 2006") }
 
-func (h *History) addOutput(r *row, limit int) {
+func (h *History) addOutput(r *row, limit int, inColor bool) {
 	cmd, err := h.Command(tracking.ID(r.CommandID))
 	if errors.Is(err, tracking.ErrUnknown) {
 		r.Notes = append(r.Notes, "Its output is no longer kept.")
@@ -140,7 +143,11 @@ func (h *History) addOutput(r *row, limit int) {
 		r.Notes = append(r.Notes, "Its output cannot be read: "+err.Error())
 		return
 	}
-	r.Output, r.Notes = colorize(excerpt.Text, h.tracker.Styled(cmd.ID)), Remarks(cmd)
+	var raw []byte
+	if inColor {
+		raw = h.tracker.Styled(cmd.ID)
+	}
+	r.Output, r.Notes = colorize(excerpt.Text, raw), Remarks(cmd)
 	r.Sandbox = cmp.Or(r.Sandbox, cmd.Server) // the first release did not log it
 	if excerpt.Truncated {
 		r.Notes = append(r.Notes, "The output is shortened; tmux-mcp log "+r.CommandID+" has all of it.")
