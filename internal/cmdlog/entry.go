@@ -66,8 +66,8 @@ type Entry struct {
 	Dir      string        `json:"cwd,omitempty"`
 	Command  string        `json:"command"`
 
-	// Kind is "file", "network" or "push" for Block, Allow and Deny; "lookup" for a Reach
-	// that is a DNS query; and for a Change that is no command's, what made it.
+	// Kind is "file", "network", "push" or "command" for Block, Allow and Deny; "lookup" for a
+	// Reach that is a DNS query; and for a Change that is no command's, what made it.
 	Kind      string `json:"kind,omitempty"`
 	RequestID string `json:"request_id,omitempty"`
 	Text      string `json:"text,omitempty"`

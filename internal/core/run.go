@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -24,6 +25,7 @@ type Request struct {
 // Submit hands a command to a pane's shell, or queues it behind those already there.
 func (svc Commands) Submit(ctx context.Context, ref Ref, req Request) (Command, error) {
 	if err := cmp.Or(svc.policy.Allow(ctx, policy.Execute), svc.policy.CheckCommand(req.Text)); err != nil {
+		svc.logCall(ctx, svc.hosts.Resolve(ctx, ref.Server), cmdlog.Entry{Event: cmdlog.Block, Kind: "command", Text: req.Text})
 		return Command{}, err
 	}
 	t, err := svc.gate.resolveForWork(ctx, policy.Execute, ref, thePane)

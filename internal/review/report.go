@@ -118,7 +118,7 @@ func tallyOf(entries []cmdlog.Entry, event cmdlog.Event) (all []tally) {
 	for _, e := range entries {
 		if e.Event == event && !seen[e.Text] {
 			seen[e.Text] = true
-			all = append(all, tally{e.Kind, e.Text, e.Time.Local().Format(time.TimeOnly)})
+			all = append(all, tally{e.Kind, termtext.Head(e.Text, maxLine), e.Time.Local().Format(time.TimeOnly)})
 		}
 	}
 	if more := len(all) - limit; more > 0 {

@@ -57,3 +57,15 @@ func TestALogThatIsOffRecordsNothing(t *testing.T) {
 		t.Error("there is a report")
 	}
 }
+
+func TestRefusalsAreLogged(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	settings := env.Write(filepath.Join(env.Dir, "settings.toml"), "[security.command_filter]\nmode = 'denylist'\npatterns = ['^shred']\n")
+	env.Vars = append(env.Vars, "TMUX_MCP_CONFIG="+settings)
+	a := start(t, env)
+	a.Fails("run", args{"command": "shred notes"})
+	a.run("touch .mcp.json; touch .mcp.json", 1)
+	e2e.Equal(t, "the refusals", a.texts(cmdlog.Block), []string{"shred notes", env.Workspace + "/.mcp.json"})
+	e2e.Contains(t, a.cli("log"), "command shred notes", a.logged(cmdlog.Block)[1].RequestID+" ")
+}

@@ -106,13 +106,9 @@ func (f fixture) apply() {
 	}
 }
 
-func (f fixture) diff() string {
-	f.t.Helper()
-	text, _ := f.diffOf(Selection{}, 0)
-	return text
-}
+func (f fixture) diff() string { return f.diffOf(Selection{}) }
 
-func (f fixture) diffOf(selection Selection, limit int) (text string, truncated bool) {
+func (f fixture) diffOf(selection Selection) string {
 	f.t.Helper()
 	diff, err := f.Diff(selection)
 	if err != nil {
@@ -120,10 +116,10 @@ func (f fixture) diffOf(selection Selection, limit int) (text string, truncated 
 	}
 	defer diff.Close()
 	var out strings.Builder
-	if truncated, err = diff.Write(&out, limit); err != nil {
+	if _, err := diff.Write(&out, 0); err != nil {
 		f.t.Fatal(err)
 	}
-	return out.String(), truncated
+	return out.String()
 }
 
 const (

@@ -36,11 +36,11 @@ func TestIgnoredDirectoriesAreALineEach(t *testing.T) {
 		{Selection{Paths: []string{"src", "missing"}}, []string{"src/main"}},
 		{Selection{Paths: []string{"out", "node_modules/b/f"}}, []string{"node_modules/b/f", "out/new", "out/old"}},
 	} {
-		if diff, _ := f.diffOf(c.Selection, 0); !slices.Equal(patched(diff), c.want) {
+		if diff := f.diffOf(c.Selection); !slices.Equal(patched(diff), c.want) {
 			t.Errorf("%+v:\n%s", c.Selection, diff)
 		}
 	}
-	if diff, _ := f.diffOf(Selection{All: true}, 0); len(patched(diff)) != 1107 {
+	if diff := f.diffOf(Selection{All: true}); len(patched(diff)) != 1107 {
 		t.Errorf("all of it has %d patches", len(patched(diff)))
 	}
 }

@@ -91,6 +91,9 @@ func (n native) showTool() mcpserver.Tool {
 }
 
 func (n native) show(ctx context.Context, in showIn) (showOut, error) {
+	if asksForChanges := in.CommandID != "" || len(in.Paths) > 0; asksForChanges && in.Kind == "server" {
+		in.Kind = "changes"
+	}
 	switch in.Kind {
 	case "options":
 		options, err := n.core.Options.List(ctx, in.ref(), in.scope(), in.Name, true)
