@@ -65,6 +65,7 @@ var kinds = sync.OnceValue(func() map[string]kind {
 		"count or unlimited": brief("N", "a whole number, or unlimited", orUnlimited(wholeNumber(0))),
 		"cpus":               brief("N", "a number from 0.01, such as 1.5, or unlimited", orUnlimited(parseCPUs)),
 		"size":               brief("SIZE", "a size such as 512k, 16MB or 2GiB", size(1)),
+		"size or zero":       brief("SIZE", "a size such as 512m or 2GiB, or 0", size(0)),
 		"size or unlimited":  brief("SIZE", "a size from 1MB, such as 512m or 2GiB, or unlimited", orUnlimited(size(1<<20))),
 		"memory":             brief("SIZE", "a size from 32MB, such as 512m or 2GiB, or unlimited", orUnlimited(size(32<<20))),
 		"duration":           brief("TIME", "a time with its unit, such as 30s or 5m", parseDuration),

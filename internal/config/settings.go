@@ -159,6 +159,7 @@ type Limits struct {
 	MaxSandboxes  int           `env:"MAX_SANDBOXES" key:"limits.sandboxes" default:"64" takes:"count" help:"Sandboxes that may run at once"`
 	MaxOutput     int64         `env:"MAX_OUTPUT" key:"limits.output" default:"256MB" takes:"size" help:"Output kept for one command; past it the middle is dropped"`
 	MaxState      int64         `env:"MAX_STATE" key:"limits.state" default:"2GB" takes:"size" help:"Command records and output in the state directory; the oldest finished commands go first"`
+	MaxUndo       int64         `env:"MAX_UNDO" key:"limits.undo" default:"2GB" takes:"size or zero" help:"Earlier versions of a workspace's files, kept for undo; rebuildable directories and the oldest commands go first"`
 	MaxLog        int64         `env:"MAX_LOG" key:"limits.log" default:"64MB" takes:"size or unlimited" help:"The command log, while it is in the state directory; the older half is dropped"`
 	MaxRecordings int64         `env:"MAX_RECORDINGS" key:"limits.recordings" default:"1GB" takes:"size or unlimited" help:"Recordings; the oldest files go first, and one pane keeps about a twentieth of this"`
 	MaxImages     int64         `env:"MAX_IMAGES" key:"limits.images" default:"10GB" takes:"size or unlimited" help:"Unpacked images; the least recently used go first, and never one in use"`
@@ -247,6 +248,7 @@ func (s *Settings) SandboxSpec(name string) sandbox.Spec {
 		Mounts:        s.Mounts,
 		Aliases:       s.links,
 		WritableHooks: s.WritableHooks,
+		MaxUndo:       s.MaxUndo,
 		PassEnv:       s.PassEnv,
 		Secrets:       s.Secrets,
 		Git:           s.Git,

@@ -33,6 +33,8 @@ type Host interface {
 	Files() buffers.Files
 	// Diff writes what the host's commands have changed in the workspace.
 	Diff(w io.Writer, opts DiffOptions) (DiffResult, error)
+	// Undo takes back changes that its commands made to the workspace.
+	Undo(ctx context.Context, opts UndoOptions) (UndoResult, error)
 	// Ports returns the TCP ports on which the host's processes listen.
 	Ports() ([]Port, error)
 	// OwnPane reports whether this program may be running in the server, and in which pane, if that is known.

@@ -32,6 +32,7 @@ func tour(t *testing.T, s session) {
 		cancelled = c.call("wait", e2e.Args{"command_id": asked["command_id"]})
 	}
 	c.has(cancelled, fields{"status": "cancelled"})
+	c.call("undo", e2e.Args{"command_id": c.call("run", e2e.Args{"command": "touch undone"})["command_id"]})
 
 	pane := c.call("create", e2e.Args{"kind": "window", "env": []string{"A=b"}})["pane"]
 	c.has(c.call("rename", e2e.Args{"kind": "window", "target": pane, "name": "second"}), fields{"pane": pane})

@@ -50,7 +50,7 @@ func TestTheListing(t *testing.T) {
 		}
 	}
 	e2e.Equal(t, "the read-only tools", slices.Sorted(slices.Values(readOnly)), []string{"list", "read", "search", "show", "wait"})
-	e2e.Equal(t, "the destructive tools", slices.Sorted(slices.Values(destructive)), []string{"buffer", "cancel", "create", "kill", "reset", "run", "send", "set"})
+	e2e.Equal(t, "the destructive tools", slices.Sorted(slices.Values(destructive)), []string{"buffer", "cancel", "create", "kill", "reset", "run", "send", "set", "undo"})
 }
 
 func TestArgumentsAsClientsSendThem(t *testing.T) {

@@ -134,6 +134,7 @@ func (k *keeper) run(ctx context.Context, calls <-chan call) error {
 			}
 			k.placeProcesses(false)
 			k.versions.poll()
+			k.recoverUndo()
 			err = k.git.poll()
 		}
 		if err != nil {
@@ -150,6 +151,7 @@ func (k *keeper) ownsDir() bool {
 
 // end kills everything below the keeper, and releases what that used.
 func (k *keeper) end() {
+	k.sealJournal()
 	spawner.EndDescendants()
 	if k.lifeline != nil {
 		k.lifeline.Close()

@@ -36,7 +36,7 @@ func declare(c *core.Core) mcpserver.Dialect {
 		Terse:        true,
 		Notices:      n.unanswered.notices,
 		Tools: []mcpserver.Tool{
-			n.runTool(), n.waitTool(), n.sendTool(), n.cancelTool(), n.readTool(), n.searchTool(), n.listTool(), n.showTool(),
+			n.runTool(), n.waitTool(), n.sendTool(), n.cancelTool(), n.undoTool(), n.readTool(), n.searchTool(), n.listTool(), n.showTool(),
 			n.createTool(), n.renameTool(), n.arrangeTool(), n.resetTool(), n.setTool(), n.bufferTool(), n.handoffTool(), n.askTool(), n.killTool(),
 		},
 		Resources: n.withReport(resources.Declare(c, resources.Tools{Sessions: "list", Windows: "list", Panes: "list", Clients: "list", Capture: "read", Results: "read"})),

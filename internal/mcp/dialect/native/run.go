@@ -32,6 +32,7 @@ type CommandResult struct {
 	Certain     *bool              `json:"certain,omitempty"`
 	Reason      string             `json:"reason,omitempty"`
 	Limit       string             `json:"limit,omitempty"`
+	Changes     *tracking.Changes  `json:"changes,omitempty"`
 	Blocked     []tracking.Blocked `json:"blocked,omitempty"`
 	Highlights  []highlightOut     `json:"highlights,omitempty"`
 	Behind      tracking.ID        `json:"behind,omitempty"`
@@ -45,10 +46,13 @@ func (n native) commandResult(ctx context.Context, cmd core.Command, in outputIn
 	result := &CommandResult{
 		CommandID: cmd.ID, Status: cmd.Status, ExitCode: cmd.ExitCode,
 		Pane: cmd.Pane, Cwd: cmd.Cwd, DurationMS: cmd.Duration().Milliseconds(),
-		Reason: cmd.Reason, Limit: cmd.Limit, Blocked: cmd.Blocked, Behind: cmd.Behind, Notes: slices.Concat(cmd.Notes, cmd.Advice),
+		Reason: cmd.Reason, Limit: cmd.Limit, Changes: cmd.Changes, Blocked: cmd.Blocked, Behind: cmd.Behind, Notes: slices.Concat(cmd.Notes, cmd.Advice),
 	}
 	result.cwdKnown = n.knowsCwd(ctx, cmd)
 	err := n.addOutput(ctx, result, cmd, in)
+	if cmd.Changes != nil && cmd.Changes.Irreversible {
+		result.note("This command cannot be fully undone: not all that it replaced could be kept (TMUX_MCP_MAX_UNDO).")
+	}
 	switch cmd.Status {
 	case tracking.WaitingForInput:
 		result.Certain = &cmd.Certain
