@@ -37,7 +37,10 @@ type ownSession struct {
 }
 
 // ownSessions holds those of one server's clients. Calls of no known client have the key nil.
-type ownSessions struct{ byClient sync.Map }
+type ownSessions struct {
+	byClient sync.Map
+	closed   atomic.Bool
+}
 
 // peekSession returns the [ownSession] of a call's client, which may have no name yet.
 func (g gate) peekSession(ctx context.Context, s *server) (*ownSession, Client) {
@@ -57,7 +60,7 @@ func (g gate) ownSession(ctx context.Context, s *server) *ownSession {
 	own, client := g.peekSession(ctx, s)
 	own.choose.Do(func() {
 		alone := g.settings.SandboxPerClient && s.config.Address.Sandbox() != ""
-		if client.Life != nil && g.conventions.DefaultSession != "" && !alone {
+		if client.Life != nil && g.conventions.DefaultSession != "" && !alone && !s.clients.closed.Load() {
 			own.name = g.takeSession(ctx, s, client, own)
 		}
 	})
@@ -90,7 +93,8 @@ func (o *ownSessions) release(client any) {
 	}
 }
 
-func (o *ownSessions) releaseAll() {
+func (o *ownSessions) close() {
+	o.closed.Store(true)
 	for client := range o.byClient.Range {
 		o.release(client)
 	}

@@ -56,11 +56,11 @@ func connect(ctx context.Context, env *shared, h host.Host, restartNote string) 
 
 // Close first records all output so far, also of panes that people and programs made.
 func (s *server) Close() {
+	s.clients.close() // first, since another call may be opening this server's replacement
 	if s.recorder != nil {
 		s.recordAll()
 		s.recorder.Close()
 	}
-	s.clients.releaseAll()
 	s.track.Close()
 }
 

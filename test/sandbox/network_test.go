@@ -34,7 +34,7 @@ func TestDenialIsExplainedAndLogged(t *testing.T) {
 	got = run(t, s, "", fetch+other)
 	e2e.Equal(t, "output", got.Output, "")
 	e2e.Contains(t, strings.Join(got.Notes, ""), "blocked "+other, "TMUX_MCP_NETWORK")
-	e2e.Contains(t, s.OK("run", args{"command": fetch + other}).JSON(), `"blocked":[{"kind":"network","what":"`+other+`"}]`)
+	e2e.Contains(t, s.OK("run", args{"command": fetch + other}).JSON(), `"blocked":[{"kind":"network",`, `"what":"`+other+`"}]`)
 	e2e.Equal(t, "notes of the next command", len(run(t, s, "", "true").Notes), 0)
 
 	s.OK("create", args{"kind": "sandbox", "name": "offline", "network": "none"})

@@ -36,7 +36,9 @@ type patterns struct {
 }
 
 var compiled = sync.OnceValue(func() *patterns {
-	anyOf := func(alternatives ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(alternatives, "|")) }
+	anyOf := func(alternatives ...string) *regexp.Regexp {
+		return regexp.MustCompile(strings.Join(alternatives, "|"))
+	}
 	return &patterns{
 		diagnostic: anyOf(
 			`^\S+:\d+(:\d+)?:? (- )?(fatal )?error\b`, // gcc, clang, javac, mypy, tsc
