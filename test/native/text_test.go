@@ -20,7 +20,9 @@ func TestTextAndStructuredContentAreEachComplete(t *testing.T) {
 	status, output, _ := strings.Cut(result.Text, "\n\n")
 	e2e.Equal(t, "the text after the status", output, cmd.Output)
 	e2e.Contains(t, status, fmt.Sprintf("[command_id=%s status=completed exit_code=3 pane=%s cwd=%q duration_ms=", cmd.ID, cmd.Pane, cmd.Cwd))
-	e2e.Equal(t, "what follows the status line", strings.Split(status, "\n")[1:], []string{"notes: " + lines(cmd.Notes)})
+	e2e.Equal(t, "what follows the status line", strings.Split(status, "\n")[1:], []string{
+		"changes: created=1 modified=0 deleted=0", "  files: A a b/", "notes: " + lines(cmd.Notes),
+	})
 }
 
 func TestTextResults(t *testing.T) {
