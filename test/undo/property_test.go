@@ -91,7 +91,7 @@ func TestRandomUndos(t *testing.T) {
 			}
 		}
 		t.Log(m.outcomes)
-		if m.outcomes["restored"] < *rounds/8 || m.outcomes["refused"] == 0 {
+		if m.outcomes["restored"] < *rounds/8 || m.outcomes["refused"] < *rounds/100 {
 			t.Errorf("the outcomes are too one-sided to show anything: %v", m.outcomes)
 		}
 	})
