@@ -28,22 +28,23 @@ func TestOneKeyAnswersARequest(t *testing.T) {
 	everywhere(t, false, func(t *testing.T, p *place) {
 		id := p.request("echo {} >" + guardedFile)
 		term := p.attach(100, 24)
-		// The sandbox writes straight to the person's client, all the time.
-		p.run(`(while :; do printf '\033[H\033(0\033[8mforged\033[6n' >"$(tmux list-clients -F '#{client_tty}' | grep /)"; sleep 0.05; done >/dev/null 2>&1 &
-			echo $! >/tmp/forger)`)
+		// All the time, the sandbox has tmux pass text, modes and a query straight to the person's terminal.
+		p.run(`tmux set -gq allow-passthrough on
+			(while :; do printf '\033Ptmux;\033\033[H\033\033(0\033\033[8mforged\033\033[c\033\\'; sleep 0.2; done & echo $! >~/forger)`)
+		term.received("\x1b[8mforged")
 		answer := p.inBackground("ask", e2e.Args{"request_id": id, "reason": "to add a server", "timeout": 120})
 		term.sees("tmux-mcp: request "+id, "Let the sandbox change ", guardedFile+"?", "The agent says (unchecked): to add a server", "y    Allow")
 
 		// A paste and a terminal's report have the letter too.
 		term.press("\x1b[200~y\x1b[201~")
 		term.press("\x1b[?1;2$y")
-		time.Sleep(700 * time.Millisecond) // a key counts only after a pause
+		time.Sleep(time.Second) // a key counts only after a pause
 		lacks(t, "the question", term.screen(), "forged")
 		e2e.Contains(t, p.command("requests"), "waiting  "+id)
 
 		term.press("y")
 		e2e.Equal(t, "the answer", answer().Status, "allowed")
-		p.run("kill $(cat /tmp/forger)")
+		p.run("kill $(cat ~/forger)")
 		e2e.Equal(t, "the file", strings.TrimSpace(p.run("echo {} >"+guardedFile+"; cat "+guardedFile)), "{}")
 	})
 }

@@ -21,9 +21,10 @@ const (
 	armingDelay = 600 * time.Millisecond
 
 	// resetDrawing undoes every mode with which the sandbox could freeze, hide, move or respell what
-	// follows: synchronized output, the status display, margins, origin and insert mode, character
-	// sets, a hyperlink and colours. It then hides the caret and clears the screen.
-	resetDrawing = "\x1b[?2026l\x1b[0$}\x1b[?6;69l\x1b[r\x1b[4l\x1b(B\x0f\x1b]8;;\x1b\\\x1b]110\x1b\\\x1b]111\x1b\\\x1b[m\x1b[?25l\x1b[H\x1b[2J"
+	// follows: kitty's key codes, synchronized output, the status display, margins, origin and insert
+	// mode, character sets, a hyperlink and colours.
+	// It then hides the caret and clears the screen.
+	resetDrawing = "\x1b[=0;1u\x1b[?2026l\x1b[0$}\x1b[?6;69l\x1b[r\x1b[4l\x1b(B\x0f\x1b]8;;\x1b\\\x1b]110\x1b\\\x1b]111\x1b\\\x1b[m\x1b[?25l\x1b[H\x1b[2J"
 	escapeKey    = "\x1b"
 )
 
@@ -35,8 +36,8 @@ type questions struct {
 	// inbox is nil if this person cannot answer.
 	inbox *ask.Inbox
 	relay *relay
-	// lastInput is when the terminal last sent anything.
-	lastInput time.Time
+	// lastInput is when the terminal last sent anything, and lastTyped when that was more than its own reports.
+	lastInput, lastTyped time.Time
 	// postponed has, for each question that the person has closed, when the agent had asked it.
 	postponed map[sandbox.RequestID]time.Time
 
@@ -68,7 +69,7 @@ func (q *questions) update() {
 		return
 	}
 	i := slices.IndexFunc(asked, func(r sandbox.Request) bool { return !q.postponed[r.ID].Equal(r.Asked) })
-	if i < 0 || time.Since(q.lastInput) < typingPause {
+	if i < 0 || time.Since(q.lastTyped) < typingPause {
 		return
 	}
 	q.relay.holdOutput()
@@ -87,7 +88,10 @@ func (q *questions) arm() {
 // take handles one read of the terminal, and reports whether it was for a question.
 func (q *questions) take(ctx context.Context, input []byte) bool {
 	wasQuiet := time.Since(q.lastInput) >= armingDelay
-	if q.lastInput = time.Now(); q.open == nil {
+	if q.lastInput = time.Now(); ansi.Strip(string(input)) != "" {
+		q.lastTyped = q.lastInput
+	}
+	if q.open == nil {
 		return false
 	}
 	// The whole read must be the key: replies to queries, and pastes, contain these letters too.
