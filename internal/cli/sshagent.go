@@ -47,7 +47,7 @@ func (a *app) passSSHAgent(c *clientconfig.Container, settings *config.Settings,
 		}
 	}
 	c.Env["SSH_AUTH_SOCK"], c.Env["GIT_SSH_COMMAND"] = appliance.SSHAgent, command
-	for i, setting := range a.sshSigning(project, env["HOME"]) {
+	for i, setting := range sshSigning(a, project, env["HOME"]) {
 		c.Env[fmt.Sprint("GIT_CONFIG_KEY_", i)], c.Env[fmt.Sprint("GIT_CONFIG_VALUE_", i)] = setting.key, setting.value
 		c.Env["GIT_CONFIG_COUNT"] = fmt.Sprint(i + 1)
 	}
@@ -56,7 +56,7 @@ func (a *app) passSSHAgent(c *clientconfig.Container, settings *config.Settings,
 type gitSetting struct{ key, value string }
 
 // sshSigning returns the settings with which git in a container signs through the agent, if the user's git signs with ssh.
-func (a *app) sshSigning(project, home string) (settings []gitSetting) {
+func sshSigning(a *app, project, home string) (settings []gitSetting) {
 	get := func(key string) string {
 		git := exec.Command("git", "config", "--get", key)
 		git.Dir, git.Env = project, a.Environ

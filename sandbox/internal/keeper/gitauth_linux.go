@@ -16,7 +16,7 @@ import (
 )
 
 func userSettings(p *plan.Plan) gitrepo.UserSettings {
-	return gitrepo.UserSettings{History: p.Dirs.History, Roots: p.MachineRoots(), Added: &p.AddedRoots, Repos: p.Git.Repos}
+	return gitrepo.UserSettings{History: p.Dirs.History, Roots: plan.MachineRoots(p), Added: &p.AddedRoots, Repos: p.Git.Repos}
 }
 
 // addGit adds git's services. Even if they are off it keeps track of who writes the
@@ -29,7 +29,7 @@ func (k *keeper) addGit(ctx context.Context, handlers map[string]service.Handler
 	if p.Spec.Git.IsOn() {
 		k.gitAuth = gitauth.New(ctx, gitauth.Options{
 			Spec: p.Spec, Settings: settings, Requests: k.requests, Network: policy,
-			Scratch: k.dir.Run("git"), Home: p.Dirs.Home, HasOwnSSH: p.HasOwnSSH(),
+			Scratch: k.dir.Run("git"), Home: p.Dirs.Home, HasOwnSSH: plan.HasOwnSSH(p),
 		})
 		maps.Copy(handlers, k.gitAuth.Handlers())
 	}

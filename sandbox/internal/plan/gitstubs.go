@@ -32,7 +32,7 @@ func (b *builder) addGitStubs(ctx context.Context) error {
 	if !b.Spec.Git.IsOn() {
 		return nil
 	}
-	realDir, programs := b.findGitPrograms(ctx)
+	realDir, programs := findGitPrograms(ctx, b)
 	if realDir == "" {
 		return nil
 	}
@@ -48,12 +48,12 @@ func (b *builder) addGitStubs(ctx context.Context) error {
 		}
 	}
 	b.Env["GIT_EXEC_PATH"] = inside
-	b.overrideGitPrograms()
+	overrideGitPrograms(b)
 	return err
 }
 
 // findGitPrograms returns git's own directory as it is named inside, and the entries that git needs of it.
-func (b *builder) findGitPrograms(ctx context.Context) (dir string, programs []string) {
+func findGitPrograms(ctx context.Context, b *builder) (dir string, programs []string) {
 	git := b.findInImage("git")
 	if b.Spec.Image.Root != "" && git == "" {
 		// It may be installed later.
@@ -103,7 +103,7 @@ func externalPrograms(dir string) (names []string) {
 
 // overrideGitPrograms leads git to the stubs where a repository's own settings name other programs.
 // Package home does so for the user's global ones.
-func (b *builder) overrideGitPrograms() {
+func overrideGitPrograms(b *builder) {
 	var overrides []string
 	for _, r := range b.Git.Repos {
 		for _, s := range gitrepo.ReadConfig(r.CommonDir + "/config") {
@@ -118,7 +118,7 @@ func (b *builder) overrideGitPrograms() {
 }
 
 // MachineRoots returns the directories of this machine that the sandbox can write, at once or through apply.
-func (p *Plan) MachineRoots() []string {
+func MachineRoots(p *Plan) []string {
 	roots := p.Spec.WritableRoots()
 	for _, r := range p.Git.Repos {
 		if p.View.Writes(r.CommonDir) {
@@ -129,7 +129,7 @@ func (p *Plan) MachineRoots() []string {
 }
 
 // HasOwnSSH reports whether the user has handed in their ssh keys or their agent.
-func (p *Plan) HasOwnSSH() bool {
+func HasOwnSSH(p *Plan) bool {
 	user := p.Spec.UserEnv()
 	isMounted := func(path string) bool {
 		return filepath.IsAbs(path) && paths.Exists(path) &&
