@@ -39,7 +39,7 @@ On a terminal, control characters are spelt out, so that no change can hide behi
 				return err
 			}
 			args, opts.Paths = splitAtDash(cmd, args)
-			return a.diff(settings, args, opts)
+			return showDiff(a, settings, args, opts)
 		},
 	}
 	cmd.Flags().BoolVar(&opts.Stat, "stat", false, "Count each file's lines instead of showing them")
@@ -55,13 +55,13 @@ func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
 	return args, nil
 }
 
-func (a *app) diff(settings *config.Settings, args []string, opts sandbox.DiffOptions) error {
+func showDiff(a *app, settings *config.Settings, args []string, opts sandbox.DiffOptions) error {
 	name := sandboxName(settings, args)
 	changes, err := sandbox.OpenReview(settings.StateDir, name, settings.Workspace)
 	if err != nil {
 		return err
 	}
-	result, err := a.writeDiff(changes, opts)
+	result, err := writeDiff(a, changes, opts)
 	if errors.Is(err, sandbox.ErrNoChanges) {
 		history := review.Open(settings)
 		defer history.Close()
@@ -80,7 +80,7 @@ func (a *app) diff(settings *config.Settings, args []string, opts sandbox.DiffOp
 }
 
 // writeDiff writes a diff to stdout, and its notes to stderr.
-func (a *app) writeDiff(changes *sandbox.Review, opts sandbox.DiffOptions) (sandbox.DiffResult, error) {
+func writeDiff(a *app, changes *sandbox.Review, opts sandbox.DiffOptions) (sandbox.DiffResult, error) {
 	out := bufio.NewWriter(a.Stdout)
 	var w io.Writer = out
 	if isTerminal(a.Stdout) {

@@ -47,9 +47,9 @@ With a command's id, show that command's output and its changes.`,
 			history := review.Open(settings)
 			defer history.Close()
 			if len(args) > 0 {
-				return a.showCommand(history, strings.TrimSpace(args[0]), opts.all)
+				return showCommand(a, history, strings.TrimSpace(args[0]), opts.all)
 			}
-			return a.showLog(cmd.Context(), settings, history, opts)
+			return showLog(cmd.Context(), a, settings, history, opts)
 		},
 	}
 	cmd.Flags().BoolVarP(&opts.follow, "follow", "f", false, "Go on showing new lines")
@@ -58,7 +58,7 @@ With a command's id, show that command's output and its changes.`,
 	return cmd
 }
 
-func (a *app) showLog(ctx context.Context, settings *config.Settings, history *review.History, opts logOptions) error {
+func showLog(ctx context.Context, a *app, settings *config.Settings, history *review.History, opts logOptions) error {
 	var scope review.Scope
 	if !opts.all && !settings.Scratch {
 		scope.Workspace = paths.Real(settings.Workspace)
@@ -150,7 +150,7 @@ func logCells(e cmdlog.Entry) logRow {
 }
 
 // showCommand prints the lines of one command, or of another change, and then its output and its diff.
-func (a *app) showCommand(history *review.History, id string, all bool) error {
+func showCommand(a *app, history *review.History, id string, all bool) error {
 	entries, _, err := history.Entries(review.Scope{})
 	if err != nil && !errors.Is(err, review.ErrLogOff) {
 		return err
@@ -188,7 +188,7 @@ func (a *app) showCommand(history *review.History, id string, all bool) error {
 		return nil
 	}
 	fmt.Fprintln(a.Stdout)
-	if _, err := a.writeDiff(changes, sandbox.DiffOptions{CommandID: id, All: all}); err != nil && !errors.Is(err, sandbox.ErrNoChanges) {
+	if _, err := writeDiff(a, changes, sandbox.DiffOptions{CommandID: id, All: all}); err != nil && !errors.Is(err, sandbox.ErrNoChanges) {
 		fmt.Fprintln(a.Stderr, "tmux-mcp:", err)
 	}
 	return nil
