@@ -128,3 +128,15 @@ func TestWhatIsWrittenAfterAKillIsNotLost(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnrecordedCommandIsNotPassedOver(t *testing.T) {
+	w, _ := changed(t)
+	lost := w.Store.Entry("cmd_2", time.Now())
+	log, err := w.Store.CreateLog(lost)
+	must(t, errors.Join(err, log.Close()))
+	w.Store.MarkIncomplete(lost)
+	_, err = w.Undo(t.Context(), Request{})
+	if _, ok := errors.AsType[*NotKeptError](err); !ok {
+		t.Errorf("got %v, want a refusal", err)
+	}
+}

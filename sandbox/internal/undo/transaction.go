@@ -140,10 +140,11 @@ func (t *transaction) goForward() error {
 }
 
 func (t *transaction) goBack() (err error) {
-	for _ = t.advance(rollingBack, t.done); t.done > 0; _ = t.advance(rollingBack, t.done-1) { // going on matters more than noting it
-		r := t.Renames[t.done-1]
+	for i, r := range slices.Backward(t.Renames[:t.done]) {
+		_ = t.advance(rollingBack, i+1) // going on matters more than noting it
 		err = errors.Join(err, t.move(rename{From: r.To, To: r.From, What: r.What}))
 	}
+	_ = t.advance(rollingBack, 0)
 	t.keepsStaging = t.keepsStaging || err != nil
 	return err
 }

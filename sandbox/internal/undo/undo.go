@@ -219,7 +219,7 @@ func choose(j journal.Journal, r Request) (records []journal.Record, err error) 
 
 func (r Request) mayUndo(h journal.Header) bool {
 	switch {
-	case r.Owns == nil:
+	case r.Owns == nil, h.Origin == "": // without a header it has no steps
 		return true
 	case h.Sandbox != r.Sandbox:
 		return false
@@ -237,7 +237,13 @@ func latest(entries []journal.Entry, r Request) int {
 	for i, e := range slices.Backward(entries) {
 		h, err := e.Header()
 		switch {
-		case undone[e.ID], err != nil:
+		case undone[e.ID]:
+		case err != nil:
+			// On a full disk not even the header was written. Going past it would undo the wrong command.
+			record, _ := e.Read()
+			if mayBeMeant := r.Owns == nil || r.Owns(e.ID); mayBeMeant && record.Incomplete {
+				return i
+			}
 		case h.Origin == journal.Undo:
 			for _, id := range h.Undoes {
 				undone[id] = true
