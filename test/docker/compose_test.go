@@ -24,10 +24,12 @@ type stack struct {
 	env                      []string
 }
 
-func newStack(t *testing.T) stack {
+func newStack(t *testing.T) stack { return newStackOf(t, fromDockerfile(t), ciAgent(t)) }
+
+func newStackOf(t *testing.T, image, agentImage string) stack {
 	s := stack{t: t, name: dockertest.UniqueName(), env: dockertest.Command(t).Env, project: project(t), artifacts: dockertest.Workspace(t)}
 	testenv.Need(t, "docker-compose")
-	s.env = append(s.env, "IMAGE="+fromDockerfile(t), "AGENT_IMAGE="+ciAgent(t), "PROJECT="+s.project, "ARTIFACTS="+s.artifacts,
+	s.env = append(s.env, "IMAGE="+image, "AGENT_IMAGE="+agentImage, "PROJECT="+s.project, "ARTIFACTS="+s.artifacts,
 		fmt.Sprintf("RUN_AS=%d:%[1]d", dockertest.Owner), "CPUS=1")
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -117,9 +119,10 @@ secrets:
 
 func TestInstallInTheComposeStack(t *testing.T) {
 	t.Parallel()
-	s := newStack(t)
+	client := e2e.Build(t, "./examples/ci-agent", "-ldflags=-s -w -linkmode=external -extldflags=-static")
+	s := newStackOf(t, installable(t), extend(t, installable(t), "COPY ci-agent /\nENTRYPOINT [\"/ci-agent\"]", files{"/ci-agent": read(t, client)}))
 	s.project = copyGreeter(t, dockertest.Workspace(t), dockertest.Owner)
-	s.env = append(s.env, "IMAGE="+installable(t), "PROJECT="+s.project)
+	s.env = append(s.env, "PROJECT="+s.project)
 	dockertest.Output(t, s.command("create", "service"))
 	serveRepository(t, s.name+"_default")
 

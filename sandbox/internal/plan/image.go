@@ -29,17 +29,7 @@ func (b *builder) addImage(ctx context.Context) error {
 	}
 	b.addHardware()
 	isSelf := b.Spec.Image.Reference == spec.SelfImage
-	// Our locales and our PATH mean nothing in another system.
-	maps.DeleteFunc(b.Env, func(name, _ string) bool {
-		isSystems := strings.HasPrefix(name, "LC_") || name == "LANG" || name == "PATH"
-		return isSystems && !isSelf
-	})
-	for _, name := range slices.Concat(locationVariables, libraryVariables) {
-		if value, ok := b.user[name]; ok && isSelf {
-			b.Env[name] = value
-		}
-	}
-	b.Env.Set(b.Spec.Image.Env...)
+	b.setImageEnvironment(isSelf)
 	for _, file := range []string{"/etc/resolv.conf", "/etc/hosts"} {
 		if paths.Exists(file) {
 			b.View.Add(file, Entry{Read, paths.Real(file)})
@@ -92,6 +82,20 @@ func (b *builder) addImage(ctx context.Context) error {
 	}
 	b.Env["TERMINFO_DIRS"] = strings.Join(search, ":")
 	return nil
+}
+
+func (b *builder) setImageEnvironment(isSelf bool) {
+	// Our locales and our PATH mean nothing in another system.
+	maps.DeleteFunc(b.Env, func(name, _ string) bool {
+		isSystems := strings.HasPrefix(name, "LC_") || name == "LANG" || name == "PATH"
+		return isSystems && !isSelf
+	})
+	for _, name := range slices.Concat(locationVariables, libraryVariables) {
+		if value, ok := b.user[name]; ok && isSelf {
+			b.Env[name] = value
+		}
+	}
+	b.Env.Set(b.Spec.Image.Env...)
 }
 
 // AddPortable shows a program with its own loader and libraries, and returns

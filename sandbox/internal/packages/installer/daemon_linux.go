@@ -34,6 +34,9 @@ const (
 	socketFD = 3
 )
 
+// aptUserDirs belong to the user _apt, so root could not write them once it has no capabilities.
+var aptUserDirs = []string{"/var/lib/apt/lists/partial", "/var/lib/apt/lists/auxfiles", "/var/cache/apt/archives/partial"}
+
 // Start starts the daemon, which serves the user with this uid. The caller must be
 // root. Where nothing could be installed, it does nothing.
 func Start(uid int) error {
@@ -42,6 +45,9 @@ func Start(uid int) error {
 	}
 	if err := errors.Join(os.RemoveAll(runDir), os.MkdirAll(runDir, 0o755)); err != nil {
 		return err
+	}
+	for _, dir := range aptUserDirs {
+		_ = os.Lchown(dir, 0, 0) // it may not exist
 	}
 	listener, err := spawner.Listen(socket)
 	if err != nil {
