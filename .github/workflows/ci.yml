@@ -47,3 +47,15 @@ jobs:
         run: >-
           sudo env "PATH=$PATH:/opt/tmux-mcp-tools/bin" CI=true "TEST_ALPINE_IMAGE=$RUNNER_TEMP/alpine.tar"
           .ci/with-engine go test -tags full -timeout 20m ./test/docker -run TestInstall
+
+  debian:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: sudo env "PATH=$PATH" .ci/install
+      - run: sudo apt-get install -qq -y debian-archive-keyring
+      - run: sudo env "PATH=$PATH" .ci/debian
