@@ -24,7 +24,7 @@ func TestALogCutShortKeepsItsWholeRecords(t *testing.T) {
 	if err != nil || !whole.Ended || !reflect.DeepEqual(whole.Steps, []Step{sample}) {
 		t.Fatalf("got %+v, %v", whole, err)
 	}
-	for size := range len(log) {
+	for size := range log {
 		r, _ := parseLog(log[:size])
 		for _, s := range r.Steps {
 			if r.Ended || s.Before != sample.Before || s.Settled != (s.After == sample.After) {
