@@ -186,9 +186,10 @@ func (svc People) openDialog(ctx context.Context, inbox ask.Inbox, r host.Reques
 		svc.dialogs.Delete(key)
 		close(done)
 	}
-	if dialog == nil {
+	// An earlier dialog may have stored its answer and closed since r was read.
+	if now, err := inbox.Get(r.ID); dialog == nil || err != nil || now.Status != host.Waiting {
 		end()
-		return done, nil
+		return done, err
 	}
 	wait, err := dialog(ctx, ask.QuestionOf(r))
 	if err != nil {

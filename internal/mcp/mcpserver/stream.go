@@ -82,7 +82,7 @@ func (s *Server) serveStream(ctx context.Context, in io.Reader, out io.Writer, d
 		unreadLarge: newSemaphore(),
 	}
 	st.client = s.join(context.WithoutCancel(ctx), st.send)
-	st.client.stream = st
+	st.stream = st
 	defer st.leave()
 	go st.work()
 

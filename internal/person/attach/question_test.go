@@ -23,16 +23,16 @@ func FuzzLayOut(f *testing.F) {
 		o := openQuestion{armed: true}
 		o.request.Kind, o.request.What, o.request.Detail, o.request.Reason = sandbox.FileRequest, what, []string{detail}, reason
 		rows := o.layOut(width, height)
-		var shown string
+		var shown strings.Builder
 		for _, row := range rows {
 			row = strings.NewReplacer("\x1b[7m", "", "\x1b[1m", "", "\x1b[m", "").Replace(row)
 			if strings.ContainsFunc(row, func(r rune) bool { return !unicode.IsPrint(r) }) || ansi.StringWidth(row) > width {
 				t.Fatalf("in %d columns: %q", width, row)
 			}
-			shown += row
+			shown.WriteString(row)
 		}
 		squeeze := func(text string) string { return strings.ReplaceAll(text, " ", "") }
-		isWhole := len(rows) <= height && strings.Contains(squeeze(shown), squeeze(ask.QuestionOf(o.request).Title))
+		isWhole := len(rows) <= height && strings.Contains(squeeze(shown.String()), squeeze(ask.QuestionOf(o.request).Title))
 		if mayAllow := o.options()[0].Choice == ask.Allow; mayAllow && !isWhole {
 			t.Fatalf("in %d rows: %q", height, rows)
 		}
