@@ -215,7 +215,7 @@ func (q Requests) Answered(text string) (subjects []Subject) {
 }
 
 // revoked returns a [*StaleError] if the sandbox still has a path that the user has taken back.
-func (s *Sandbox) revoked() error {
+func revoked(s *Sandbox) error {
 	if len(s.record.Spec.Granted) == 0 {
 		return nil // one that was added since can also be removed
 	}

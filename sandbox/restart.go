@@ -31,13 +31,13 @@ func (e *StaleError) Error() string {
 func (s *Sandbox) Stale() error {
 	switch {
 	case s.Outdated() && s.record.Protocol <= keeper.Protocol:
-		return s.outdatedError()
+		return outdatedError(s)
 	case s.record.Protocol < keeper.Protocol:
 		return &StaleError{s.Name(), "an earlier release of tmux-mcp started it", true}
 	case s.record.Protocol > keeper.Protocol:
 		return fmt.Errorf("sandbox %s %w", s.Name(), state.ErrNewerRecord)
 	}
-	return cmp.Or(s.revoked(), s.replaced())
+	return cmp.Or(revoked(s), s.replaced())
 }
 
 func (s *Sandbox) replaced() error {

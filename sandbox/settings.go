@@ -124,6 +124,6 @@ func (s *Sandbox) ReleaseSettings() {
 // Until then it must be given nothing to run.
 func (s *Sandbox) Outdated() bool { return len(s.outdated) > 0 }
 
-func (s *Sandbox) outdatedError() error {
+func outdatedError(s *Sandbox) error {
 	return &StaleError{Name: s.Name(), Why: "it was started with other settings (" + describe(s.outdated) + ")"}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -18,7 +19,7 @@ const whatHelp = `WHAT is a request's id, a network entry as in TMUX_MCP_NETWORK
 or PATH[:ro] as in TMUX_MCP_MOUNTS. NAME is the sandbox, by default the workspace's; an id needs none.`
 
 func (a *app) allowCommand() *cobra.Command {
-	return a.answerCommand(ask.Allow, ask.AllowAlways, &cobra.Command{
+	return answerCommand(a, ask.Allow, ask.AllowAlways, &cobra.Command{
 		Use:   "allow WHAT [NAME]",
 		Short: "Allow something that the sandbox stops",
 		Long:  "Allow something that the sandbox stops, from now until it stops.\n\n" + whatHelp,
@@ -29,18 +30,18 @@ func (a *app) allowCommand() *cobra.Command {
 }
 
 func (a *app) denyCommand() *cobra.Command {
-	return a.answerCommand(ask.Deny, ask.DenyAlways, &cobra.Command{
+	return answerCommand(a, ask.Deny, ask.DenyAlways, &cobra.Command{
 		Use:   "deny WHAT [NAME]",
 		Short: "Deny a request, or take an allow back",
 		Long:  "Deny a request, or take an allow back, also one for always. The agent cannot ask for it again until the sandbox stops.\n\n" + whatHelp,
 	})
 }
 
-func (a *app) answerCommand(untilStop, forAlways ask.Choice, cmd *cobra.Command) *cobra.Command {
+func answerCommand(a *app, untilStop, forAlways ask.Choice, cmd *cobra.Command) *cobra.Command {
 	always := cmd.Flags().Bool("always", false, "Keep the answer for this workspace")
 	cmd.Args = usage(cobra.RangeArgs(1, 2))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		settings, err := a.personsSettings()
+		settings, err := personsSettings(a)
 		if err != nil {
 			return err
 		}
@@ -53,7 +54,7 @@ func (a *app) answerCommand(untilStop, forAlways ask.Choice, cmd *cobra.Command)
 			choice = forAlways
 		}
 		for _, r := range requests {
-			if err := a.answer(cmd.Context(), settings, inbox, r, choice); err != nil {
+			if err := answer(cmd.Context(), a.Stdout, settings, inbox, r, choice); err != nil {
 				return err
 			}
 		}
@@ -105,10 +106,10 @@ func subjectOf(inbox ask.Inbox, what string) (sandbox.Subject, error) {
 	return subject, err
 }
 
-func (a *app) answer(ctx context.Context, settings *config.Settings, inbox ask.Inbox, r sandbox.Request, choice ask.Choice) error {
+func answer(ctx context.Context, w io.Writer, settings *config.Settings, inbox ask.Inbox, r sandbox.Request, choice ask.Choice) error {
 	what, allows := ask.Printable(r.What), choice == ask.Allow || choice == ask.AllowAlways
 	if choice == ask.Allow && inbox.Has(r.Subject) {
-		_, err := fmt.Fprintf(a.Stdout, "the sandbox's settings allow %s already\n", what)
+		_, err := fmt.Fprintf(w, "the sandbox's settings allow %s already\n", what)
 		return err
 	}
 	needsRestart, err := inbox.Decide(ctx, r, choice)
@@ -132,6 +133,6 @@ func (a *app) answer(ctx context.Context, settings *config.Settings, inbox ask.I
 	if !allows && !r.Once && (inbox.Has(r.Subject) || inbox.Allows(r.Subject)) {
 		lines = append(lines, "The sandbox still has it, by its settings or by a wider allow; `tmux-mcp requests` lists those.")
 	}
-	_, err = fmt.Fprintln(a.Stdout, strings.Join(lines, "\n"))
+	_, err = fmt.Fprintln(w, strings.Join(lines, "\n"))
 	return err
 }

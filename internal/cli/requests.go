@@ -25,7 +25,7 @@ Answer one with allow or deny.`,
 		Args:              usage(cobra.MaximumNArgs(1)),
 		ValidArgsFunction: a.completeSandbox,
 		RunE: func(_ *cobra.Command, args []string) error {
-			settings, err := a.personsSettings()
+			settings, err := personsSettings(a)
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ Answer one with allow or deny.`,
 }
 
 // personsSettings refuses in a sandbox, where a command would see a state directory of the sandbox's own.
-func (a *app) personsSettings() (*config.Settings, error) {
+func personsSettings(a *app) (*config.Settings, error) {
 	has := func(name string) bool {
 		return slices.ContainsFunc(a.Environ, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
 	}
