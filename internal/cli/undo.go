@@ -43,11 +43,11 @@ A PATH is relative to the workspace, and a directory covers what is in it.`,
 			if named, err := history.Command(tracking.ID(opts.ID)); err == nil {
 				opts.Started = named.Started
 			}
-			result, err := sandbox.Undo(cmd.Context(), a.undoSpec(settings), opts)
+			result, err := sandbox.Undo(cmd.Context(), undoSpec(a, settings), opts)
 			if err != nil {
 				return explainUndo(err)
 			}
-			a.printUndo(result, opts.DryRun, func(id string) string {
+			printUndo(a, result, opts.DryRun, func(id string) string {
 				undone, _ := history.Command(tracking.ID(id)) // not every entry is a command's
 				return undone.Text
 			})
@@ -60,7 +60,7 @@ A PATH is relative to the workspace, and a directory covers what is in it.`,
 	return cmd
 }
 
-func (a *app) undoSpec(settings *config.Settings) sandbox.Spec {
+func undoSpec(a *app, settings *config.Settings) sandbox.Spec {
 	spec := settings.SandboxSpec(sandboxName(settings, nil))
 	spec.Environ = a.Environ
 	return spec
@@ -80,7 +80,7 @@ func explainUndo(err error) error {
 	return err
 }
 
-func (a *app) printUndo(result sandbox.UndoResult, dryRun bool, textOf func(id string) string) {
+func printUndo(a *app, result sandbox.UndoResult, dryRun bool, textOf func(id string) string) {
 	for _, note := range result.Notes {
 		fmt.Fprintln(a.Stderr, "tmux-mcp:", note)
 	}

@@ -229,7 +229,7 @@ func TestALimitOfZeroKeepsNothing(t *testing.T) {
 func TestUndoInAnOverlay(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setups[0], repository, "TMUX_MCP_WORKSPACE_MODE=overlay")
-	real := w.snapshot()
+	outside := w.snapshot()
 	const look = `find . -name .git -prune -o -printf '%p %M %l\n' | sort; cat src/a.txt notes.txt .env; git status --short`
 	w.run(`echo mine >>notes.txt`)
 	before := w.run(look).Output
@@ -241,7 +241,7 @@ func TestUndoInAnOverlay(t *testing.T) {
 	w.crash()
 	w.cli("undo")
 	e2e.Equal(t, "inside after a crash", w.run(look).Output, before)
-	w.is(real)
+	w.is(outside)
 }
 
 func TestUndoInAWorktree(t *testing.T) {

@@ -218,7 +218,7 @@ func (r *Recorder) seal(e *entry) {
 			delete(r.latest, s.Path)
 		}
 	}
-	r.names = nil
+	r.names = names{}
 	switch err := e.Close(); {
 	case e.incomplete, err != nil && changed:
 		_, _, _ = r.keeper.ask(request{Operation: markIncomplete, Entry: e.Entry})

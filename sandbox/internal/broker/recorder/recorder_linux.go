@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,7 +20,7 @@ type Recorder struct {
 	call     *trap.Call
 	actingAs Caller
 
-	scope  journal.Scope
+	scope  scope
 	keeper keeper
 	// isGuarded reports whether a real path is a guarded file's.
 	isGuarded func(path string) bool
@@ -43,13 +44,13 @@ type Recorder struct {
 
 	watcher watcher
 	// names has the paths of files with several, once one of those has been written.
-	names *names
+	names names
 }
 
 // New returns a recorder that asks the keeper over a connection from [Server.Start].
-func New(scope journal.Scope, conn *os.File, isGuarded func(path string) bool) *Recorder {
+func New(recorded journal.Scope, conn *os.File, isGuarded func(path string) bool) *Recorder {
 	return &Recorder{
-		scope: scope, keeper: keeper{conn}, isGuarded: isGuarded,
+		scope: scope{recorded}, keeper: keeper{conn}, isGuarded: isGuarded,
 		entries: map[source]*entry{}, latest: map[string]*step{}, panes: map[int]*pane{}, callers: map[int]Caller{},
 	}
 }
@@ -77,32 +78,35 @@ type location struct {
 	err   error
 }
 
+// scope turns real paths into the journal's, and back.
+type scope struct{ journal.Scope }
+
 // journalPath returns the journal's name for a real path, or "".
-func (r *Recorder) journalPath(path string) string {
-	if name, ok := paths.Below(path, r.scope.Workspace); ok {
+func (s scope) journalPath(path string) string {
+	if name, ok := paths.Below(path, s.Workspace); ok {
 		return name
 	}
 	switch {
-	case path == r.scope.Workspace && path != "":
+	case path == s.Workspace && path != "":
 		return "."
-	case paths.WithinAny(path, r.scope.GitDirs):
+	case paths.WithinAny(path, s.GitDirs):
 		return path
 	}
 	return ""
 }
 
-func (r *Recorder) realPath(path string) string { return paths.From(r.scope.Workspace, path) }
+func (s scope) realPath(path string) string { return paths.From(s.Workspace, path) }
 
-func (r *Recorder) locate(e trap.Entry) (l location) {
-	l = location{dir: e.Dir, name: strings.TrimRight(e.Name, "/"), path: r.journalPath(e.Path)}
+func (s scope) locate(e trap.Entry) (l location) {
+	l = location{dir: e.Dir, name: strings.TrimRight(e.Name, "/"), path: s.journalPath(e.Path)}
 	if l.path != "" {
 		l.look()
 	}
 	return l
 }
 
-func (r *Recorder) locatePath(path string) location {
-	return r.locate(trap.Entry{Dir: unix.AT_FDCWD, Name: path, Path: path})
+func (s scope) locatePath(path string) location {
+	return s.locate(trap.Entry{Dir: unix.AT_FDCWD, Name: path, Path: path})
 }
 
 func (l *location) look() { l.now, l.names, l.err = journal.Lstat(l.dir, l.name) }
@@ -144,8 +148,8 @@ func (r *Recorder) begin(e *entry, l location, f fate) *step {
 		}
 		return last
 	}
-	s := &step{Step: journal.Step{Path: l.path, Time: r.now(), Before: r.save(e, l, f)}, entry: e}
-	s.Guarded = l.now.Exists() && !l.now.IsDir() && r.isGuarded(r.realPath(l.path))
+	s := &step{Step: journal.Step{Path: l.path, Time: r.now(), Before: e.save(l, f)}, entry: e}
+	s.Guarded = l.now.Exists() && !l.now.IsDir() && r.isGuarded(r.scope.realPath(l.path))
 	s.After, s.isOnlyCopy = s.Before, s.Before.Copy.In == journal.Moved
 	s.After.Copy = journal.Copy{}
 	s.number, e.steps, r.latest[l.path] = e.Start(&s.Step), append(e.steps, s), s
@@ -173,7 +177,7 @@ func (s *step) isAsLeft(now journal.Version) bool {
 // maxHashed bounds the bytes that an entry reads of files that are only moved or given a mode.
 const maxHashed = 64 << 20
 
-func (r *Recorder) save(e *entry, l location, f fate) journal.Version {
+func (e *entry) save(l location, f fate) journal.Version {
 	v := l.now
 	if !v.IsRegular() {
 		return v
@@ -205,13 +209,8 @@ func (r *Recorder) finish(s *step, after journal.Version) {
 	}
 	s.After, s.Settled = after, true
 	s.entry.Update(s.number, &s.Step)
-	r.touch(s.entry)
-}
-
-// touch has an entry's records written before the lock is released.
-func (r *Recorder) touch(e *entry) {
-	if n := len(r.unflushed); n == 0 || r.unflushed[n-1] != e {
-		r.unflushed = append(r.unflushed, e)
+	if !slices.Contains(r.unflushed, s.entry) {
+		r.unflushed = append(r.unflushed, s.entry)
 	}
 }
 
@@ -265,7 +264,7 @@ func (r *Recorder) Create(at trap.Entry, create func() error) error {
 }
 
 func (r *Recorder) create(at trap.Entry, create func() error, created func(*step, location)) error {
-	l := r.locate(at)
+	l := r.scope.locate(at)
 	if l.path == "" || l.now.Exists() {
 		return create()
 	}
@@ -298,7 +297,7 @@ func (l location) identified() journal.Version {
 
 // Remove wraps an unlink or a rmdir.
 func (r *Recorder) Remove(at trap.Entry, isRmdir bool, remove func() error) error {
-	l := r.locate(at)
+	l := r.scope.locate(at)
 	willFail := l.err == nil && (!l.now.Exists() || l.now.IsDir() != isRmdir)
 	if l.path == "" || willFail {
 		return remove()
@@ -308,7 +307,7 @@ func (r *Recorder) Remove(at trap.Entry, isRmdir bool, remove func() error) erro
 
 // Replace wraps a change that leaves a whole new file or link at a real path, or nothing.
 func (r *Recorder) Replace(path string, replace func() error) error {
-	l := r.locatePath(path)
+	l := r.scope.locatePath(path)
 	if l.path == "" {
 		return replace()
 	}

@@ -23,15 +23,15 @@ type move struct {
 
 // renaming collects the steps of one rename. A directory's has a step for all that is in it.
 type renaming struct {
-	*Recorder
-	entry *entry
-	moves []move
-	steps map[string]*step
+	recorder *Recorder
+	entry    *entry
+	moves    []move
+	steps    map[string]*step
 }
 
 // Rename wraps a rename or an exchange.
 func (r *Recorder) Rename(fromEntry, toEntry trap.Entry, flags uint, rename func() error) error {
-	from, to := r.locate(fromEntry), r.locate(toEntry)
+	from, to := r.scope.locate(fromEntry), r.scope.locate(toEntry)
 	if from.path == "" && to.path == "" {
 		return rename()
 	}
@@ -47,7 +47,7 @@ func (r *Recorder) Rename(fromEntry, toEntry trap.Entry, flags uint, rename func
 	if from.err != nil || to.err != nil {
 		return r.unrecorded(rename)
 	}
-	m := &renaming{Recorder: r, entry: r.currentEntry(), steps: map[string]*step{}}
+	m := &renaming{recorder: r, entry: r.currentEntry(), steps: map[string]*step{}}
 	m.add(from, to.path, true)
 	if exchanges {
 		m.add(to, from.path, true)
@@ -85,7 +85,7 @@ func (m *renaming) add(from location, to string, isTop bool) {
 		if isTop && from.now.Size < journal.MinLinked {
 			f = fate{}
 		}
-		s := m.begin(m.entry, from, f)
+		s := m.recorder.begin(m.entry, from, f)
 		m.steps[from.path] = s
 		moved.from, moved.version, moved.file, moved.isOnlyCopy = s, s.After, s.file, s.isOnlyCopy
 	}
@@ -93,7 +93,7 @@ func (m *renaming) add(from location, to string, isTop bool) {
 		moved.version = location{dir: from.dir, name: from.name, path: to, now: from.now}.identified()
 	}
 	if from.names > 1 && from.now.IsRegular() && to != "" {
-		m.addName(from.now.Inode, m.realPath(to))
+		m.recorder.names.add(from.now.Inode, m.recorder.scope.realPath(to))
 	}
 	if m.moves = append(m.moves, moved); from.now.IsDir() {
 		m.addContents(from, to)
@@ -131,7 +131,7 @@ func (m *renaming) finishAll() {
 	}
 	for _, moved := range m.moves {
 		if moved.from != nil && !arrives[moved.from.Path] {
-			m.finish(moved.from, journal.Version{})
+			m.recorder.finish(moved.from, journal.Version{})
 			moved.from.isOnlyCopy = false
 		}
 		if moved.to == "" {
@@ -142,7 +142,7 @@ func (m *renaming) finishAll() {
 		if moved.file != nil {
 			moved.file.attach(s)
 		} else {
-			m.finish(s, moved.version)
+			m.recorder.finish(s, moved.version)
 		}
 	}
 }

@@ -221,10 +221,10 @@ func (r *Recorder) settleFilesOf(e *entry) {
 		// Either somebody else has it open, or the close that we counted was theirs.
 		f.isShared = f.isShared || !f.isOpen()
 		for _, s := range slices.Clone(f.steps) {
-			if l := r.locatePath(r.realPath(s.Path)); s.entry == e && f.isOpen() && l.now.Inode == f.inode {
+			if l := r.scope.locatePath(r.scope.realPath(s.Path)); s.entry == e && f.isOpen() && l.now.Inode == f.inode {
 				job := r.entryOf(f.job, nil)
 				r.begin(job, l, fate{})
-				r.touch(job)
+				r.unflushed = append(r.unflushed, job)
 			} else if s.entry == e {
 				r.finishWritten(s, f.version())
 			}

@@ -42,7 +42,7 @@ func (r *Recorder) CreateFile(at trap.Entry, flags int, open Opener) (fd int, er
 
 // OpenUnnamed wraps an open with O_TMPFILE. The file may get a name while it is being written.
 func (r *Recorder) OpenUnnamed(dir trap.File, open Opener) (fd int, err error) {
-	if fd, err = open(); err != nil || r.journalPath(dir.Path) == "" {
+	if fd, err = open(); err != nil || r.scope.journalPath(dir.Path) == "" {
 		return fd, err
 	}
 	r.mu.Lock()
@@ -101,7 +101,7 @@ func (r *Recorder) finishWritten(s *step, after journal.Version) {
 
 // changeFile records a change to a file itself, under each of its names.
 func (r *Recorder) changeFile(f trap.File, keepsContent bool, change func() error, changed func([]*step, []location)) error {
-	isElsewhere := f.Path != "" && r.journalPath(f.Path) == ""
+	isElsewhere := f.Path != "" && r.scope.journalPath(f.Path) == ""
 	if f.Stat.Nlink == 0 || isElsewhere {
 		return change()
 	}
@@ -146,7 +146,7 @@ func (r *Recorder) namesOf(f trap.File) (at []location, err error) {
 	}
 	add := func(paths ...string) {
 		for _, path := range paths {
-			if l := r.locatePath(path); isNew(l) {
+			if l := r.scope.locatePath(path); isNew(l) {
 				at = append(at, l)
 			} else if l.err != nil {
 				err = l.err
@@ -157,11 +157,11 @@ func (r *Recorder) namesOf(f trap.File) (at []location, err error) {
 		return at, err
 	}
 	isComplete := func() bool { return uint64(len(at)) >= uint64(f.Stat.Nlink) } //nolint:unconvert // its size depends on the system
-	if !isComplete() && r.names != nil {
+	if !isComplete() {
 		add(r.names.paths[f.Stat.Ino]...)
 	}
-	if !isComplete() && (r.names == nil || !r.names.searched) {
-		r.searchNames()
+	if !isComplete() && !r.names.searched {
+		r.names.search(r.scope.Roots())
 		add(r.names.paths[f.Stat.Ino]...)
 	}
 	if len(at) == 0 && strings.HasSuffix(f.Path, " (deleted)") && f.Stat.Size >= journal.MinLinked {
@@ -176,24 +176,24 @@ type names struct {
 	searched bool
 }
 
-func (r *Recorder) addName(inode uint64, path string) {
-	if r.names == nil {
-		r.names = &names{paths: map[uint64][]string{}}
+func (n *names) add(inode uint64, path string) {
+	if n.paths == nil {
+		n.paths = map[uint64][]string{}
 	}
-	r.names.paths[inode] = append(r.names.paths[inode], path)
+	n.paths[inode] = append(n.paths[inode], path)
 }
 
-// searchNames walks the workspace, since nothing else says where a file's other names are.
+// search walks the workspace, since nothing else says where a file's other names are.
 // It happens only when a file with several names is changed in place, and once for a command.
-func (r *Recorder) searchNames() {
-	r.names = &names{paths: map[uint64][]string{}, searched: true}
-	for _, root := range r.scope.Roots() {
+func (n *names) search(roots []string) {
+	*n = names{searched: true}
+	for _, root := range roots {
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() {
 				return nil //nolint:nilerr // the sandbox cannot reach those names either
 			}
 			if info, err := entry.Info(); err == nil && info.Sys().(*syscall.Stat_t).Nlink > 1 {
-				r.addName(info.Sys().(*syscall.Stat_t).Ino, path)
+				n.add(info.Sys().(*syscall.Stat_t).Ino, path)
 			}
 			return nil
 		})
@@ -202,7 +202,7 @@ func (r *Recorder) searchNames() {
 
 // Link wraps a change that gives a file another name.
 func (r *Recorder) Link(source trap.File, at trap.Entry, link func() error) error {
-	mayBeKept := strings.HasSuffix(source.Path, " (deleted)") && source.Stat.Nlink > 0 && r.journalPath(source.Path) != ""
+	mayBeKept := strings.HasSuffix(source.Path, " (deleted)") && source.Stat.Nlink > 0 && r.scope.journalPath(source.Path) != ""
 	if mayBeKept {
 		r.mu.Lock()
 		_, err := r.namesOf(source)
@@ -212,8 +212,8 @@ func (r *Recorder) Link(source trap.File, at trap.Entry, link func() error) erro
 	}
 	return r.create(at, link, func(s *step, l location) {
 		l.look()
-		r.addName(l.now.Inode, at.Path)
-		r.addName(l.now.Inode, source.Path)
+		r.names.add(l.now.Inode, at.Path)
+		r.names.add(l.now.Inode, source.Path)
 		if file := r.watcher.byInode[l.now.Inode]; file != nil {
 			file.attach(s)
 		} else {
