@@ -1,18 +1,14 @@
 package recorder
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"net"
-	"os"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
@@ -35,126 +31,6 @@ type entry struct {
 	// incomplete says that a change could not be recorded.
 	incomplete bool
 	lastChange time.Time
-}
-
-// pane follows the command that runs in one.
-type pane struct {
-	file    *os.File
-	line    []byte
-	command Command
-}
-
-// Caller is what is known of a thread.
-type Caller struct {
-	source source
-	// group is the source that it would have as a background job.
-	group source
-	pane  *pane
-	// command is the one that the pane had when this was found out.
-	command string
-}
-
-func (p *pane) current() Command {
-	if p == nil || p.file == nil {
-		return Command{}
-	}
-	var buffer [maxCommand]byte
-	if line := firstLine(p.file, &buffer); !bytes.Equal(line, p.line) {
-		p.line, p.command = bytes.Clone(line), Command{}
-		_ = json.Unmarshal(line, &p.command) // an empty line is no command
-	}
-	return p.command
-}
-
-func (r *Recorder) paneOf(pid int) *pane {
-	const maxPanes = 64
-	if r.panes[pid] == nil {
-		if len(r.panes) == maxPanes {
-			clear(r.panes) // the files are closed once no entry has them
-		}
-		r.panes[pid] = &pane{file: r.keeper.file(request{Operation: openPane, Pane: pid})}
-	}
-	return r.panes[pid]
-}
-
-// Started notes a process that the spawner started, which is no pane's.
-func (r *Recorder) Started(pid int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.started[r.startedCount%len(r.started)] = pid
-	r.startedCount++
-}
-
-// ActFor says that the next changes are made for a call.
-func (r *Recorder) ActFor(c *trap.Call) { r.call = c }
-
-// ActAs says that the next changes are those of an earlier call.
-func (r *Recorder) ActAs(c Caller) { r.call, r.actingAs = nil, c }
-
-// Caller identifies the thread whose call is being handled.
-func (r *Recorder) Caller() Caller {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.caller()
-}
-
-func (r *Recorder) caller() Caller {
-	if r.call == nil {
-		return r.actingAs
-	}
-	// Thread ids are used again, and a job may be brought to the foreground.
-	if time.Since(r.callersSince) > time.Second {
-		clear(r.callers)
-		r.callersSince = time.Now()
-	}
-	c, known := r.callers[int(r.call.Thread)]
-	if !known || c.pane.current().ID != c.command {
-		c = r.identify(r.call.ProcessID())
-		r.callers[int(r.call.Thread)] = c
-	}
-	return c
-}
-
-func (r *Recorder) identify(pid int) Caller {
-	p, _ := procfs.Find(pid)
-	job := source{origin: journal.Background, pid: p.Group}
-	panePID := procfs.PaneOf(pid, func(pid int) bool { return pid == os.Getpid() })
-	if panePID == 0 && slices.Contains(r.started[:], p.Session) {
-		return Caller{source: source{origin: journal.Direct, pid: p.Session}, group: job}
-	} else if panePID == 0 {
-		return Caller{source: job, group: job}
-	}
-	c := Caller{source: job, group: job, pane: r.paneOf(panePID)}
-	command := c.pane.current()
-	c.command = command.ID
-	switch {
-	case isJob(p, panePID, command):
-	case command.ID == "":
-		c.source = source{origin: journal.Typed, pid: panePID}
-	default:
-		c.source = source{origin: journal.Command, id: command.ID}
-	}
-	return c
-}
-
-// isJob reports whether a process in a pane is left from before its present command, or is
-// in the background while it has none. A command's own background jobs count as that command.
-func isJob(p procfs.Process, pane int, command Command) bool {
-	first, _ := procfs.Find(pane)
-	// Look at the process and at those above it, up to the shell that started them.
-	isOld := false
-	for found, depth := true, 0; found && p.PID != os.Getpid(); depth++ {
-		isShell := p.PID == pane || p.Interactive && p.PID == p.Group
-		switch {
-		case isShell && depth > 0:
-			return isOld
-		case p.Group == first.Foreground, isShell:
-			return false
-		}
-		isOld = isOld || command.ID == "" || p.Started < command.Started || slices.Contains(command.Jobs, p.PID)
-		p, found = procfs.Find(p.Parent)
-	}
-	return isOld
 }
 
 func (r *Recorder) entryOf(s source, p *pane) *entry {
@@ -218,7 +94,7 @@ func (r *Recorder) seal(e *entry) {
 			delete(r.latest, s.Path)
 		}
 	}
-	r.names = names{}
+	r.links = linkIndex{}
 	switch err := e.Close(); {
 	case e.incomplete, err != nil && changed:
 		_, _, _ = r.keeper.ask(request{Operation: markIncomplete, Entry: e.Entry})

@@ -3,25 +3,20 @@ package recorder
 import (
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
 // Recorder wraps each change that the broker makes. The broker makes one at a time.
 type Recorder struct {
-	// call is the one being handled. Without one, changes are those of actingAs.
-	call     *trap.Call
-	actingAs Caller
-
-	scope  scope
-	keeper keeper
+	attributor attributor
+	scope      scope
+	keeper     keeper
 	// isGuarded reports whether a real path is a guarded file's.
 	isGuarded func(path string) bool
 	listening sync.Once
@@ -35,23 +30,16 @@ type Recorder struct {
 	// unflushed are the entries with records to write before mu is released.
 	unflushed []*entry
 
-	panes        map[int]*pane
-	callers      map[int]Caller
-	callersSince time.Time
-	// started has the latest processes that the spawner started.
-	started      [64]int
-	startedCount int
-
 	watcher watcher
-	// names has the paths of files with several, once one of those has been written.
-	names names
+	links   linkIndex
 }
 
 // New returns a recorder that asks the keeper over a connection from [Server.Start].
 func New(recorded journal.Scope, conn *os.File, isGuarded func(path string) bool) *Recorder {
 	return &Recorder{
 		scope: scope{recorded}, keeper: keeper{conn}, isGuarded: isGuarded,
-		entries: map[source]*entry{}, latest: map[string]*step{}, panes: map[int]*pane{}, callers: map[int]Caller{},
+		entries: map[source]*entry{}, latest: map[string]*step{},
+		attributor: attributor{keeper: keeper{conn}, panes: map[int]*pane{}, callers: map[int]Caller{}},
 	}
 }
 
@@ -67,72 +55,28 @@ type step struct {
 	isOnlyCopy bool
 }
 
-// location is a name in a directory, and what is there.
-type location struct {
-	dir  int
-	name string
-	// path is the journal's. It is empty where changes are not recorded.
-	path  string
-	now   journal.Version
-	names uint64
-	err   error
-}
-
-// scope turns real paths into the journal's, and back.
-type scope struct{ journal.Scope }
-
-// journalPath returns the journal's name for a real path, or "".
-func (s scope) journalPath(path string) string {
-	if name, ok := paths.Below(path, s.Workspace); ok {
-		return name
-	}
-	switch {
-	case path == s.Workspace && path != "":
-		return "."
-	case paths.WithinAny(path, s.GitDirs):
-		return path
-	}
-	return ""
-}
-
-func (s scope) realPath(path string) string { return paths.From(s.Workspace, path) }
-
-func (s scope) locate(e trap.Entry) (l location) {
-	l = location{dir: e.Dir, name: strings.TrimRight(e.Name, "/"), path: s.journalPath(e.Path)}
-	if l.path != "" {
-		l.look()
-	}
-	return l
-}
-
-func (s scope) locatePath(path string) location {
-	return s.locate(trap.Entry{Dir: unix.AT_FDCWD, Name: path, Path: path})
-}
-
-func (l *location) look() { l.now, l.names, l.err = journal.Lstat(l.dir, l.name) }
-
 // now returns a time that is later than each that it has returned.
 func (r *Recorder) now() int64 {
 	r.lastTime = max(r.lastTime+1, time.Now().UnixNano())
 	return r.lastTime
 }
 
-// fate is what a change does to the content at a path.
-type fate struct {
-	// goes says that the file loses this name, and is not written.
-	goes bool
+// effect is what a change does to the content at a path.
+type effect struct {
+	// unlinks says that the file loses this name, and is not written.
+	unlinks bool
 	// staysAt is the path at which the content will be afterwards, unchanged.
 	staysAt string
 }
 
 // currentEntry returns the caller's entry.
 func (r *Recorder) currentEntry() *entry {
-	c := r.caller()
+	c := r.attributor.caller()
 	return r.entryOf(c.source, c.pane)
 }
 
 // begin returns the step to which a change at a location belongs. A new step saves what is there.
-func (r *Recorder) begin(e *entry, l location, f fate) *step {
+func (r *Recorder) begin(e *entry, l location, f effect) *step {
 	last := r.latest[l.path]
 	if last != nil && last.file != nil {
 		r.watcher.drain()
@@ -141,7 +85,7 @@ func (r *Recorder) begin(e *entry, l location, f fate) *step {
 			r.finish(last, journal.Version{Mode: unix.S_IFREG})
 		}
 	}
-	if last != nil && last.entry == e && last.isAsLeft(l.now) && !last.isOnlyCopy {
+	if last != nil && last.entry == e && last.isUntouched(l.now) && !last.isOnlyCopy {
 		if last.Settled { // in case we are killed before the outcome is written
 			last.Settled = false
 			e.Update(last.number, &last.Step)
@@ -162,8 +106,8 @@ func (r *Recorder) begin(e *entry, l location, f fate) *step {
 	return s
 }
 
-// isAsLeft reports whether nobody else has changed the path since the step's last change.
-func (s *step) isAsLeft(now journal.Version) bool {
+// isUntouched reports whether nobody else has changed the path since the step's last change.
+func (s *step) isUntouched(now journal.Version) bool {
 	if s.file != nil {
 		return !s.file.isShared
 	}
@@ -177,7 +121,7 @@ func (s *step) isAsLeft(now journal.Version) bool {
 // maxHashed bounds the bytes that an entry reads of files that are only moved or given a mode.
 const maxHashed = 64 << 20
 
-func (e *entry) save(l location, f fate) journal.Version {
+func (e *entry) save(l location, f effect) journal.Version {
 	v := l.now
 	if !v.IsRegular() {
 		return v
@@ -194,7 +138,7 @@ func (e *entry) save(l location, f fate) journal.Version {
 	}
 	defer file.Close()
 	if f.staysAt == "" {
-		return e.Keep(l.path, file, v, f.goes && l.names == 1)
+		return e.Keep(l.path, file, v, f.unlinks && l.links == 1)
 	}
 	const perFile = 8 << 10 // opening a file costs as much as reading this
 	e.hashed += v.Size + perFile
@@ -258,7 +202,7 @@ func (r *Recorder) unrecorded(change func() error) error {
 // Create wraps a change that makes something without opening it, or fails if the name is taken.
 func (r *Recorder) Create(at trap.Entry, create func() error) error {
 	return r.create(at, create, func(s *step, l location) {
-		l.look()
+		l.refresh()
 		r.finish(s, l.identified())
 	})
 }
@@ -274,25 +218,12 @@ func (r *Recorder) create(at trap.Entry, create func() error, created func(*step
 		return r.unrecorded(create)
 	}
 	e := r.currentEntry()
-	s := r.begin(e, l, fate{})
+	s := r.begin(e, l, effect{})
 	if err := r.perform(e, create, s); err != nil {
 		return err
 	}
 	created(s, l)
 	return nil
-}
-
-// identified returns what is at a location, with its hash.
-func (l location) identified() journal.Version {
-	if !l.now.IsRegular() {
-		return l.now
-	}
-	file, err := journal.Open(l.dir, l.name, l.now)
-	if err != nil {
-		return l.now
-	}
-	defer file.Close()
-	return file.Hash(l.path, l.now)
 }
 
 // Remove wraps an unlink or a rmdir.
@@ -312,7 +243,7 @@ func (r *Recorder) Replace(path string, replace func() error) error {
 		return replace()
 	}
 	return r.replace(l, replace, func() journal.Version {
-		l.look()
+		l.refresh()
 		return l.identified()
 	})
 }
@@ -324,7 +255,7 @@ func (r *Recorder) replace(l location, change func() error, after func() journal
 		return r.unrecorded(change)
 	}
 	e := r.currentEntry()
-	s := r.begin(e, l, fate{goes: true})
+	s := r.begin(e, l, effect{unlinks: true})
 	if err := r.perform(e, change, s); err != nil {
 		return err
 	}

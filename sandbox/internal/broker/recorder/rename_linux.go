@@ -35,8 +35,8 @@ func (r *Recorder) Rename(fromEntry, toEntry trap.Entry, flags uint, rename func
 	if from.path == "" && to.path == "" {
 		return rename()
 	}
-	from.look()
-	to.look()
+	from.refresh()
+	to.refresh()
 	exchanges := flags&unix.RENAME_EXCHANGE != 0
 	isTaken := flags&unix.RENAME_NOREPLACE != 0 || !exchanges && from.now.IsDir() != to.now.IsDir()
 	if to.now.Exists() && (isTaken || to.now.Inode == from.now.Inode) { // it fails, or does nothing
@@ -52,11 +52,11 @@ func (r *Recorder) Rename(fromEntry, toEntry trap.Entry, flags uint, rename func
 	if exchanges {
 		m.add(to, from.path, true)
 	} else if to.path != "" {
-		m.steps[to.path] = r.begin(m.entry, to, fate{goes: true})
+		m.steps[to.path] = r.begin(m.entry, to, effect{unlinks: true})
 	}
 	for _, moved := range m.moves {
 		if moved.to != "" && m.steps[moved.to] == nil {
-			m.steps[moved.to] = r.begin(m.entry, location{path: moved.to}, fate{})
+			m.steps[moved.to] = r.begin(m.entry, location{path: moved.to}, effect{})
 		}
 	}
 	steps := make([]*step, 0, len(m.steps))
@@ -68,7 +68,7 @@ func (r *Recorder) Rename(fromEntry, toEntry trap.Entry, flags uint, rename func
 	}
 	m.finishAll()
 	if flags&unix.RENAME_WHITEOUT != 0 && from.path != "" {
-		from.look()
+		from.refresh()
 		r.finish(m.steps[from.path], from.now)
 	}
 	return nil
@@ -80,10 +80,10 @@ func (m *renaming) add(from location, to string, isTop bool) {
 	if from.path == "" {
 		moved.version = location{dir: from.dir, name: from.name, path: to, now: from.now}.identified()
 	} else {
-		f := fate{staysAt: to}
+		f := effect{staysAt: to}
 		// A copy outlasts what the user may do to the new path, and for one small file costs little.
 		if isTop && from.now.Size < journal.MinLinked {
-			f = fate{}
+			f = effect{}
 		}
 		s := m.recorder.begin(m.entry, from, f)
 		m.steps[from.path] = s
@@ -92,8 +92,8 @@ func (m *renaming) add(from location, to string, isTop bool) {
 	if journal.MayBeIndex(to) != journal.MayBeIndex(from.path) && moved.file == nil { // an index has another kind of hash
 		moved.version = location{dir: from.dir, name: from.name, path: to, now: from.now}.identified()
 	}
-	if from.names > 1 && from.now.IsRegular() && to != "" {
-		m.recorder.names.add(from.now.Inode, m.recorder.scope.realPath(to))
+	if from.links > 1 && from.now.IsRegular() && to != "" {
+		m.recorder.links.add(from.now.Inode, m.recorder.scope.realPath(to))
 	}
 	if m.moves = append(m.moves, moved); from.now.IsDir() {
 		m.addContents(from, to)
@@ -111,7 +111,7 @@ func (m *renaming) addContents(from location, to string) {
 	names, _ := dir.Readdirnames(0) // undo refuses to remove a directory with names that it does not know
 	for _, name := range names {
 		l := location{dir: fd, name: name, path: below(from.path, name)}
-		if l.look(); l.now.Exists() {
+		if l.refresh(); l.now.Exists() {
 			m.add(l, below(to, name), false)
 		}
 	}

@@ -68,7 +68,7 @@ func (r *Recorder) opened(fd int, l location, steps ...*step) {
 	}
 	f := w.byInode[l.now.Inode]
 	if f == nil {
-		f = &openFile{inode: l.now.Inode, watch: -1, job: r.caller().group}
+		f = &openFile{inode: l.now.Inode, watch: -1, job: r.attributor.caller().group}
 		var err error
 		if f.reader, err = journal.Open(l.dir, l.name, l.now); err != nil {
 			reader, _ := unix.Open(trap.OwnPath(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -157,13 +157,13 @@ func (r *Recorder) settleClosed() {
 }
 
 // settle records the new versions of those files that nobody is writing, and returns the others.
-func (r *Recorder) settle(files []*openFile, isLastChance bool) (stillOpen []*openFile) {
+func (r *Recorder) settle(files []*openFile, isFinal bool) (stillOpen []*openFile) {
 	versions := map[*openFile]journal.Version{}
 	for _, f := range files {
 		// In this order, somebody else's write that the version includes is either going on or has its event.
 		v := f.version()
 		hasWriters, known := f.reader.HasWriters()
-		mayBeOpen := !known && f.isOpen() && (f.watch >= 0 || !isLastChance)
+		mayBeOpen := !known && f.isOpen() && (f.watch >= 0 || !isFinal)
 		if hasWriters || mayBeOpen {
 			stillOpen = append(stillOpen, f)
 			continue
@@ -223,7 +223,7 @@ func (r *Recorder) settleFilesOf(e *entry) {
 		for _, s := range slices.Clone(f.steps) {
 			if l := r.scope.locatePath(r.scope.realPath(s.Path)); s.entry == e && f.isOpen() && l.now.Inode == f.inode {
 				job := r.entryOf(f.job, nil)
-				r.begin(job, l, fate{})
+				r.begin(job, l, effect{})
 				r.unflushed = append(r.unflushed, job)
 			} else if s.entry == e {
 				r.finishWritten(s, f.version())
