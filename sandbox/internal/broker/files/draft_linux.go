@@ -47,13 +47,13 @@ func reserveDraftFDs() {
 	}
 }
 
-func (b *Broker) trapDrafts(t *trap.Table) {
+func (t table) trapDrafts() {
 	go reserveDraftFDs() // growing the descriptor table waits some 20 ms in the kernel
 	for fd := range uint32(draftFDs) {
 		isDraft := confine.Is(0, firstDraftFD+fd)
-		t.On(unix.SYS_CLOSE, b.change(call.closeDraft), isDraft)
-		t.On(unix.SYS_FSTAT, b.change(func(c call) trap.Answer { return c.statDraft(c.Args[1]) }), isDraft)
-		t.On(unix.SYS_NEWFSTATAT, b.change(func(c call) trap.Answer { return c.statDraft(c.Args[2]) }), isDraft)
+		t.On(unix.SYS_CLOSE, t.change(call.closeDraft), isDraft)
+		t.On(unix.SYS_FSTAT, t.change(func(c call) trap.Answer { return c.statDraft(c.Args[1]) }), isDraft)
+		t.On(unix.SYS_NEWFSTATAT, t.change(func(c call) trap.Answer { return c.statDraft(c.Args[2]) }), isDraft)
 	}
 }
 

@@ -29,15 +29,15 @@ var subvolumeRequests = []uint32{
 	0x50009417, 0x50009418, 0x5000943f, // their second versions
 }
 
-func (b *Broker) trapEntries(t *trap.Table) {
-	t.On(unix.SYS_MKDIRAT, b.change(func(c call) trap.Answer { return c.mkdir(c.at(0), c.Args[2]) }))
-	t.On(unix.SYS_MKNODAT, b.change(func(c call) trap.Answer { return c.mknod(c.at(0), c.Args[2], c.Args[3]) }))
-	t.On(unix.SYS_SYMLINKAT, b.change(func(c call) trap.Answer { return c.symlink(c.Args[0], c.at(1)) }))
-	t.On(unix.SYS_UNLINKAT, b.change(func(c call) trap.Answer { return c.unlink(c.at(0), c.Int(2)) }))
-	t.On(unix.SYS_LINKAT, b.change(func(c call) trap.Answer { return c.link(c.at(0), c.at(2), c.Int(4)) }))
-	t.On(unix.SYS_RENAMEAT, b.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), 0) }))
-	t.On(unix.SYS_RENAMEAT2, b.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), uint(c.Int(4))) }))
-	b.trapOldEntries(t)
+func (t table) trapEntries() {
+	t.On(unix.SYS_MKDIRAT, t.change(func(c call) trap.Answer { return c.mkdir(c.at(0), c.Args[2]) }))
+	t.On(unix.SYS_MKNODAT, t.change(func(c call) trap.Answer { return c.mknod(c.at(0), c.Args[2], c.Args[3]) }))
+	t.On(unix.SYS_SYMLINKAT, t.change(func(c call) trap.Answer { return c.symlink(c.Args[0], c.at(1)) }))
+	t.On(unix.SYS_UNLINKAT, t.change(func(c call) trap.Answer { return c.unlink(c.at(0), c.Int(2)) }))
+	t.On(unix.SYS_LINKAT, t.change(func(c call) trap.Answer { return c.link(c.at(0), c.at(2), c.Int(4)) }))
+	t.On(unix.SYS_RENAMEAT, t.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), 0) }))
+	t.On(unix.SYS_RENAMEAT2, t.change(func(c call) trap.Answer { return c.rename(c.at(0), c.at(2), uint(c.Int(4))) }))
+	t.trapOldEntries()
 	for _, request := range subvolumeRequests {
 		t.Decide(unix.SYS_IOCTL, confine.Fail(unix.EPERM), confine.Is(1, request))
 	}

@@ -63,16 +63,37 @@ type call struct {
 	broker *Broker
 }
 
+// table registers a broker's handler for each system call.
+type table struct {
+	*trap.Table
+	broker *Broker
+}
+
+// change wraps a handler that may change a file.
+func (t table) change(h func(call) trap.Answer) trap.Handler {
+	b := t.broker
+	return func(c *trap.Call) trap.Answer {
+		defer b.beginChange()()
+		b.actFor(c)
+		a := h(call{c, b})
+		if !a.IsLater() {
+			c.Release() // or a process forked now would hold the caller's file for a moment
+		}
+		return a
+	}
+}
+
 // Trap restricts this thread's writes with Landlock, and traps the calls that then need the broker.
-func (b *Broker) Trap(t *trap.Table) error {
-	b.trapUmask(t)
-	b.trapOpens(t)
-	b.trapDrafts(t)
-	b.trapEntries(t)
-	b.trapMetadata(t)
+func (b *Broker) Trap(calls *trap.Table) error {
+	t := table{calls, b}
+	t.trapUmask()
+	t.trapOpens()
+	t.trapDrafts()
+	t.trapEntries()
+	t.trapMetadata()
 	writable, readable := slices.Concat(b.writes.Direct, []string{"/dev/pts", "/proc"}), []string(nil)
 	if !b.OwnMounts {
-		trapTerminals(t)
+		trapTerminals(calls)
 		writable, readable = b.writes.Direct, b.View.Paths()
 	}
 	if err := confine.RestrictWrites(writable, readable, b.LandlockABI); err != nil {
@@ -94,19 +115,6 @@ func (b *Broker) Pause() (resume func(pid int)) {
 	return func(pid int) {
 		b.recorder.Started(pid)
 		b.changing.Unlock()
-	}
-}
-
-// change wraps a handler that may change a file.
-func (b *Broker) change(h func(call) trap.Answer) trap.Handler {
-	return func(c *trap.Call) trap.Answer {
-		defer b.beginChange()()
-		b.actFor(c)
-		a := h(call{c, b})
-		if !a.IsLater() {
-			c.Release() // or a process forked now would hold the caller's file for a moment
-		}
-		return a
 	}
 }
 

@@ -51,8 +51,8 @@ func orByDescriptor(find finder) finder {
 // setter changes a file, with the arguments that start at an index.
 type setter func(c call, f trap.File, argument int) error
 
-func (b *Broker) onMetadata(t *trap.Table, number uint32, find finder, set setter, argument int) {
-	t.On(number, b.change(func(c call) trap.Answer {
+func (t table) onMetadata(number uint32, find finder, set setter, argument int) {
+	t.On(number, t.change(func(c call) trap.Answer {
 		f, err := find(c)
 		if err != nil {
 			return trap.Result(err)
@@ -73,26 +73,26 @@ func (c call) mayChange(f trap.File) bool {
 	return isNameless || c.broker.isWritable(f.Path)
 }
 
-func (b *Broker) trapMetadata(t *trap.Table) {
-	b.onMetadata(t, unix.SYS_FCHMOD, byDescriptor, setMode, 1)
-	b.onMetadata(t, unix.SYS_FCHMODAT, byPathAt, setMode, 2)
-	b.onMetadata(t, unix.SYS_FCHMODAT2, byPathAtWithFlags(3), setMode, 2)
-	b.onMetadata(t, unix.SYS_SETXATTR, byPath, setAttribute, 1)
-	b.onMetadata(t, unix.SYS_LSETXATTR, byLink, setAttribute, 1)
-	b.onMetadata(t, unix.SYS_FSETXATTR, byDescriptor, setAttribute, 1)
-	b.trapOldMetadata(t)
+func (t table) trapMetadata() {
+	t.onMetadata(unix.SYS_FCHMOD, byDescriptor, setMode, 1)
+	t.onMetadata(unix.SYS_FCHMODAT, byPathAt, setMode, 2)
+	t.onMetadata(unix.SYS_FCHMODAT2, byPathAtWithFlags(3), setMode, 2)
+	t.onMetadata(unix.SYS_SETXATTR, byPath, setAttribute, 1)
+	t.onMetadata(unix.SYS_LSETXATTR, byLink, setAttribute, 1)
+	t.onMetadata(unix.SYS_FSETXATTR, byDescriptor, setAttribute, 1)
+	t.trapOldMetadata()
 	for _, number := range []uint32{unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTRAT, unix.SYS_FILE_SETATTR} {
 		t.Decide(number, confine.Fail(unix.ENOSYS))
 	}
-	if b.OwnMounts {
+	if t.broker.OwnMounts {
 		return // the rest cannot make a guarded file run
 	}
-	b.onMetadata(t, unix.SYS_FCHOWN, byDescriptor, setOwner, 1)
-	b.onMetadata(t, unix.SYS_FCHOWNAT, byPathAtWithFlags(4), setOwner, 2)
-	b.onMetadata(t, unix.SYS_UTIMENSAT, orByDescriptor(byPathAtWithFlags(3)), setTimes, 2)
-	b.onMetadata(t, unix.SYS_REMOVEXATTR, byPath, removeAttribute, 1)
-	b.onMetadata(t, unix.SYS_LREMOVEXATTR, byLink, removeAttribute, 1)
-	b.onMetadata(t, unix.SYS_FREMOVEXATTR, byDescriptor, removeAttribute, 1)
+	t.onMetadata(unix.SYS_FCHOWN, byDescriptor, setOwner, 1)
+	t.onMetadata(unix.SYS_FCHOWNAT, byPathAtWithFlags(4), setOwner, 2)
+	t.onMetadata(unix.SYS_UTIMENSAT, orByDescriptor(byPathAtWithFlags(3)), setTimes, 2)
+	t.onMetadata(unix.SYS_REMOVEXATTR, byPath, removeAttribute, 1)
+	t.onMetadata(unix.SYS_LREMOVEXATTR, byLink, removeAttribute, 1)
+	t.onMetadata(unix.SYS_FREMOVEXATTR, byDescriptor, removeAttribute, 1)
 	// These change a file through a descriptor that was opened to read.
 	const setExtendedFlags = 0x401c5820 // FS_IOC_FSSETXATTR
 	for _, request := range []uint32{unix.FS_IOC_SETFLAGS, setExtendedFlags, unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY} {

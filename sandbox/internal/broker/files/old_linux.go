@@ -2,8 +2,6 @@
 
 package files
 
-import "github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/trap"
-
-func (*Broker) trapOldOpens(*trap.Table)    {}
-func (*Broker) trapOldEntries(*trap.Table)  {}
-func (*Broker) trapOldMetadata(*trap.Table) {}
+func (table) trapOldOpens()    {}
+func (table) trapOldEntries()  {}
+func (table) trapOldMetadata() {}

@@ -27,19 +27,19 @@ type opening struct {
 
 func (o opening) has(flags int) bool { return o.flags&flags == flags }
 
-func (b *Broker) trapOpens(t *trap.Table) {
-	b.trapOpen(t, unix.SYS_OPENAT, 2, func(c call) opening { return opening{c.Int(0), c.Args[1], c.Int(2), uint32(c.Args[3])} })
-	b.trapOldOpens(t)
+func (t table) trapOpens() {
+	t.trapOpen(unix.SYS_OPENAT, 2, func(c call) opening { return opening{c.Int(0), c.Args[1], c.Int(2), uint32(c.Args[3])} })
+	t.trapOldOpens()
 	// Its flags are in memory, where a filter cannot see them. Programs fall back on openat.
 	t.Decide(unix.SYS_OPENAT2, confine.Fail(unix.ENOSYS))
-	t.On(unix.SYS_TRUNCATE, b.change(call.truncate))
+	t.On(unix.SYS_TRUNCATE, t.change(call.truncate))
 }
 
 // trapOpen traps the opens that write, and as few of those that read as will do.
-func (b *Broker) trapOpen(t *trap.Table, number, flagsArgument uint32, decode func(call) opening) {
-	write := b.change(func(c call) trap.Answer { return c.openToWrite(decode(c)) })
+func (t table) trapOpen(number, flagsArgument uint32, decode func(call) opening) {
+	write := t.change(func(c call) trap.Answer { return c.openToWrite(decode(c)) })
 	h := func(trapped *trap.Call) trap.Answer {
-		c := call{trapped, b}
+		c := call{trapped, t.broker}
 		switch o := decode(c); {
 		case o.flags&writingFlags == 0:
 			return c.openToRead(o)
@@ -51,9 +51,9 @@ func (b *Broker) trapOpen(t *trap.Table, number, flagsArgument uint32, decode fu
 	t.Decide(number, confine.Allow, confine.HasAny(flagsArgument, unix.O_PATH))
 	t.On(number, h, confine.HasAny(flagsArgument, writingFlags))
 	switch {
-	case len(b.writes.Emptied) > 0:
+	case len(t.broker.writes.Emptied) > 0:
 		t.On(number, h, confine.Not(confine.HasAny(flagsArgument, unix.O_DIRECTORY|unix.O_NOFOLLOW)))
-	case !b.OwnMounts:
+	case !t.broker.OwnMounts:
 		// For a shell's `< /dev/stdin`. Trapping the dynamic loader's and Go's opens too would slow every program.
 		t.On(number, h, confine.Not(confine.HasAny(flagsArgument, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC)))
 	}

@@ -22,11 +22,11 @@ type umasks struct {
 // umaskAge is long enough for a call of umask to take effect, and too short for a thread's id to be used again.
 const umaskAge = 20 * time.Millisecond
 
-func (b *Broker) trapUmask(t *trap.Table) {
-	u := &b.umasks
+func (t table) trapUmask() {
+	u := &t.broker.umasks
 	u.own, u.byThread = unix.Umask(0), map[uint32]int{}
 	unix.Umask(u.own)
-	t.On(unix.SYS_UMASK, b.change(func(call) trap.Answer {
+	t.On(unix.SYS_UMASK, t.change(func(call) trap.Answer {
 		u.changed = time.Now()
 		clear(u.byThread)
 		return trap.Proceed
