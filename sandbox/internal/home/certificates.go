@@ -13,7 +13,7 @@ import (
 
 // trustStore gathers the certificate authorities that the user trusts.
 type trustStore struct {
-	*importer
+	*draft
 	// named are the files that their settings name.
 	named []string
 }

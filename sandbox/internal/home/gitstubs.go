@@ -1,7 +1,6 @@
 package home
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
@@ -26,14 +25,4 @@ func WithGitStubs(s gitrepo.Setting) gitrepo.Setting {
 		s.Value = "echo key::" + gitwire.DefaultKey
 	}
 	return s
-}
-
-// NetrcLogin returns what git would take from a netrc file for a host, and for a user unless that is empty.
-func NetrcLogin(text, host, user string) (name, password string) {
-	for _, entry := range parseNetrc(text) {
-		if strings.EqualFold(entry.machine, host) && cmp.Or(user, entry.login) == entry.login {
-			return entry.login, entry.password
-		}
-	}
-	return "", ""
 }

@@ -70,8 +70,8 @@ func BinDirs(home string) []string {
 
 const pnpmHome = ".local/share/pnpm"
 
-// importer works out what the home should hold.
-type importer struct {
+// draft is what the home should hold, so far, and the user's environment that it is made from.
+type draft struct {
 	Input
 	Result
 	user spec.Env
@@ -80,6 +80,11 @@ type importer struct {
 	// files and links are keyed by their paths within the home.
 	files map[string]file
 	links map[string]link
+}
+
+// importer adds the user's settings to a draft.
+type importer struct {
+	*draft
 	// copied counts the bytes of the files that settings name.
 	copied int
 	tokens *tokenFinder
@@ -87,15 +92,14 @@ type importer struct {
 }
 
 func newImporter(in Input) *importer {
-	im := &importer{
+	d := &draft{
 		Input: in, Result: Result{Variables: spec.Env{}}, user: in.Spec.UserEnv(),
 		files: map[string]file{}, links: map[string]link{},
 	}
-	if filepath.IsAbs(im.user["HOME"]) {
-		im.userHome = filepath.Clean(im.user["HOME"])
+	if filepath.IsAbs(d.user["HOME"]) {
+		d.userHome = filepath.Clean(d.user["HOME"])
 	}
-	im.tokens, im.trust = &tokenFinder{importer: im}, &trustStore{importer: im}
-	return im
+	return &importer{draft: d, tokens: &tokenFinder{draft: d}, trust: &trustStore{draft: d}}
 }
 
 // Sync brings the home up to date.
@@ -113,7 +117,7 @@ func Sync(in Input) (Result, error) {
 	}
 	im.addLinks()
 	im.addPythonUserSite()
-	return im.Result, im.write()
+	return im.Result, writer{im.draft}.write()
 }
 
 func (im *importer) addShellFiles() {
@@ -155,30 +159,30 @@ func pythonString(text string) string {
 }
 
 // inHome returns a path of this machine relative to the real home, however that is spelt.
-func (im *importer) inHome(path string) (name string, ok bool) {
-	if im.userHome == "" {
+func (d *draft) inHome(path string) (name string, ok bool) {
+	if d.userHome == "" {
 		return "", false
 	}
-	if name, ok = paths.Below(path, im.userHome); ok {
+	if name, ok = paths.Below(path, d.userHome); ok {
 		return name, true
 	}
-	return paths.Below(path, paths.Real(im.userHome))
+	return paths.Below(path, paths.Real(d.userHome))
 }
 
 // userPath returns the path that a variable gives, or else one in the real home.
-func (im *importer) userPath(variable, inHome string) string {
-	if path := im.user[variable]; filepath.IsAbs(path) {
+func (d *draft) userPath(variable, inHome string) string {
+	if path := d.user[variable]; filepath.IsAbs(path) {
 		return path
 	}
-	if im.userHome == "" {
+	if d.userHome == "" {
 		return ""
 	}
-	return filepath.Join(im.userHome, inHome)
+	return filepath.Join(d.userHome, inHome)
 }
 
 // userConfig returns a path below the user's XDG_CONFIG_HOME.
-func (im *importer) userConfig(name string) string {
-	return filepath.Join(im.userPath("XDG_CONFIG_HOME", ".config"), name)
+func (d *draft) userConfig(name string) string {
+	return filepath.Join(d.userPath("XDG_CONFIG_HOME", ".config"), name)
 }
 
 // The reasons for which a setting is left out.
@@ -188,8 +192,8 @@ const (
 	whyLocation   = "the sandbox has a place of its own for that"
 )
 
-func (im *importer) omit(what, why, fix string) {
-	im.Omissions = append(im.Omissions, spec.Omission{What: what, Why: why, Fix: fix})
+func (d *draft) omit(what, why, fix string) {
+	d.Omissions = append(d.Omissions, spec.Omission{What: what, Why: why, Fix: fix})
 }
 
 func mountFix(path string) string { return "add " + path + ":ro to TMUX_MCP_MOUNTS" }

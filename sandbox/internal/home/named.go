@@ -21,11 +21,11 @@ var errControlled = errors.New("the sandbox can change it")
 
 // read reads one of the user's files. It refuses one that the sandbox can write
 // or redirect, since that could name, or be, a secret.
-func (im *importer) read(path string) ([]byte, error) {
+func (d *draft) read(path string) ([]byte, error) {
 	if !filepath.IsAbs(path) || !paths.Exists(path) {
 		return nil, fs.ErrNotExist
 	}
-	if im.Spec.Controls(paths.Resolve(path)) {
+	if d.Spec.Controls(paths.Resolve(path)) {
 		return nil, errControlled
 	}
 	return paths.ReadRegular(os.OpenFile, path, maxFile)

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -91,4 +92,14 @@ func netrcWords(line string) (words []string) {
 		words, line = append(words, string(word)), line[min(i+1, len(line)):]
 	}
 	return words
+}
+
+// NetrcLogin returns what git would take from a netrc file for a host, and for a user unless that is empty.
+func NetrcLogin(text, host, user string) (name, password string) {
+	for _, entry := range parseNetrc(text) {
+		if strings.EqualFold(entry.machine, host) && cmp.Or(user, entry.login) == entry.login {
+			return entry.login, entry.password
+		}
+	}
+	return "", ""
 }

@@ -18,7 +18,7 @@ import (
 // tokenFinder turns each token for an HTTPS registry into a stand-in in the sandbox's
 // settings, and a credential for the keeper. The importer leaves any other out.
 type tokenFinder struct {
-	*importer
+	*draft
 	credentials []secret.Credential
 	// registryURLs are those that the user's settings name.
 	registryURLs []*url.URL

@@ -179,8 +179,8 @@ func (im *importer) cleanText(path []string, value string, from origin) (_ strin
 }
 
 // isPassedVariable recognises the likes of ${NPM_TOKEN}, where the sandbox has that variable or its stand-in.
-func (im *importer) isPassedVariable(value string) bool {
-	return strings.HasPrefix(value, "${") && slices.Contains(im.Spec.NamedVariables(), strings.Trim(value, "${?}"))
+func (d *draft) isPassedVariable(value string) bool {
+	return strings.HasPrefix(value, "${") && slices.Contains(d.Spec.NamedVariables(), strings.Trim(value, "${?}"))
 }
 
 // withPathInside rewrites a setting's path for use in the sandbox. ok is false if the setting

@@ -48,13 +48,16 @@ func readManifest(path string) (m manifest, data []byte, err error) {
 	return m, data, err
 }
 
-func (im *importer) write() error {
+// writer merges a draft into the sandbox's home.
+type writer struct{ *draft }
+
+func (w writer) write() error {
 	// Without a manifest, every file that is there counts as the agent's.
-	last, lastData, _ := readManifest(im.Manifest)
+	last, lastData, _ := readManifest(w.Manifest)
 	if last.Version > manifestVersion {
-		return fmt.Errorf("%s was written by a newer tmux-mcp: upgrade this one", im.Manifest)
+		return fmt.Errorf("%s was written by a newer tmux-mcp: upgrade this one", w.Manifest)
 	}
-	root, err := os.OpenRoot(im.Dir)
+	root, err := os.OpenRoot(w.Dir)
 	if err != nil {
 		return err
 	}
@@ -62,17 +65,17 @@ func (im *importer) write() error {
 
 	var failures []error
 	for name, old := range last.Links {
-		if im.links[name] != old {
+		if w.links[name] != old {
 			failures = append(failures, removeLink(root, name, old))
 		}
 	}
-	all := maps.Clone(im.files)
+	all := maps.Clone(w.files)
 	maps.Insert(all, maps.All(last.Files))
 	for name := range all {
-		failures = append(failures, im.writeFile(root, name, last.Files))
+		failures = append(failures, w.writeFile(root, name, last.Files))
 	}
-	for name, l := range im.links {
-		failures = append(failures, im.writeLink(root, name, l))
+	for name, l := range w.links {
+		failures = append(failures, w.writeLink(root, name, l))
 	}
 	// Ignore failures that the sandbox can cause by putting files in the way. Report disk errors,
 	// or settings would be silently missing.
@@ -81,19 +84,19 @@ func (im *importer) write() error {
 			return fmt.Errorf("write the sandbox's home: %w", err)
 		}
 	}
-	data, err := json.Marshal(manifest{manifestVersion, im.Spec.Workspace, im.files, im.links})
+	data, err := json.Marshal(manifest{manifestVersion, w.Spec.Workspace, w.files, w.links})
 	if err != nil {
 		return err
 	}
 	if bytes.Equal(data, lastData) {
-		return os.Chtimes(im.Manifest, time.Now(), time.Now())
+		return os.Chtimes(w.Manifest, time.Now(), time.Now())
 	}
-	return paths.Replace(im.Manifest, data)
+	return paths.Replace(w.Manifest, data)
 }
 
-func (im *importer) writeFile(root *os.Root, name string, last map[string]file) error {
+func (w writer) writeFile(root *os.Root, name string, last map[string]file) error {
 	base := last[name]
-	want, wanted := im.files[name]
+	want, wanted := w.files[name]
 	current, err := paths.ReadRegular(root.OpenFile, name, maxFile)
 	agentChanged := err == nil && !bytes.Equal(current, base.Text)
 	userChanged := !bytes.Equal(want.Text, base.Text) || want.Executable != base.Executable
@@ -117,14 +120,14 @@ func (im *importer) writeFile(root *os.Root, name string, last map[string]file) 
 		mode &^= 0o077
 	}
 	// Renamed into place, so that a running program never reads half of it.
-	draft := name + "." + rand.Text()
+	temporary := name + "." + rand.Text()
 	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	if err := root.WriteFile(draft, want.Text, mode); err != nil {
-		return errors.Join(err, root.Remove(draft))
+	if err := root.WriteFile(temporary, want.Text, mode); err != nil {
+		return errors.Join(err, root.Remove(temporary))
 	}
-	return root.Rename(draft, name)
+	return root.Rename(temporary, name)
 }
 
 func mergeFile(base file, current []byte, want file) ([]byte, error) {
@@ -154,9 +157,9 @@ func removeLink(root *os.Root, name string, old link) error {
 	return root.Rename(name+asideSuffix, name)
 }
 
-func (im *importer) writeLink(root *os.Root, name string, l link) error {
+func (w writer) writeLink(root *os.Root, name string, l link) error {
 	if l.Kind == cacheLink {
-		if err := im.prepareCache(root, name); err != nil {
+		if err := w.prepareCache(root, name); err != nil {
 			return err
 		}
 	}
@@ -179,8 +182,8 @@ func (im *importer) writeLink(root *os.Root, name string, l link) error {
 }
 
 // prepareCache makes a shared cache, out of the home's own if it has one.
-func (im *importer) prepareCache(root *os.Root, name string) error {
-	shared, err := os.OpenRoot(im.Cache)
+func (w writer) prepareCache(root *os.Root, name string) error {
+	shared, err := os.OpenRoot(w.Cache)
 	if err != nil {
 		return err
 	}
