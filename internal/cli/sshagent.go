@@ -10,7 +10,6 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/cli/clientconfig"
-	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
@@ -20,21 +19,21 @@ const desktopAgent = "/run/host-services/ssh-auth.sock"
 
 // passSSHAgent gives the container's supervisor the user's ssh agent, known hosts and ssh
 // configuration. No key is mounted, and a sandbox sees none of them.
-func (a *app) passSSHAgent(c *clientconfig.Container, settings *config.Settings, project string) {
-	env := sandbox.Spec{Environ: a.Environ}.UserEnv()
+func (b launchBuilder) passSSHAgent(c *clientconfig.Container, project string) {
+	env := sandbox.Spec{Environ: b.Environ}.UserEnv()
 	socket := env["SSH_AUTH_SOCK"]
-	if !settings.Git.IsOn() || !settings.Sandboxed() || settings.Tier == sandbox.Container || settings.InImage || !paths.Exists(socket) {
+	if !b.settings.Git.IsOn() || !b.settings.Sandboxed() || b.settings.Tier == sandbox.Container || b.settings.InImage || !paths.Exists(socket) {
 		return
 	}
 	if runtime.GOOS == "darwin" {
 		if c.Seccomp == "" {
-			fmt.Fprintln(a.Stderr, "Your ssh agent is not passed, since only the namespaces tier could hide it here: add --seccomp.")
+			fmt.Fprintln(b.Stderr, "Your ssh agent is not passed, since only the namespaces tier could hide it here: add --seccomp.")
 			return
 		}
 		socket = desktopAgent
 	}
 	if strings.HasPrefix(socket, "/tmp/ssh-") {
-		fmt.Fprintf(a.Stderr, "Your ssh agent's socket %s will have another path after your next login: run this again then.\n", socket)
+		fmt.Fprintf(b.Stderr, "Your ssh agent's socket %s will have another path after your next login: run this again then.\n", socket)
 	}
 	c.Volumes = append(c.Volumes, clientconfig.Volume{Source: socket, Target: appliance.SSHAgent})
 	// The configuration may name keys and options that only the host has.
@@ -47,7 +46,7 @@ func (a *app) passSSHAgent(c *clientconfig.Container, settings *config.Settings,
 		}
 	}
 	c.Env["SSH_AUTH_SOCK"], c.Env["GIT_SSH_COMMAND"] = appliance.SSHAgent, command
-	for i, setting := range sshSigning(a, project, env["HOME"]) {
+	for i, setting := range b.sshSigning(project, env["HOME"]) {
 		c.Env[fmt.Sprint("GIT_CONFIG_KEY_", i)], c.Env[fmt.Sprint("GIT_CONFIG_VALUE_", i)] = setting.key, setting.value
 		c.Env["GIT_CONFIG_COUNT"] = fmt.Sprint(i + 1)
 	}
@@ -56,10 +55,10 @@ func (a *app) passSSHAgent(c *clientconfig.Container, settings *config.Settings,
 type gitSetting struct{ key, value string }
 
 // sshSigning returns the settings with which git in a container signs through the agent, if the user's git signs with ssh.
-func sshSigning(a *app, project, home string) (settings []gitSetting) {
+func (b launchBuilder) sshSigning(project, home string) (settings []gitSetting) {
 	get := func(key string) string {
 		git := exec.Command("git", "config", "--get", key)
-		git.Dir, git.Env = project, a.Environ
+		git.Dir, git.Env = project, b.Environ
 		value, _ := git.Output() // it fails if the key is not set
 		return strings.TrimSpace(string(value))
 	}
@@ -73,7 +72,7 @@ func sshSigning(a *app, project, home string) (settings []gitSetting) {
 			file := strings.TrimSuffix(strings.Replace(value, "~/", home+"/", 1), ".pub") + ".pub"
 			public, err := paths.ReadRegular(os.OpenFile, file, 16<<10)
 			if err != nil {
-				fmt.Fprintf(a.Stderr, "Commits will not be signed, since your public key cannot be read: %v.\n", err)
+				fmt.Fprintf(b.Stderr, "Commits will not be signed, since your public key cannot be read: %v.\n", err)
 				return nil
 			}
 			value = "key::" + strings.TrimSpace(string(public))

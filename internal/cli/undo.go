@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
-	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/review"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
@@ -43,11 +42,13 @@ A PATH is relative to the workspace, and a directory covers what is in it.`,
 			if named, err := history.Command(tracking.ID(opts.ID)); err == nil {
 				opts.Started = named.Started
 			}
-			result, err := sandbox.Undo(cmd.Context(), undoSpec(a, settings), opts)
+			spec := settings.SandboxSpec(sandboxName(settings, nil))
+			spec.Environ = a.Environ
+			result, err := sandbox.Undo(cmd.Context(), spec, opts)
 			if err != nil {
 				return explainUndo(err)
 			}
-			printUndo(a, result, opts.DryRun, func(id string) string {
+			printUndo(a.Process, result, opts.DryRun, func(id string) string {
 				undone, _ := history.Command(tracking.ID(id)) // not every entry is a command's
 				return undone.Text
 			})
@@ -58,12 +59,6 @@ A PATH is relative to the workspace, and a directory covers what is in it.`,
 	cmd.Flags().BoolVarP(&opts.DryRun, "dry-run", "n", false, "Say what would change, and change nothing")
 	cmd.Flags().BoolVarP(&opts.Force, "force", "f", false, "Overwrite what has changed since, restore guarded files, and skip what is not kept")
 	return cmd
-}
-
-func undoSpec(a *app, settings *config.Settings) sandbox.Spec {
-	spec := settings.SandboxSpec(sandboxName(settings, nil))
-	spec.Environ = a.Environ
-	return spec
 }
 
 func explainUndo(err error) error {
@@ -80,13 +75,13 @@ func explainUndo(err error) error {
 	return err
 }
 
-func printUndo(a *app, result sandbox.UndoResult, dryRun bool, textOf func(id string) string) {
+func printUndo(p Process, result sandbox.UndoResult, dryRun bool, textOf func(id string) string) {
 	for _, note := range result.Notes {
-		fmt.Fprintln(a.Stderr, "tmux-mcp:", note)
+		fmt.Fprintln(p.Stderr, "tmux-mcp:", note)
 	}
 	changes := result.Changes
 	if len(changes.Lines) == 0 {
-		fmt.Fprintln(a.Stderr, "No file had to change.")
+		fmt.Fprintln(p.Stderr, "No file had to change.")
 		return
 	}
 	verb := "undid"
@@ -94,17 +89,17 @@ func printUndo(a *app, result sandbox.UndoResult, dryRun bool, textOf func(id st
 		verb = "would undo"
 	}
 	for _, id := range result.Undone {
-		fmt.Fprintln(a.Stdout, strings.TrimSpace(fmt.Sprintf("%s %s  %.200s", verb, id, oneLine(textOf(id)))))
+		fmt.Fprintln(p.Stdout, strings.TrimSpace(fmt.Sprintf("%s %s  %.200s", verb, id, oneLine(textOf(id)))))
 	}
 	for _, line := range changes.Lines {
-		fmt.Fprintln(a.Stdout, " ", line)
+		fmt.Fprintln(p.Stdout, " ", line)
 	}
-	fmt.Fprintf(a.Stdout, "%d created, %d modified, %d deleted.", changes.Created, changes.Modified, changes.Deleted)
+	fmt.Fprintf(p.Stdout, "%d created, %d modified, %d deleted.", changes.Created, changes.Modified, changes.Deleted)
 	switch {
 	case changes.Partial:
-		fmt.Fprint(a.Stdout, " There was no room to keep all that this replaced.")
+		fmt.Fprint(p.Stdout, " There was no room to keep all that this replaced.")
 	case result.ID != "":
-		fmt.Fprintf(a.Stdout, " To take this back: tmux-mcp undo %s", result.ID)
+		fmt.Fprintf(p.Stdout, " To take this back: tmux-mcp undo %s", result.ID)
 	}
-	fmt.Fprintln(a.Stdout)
+	fmt.Fprintln(p.Stdout)
 }
