@@ -22,12 +22,11 @@ type applyGuard struct {
 }
 
 // guardedAmong returns the changed paths that are guarded, and so are applied only if the user names them.
-func (s *Sandbox) guardedAmong(all []changes.Proposal) (held []string) {
-	r := s.record
+func guardedAmong(dir state.Dir, r state.Record, all []changes.Proposal) (held []string) {
 	if r.Spec.WritableHooks {
 		return nil
 	}
-	workspace, upper := r.Spec.Workspace, s.dir.Overlay(r.Spec.Workspace).Upper
+	workspace, upper := r.Spec.Workspace, dir.Overlay(r.Spec.Workspace).Upper
 	store := guard.OpenStore(state.History(r.Spec.StateDir), r.MainRepo, workspace)
 	config := plan.GuardConfig(r.Spec)
 	config.Roots, config.Repos, config.Main, config.Targets = []string{workspace}, r.Repos, r.MainRepo, store.Targets()

@@ -57,7 +57,7 @@ func (s *Sandbox) Ports() (ports []Port, err error) {
 		for _, listener := range listeners {
 			isListed := slices.ContainsFunc(ports, func(port Port) bool { return port.Address == listener.Address })
 			if held[listener.Inode] != "" && !isListed {
-				port := s.describePort(listener.Address, p)
+				port := describePort(s.record.Spec, listener.Address, p)
 				port.ForegroundOf = processes.ForegroundOf(p)
 				ports = append(ports, port)
 			}
@@ -69,13 +69,13 @@ func (s *Sandbox) Ports() (ports []Port, err error) {
 	return ports, nil
 }
 
-func (s *Sandbox) describePort(address netip.AddrPort, p procfs.Process) Port {
+func describePort(s Spec, address netip.AddrPort, p procfs.Process) Port {
 	number := address.Port()
-	port := Port{Address: address, PID: p.PID, Session: p.Session, Program: p.Name, Published: s.record.Spec.Published().Has(number)}
+	port := Port{Address: address, PID: p.PID, Session: p.Session, Program: p.Name, Published: s.Published().Has(number)}
 	if !port.Published {
 		port.Note = fmt.Sprintf("Port %d answers only inside the sandbox, until the user adds it to TMUX_MCP_PUBLISH.", number)
 	}
-	if !s.record.Spec.InImage {
+	if !s.InImage {
 		return port
 	}
 	if port.Note != "" {

@@ -22,30 +22,36 @@ const SelfImage = spec.SelfImage
 // CheckPackageName reports whether name can be one of [Spec.Packages].
 func CheckPackageName(name string) error { return packages.CheckName(name) }
 
-// readyFile exists once a start of the sandbox has all its packages.
-func (s *Sandbox) readyFile() string { return s.dir.Instance(s.record.ID) + "/packages-ready" }
+// Packages installs the system packages that a sandbox should start with.
+type Packages struct{ box *Sandbox }
 
-// NeedsPackages reports, cheaply, whether [Sandbox.InstallPackages] may have work to do.
-func (s *Sandbox) NeedsPackages() bool {
-	c := s.record.Packages
-	hasList := c.CanInstall() && paths.Exists(c.Manager.ListFile(s.dir.Home()))
-	return (len(c.Wanted) > 0 || hasList) && !paths.Exists(s.readyFile())
+// Packages returns the sandbox's packages.
+func (s *Sandbox) Packages() Packages { return Packages{s} }
+
+// readyFile exists once a start of the sandbox has all its packages.
+func (p Packages) readyFile() string { return p.box.dir.Instance(p.box.record.ID) + "/packages-ready" }
+
+// Pending reports, cheaply, whether [Packages.Install] may have work to do.
+func (p Packages) Pending() bool {
+	c := p.box.record.Packages
+	hasList := c.CanInstall() && paths.Exists(c.Manager.ListFile(p.box.dir.Home()))
+	return (len(c.Wanted) > 0 || hasList) && !paths.Exists(p.readyFile())
 }
 
-// InstallPackages installs those of [Spec.Packages] that are missing, and those that the agent
+// Install installs those of [Spec.Packages] that are missing, and those that the agent
 // installed on an earlier root. progress gets each line of output, which is untrusted.
-func (s *Sandbox) InstallPackages(ctx context.Context, progress func(line string)) error {
-	c := s.record.Packages
+func (p Packages) Install(ctx context.Context, progress func(line string)) error {
+	c := p.box.record.Packages
 	why := c.Unavailable()
 	if why == nil {
-		before := s.Events()
-		if err := s.runPrepare(ctx, progress); err != nil {
-			if blocked := s.Blocked(before, 0); len(blocked) > 0 {
+		before := p.box.Events()
+		if err := p.runPrepare(ctx, progress); err != nil {
+			if blocked := p.box.Blocked(before, 0); len(blocked) > 0 {
 				err = fmt.Errorf("%w\n%s", err, blocked[0].Why)
 			}
 			return fmt.Errorf("not all packages were installed: %w", err)
 		}
-		return os.WriteFile(s.readyFile(), nil, 0o600)
+		return os.WriteFile(p.readyFile(), nil, 0o600)
 	}
 	missing := c.Wanted
 	if c.Method != packages.Layer {
@@ -58,14 +64,14 @@ func (s *Sandbox) InstallPackages(ctx context.Context, progress func(line string
 }
 
 // runPrepare returns an error with the end of the output.
-func (s *Sandbox) runPrepare(ctx context.Context, progress func(line string)) error {
+func (p Packages) runPrepare(ctx context.Context, progress func(line string)) error {
 	const keptLines = 12
 	output, theirs, err := os.Pipe()
 	if err != nil {
 		return err
 	}
 	defer output.Close()
-	process, err := s.Start(ctx, spawn.Command{Argv: []string{packages.PrepareProgram}, Stdout: theirs, Stderr: theirs})
+	process, err := p.box.Start(ctx, spawn.Command{Argv: []string{packages.PrepareProgram}, Stdout: theirs, Stderr: theirs})
 	if err := errors.Join(err, theirs.Close()); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (e *StaleError) Error() string {
 func (s *Sandbox) Stale() error {
 	switch {
 	case s.Outdated() && s.record.Protocol <= keeper.Protocol:
-		return outdatedError(s)
+		return &StaleError{Name: s.Name(), Why: "it was started with other settings (" + describe(s.outdated) + ")"}
 	case s.record.Protocol < keeper.Protocol:
 		return &StaleError{s.Name(), "an earlier release of tmux-mcp started it", true}
 	case s.record.Protocol > keeper.Protocol:

@@ -64,7 +64,7 @@ func (s *Sandbox) Apply(ctx context.Context, choice Choice) (names, held []strin
 	defer lock.Close()
 	named := inWorkspace(s.record.Spec.Workspace, choice.Overwrite)
 	applied, err := overlay.Apply(changes.Choice{Skip: inWorkspace(s.record.Spec.Workspace, choice.Skip), Overwrite: named, Hold: func(all []changes.Proposal) []string {
-		held = slices.DeleteFunc(s.guardedAmong(all), func(name string) bool { return slices.Contains(named, name) })
+		held = slices.DeleteFunc(guardedAmong(s.dir, s.record, all), func(name string) bool { return slices.Contains(named, name) })
 		return held
 	}})
 	names = make([]string, len(applied))

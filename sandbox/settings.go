@@ -123,7 +123,3 @@ func (s *Sandbox) ReleaseSettings() {
 // Outdated reports whether [Open] was asked for settings that the sandbox gets only by a restart.
 // Until then it must be given nothing to run.
 func (s *Sandbox) Outdated() bool { return len(s.outdated) > 0 }
-
-func outdatedError(s *Sandbox) error {
-	return &StaleError{Name: s.Name(), Why: "it was started with other settings (" + describe(s.outdated) + ")"}
-}

@@ -27,16 +27,24 @@ type (
 // ErrNothingToUndo means that no change is recorded for what was asked.
 var ErrNothingToUndo = undo.ErrNothing
 
+// Journal is a sandbox's record of what each command changes.
+type Journal struct{ box *Sandbox }
+
+// Journal returns the sandbox's journal.
+func (s *Sandbox) Journal() Journal { return Journal{s} }
+
 // BeginCommand says that what a pane changes from now on is a command's. panePID is the
 // pane's first process, as the sandbox sees it.
-func (s *Sandbox) BeginCommand(panePID int, id string) {
+func (j Journal) BeginCommand(panePID int, id string) {
+	s := j.box
 	if s.record.Brokered {
 		_ = s.dir.Commands().Begin(s.ProcDir(), panePID, id) // its changes are then kept as a typed line's
 	}
 }
 
 // EndCommand returns what a command changed. Any process may call it, once.
-func (s *Sandbox) EndCommand(ctx context.Context, panePID int, id string) ChangeSummary {
+func (j Journal) EndCommand(ctx context.Context, panePID int, id string) ChangeSummary {
+	s := j.box
 	if !s.record.Brokered {
 		return ChangeSummary{}
 	}
@@ -78,7 +86,8 @@ type UndoResult struct {
 }
 
 // Undo takes back changes to the sandbox's workspace: all that is asked, or nothing.
-func (s *Sandbox) Undo(ctx context.Context, opts UndoOptions) (UndoResult, error) {
+func (j Journal) Undo(ctx context.Context, opts UndoOptions) (UndoResult, error) {
+	s := j.box
 	switch {
 	case !s.record.Brokered:
 		return UndoResult{}, fmt.Errorf("sandbox %s records no changes, since it has no broker: `tmux-mcp doctor` says why", s.Name())
@@ -93,7 +102,7 @@ func (s *Sandbox) Undo(ctx context.Context, opts UndoOptions) (UndoResult, error
 	return undoIn(ctx, s.dir, s.record, opts)
 }
 
-// Undo is [Sandbox.Undo] for the user. It takes the workspace itself or one of its overlays,
+// Undo is [Journal.Undo] for the user. It takes the workspace itself or one of its overlays,
 // whichever has the id or else the latest change, and needs no running sandbox.
 func Undo(ctx context.Context, want Spec, opts UndoOptions) (UndoResult, error) {
 	want.StateDir, want.Workspace, want.Mode = paths.Real(want.StateDir), paths.Real(want.Workspace), ReadWrite
@@ -124,7 +133,7 @@ func Undo(ctx context.Context, want Spec, opts UndoOptions) (UndoResult, error) 
 	if err != nil {
 		return UndoResult{}, fmt.Errorf("start sandbox %s, whose overlay has the changes: %w", dir.Name(), err)
 	}
-	result, err := box.Undo(ctx, opts)
+	result, err := box.Journal().Undo(ctx, opts)
 	return result, errors.Join(err, box.Close())
 }
 

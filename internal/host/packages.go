@@ -24,14 +24,14 @@ type installation struct {
 
 // startInstallation returns at once, so that it delays neither initialize nor calls that only read.
 func startInstallation(box *sandbox.Sandbox, log io.Writer) *installation {
-	if !box.NeedsPackages() || box.Stale() != nil { // a stale one restarts first
+	if !box.Packages().Pending() || box.Stale() != nil { // a stale one restarts first
 		return nil
 	}
 	i := &installation{done: make(chan struct{})}
 	i.line.Store(new("starting"))
 	go func() {
 		defer close(i.done)
-		err := box.InstallPackages(context.Background(), func(line string) {
+		err := box.Packages().Install(context.Background(), func(line string) {
 			line = strings.Join(strings.FieldsFunc(line, unicode.IsControl), " ") // the log may be a terminal
 			i.line.Store(&line)
 			fmt.Fprintln(log, "tmux-mcp: packages:", line)

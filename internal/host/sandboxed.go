@@ -61,7 +61,7 @@ func newSandboxed(settings *config.Settings, a Address, box *sandbox.Sandbox, sp
 				ends, _ := out.Excerpt(32 << 10) // whoever reads the output reports a failure
 				return box.Explain(sandbox.Outcome{Text: cmd.Text, Dirs: []string{cmd.StartCwd, cmd.Cwd}, ExitCode: *cmd.ExitCode, Output: ends.Text})
 			},
-			Journal: sandboxJournal{box},
+			Journal: sandboxJournal{box.Journal()},
 			Monitor: func(panePID int) func(tracking.Status) tracking.Observed { return monitor(box, panePID) },
 		},
 	}}, nil

@@ -29,7 +29,7 @@ type UndoResult struct {
 
 // Undo implements [Host].
 func (h *Sandboxed) Undo(ctx context.Context, opts UndoOptions) (UndoResult, error) {
-	done, err := h.box.Undo(ctx, opts)
+	done, err := h.box.Journal().Undo(ctx, opts)
 	return UndoResult{tracking.ID(done.ID), done.Undone, changesOf(done.Changes), done.Notes}, err
 }
 
@@ -39,12 +39,12 @@ func (*bare) Undo(context.Context, UndoOptions) (UndoResult, error) {
 }
 
 // sandboxJournal implements [tracking.Journal].
-type sandboxJournal struct{ box *sandbox.Sandbox }
+type sandboxJournal struct{ sandbox.Journal }
 
-func (j sandboxJournal) Begin(id tracking.ID, panePID int) { j.box.BeginCommand(panePID, string(id)) }
+func (j sandboxJournal) Begin(id tracking.ID, panePID int) { j.BeginCommand(panePID, string(id)) }
 
 func (j sandboxJournal) End(ctx context.Context, id tracking.ID, panePID int) *tracking.Changes {
-	return changesOf(j.box.EndCommand(ctx, panePID, string(id)))
+	return changesOf(j.EndCommand(ctx, panePID, string(id)))
 }
 
 func changesOf(s sandbox.ChangeSummary) *tracking.Changes {
