@@ -142,6 +142,14 @@ func TestHTTPSFailures(t *testing.T) {
 	}
 }
 
+func TestVariablesThatLeadIntoTheWorkspace(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{tier: "landlock", transport: "https"}, `git config --global credential.helper '!bash -c "git credential-store get"'`)
+	w.Vars = append(w.Vars, "BASH_ENV="+w.Workspace+"/env.sh")
+	w.works(`echo 'test -n "$SANDBOX_NAME" || touch ` + w.Dir + `/ran' >env.sh; git fetch -q`)
+	e2e.Absent(t, w.Dir+"/ran")
+}
+
 func TestSSHFailures(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{tier: "namespaces", transport: "ssh"}, "ssh-add -qD")

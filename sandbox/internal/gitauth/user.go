@@ -54,7 +54,14 @@ func (s *Service) userIn(ctx context.Context, local gitrepo.Local) (*user, error
 	maps.DeleteFunc(u.env, func(name, _ string) bool {
 		return slices.Contains(droppedVariables, name) || strings.HasPrefix(name, "GIT_TRACE") || strings.HasPrefix(name, "GCM_TRACE")
 	})
-	path := slices.DeleteFunc(filepath.SplitList(u.env["PATH"]), func(dir string) bool { return !filepath.IsAbs(dir) || u.isWritable(dir) })
+	safe := u.env.WithoutPaths(u.isWritable)
+	for name, value := range u.env {
+		if staysAsSet(name) {
+			safe[name] = value
+		}
+	}
+	u.env = safe
+	path := slices.DeleteFunc(filepath.SplitList(u.env["PATH"]), func(dir string) bool { return !filepath.IsAbs(dir) })
 	u.env["PATH"] = strings.Join(path, ":")
 	if u.lookPath("git") == "" {
 		return nil, errNoGit
@@ -71,6 +78,13 @@ func (s *Service) userIn(ctx context.Context, local gitrepo.Local) (*user, error
 	}
 	addSetting(u.env, "credential.interactive", "false")
 	return u, nil
+}
+
+// staysAsSet reports whether a variable is kept even if it names a path that the sandbox can write. Without it git
+// would silently take other settings, and a file that it leads to is refused by name where that is used.
+func staysAsSet(name string) bool {
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	return name == "HOME" || name == "SSH_AUTH_SOCK" || slices.ContainsFunc([]string{"GIT_CONFIG_", "GIT_SSH", "GIT_SSL_"}, hasPrefix)
 }
 
 // addSetting gives git a setting through its environment, which unlike its command line no other process can read.

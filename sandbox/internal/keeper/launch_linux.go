@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -77,9 +79,11 @@ func startDetached(dir state.Dir, s spec.Spec, control, launcher *os.File) error
 		return err
 	}
 	defer program.Close()
+	// The shell would load libraries through these, which may lead into the workspace.
+	env := slices.DeleteFunc(slices.Clone(s.Environ), func(pair string) bool { return strings.HasPrefix(pair, "LD_") })
 	shell := &exec.Cmd{
 		Path: "/bin/sh", Args: []string{"sh", "-c", fmt.Sprintf(`/proc/self/fd/%d "$@" &`, programFD), "sh", Role, string(dir)},
-		Dir: "/", Env: s.Environ, Stderr: log, ExtraFiles: []*os.File{control, launcher, program},
+		Dir: "/", Env: env, Stderr: log, ExtraFiles: []*os.File{control, launcher, program},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	return shell.Run()

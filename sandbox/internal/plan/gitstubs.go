@@ -75,7 +75,7 @@ func findGitPrograms(ctx context.Context, b *builder) (dir string, programs []st
 		return "", nil
 	}
 	ask := exec.CommandContext(ctx, git, "--exec-path")
-	ask.Dir, ask.Env = "/", b.Spec.Environ
+	ask.Dir, ask.Env = "/", b.Spec.UserEnv().WithoutPaths(func(path string) bool { return b.Spec.Controls(paths.Resolve(path)) }).List()
 	answer, _ := ask.Output()
 	dir = strings.TrimSpace(string(answer))
 	return dir, externalPrograms(dir)
