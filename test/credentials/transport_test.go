@@ -3,7 +3,11 @@
 package credentials
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -148,6 +152,42 @@ func TestVariablesThatLeadIntoTheWorkspace(t *testing.T) {
 	w.Vars = append(w.Vars, "BASH_ENV="+w.Workspace+"/env.sh")
 	w.works(`echo 'test -n "$SANDBOX_NAME" || touch ` + w.Dir + `/ran' >env.sh; git fetch -q`)
 	e2e.Absent(t, w.Dir+"/ran")
+}
+
+func TestASubmoduleOnAnothersServer(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	var requests []string
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, given, _ := r.BasicAuth()
+		mu.Lock()
+		defer mu.Unlock()
+		requests = append(requests, given+r.Header.Get("X-Token"))
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer other.Close()
+	sent := func() []string {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(requests)
+	}
+	url := strings.Replace(other.URL, "127.0.0.1", "localhost", 1) + "/lib.git"
+	w := newWorld(t, setup{tier: "landlock", transport: "https"}, `git config -f .gitmodules submodule.lib.url `+url+`
+		git add .gitmodules; git commit -qm lib; git push -q $FORGE/app.git main
+		git config --global http.extraHeader 'X-Token: planted-header'
+		git config --global credential.helper '!echo username=developer; echo password=planted-password; true'`)
+	fetch := "git config submodule.lib.url " + url + "; git ls-remote " + url
+	request := w.isStopped("network", fetch, "loopback")
+	e2e.Equal(t, "requests before the answer", len(sent()), 0)
+	w.allow(request)
+	w.fails(fetch, "gives this login for any host")
+	if got := sent(); !slices.Equal(got, []string{""}) {
+		t.Errorf("the server got the credentials %q, want one request with none", got)
+	}
+	// A login that is stored for that host is meant for it.
+	w.outside("git config --global credential.helper store; echo " + strings.Replace(url, "//", "//me:its-own@", 1) + " >>~/.git-credentials")
+	w.fails(fetch, "refused the user's credential")
+	e2e.Equal(t, "the last credential", sent()[len(sent())-1], "its-own")
 }
 
 func TestSSHFailures(t *testing.T) {

@@ -49,6 +49,15 @@ func TestRemotes(t *testing.T) {
 	}
 }
 
+func TestARewriteKeepsItsTokenOnItsHost(t *testing.T) {
+	u := &user{settings: []gitrepo.Setting{{Key: "url.https://token@host.invalid.insteadof", Value: "https://host.invalid"}}}
+	for url, want := range map[string]int{"https://host.invalid/app": 1, "https://host.invalid.other.invalid/app": 0, "https://host.invalid@other.invalid/app": 0} {
+		if got := u.remoteAt(url, false); len(got) != want {
+			t.Errorf("%s gives %d remotes, want %d", url, len(got), want)
+		}
+	}
+}
+
 func TestARequestsLinesBindAllOfAPush(t *testing.T) {
 	lines := func(last string) []string { return append(strings.Fields(strings.Repeat("same ", 30)), last) }
 	a, b := shorten(lines("a"), 25), shorten(lines("b"), 25)

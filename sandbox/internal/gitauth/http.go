@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -41,6 +42,8 @@ type httpRemote struct {
 	clients map[string]*httpClient
 	// login is set once it has been looked for.
 	login *login
+	// sshHost is the host name behind an ssh remote's alias, once git-lfs needs it.
+	sshHost string
 }
 
 func newHTTPRemote(s *session, r remote) *httpRemote {
@@ -123,7 +126,7 @@ func (h *httpRemote) authenticated(ctx context.Context, to *url.URL, out outgoin
 	}
 	server.Path = h.remote.Path
 	isOwn := h.remote.Names(server)
-	client, err := h.clientFor(ctx, to, isOwn)
+	client, err := h.clientFor(ctx, to, server, isOwn)
 	if err != nil {
 		return nil, err
 	}
@@ -161,22 +164,44 @@ func (h *httpRemote) findLogin(ctx context.Context, search bool) login {
 	return *h.login
 }
 
-func (h *httpRemote) clientFor(ctx context.Context, to *url.URL, isOwn bool) (c *httpClient, err error) {
+func (h *httpRemote) clientFor(ctx context.Context, to *url.URL, server gitwire.Address, isOwn bool) (*httpClient, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	origin := originOf(to)
-	if c = h.clients[origin]; c != nil {
+	if c := h.clients[origin]; c != nil {
 		return c, nil
 	}
+	target := origin
 	if isOwn {
-		c, err = h.remote.user.newHTTPClient(ctx, h.remote.String())
-	} else if c, err = h.remote.user.newHTTPClient(ctx, origin); err == nil {
+		target = h.remote.String()
+	}
+	isBehindAlias := server.Scheme == gitwire.HTTPS && strings.EqualFold(server.Host, h.sshHost)
+	isUsers := isBehindAlias || h.remote.user.hasServer(server)
+	c, err := h.remote.user.newHTTPClient(ctx, target, isUsers)
+	if err != nil {
+		return nil, err
+	}
+	if !isOwn {
 		c.header = nil
 	}
-	if err == nil {
-		h.clients[origin] = c
+	if !isUsers {
+		// Or whoever names it could have the keeper fetch from this machine or its network, for the sandbox to read.
+		upstream, err := c.transport.Proxy(&http.Request{URL: to})
+		if err != nil {
+			return nil, err
+		}
+		c.transport.Proxy, c.transport.DialContext = nil, func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return h.session.service.Network.DialForSandbox(ctx, server.Host, server.PortOrDefault(), upstream, h.session.call.Pane)
+		}
 	}
-	return c, err
+	h.clients[origin] = c
+	return c, nil
+}
+
+func (h *httpRemote) setSSHHost(host string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.sshHost = host
 }
 
 func (c *httpClient) send(ctx context.Context, to *url.URL, out outgoing, l login) (*http.Response, error) {

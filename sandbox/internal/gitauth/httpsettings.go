@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +51,8 @@ func (u *user) settingsFor(ctx context.Context, section, target string) urlSetti
 	return settings
 }
 
-func (u *user) newHTTPClient(ctx context.Context, target string) (*httpClient, error) {
+// newHTTPClient returns a client for one URL. Only the user's own server gets the headers that are set for every URL.
+func (u *user) newHTTPClient(ctx context.Context, target string, isUsers bool) (*httpClient, error) {
 	settings := u.settingsFor(ctx, "http", target)
 	config, err := u.tlsConfig(settings)
 	if err != nil {
@@ -61,8 +63,9 @@ func (u *user) newHTTPClient(ctx context.Context, target string) (*httpClient, e
 		TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: answerTimeout,
 		ForceAttemptHTTP2: settings["http.version"] != "HTTP/1.1", IdleConnTimeout: time.Minute,
 	}}
-	for _, line := range append(u.all("http.extraheader"), settings["http.extraheader"]) {
-		if name, value, ok := strings.Cut(line, ":"); ok {
+	general := u.all("http.extraheader")
+	for _, line := range append(general, settings["http.extraheader"]) {
+		if name, value, ok := strings.Cut(line, ":"); ok && (isUsers || !slices.Contains(general, line)) {
 			c.header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
 		}
 	}

@@ -281,6 +281,10 @@ func (r *route) lfsServer(ctx context.Context, operation lfsOperation) (server l
 	}
 	if r.lfs.servers == nil {
 		r.lfs.servers = map[lfsOperation]lfsAction{}
+		if r.remote.user.hasServer(r.remote.Address) {
+			host, _ := ssh.server(ctx)
+			r.http.setSSHHost(host)
+		}
 	}
 	r.lfs.servers[operation] = server
 	return server, nil

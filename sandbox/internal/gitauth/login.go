@@ -32,8 +32,22 @@ func (r remote) hasHTTPCredential(ctx context.Context) bool {
 	return cmp.Or(settings["http.extraheader"], settings["http.sslcert"], r.User) != ""
 }
 
-// findLogin looks where git does. The helpers are only asked, and never told to store or erase.
+// findLogin returns the login to send. A server that the user has not set gets only one that is meant for it.
 func (r remote) findLogin(ctx context.Context) login {
+	l := r.lookUpLogin(ctx)
+	if l.password == "" || r.user.hasServer(r.Address) {
+		return l
+	}
+	r.Host, r.Password = "any-host.invalid", ""
+	if r.lookUpLogin(ctx).password == l.password {
+		return login{err: errors.New("the user's credential helper gives this login for any host, so it is sent only to the hosts of the user's remotes: " +
+			"the user can add the URL with `git remote add` outside")}
+	}
+	return l
+}
+
+// lookUpLogin looks where git does. The helpers are only asked, and never told to store or erase.
+func (r remote) lookUpLogin(ctx context.Context) login {
 	if r.Password != "" {
 		return login{name: r.User, password: r.Password}
 	}

@@ -25,12 +25,17 @@ type remote struct {
 
 // rewrite applies the longest matching url.BASE.insteadOf, or pushInsteadOf.
 func (u *user) rewrite(url, rule string) (_ string, matched bool) {
-	rewritten, longest := url, -1
+	rewritten, prefix, longest := url, "", -1
 	for _, s := range u.settings {
 		section, base, name := s.Split()
 		if rest, ok := strings.CutPrefix(url, s.Value); ok && section == "url" && name == rule && len(s.Value) > longest {
-			rewritten, longest = base+rest, len(s.Value)
+			rewritten, prefix, longest = base+rest, base, len(s.Value)
 		}
+	}
+	// If a base ends in its host, the rest can extend that to another, which must not get the base's token.
+	given, _ := gitwire.ParseAddress(prefix)
+	if result, _ := gitwire.ParseAddress(rewritten); given.Scheme != gitwire.SSH && given.User != "" && result.Host != given.Host {
+		return "", true
 	}
 	return rewritten, longest >= 0
 }
@@ -68,6 +73,14 @@ func (u *user) remotes() (all []remote) {
 		}
 	}
 	return all
+}
+
+// hasServer reports whether one of the user's own remotes is on an address's host. Any other server
+// was named by a .gitmodules or by a server. Plain HTTP counts only if the user has chosen it.
+func (u *user) hasServer(a gitwire.Address) bool {
+	return slices.ContainsFunc(u.remotes(), func(r remote) bool {
+		return strings.EqualFold(r.Host, a.Host) && (a.Scheme != gitwire.HTTP || r.Scheme == gitwire.HTTP)
+	})
 }
 
 // choose returns the remote that an address names. One that is spelt the same is preferred.
@@ -141,7 +154,9 @@ func (f *finder) findSubmodule(ctx context.Context, u *user, wanted gitwire.Addr
 		if r, ok := choose(found, wanted); ok || len(queue) == 0 || len(searched) == maxRepositories {
 			return r, ok
 		}
-		if base := queue[0]; !searched[base.String()] {
+		// git would follow another's HTTP server to any address, and offer it any credential.
+		base := queue[0]
+		if isSafe := base.Scheme == gitwire.SSH || u.hasServer(base.Address); isSafe && !searched[base.String()] {
 			searched[base.String()] = true
 			more := base.submodules(f.service.modules.get(base.String(), func() ([]string, error) { return f.fetchModules(ctx, base) }))
 			found, queue = append(found, more...), append(queue, more...)

@@ -47,19 +47,31 @@ func (s *session) sshTo(ctx context.Context, r remote) (sshCommand, error) {
 		return c, errWritable(config)
 	}
 	names, port := []string{r.Host}, r.PortOrDefault()
-	if s.service.Network.Network.FiltersNames() && c.variant == "ssh" {
-		settings, _ := u.output(ctx, nil, "/bin/sh", c.args("-G")...) // if it fails, so will the connection
-		for line := range strings.Lines(settings) {
-			switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
-			case "hostname":
-				names = append(names, value)
-			case "port":
-				number, _ := strconv.ParseUint(value, 10, 16)
-				port = cmp.Or(uint16(number), port)
-			}
-		}
+	if s.service.Network.Network.FiltersNames() {
+		var host string
+		host, port = c.server(ctx)
+		names = append(names, host)
 	}
 	return c, s.service.Network.CheckRemote(ctx, names, port, s.call.Pane)
+}
+
+// server returns where the user's ssh configuration leads the remote's host, which may be an alias.
+func (c sshCommand) server(ctx context.Context) (host string, port uint16) {
+	host, port = c.remote.Host, c.remote.PortOrDefault()
+	if c.variant != "ssh" {
+		return host, port
+	}
+	settings, _ := c.remote.user.output(ctx, nil, "/bin/sh", c.args("-G")...) // if it fails, so will the connection
+	for line := range strings.Lines(settings) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
+		case "hostname":
+			host = value
+		case "port":
+			number, _ := strconv.ParseUint(value, 10, 16)
+			port = cmp.Or(uint16(number), port)
+		}
+	}
+	return host, port
 }
 
 func (c sshCommand) shellLine() string {

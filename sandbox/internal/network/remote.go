@@ -2,7 +2,10 @@ package network
 
 import (
 	"context"
+	"errors"
+	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 )
 
@@ -26,6 +29,22 @@ func (p *Policy) CheckRemote(ctx context.Context, names []string, port uint16, p
 	refusal.Pane = pane
 	p.Report(refusal)
 	return deniedError{refusal}
+}
+
+// DialForSandbox connects to a server that the user has not set, such as the target of a redirect, if the
+// sandbox itself could. upstream is the proxy to go through, or nil. A refusal is reported.
+func (p *Policy) DialForSandbox(ctx context.Context, host string, port uint16, upstream *url.URL, pane int) (net.Conn, error) {
+	dialer := p.newProxy()
+	dialer.upstream = func(*url.URL) (*url.URL, error) { return upstream, nil }
+	to, err := dialer.check(ctx, "", host, port)
+	if denied, ok := errors.AsType[deniedError](err); ok {
+		denied.Pane = pane
+		p.Report(denied.Blocked)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return dialer.dialRoute(ctx, to)
 }
 
 func (p *Policy) hasListedAddresses(ctx context.Context, list List, name string, port uint16) bool {
