@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
@@ -192,12 +193,7 @@ func (k *keeper) listen() (<-chan call, error) {
 	}
 	calls := make(chan call)
 	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				time.Sleep(50 * time.Millisecond) // out of descriptors, for now
-				continue
-			}
+		for conn := range accept.All(context.Background(), listener.Accept) {
 			go func() {
 				defer conn.Close()
 				_ = conn.SetDeadline(time.Now().Add(requestLimit))

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/netstat"
 )
 
@@ -139,12 +140,7 @@ func isRoutable(to netip.AddrPort) bool {
 
 func (d *Diverter) accept(ctx context.Context, listener *net.TCPListener) {
 	slots := make(chan struct{}, maxDiverted)
-	for ctx.Err() == nil {
-		conn, err := listener.AcceptTCP()
-		if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors, for now
-			continue
-		}
+	for conn := range accept.All(ctx, listener.AcceptTCP) {
 		to, ok := d.destinationOf(conn)
 		if !ok {
 			_ = conn.Close()

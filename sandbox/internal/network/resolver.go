@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
 )
 
 const (
@@ -88,12 +90,7 @@ func (r resolver) serveUDP(ctx context.Context, conn net.PacketConn) {
 }
 
 func (r resolver) serveTCP(ctx context.Context, listener net.Listener) {
-	for ctx.Err() == nil {
-		conn, err := listener.Accept()
-		if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors, for now
-			continue
-		}
+	for conn := range accept.All(ctx, listener.Accept) {
 		r.inSlot(func() {
 			defer conn.Close()
 			for err := error(nil); err == nil; {

@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
 )
 
 const (
@@ -48,18 +50,13 @@ type Server struct {
 func (s Server) Serve(ctx context.Context, listener net.Listener) {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	slots := make(chan struct{}, maxCalls)
-	for ctx.Err() == nil {
-		slots <- struct{}{}
-		conn, err := listener.Accept()
-		if err != nil {
-			<-slots
-			time.Sleep(50 * time.Millisecond) // out of descriptors, for now
-			continue
-		}
+	slots <- struct{}{}
+	for conn := range accept.All(ctx, listener.Accept) {
 		go func() {
 			s.serve(ctx, conn)
 			<-slots
 		}()
+		slots <- struct{}{} // for the next call, which stays in the backlog until then
 	}
 }
 

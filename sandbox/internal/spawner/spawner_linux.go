@@ -2,6 +2,7 @@ package spawner
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
@@ -126,12 +128,7 @@ func (s *spawner) setUp(mounts *Mounts) (err error) {
 }
 
 func (s *spawner) accept(requests *net.UnixListener) {
-	for {
-		conn, err := requests.AcceptUnix()
-		if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors, for now
-			continue
-		}
+	for conn := range accept.All(context.Background(), requests.AcceptUnix) {
 		go s.serve(conn)
 	}
 }

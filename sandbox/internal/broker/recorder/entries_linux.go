@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
@@ -118,12 +120,7 @@ func (r *Recorder) listen() {
 		return
 	}
 	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				time.Sleep(50 * time.Millisecond) // out of descriptors, for now
-				continue
-			}
+		for conn := range accept.All(context.Background(), listener.Accept) {
 			go func() {
 				defer conn.Close()
 				var id string

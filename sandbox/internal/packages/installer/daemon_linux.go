@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -8,10 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
@@ -95,12 +96,7 @@ func RunDaemon() error {
 		return fmt.Errorf("take the listener: %w", err)
 	}
 	spawner.ShrinkSoon()
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors, for now
-			continue
-		}
+	for conn := range accept.All(context.Background(), listener.Accept) {
 		// After a failure here, the keeper sees the connection close.
 		if file, err := conn.(*net.UnixConn).File(); err == nil {
 			_ = newProcess(WorkerRole, os.Getenv(keyVariable), file).Run()
@@ -108,4 +104,5 @@ func RunDaemon() error {
 		}
 		_ = conn.Close()
 	}
+	return nil
 }
