@@ -12,6 +12,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/ask"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -107,7 +108,7 @@ func subjectOf(inbox ask.Inbox, what string) (sandbox.Subject, error) {
 }
 
 func answer(ctx context.Context, w io.Writer, settings *config.Settings, inbox ask.Inbox, r sandbox.Request, choice ask.Choice) error {
-	what, allows := ask.Printable(r.What), choice == ask.Allow || choice == ask.AllowAlways
+	what, allows := termtext.Printable(r.What), choice == ask.Allow || choice == ask.AllowAlways
 	if choice == ask.Allow && inbox.Has(r.Subject) {
 		_, err := fmt.Fprintf(w, "the sandbox's settings allow %s already\n", what)
 		return err

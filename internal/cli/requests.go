@@ -12,6 +12,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/config"
 	"github.com/tmux-mcp/tmux-mcp/internal/person/ask"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -106,7 +107,7 @@ func describeInbox(inbox ask.Inbox) (string, error) {
 	answers, answersErr := inbox.Answers()
 	var text strings.Builder
 	line := func(status sandbox.RequestStatus, id sandbox.RequestID, kind sandbox.RequestKind, what string) {
-		fmt.Fprintf(&text, "%-7s  %-12s  %-7s  %s\n", status, id, kind, ask.Printable(what))
+		fmt.Fprintf(&text, "%-7s  %-12s  %-7s  %s\n", status, id, kind, termtext.Printable(what))
 	}
 	for _, r := range requests {
 		switch q := ask.QuestionOf(r); {

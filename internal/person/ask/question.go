@@ -3,10 +3,9 @@ package ask
 import (
 	"io/fs"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -50,11 +49,11 @@ type Question struct {
 
 // QuestionOf returns the question for a request.
 func QuestionOf(r sandbox.Request) Question {
-	q := Question{ID: r.ID, Reason: Printable(r.Reason)}
+	q := Question{ID: r.ID, Reason: termtext.Printable(r.Reason)}
 	for _, line := range r.Detail {
-		q.Detail = append(q.Detail, Printable(strings.ReplaceAll(line, "\t", "    ")))
+		q.Detail = append(q.Detail, termtext.Printable(strings.ReplaceAll(line, "\t", "    ")))
 	}
-	what := Printable(r.What)
+	what := termtext.Printable(r.What)
 	switch r.Kind {
 	case sandbox.NetworkRequest:
 		q.Title, q.Effect = "Let the sandbox connect to "+what+"?", "Any program in it could send data there."
@@ -78,7 +77,7 @@ func QuestionOf(r sandbox.Request) Question {
 
 func describePath(mount string) (title, effect string) {
 	path, readOnly := strings.CutSuffix(mount, ":ro")
-	name := quote(Printable(path))
+	name := quote(termtext.Printable(path))
 	info, err := os.Stat(path)
 	switch {
 	case err == nil && info.Mode().Type() == fs.ModeSocket:
@@ -118,17 +117,4 @@ func (q Question) Text() string {
 		lines = append(lines, "", q.Says())
 	}
 	return strings.Join(lines, "\n")
-}
-
-// Printable spells out every character but the visible ones and the plain space.
-func Printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return b.String()
 }

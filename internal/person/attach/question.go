@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/person/ask"
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 	"github.com/tmux-mcp/tmux-mcp/sandbox"
 )
 
@@ -115,7 +116,7 @@ func (q *questions) decide(ctx context.Context, choice ask.Choice) {
 	needsRestart, err := q.inbox.Decide(ctx, q.open.request, choice)
 	switch {
 	case err != nil:
-		q.open.outcome = ask.Printable(err.Error())
+		q.open.outcome = termtext.Printable(err.Error())
 	case needsRestart:
 		q.open.outcome = "This holds after `tmux-mcp restart`, which ends the sandbox's processes."
 	default:
