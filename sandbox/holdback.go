@@ -21,17 +21,21 @@ type applyGuard struct {
 	settings      gitrepo.UserSettings
 }
 
+func newApplyGuard(r state.Record, main gitrepo.Repo, roots ...string) applyGuard {
+	history := state.History(r.Spec.StateDir)
+	store := guard.OpenStore(history, main, r.Spec.Workspace)
+	config := plan.GuardConfig(r.Spec)
+	config.Roots, config.Repos, config.Main, config.Targets = roots, r.Repos, main, store.Targets()
+	return applyGuard{guard.New(config), guard.New(config), store, gitrepo.UserSettings{History: history, Roots: roots, Repos: r.Repos}}
+}
+
 // guardedAmong returns the changed paths that are guarded, and so are applied only if the user names them.
 func guardedAmong(dir state.Dir, r state.Record, all []changes.Proposal) (held []string) {
 	if r.Spec.WritableHooks {
 		return nil
 	}
 	workspace, upper := r.Spec.Workspace, dir.Overlay(r.Spec.Workspace).Upper
-	store := guard.OpenStore(state.History(r.Spec.StateDir), r.MainRepo, workspace)
-	config := plan.GuardConfig(r.Spec)
-	config.Roots, config.Repos, config.Main, config.Targets = []string{workspace}, r.Repos, r.MainRepo, store.Targets()
-	settings := gitrepo.UserSettings{History: state.History(r.Spec.StateDir), Roots: config.Roots, Repos: r.Repos}
-	g := applyGuard{guard.New(config), guard.New(config), store, settings}
+	g := newApplyGuard(r, r.MainRepo, workspace)
 	g.after.Exists = func(path string) bool {
 		name, inWorkspace := paths.Below(path, workspace)
 		inOverlay := inWorkspace && g.before.Exists(filepath.Join(upper, name))

@@ -14,7 +14,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/undo"
 )
@@ -36,11 +35,7 @@ func newUndoGuard(r state.Record) *undoGuard {
 	if main.CommonDir == "" && r.Tier == "" { // no sandbox says where the repository is
 		main = gitrepo.Repo{GitDir: workspace + "/.git", CommonDir: workspace + "/.git", WorkTree: workspace}
 	}
-	store := guard.OpenStore(state.History(r.Spec.StateDir), main, workspace)
-	config := plan.GuardConfig(r.Spec)
-	config.Roots, config.Repos, config.Main, config.Targets = []string{workspace, main.CommonDir}, r.Repos, main, store.Targets()
-	settings := gitrepo.UserSettings{History: state.History(r.Spec.StateDir), Roots: config.Roots, Repos: r.Repos}
-	return &undoGuard{applyGuard{guard.New(config), guard.New(config), store, settings}, workspace, map[string]*undo.Action{}}
+	return &undoGuard{newApplyGuard(r, main, workspace, main.CommonDir), workspace, map[string]*undo.Action{}}
 }
 
 func (g *undoGuard) realPath(path string) string {
