@@ -43,9 +43,6 @@ const (
 	Denied  = request.Denied
 )
 
-// ErrNoRequest means that no request has an ID.
-var ErrNoRequest = request.ErrNotFound
-
 // IsRequestID reports whether text has the form of a [RequestID].
 func IsRequestID(text string) bool { return request.IsID(text) }
 

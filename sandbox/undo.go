@@ -24,9 +24,6 @@ type (
 	UndoNotKeptError = undo.NotKeptError
 )
 
-// ErrNothingToUndo means that no change is recorded for what was asked.
-var ErrNothingToUndo = undo.ErrNothing
-
 // Journal is a sandbox's record of what each command changes.
 type Journal struct{ box *Sandbox }
 

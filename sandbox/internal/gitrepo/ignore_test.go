@@ -73,7 +73,9 @@ func TestARefreshedIndexIsTheSame(t *testing.T) {
 			{`git update-index --assume-unchanged d/a`, false},
 		} {
 			next := index(c.script)
-			if string(next) == string(last) || SameButForRefresh(last, next) != c.same {
+			before, _ := IndexDigest(last)
+			after, ok := IndexDigest(next)
+			if !ok || string(next) == string(last) || (before == after) != c.same {
 				t.Errorf("%v, %s: the same is %t, or git did not write it", kind, c.script, !c.same)
 			}
 			last = next

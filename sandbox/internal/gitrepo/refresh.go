@@ -6,15 +6,8 @@ import (
 	"encoding/binary"
 )
 
-// SameButForRefresh reports whether two index files stage the same things, so that they differ
-// only in what `git status` may rewrite: the files' times and inodes, and git's caches.
-func SameButForRefresh(a, b []byte) bool {
-	first, ok := IndexDigest(a)
-	second, alsoOK := IndexDigest(b)
-	return ok && alsoOK && first == second
-}
-
-// IndexDigest returns a hash of an index file that a refresh does not change.
+// IndexDigest returns a hash of what an index file stages. It leaves out what `git status`
+// may rewrite: the files' times and inodes, and git's caches.
 func IndexDigest(data []byte) (digest [sha256.Size]byte, ok bool) {
 	// The file does not say which hash it uses.
 	if digest, ok = indexDigest(data, sha1.Size); !ok {
