@@ -4,21 +4,16 @@ package network_test
 
 import (
 	"archive/zip"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/mockapi"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
@@ -65,17 +60,11 @@ func startOrigin(t *testing.T) *origin {
 	server.Listener = listenRemotely(t)
 	t.Cleanup(server.Close)
 	o.port = portOf(server.Listener.Addr())
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	certificate := mockapi.NewCertificate(listedName, unlistedName)
+	o.authority = []byte(certificate.PEM)
+	pair, err := tls.X509KeyPair(o.authority, []byte(certificate.KeyPEM))
 	must(t, err)
-	template := &x509.Certificate{
-		DNSNames: []string{listedName, unlistedName}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-	}
-	template.Subject.CommonName = listedName
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	o.authority = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	server.StartTLS()
 	return o
 }
