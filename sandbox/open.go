@@ -60,7 +60,7 @@ func prepare(want Spec) (_ Spec, _ state.Dir, err error) {
 }
 
 func adopt(ctx context.Context, dir state.Dir, r state.Record, want Spec) (box *Sandbox, err error) {
-	r, held, outdated, err := settle(ctx, dir, r, want)
+	r, held, outdated, err := ensureSettings(ctx, dir, r, want)
 	switch {
 	case err != nil:
 		return nil, err

@@ -60,7 +60,7 @@ func (s *Sandbox) Requests() Requests {
 	return Requests{request.StoreOf(s.record.Spec), s.record.Spec, s}
 }
 
-// FutureRequests returns those of a sandbox that does not run. It takes only answers for always.
+// FutureRequests returns those of a sandbox that does not run. It takes only permanent answers.
 func FutureRequests(want Spec) (Requests, error) {
 	want, err := want.Normalize()
 	return Requests{Store: request.StoreOf(want), Spec: want}, err

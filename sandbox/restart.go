@@ -83,11 +83,11 @@ func (s *Sandbox) Restart(ctx context.Context, want Spec, force bool) (*Sandbox,
 		return nil, err
 	}
 	if running && s.Outdated() && r.Protocol == keeper.Protocol {
-		alone, err := lockAlone(ctx, dir, r, s.outdated)
+		exclusive, err := lockExclusive(ctx, dir, r, s.outdated)
 		if err != nil {
 			return nil, err
 		}
-		defer alone.Close()
+		defer exclusive.Close()
 	}
 	answers := request.StoreOf(want)
 	restoreAnswers := answers.CarryOver()

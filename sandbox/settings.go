@@ -45,9 +45,9 @@ func settingsLock(dir state.Dir, r state.Record) *flock.Flock {
 	return flock.New(dir.Run("settings.lock"))
 }
 
-// settle returns a running sandbox's record with the wanted settings, and a lock that keeps them.
+// ensureSettings returns a running sandbox's record with the wanted settings, and a lock that keeps them.
 // If they take a restart, it returns the differences and no lock.
-func settle(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ state.Record, held *flock.Flock, outdated []Difference, err error) {
+func ensureSettings(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ state.Record, held *flock.Flock, outdated []Difference, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for hasChanged := false; ; hasChanged = true {
@@ -70,11 +70,11 @@ func settle(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ st
 
 // changeSettings gives a running sandbox the wanted settings, if it can do so with no restart.
 func changeSettings(ctx context.Context, dir state.Dir, r state.Record, want Spec, differences []Difference) (changed bool, _ error) {
-	alone, err := lockAlone(ctx, dir, r, differences)
+	exclusive, err := lockExclusive(ctx, dir, r, differences)
 	if err != nil {
 		return false, err
 	}
-	defer alone.Close()
+	defer exclusive.Close()
 	changedLive := r
 	changedLive.Spec.Network, changedLive.Spec.Mounts = want.Network, want.Mounts
 	if r.Protocol != keeper.Protocol || len(changedLive.Differences(want)) > 0 {
@@ -87,8 +87,8 @@ func changeSettings(ctx context.Context, dir state.Dir, r state.Record, want Spe
 	return err == nil, nil
 }
 
-// lockAlone takes the [settingsLock] exclusively, or fails if another server has the sandbox open.
-func lockAlone(ctx context.Context, dir state.Dir, r state.Record, differences []Difference) (*flock.Flock, error) {
+// lockExclusive takes the [settingsLock] exclusively, or fails if another server has the sandbox open.
+func lockExclusive(ctx context.Context, dir state.Dir, r state.Record, differences []Difference) (*flock.Flock, error) {
 	if slices.ContainsFunc(differences, func(d Difference) bool { return d.Setting == state.WorkspaceSetting }) {
 		return nil, fmt.Errorf("sandbox %s is already running with other settings (%s): use another name, or end it and everything in it with `tmux-mcp stop %[1]s`",
 			dir.Name(), describe(differences))
@@ -97,12 +97,12 @@ func lockAlone(ctx context.Context, dir state.Dir, r state.Record, differences [
 	const exitGrace = time.Second
 	ctx, cancel := context.WithTimeout(ctx, exitGrace)
 	defer cancel()
-	alone := settingsLock(dir, r)
-	if _, err := alone.TryLockContext(ctx, state.PollInterval); err != nil {
+	exclusive := settingsLock(dir, r)
+	if _, err := exclusive.TryLockContext(ctx, state.PollInterval); err != nil {
 		return nil, fmt.Errorf("sandbox %s is already running with other settings (%s), and another tmux-mcp has it open: "+
 			"use the same settings, close that client, or end the sandbox and everything in it with `tmux-mcp stop %[1]s`", dir.Name(), describe(differences))
 	}
-	return alone, nil
+	return exclusive, nil
 }
 
 func describe(differences []Difference) string {

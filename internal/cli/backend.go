@@ -62,7 +62,7 @@ func newBackend(settings *config.Settings) (_ *backend, err error) {
 	b.policy, err = policy.New(settings.Rules, b.dialect.PolicyTools())
 	if err == nil && b.offersChanges() { // a client that only reads wants to see the agent's pane
 		b.core.SeparateClients(func(ctx context.Context) (client core.Client) {
-			client.Name, client.Life = mcpserver.Peer(ctx)
+			client.Name, client.Connection = mcpserver.Peer(ctx)
 			return client
 		})
 	}

@@ -117,7 +117,7 @@ func describeInbox(inbox ask.Inbox) (string, error) {
 				fmt.Fprintln(&text, ask.DetailPrefix+detail)
 			}
 			if q.Reason != "" {
-				fmt.Fprintln(&text, "  "+q.Says())
+				fmt.Fprintln(&text, "  "+q.ReasonLine())
 			}
 		case r.Once && !r.Used:
 			line(r.Status, r.ID, r.Kind, r.What+" (once)")

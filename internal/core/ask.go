@@ -22,15 +22,16 @@ const (
 	answerPoll = 50 * time.Millisecond
 )
 
-// Asking is an agent's call for a person's permission. One of ID, Network and Path is set.
-type Asking struct {
+// AskRequest is an agent's call for a person's permission. One of ID, Network and Path is set.
+type AskRequest struct {
 	Server        Address
 	ID            host.RequestID
 	Network, Path string
 	Reason        string
-	// Timeout bounds the wait. With nobody to ask there is none, unless Patient is set and this is a repeat.
-	Timeout time.Duration
-	Patient bool
+	// Timeout bounds the wait. If no person can be shown the question, the call returns at once,
+	// unless WaitsForCommand is set and the agent has asked before: the user may then run `tmux-mcp allow`.
+	Timeout         time.Duration
+	WaitsForCommand bool
 	// Dialog is nil if the client cannot ask its user.
 	Dialog Dialog
 }
@@ -39,8 +40,8 @@ type Asking struct {
 // choice, which is empty if the person gave none, and may outlast the call.
 type Dialog func(ctx context.Context, q ask.Question) (wait func(context.Context) ask.Choice, _ error)
 
-// Asked is where a request stands after [People.Ask].
-type Asked struct {
+// AskResult is where a request stands after [People.Ask].
+type AskResult struct {
 	host.Request
 	// Unneeded says that the sandbox's settings allow it anyway.
 	Unneeded bool
@@ -62,25 +63,25 @@ func (svc People) inbox(s *server, via string) (ask.Inbox, error) {
 }
 
 // Ask puts a request to the person, and waits for their answer.
-func (svc People) Ask(ctx context.Context, a Asking) (Asked, error) {
+func (svc People) Ask(ctx context.Context, a AskRequest) (AskResult, error) {
 	reason := strings.Join(strings.Fields(a.Reason), " ")
 	switch {
 	case reason == "":
-		return Asked{}, errors.New("the reason is empty: tell the user why it is needed")
+		return AskResult{}, errors.New("the reason is empty: tell the user why it is needed")
 	case len(reason) > maxReason:
-		return Asked{}, fmt.Errorf("the reason is %d bytes, and the limit is %d", len(reason), maxReason)
+		return AskResult{}, fmt.Errorf("the reason is %d bytes, and the limit is %d", len(reason), maxReason)
 	}
 	s, err := svc.gate.open(ctx, policy.Ask, a.Server)
 	if err != nil {
-		return Asked{}, err
+		return AskResult{}, err
 	}
 	inbox, err := svc.inbox(s, svc.clientName(ctx))
 	if err != nil {
-		return Asked{}, err
+		return AskResult{}, err
 	}
-	var asked Asked
+	var asked AskResult
 	if asked.Request, err = a.request(ctx, inbox); err != nil {
-		return Asked{}, err
+		return AskResult{}, err
 	}
 	if asked.Unneeded = inbox.Has(asked.Subject); asked.Unneeded {
 		asked.Status = host.Allowed
@@ -88,7 +89,7 @@ func (svc People) Ask(ctx context.Context, a Asking) (Asked, error) {
 	}
 	if asked.Status == host.Waiting {
 		if asked, err = svc.await(ctx, s, inbox, a, asked.Request, reason); err != nil {
-			return Asked{}, err
+			return AskResult{}, err
 		}
 	}
 	asked.Allow = host.PersonCommand(svc.settings, "allow", string(asked.ID))
@@ -103,7 +104,7 @@ func (svc People) Ask(ctx context.Context, a Asking) (Asked, error) {
 }
 
 // request returns the request that the call names, which it makes if need be.
-func (a Asking) request(ctx context.Context, inbox ask.Inbox) (r host.Request, err error) {
+func (a AskRequest) request(ctx context.Context, inbox ask.Inbox) (r host.Request, err error) {
 	given := slices.DeleteFunc([]string{string(a.ID), a.Network, a.Path}, func(text string) bool { return text == "" })
 	switch {
 	case len(given) != 1:
@@ -128,7 +129,7 @@ func (a Asking) request(ctx context.Context, inbox ask.Inbox) (r host.Request, e
 }
 
 // await shows a waiting request wherever a person may be, and waits for the answer.
-func (svc People) await(ctx context.Context, s *server, inbox ask.Inbox, a Asking, r host.Request, reason string) (asked Asked, err error) {
+func (svc People) await(ctx context.Context, s *server, inbox ask.Inbox, a AskRequest, r host.Request, reason string) (asked AskResult, err error) {
 	isRepeat := !r.Asked.IsZero()
 	if err := inbox.Ask(r.ID, reason); err != nil {
 		return asked, err
@@ -140,8 +141,8 @@ func (svc People) await(ctx context.Context, s *server, inbox ask.Inbox, a Askin
 	}
 	clients, _ := s.tmux.Clients(ctx) // without a server nobody is attached
 	attached := slices.ContainsFunc(clients, func(c tmuxsvc.Client) bool { return !c.ReadOnly })
-	// By a repeat, the agent has had the chance to tell the user the command.
-	expectsCommand := a.Patient && isRepeat
+	// If it has asked before, the agent has had the chance to tell the user the command.
+	expectsCommand := a.WaitsForCommand && isRepeat
 	if a.Timeout > briefWait {
 		release, err := svc.waits.acquire()
 		if err != nil {

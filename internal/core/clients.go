@@ -17,16 +17,16 @@ import (
 type Client struct {
 	// Name is what it calls itself.
 	Name string
-	// Life identifies it, and ends when it leaves.
-	Life context.Context
+	// Connection identifies it, and ends when it leaves.
+	Connection context.Context
 }
 
 // SeparateClients gives each client a default session that no other live one has. identify
 // returns zero for a call that belongs to none. Call it before [Core.Start].
 func (c *Core) SeparateClients(identify func(context.Context) Client) { c.identify = identify }
 
-// ownSession is where a client's calls go if they name no target.
-type ownSession struct {
+// clientSession is where a client's calls go if they name no target.
+type clientSession struct {
 	// name is empty for [Conventions.DefaultSession].
 	name string
 	// pane is the one that such a call last reached.
@@ -36,31 +36,31 @@ type ownSession struct {
 	slot   slot.Slot
 }
 
-// ownSessions holds those of one server's clients. Calls of no known client have the key nil.
-type ownSessions struct {
+// clientSessions holds those of one server's clients. Calls of no known client have the key nil.
+type clientSessions struct {
 	byClient sync.Map
 	closed   atomic.Bool
 }
 
-// peekSession returns the [ownSession] of a call's client, which may have no name yet.
-func (g gate) peekSession(ctx context.Context, s *server) (*ownSession, Client) {
+// peekSession returns the [clientSession] of a call's client, which may have no name yet.
+func (g gate) peekSession(ctx context.Context, s *server) (*clientSession, Client) {
 	client := g.identify(ctx)
-	own, found := s.clients.byClient.Load(client.Life)
+	own, found := s.clients.byClient.Load(client.Connection)
 	if !found {
-		own, found = s.clients.byClient.LoadOrStore(client.Life, &ownSession{})
+		own, found = s.clients.byClient.LoadOrStore(client.Connection, &clientSession{})
 	}
-	if !found && client.Life != nil {
-		context.AfterFunc(client.Life, func() { s.clients.release(client.Life) })
+	if !found && client.Connection != nil {
+		context.AfterFunc(client.Connection, func() { s.clients.release(client.Connection) })
 	}
-	return own.(*ownSession), client
+	return own.(*clientSession), client
 }
 
-// ownSession returns the session of a call's client, which it chooses on first use.
-func (g gate) ownSession(ctx context.Context, s *server) *ownSession {
+// clientSession returns the session of a call's client, which it chooses on first use.
+func (g gate) clientSession(ctx context.Context, s *server) *clientSession {
 	own, client := g.peekSession(ctx, s)
 	own.choose.Do(func() {
 		alone := g.settings.SandboxPerClient && s.config.Address.Sandbox() != ""
-		if client.Life != nil && g.conventions.DefaultSession != "" && !alone && !s.clients.closed.Load() {
+		if client.Connection != nil && g.conventions.DefaultSession != "" && !alone && !s.clients.closed.Load() {
 			own.name = g.takeSession(ctx, s, client, own)
 		}
 	})
@@ -68,7 +68,7 @@ func (g gate) ownSession(ctx context.Context, s *server) *ownSession {
 }
 
 // takeSession returns the name of a later client's session, or nothing for the usual one.
-func (g gate) takeSession(ctx context.Context, s *server, client Client, own *ownSession) string {
+func (g gate) takeSession(ctx context.Context, s *server, client Client, own *clientSession) string {
 	var err error
 	own.slot, err = slot.Take(g.settings.StateDir, s.config.Address.String(), slot.Owner{Epoch: s.config.Started, Name: client.Name, Parent: os.Getppid()})
 	if err == nil && own.slot.Number == 0 {
@@ -85,15 +85,15 @@ func (g gate) takeSession(ctx context.Context, s *server, client Client, own *ow
 	return name
 }
 
-func (o *ownSessions) release(client any) {
+func (o *clientSessions) release(client any) {
 	if value, found := o.byClient.LoadAndDelete(client); found {
-		own := value.(*ownSession)
+		own := value.(*clientSession)
 		own.choose.Do(func() {}) // waits for a choice that is being made
 		own.slot.Release()
 	}
 }
 
-func (o *ownSessions) close() {
+func (o *clientSessions) close() {
 	o.closed.Store(true)
 	for client := range o.byClient.Range {
 		o.release(client)

@@ -34,7 +34,7 @@ func (g gate) withTarget(ctx context.Context, s *server, op policy.Group, target
 	case target != "" && !mayBeNew:
 		return try(s.asSelected(ctx, target))
 	case target == "":
-		own := g.ownSession(ctx, s)
+		own := g.clientSession(ctx, s)
 		// Prefer the last pane used, so that a person who selects another does not redirect the agent.
 		if last := own.pane.Load(); last != nil {
 			if err := try(*last); !tmuxsvc.IsMissing(err) {

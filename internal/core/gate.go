@@ -122,7 +122,7 @@ func (g gate) resolveOn(ctx context.Context, s *server, op policy.Group, target 
 		own, _ := g.peekSession(ctx, s)
 		own.pane.Store(nil) // the agent may be choosing another
 	} else if target == "" {
-		g.ownSession(ctx, s).pane.Store(new(t.pane.InSession()))
+		g.clientSession(ctx, s).pane.Store(new(t.pane.InSession()))
 	}
 	if changes(op) {
 		s.record(ctx, t.pane)

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// echoPatience is how long a pane may take to show input, for that to be logged.
-	echoPatience = 500 * time.Millisecond
+	// echoTimeout is how long a pane may take to show input, for that to be logged.
+	echoTimeout = 500 * time.Millisecond
 	// maxLoggedInput is how many bytes of one input are logged.
 	maxLoggedInput = 4 << 10
 	notShown       = "<not echoed>"
@@ -43,7 +43,7 @@ func (svc Panes) watchSend(ctx context.Context, t resolvedTarget, in Input) (log
 			record(echo.Shown(ctx, texts, 0))
 			return
 		}
-		svc.workers.Go(func() { record(echo.Shown(context.WithoutCancel(ctx), texts, echoPatience)) })
+		svc.workers.Go(func() { record(echo.Shown(context.WithoutCancel(ctx), texts, echoTimeout)) })
 	}
 }
 

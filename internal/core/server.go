@@ -28,7 +28,7 @@ type server struct {
 	// lastRead maps each target that was read to the pane that it last resolved to.
 	lastRead sync.Map
 	session  defaultSession
-	clients  ownSessions
+	clients  clientSessions
 	copies   bufferCopies
 	waiters  abandonedWaiters
 	// restartNote says that this server replaces one that has ended, until a result has said so.

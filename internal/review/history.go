@@ -23,15 +23,15 @@ import (
 type History struct {
 	settings *config.Settings
 	tracker  *tracking.Tracker
-	reviews  map[place]*sandbox.Review
+	reviews  map[sandboxKey]*sandbox.Review
 }
 
-// place is a sandbox of a workspace.
-type place struct{ workspace, sandbox string }
+// sandboxKey is a sandbox of a workspace.
+type sandboxKey struct{ workspace, sandbox string }
 
 // Open returns the history. It reads nothing yet. The caller closes it.
 func Open(settings *config.Settings) *History {
-	return &History{settings: settings, reviews: map[place]*sandbox.Review{}}
+	return &History{settings: settings, reviews: map[sandboxKey]*sandbox.Review{}}
 }
 
 // Close releases the history.
@@ -115,7 +115,7 @@ func (h *History) WriteOutput(w io.Writer, cmd tracking.Command) error {
 
 // Changes returns the review of an entry's sandbox, or nil if it names none.
 func (h *History) Changes(e cmdlog.Entry) *sandbox.Review {
-	at := place{cmp.Or(e.Workspace, h.settings.Workspace), e.Sandbox}
+	at := sandboxKey{cmp.Or(e.Workspace, h.settings.Workspace), e.Sandbox}
 	changes, known := h.reviews[at]
 	if !known {
 		if opened, err := sandbox.OpenReview(h.settings.StateDir, at.sandbox, at.workspace); err == nil {

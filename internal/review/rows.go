@@ -32,9 +32,9 @@ type row struct {
 // withUnloggedEdits adds the changes that are in a journal and not in the log: those
 // that were still going on when their sandbox stopped, or are now.
 func (h *History) withUnloggedEdits(entries []cmdlog.Entry) []cmdlog.Entry {
-	logged, first := map[string]bool{}, map[place]cmdlog.Entry{}
+	logged, first := map[string]bool{}, map[sandboxKey]cmdlog.Entry{}
 	for _, e := range slices.Backward(entries) {
-		logged[e.CommandID], first[place{e.Workspace, e.Sandbox}] = true, e
+		logged[e.CommandID], first[sandboxKey{e.Workspace, e.Sandbox}] = true, e
 	}
 	for _, e := range first {
 		changes := h.Changes(e)

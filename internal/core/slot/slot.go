@@ -20,8 +20,8 @@ import (
 const (
 	formatVersion = 1
 	maxSlots      = 256
-	// leavingTimeout is how long a client waits for its predecessor to let go of their number.
-	leavingTimeout = 60 * time.Millisecond
+	// releaseTimeout is how long a client waits for its previous process to exit and free its number.
+	releaseTimeout = 60 * time.Millisecond
 	// maxAge is when the file of a number that nobody holds is deleted.
 	maxAge = 30 * 24 * time.Hour
 )
@@ -36,8 +36,8 @@ type Owner struct {
 	Parent int    `json:"parent"`
 }
 
-// likeness is 2 for the same client process, 1 for the same program, and otherwise 0.
-func (o Owner) likeness(path string) int {
+// similarity is 2 for the same client process, 1 for the same program, and otherwise 0.
+func (o Owner) similarity(path string) int {
 	var last Owner
 	data, _ := os.ReadFile(path) // what cannot be read is like nobody
 	switch {
@@ -70,26 +70,26 @@ func Take(stateDir, server string, owner Owner) (Slot, error) {
 		return Slot{}, err
 	}
 	path := func(number int) string { return filepath.Join(dir, fmt.Sprintf("%x-%d", sum[:10], number)) }
-	var byLikeness [3][]int
+	var bySimilarity [3][]int
 	unused := 0
 	for ; paths.Exists(path(unused)); unused++ {
-		likeness := owner.likeness(path(unused))
-		byLikeness[likeness] = append(byLikeness[likeness], unused)
+		similarity := owner.similarity(path(unused))
+		bySimilarity[similarity] = append(bySimilarity[similarity], unused)
 	}
 	if unused == 0 {
 		prune(dir)
 	}
 	for number := unused; number < maxSlots; number++ {
-		byLikeness[0] = append(byLikeness[0], number)
+		bySimilarity[0] = append(bySimilarity[0], number)
 	}
-	if own := byLikeness[2]; len(own) > 0 {
-		for start := time.Now(); time.Since(start) < leavingTimeout; time.Sleep(leavingTimeout / 6) {
+	if own := bySimilarity[2]; len(own) > 0 {
+		for start := time.Now(); time.Since(start) < releaseTimeout; time.Sleep(releaseTimeout / 6) {
 			if s, err := takeFirst(own, path, owner); !errors.Is(err, errAllTaken) {
 				return s, err
 			}
 		}
 	}
-	return takeFirst(slices.Concat(byLikeness[2], byLikeness[1], byLikeness[0]), path, owner)
+	return takeFirst(slices.Concat(bySimilarity[2], bySimilarity[1], bySimilarity[0]), path, owner)
 }
 
 var errAllTaken = fmt.Errorf("%d other clients are connected", maxSlots)

@@ -20,7 +20,7 @@ type Inbox struct {
 	Via string
 }
 
-// Asked returns the requests for which the agent awaits an answer, the one that it asked for first at the start.
+// Asked returns the requests for which the agent awaits an answer, in the order that it asked.
 func (in Inbox) Asked() ([]sandbox.Request, error) {
 	all, err := in.All()
 	all = slices.DeleteFunc(all, func(r sandbox.Request) bool { return r.Status != sandbox.Waiting || r.Asked.IsZero() })

@@ -99,8 +99,8 @@ func quote(path string) string {
 // DetailPrefix starts each line of a detail, which may quote the sandbox.
 const DetailPrefix = "  | "
 
-// Says returns the line with the agent's reason, or "" if it gave none.
-func (q Question) Says() string {
+// ReasonLine returns the line with the agent's reason, or "" if it gave none.
+func (q Question) ReasonLine() string {
 	if q.Reason == "" {
 		return ""
 	}
@@ -114,7 +114,7 @@ func (q Question) Text() string {
 		lines = append(lines, DetailPrefix+line)
 	}
 	if q.Reason != "" {
-		lines = append(lines, "", q.Says())
+		lines = append(lines, "", q.ReasonLine())
 	}
 	return strings.Join(lines, "\n")
 }

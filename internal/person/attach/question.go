@@ -173,7 +173,7 @@ func (o *openQuestion) layOut(width, height int) []string {
 	}
 	rows := head
 	if room := height - len(head) - footRows; o.fits {
-		says := append([]string{""}, rowsOf("  > ", question.Says())...)
+		says := append([]string{""}, rowsOf("  > ", question.ReasonLine())...)
 		detail = clip(detail, room-min(len(says), max(2, room/3)), width)
 		rows = slices.Concat(head, detail, clip(says, room-len(detail), width))
 	}

@@ -29,8 +29,8 @@ func (s Setting) IsRemote() bool {
 	return slices.Contains([]string{"remote.url", "remote.pushurl", "submodule.url"}, s.general())
 }
 
-// SteersCredentials reports whether the setting has a say in where the user's credentials go, or in which are used.
-func (s Setting) SteersCredentials() bool {
+// AffectsCredentials reports whether the setting affects where the user's credentials go, or which are used.
+func (s Setting) AffectsCredentials() bool {
 	section, _, _ := s.Split()
 	return s.IsRemote() || s.Includes() ||
 		slices.Contains([]string{"url", "credential", "http", "ssh", "gpg", "user", "committer"}, section) ||
@@ -42,7 +42,7 @@ func (s Setting) hash() string {
 	return fmt.Sprintf("%x", sum[:12])
 }
 
-// ConfigChange is what a sandbox is about to do to the settings of one file that [Setting.SteersCredentials].
+// ConfigChange is what a sandbox is about to do to the settings of one file that [Setting.AffectsCredentials].
 type ConfigChange struct {
 	File    string    `json:"file"`
 	Added   []Setting `json:"added,omitempty"`
@@ -53,17 +53,17 @@ type ConfigChange struct {
 func ChangeOf(file string, old, next []byte) (_ ConfigChange, ok bool) {
 	before, _ := ParseConfig(old) // git reads nothing from a broken one
 	after, _ := ParseConfig(next)
-	c := ConfigChange{file, steering(after, before), steering(before, after)}
+	c := ConfigChange{file, credentialSettings(after, before), credentialSettings(before, after)}
 	return c, len(c.Added)+len(c.Removed) > 0
 }
 
-// steering returns the settings that [Setting.SteersCredentials], but for some.
-func steering(all, except []Setting) []Setting {
+// credentialSettings returns the settings that [Setting.AffectsCredentials], without those in except.
+func credentialSettings(all, except []Setting) []Setting {
 	skip := map[Setting]bool{}
 	for _, s := range except {
 		skip[s] = true
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(s Setting) bool { return skip[s] || !s.SteersCredentials() })
+	return slices.DeleteFunc(slices.Clone(all), func(s Setting) bool { return skip[s] || !s.AffectsCredentials() })
 }
 
 // UserSettings tells the settings that the user gave a repository from those that a sandbox wrote.
@@ -196,7 +196,7 @@ type configFile struct {
 // usersSettings reads the file, and returns what is now the user's, given what was.
 func (f configFile) usersSettings(was []userSetting) (users []userSetting, others []Setting) {
 	all, isGuarded := readGuardedConfig(filepath.Dir(f.path))
-	present := steering(all, nil)
+	present := credentialSettings(all, nil)
 	for _, s := range present {
 		wasUsers := slices.ContainsFunc(was, func(known userSetting) bool { return known.Setting == s })
 		mayBeSandboxes := f.unwatched || f.written[s.hash()] || len(f.written) >= maxWritten
@@ -299,7 +299,7 @@ type Local struct {
 	Settings []Setting
 }
 
-// In returns the user's settings of each repository in a workspace that [Setting.SteersCredentials].
+// In returns the user's settings of each repository in a workspace that [Setting.AffectsCredentials].
 func (u UserSettings) In(workspace string) (all []Local, err error) {
 	err = u.locked(ConfigChange{}, func() error {
 		for _, repo := range u.Find(workspace) {

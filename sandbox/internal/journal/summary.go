@@ -65,7 +65,7 @@ func Summarize(changes []Change, g *Grouper) (s Summary) {
 	}
 	rest := 0
 	if len(lines) > maxLines {
-		// Keep the lines that stand for the most.
+		// Keep the lines that cover the most files.
 		slices.SortStableFunc(lines, func(a, b line) int { return cmp.Compare(b.files, a.files) })
 		for _, l := range lines[maxLines-1:] {
 			rest += l.files

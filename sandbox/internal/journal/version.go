@@ -37,7 +37,7 @@ const MaxHashed = 16 << 20
 
 // Copy is the place of a regular file's content in an entry's files.
 type Copy struct {
-	In Place
+	In CopyKind
 	// At is an offset in a [Pack], or the number of a [Linked] file.
 	At int64
 	// Rebuildable content is kept apart, since it is dropped first.
@@ -46,12 +46,12 @@ type Copy struct {
 	Path string
 }
 
-// Place is a way to keep content.
-type Place byte
+// CopyKind is a way to keep content.
+type CopyKind byte
 
-// The places.
+// The ways to keep content.
 const (
-	NotKept Place = iota
+	NotKept CopyKind = iota
 	// Pack is a file that holds many versions, one after another.
 	Pack
 	// Linked is the removed file itself, under a new name.

@@ -79,8 +79,8 @@ func (w *Writer) Close() error {
 }
 
 // Keep saves a file's content if there is room, and returns its version with the hash and the place.
-// isGoing says that the file is about to lose its only name, so that it can be kept as it is.
-func (w *Writer) Keep(path string, f File, v Version, isGoing bool) Version {
+// isUnlinking says that the file is about to lose its only name, so that it can be kept as it is.
+func (w *Writer) Keep(path string, f File, v Version, isUnlinking bool) Version {
 	c, p := Copy{Rebuildable: IsRebuildable(path)}, &w.kept
 	if c.Rebuildable {
 		p = &w.rebuildable
@@ -88,7 +88,7 @@ func (w *Writer) Keep(path string, f File, v Version, isGoing bool) Version {
 	if v.Size == 0 || !w.reserve(p, v.Size, c.Rebuildable) {
 		return f.Hash(path, v)
 	}
-	if isGoing && v.Size >= MinLinked && w.link(path, f, &v, c) {
+	if isUnlinking && v.Size >= MinLinked && w.link(path, f, &v, c) {
 		if c.Rebuildable {
 			return v // reading it would cost more than removing it
 		}
@@ -160,7 +160,7 @@ func (w *Writer) link(path string, f File, v *Version, c Copy) bool {
 // Links returns the number of linked files.
 func (w *Writer) Links() int64 { return w.links }
 
-// Discard gives up what was kept of a file that did not go after all.
+// Discard drops the saved version of a file whose removal failed.
 func (w *Writer) Discard(v Version) {
 	if v.Copy.In == Linked {
 		w.storage.Unlink(w.Entry, v.Copy)

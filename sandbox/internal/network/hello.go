@@ -12,8 +12,8 @@ import (
 const (
 	// maxHello bounds a ClientHello. One with post-quantum keys has about 2 KB.
 	maxHello = 32 << 10
-	// silenceLimit is how long a client may say nothing before its server gets the chance to.
-	silenceLimit = 250 * time.Millisecond
+	// firstBytesTimeout is how long to wait for a client's first bytes before checking whether its server sends first.
+	firstBytesTimeout = 250 * time.Millisecond
 )
 
 func newBufferedConn(conn net.Conn) bufferedConn {
@@ -24,7 +24,7 @@ func newBufferedConn(conn net.Conn) bufferedConn {
 // server that has spoken first, as one of SSH or SMTP does.
 func awaitFirstBytes(client bufferedConn, dial func() (net.Conn, error)) (*bufferedConn, error) {
 	defer func() { _ = client.SetReadDeadline(time.Time{}) }()
-	_ = client.SetReadDeadline(time.Now().Add(silenceLimit))
+	_ = client.SetReadDeadline(time.Now().Add(firstBytesTimeout))
 	if _, err := client.reader.Peek(1); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, nil //nolint:nilerr // a client that has closed its side may still read
 	}

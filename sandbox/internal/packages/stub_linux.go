@@ -108,7 +108,7 @@ func (s stub) inLayer(change func(context.Context, System) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	env := append([]string{"DEBIAN_FRONTEND=noninteractive"}, os.Environ()...) // the last value counts
-	err := change(ctx, System{Manager: s.Manager, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, KillStrays: KillDescendants})
+	err := change(ctx, System{Manager: s.Manager, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, KillLeftovers: KillDescendants})
 	if ctx.Err() != nil {
 		return service.ExitError(128 + syscall.SIGINT)
 	}

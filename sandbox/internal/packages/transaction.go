@@ -43,8 +43,8 @@ type System struct {
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// KillStrays, unless nil, ends what an interrupted manager has left running.
-	KillStrays func()
+	// KillLeftovers, unless nil, ends what an interrupted manager has left running.
+	KillLeftovers func()
 }
 
 // Apply carries out a request that has been checked.
@@ -183,8 +183,8 @@ func (s System) run(ctx context.Context, program string, args ...string) error {
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Env, s.Stdin, s.Stdout, s.Stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, stopGrace
 	err := cmd.Run()
-	if ctx.Err() != nil && s.KillStrays != nil {
-		s.KillStrays()
+	if ctx.Err() != nil && s.KillLeftovers != nil {
+		s.KillLeftovers()
 	}
 	if errors.Is(err, exec.ErrWaitDelay) { // a daemon that a package started has kept the output open
 		return nil

@@ -23,11 +23,11 @@ var ErrNotFound = errors.New("no such request")
 // Store holds one sandbox's requests, and the answers that apply to it. Any number of processes may share it.
 type Store struct {
 	requests listFile[Request]
-	// untilStop goes with the sandbox, and always belongs to its workspace.
+	// untilStop is deleted when the sandbox stops, and always is kept for its workspace.
 	untilStop, always listFile[Answer]
 }
 
-// StoreOf returns the store of the sandbox with a normalized spec. Unless that runs, it takes only answers for always.
+// StoreOf returns the store of the sandbox with a normalized spec. Unless that runs, it takes only permanent answers.
 func StoreOf(s spec.Spec) Store {
 	dir := state.DirOf(s.StateDir, s.Name)
 	return Store{
@@ -37,7 +37,7 @@ func StoreOf(s spec.Spec) Store {
 	}
 }
 
-// Answers returns the answers in force, oldest first. One until the stop overrides one for always.
+// Answers returns the answers in force, oldest first. A temporary answer overrides a permanent one.
 func (s Store) Answers() ([]Answer, error) {
 	always, err := s.always.read()
 	untilStop, stopErr := s.untilStop.read()
@@ -146,7 +146,7 @@ func (s Store) Ask(id ID, reason string) error {
 	return s.edit(id, func(r *Request) { r.Reason, r.Asked = reason, time.Now() })
 }
 
-// Allows reports whether the user has allowed a subject. It uses up an allowance that is for once.
+// Allows reports whether the user has allowed a subject. It uses up a single-use allowance.
 func (s Store) Allows(subject Subject) bool {
 	if !subject.Once {
 		answers, _ := s.Answers()
@@ -175,7 +175,7 @@ func (s Store) AnswerRequest(r Request, status Status, always bool) error {
 	return s.edit(r.ID, func(r *Request) { r.Status = status })
 }
 
-// Answer records the user's answer, in place of an earlier one. A denial also takes back an allowance for always.
+// Answer records the user's answer, in place of an earlier one. A denial also takes back a permanent allowance.
 func (s Store) Answer(a Answer) error {
 	a.Time = time.Now()
 	add := func(all []Answer) ([]Answer, error) {
@@ -198,7 +198,7 @@ func (s Store) Answer(a Answer) error {
 	return s.untilStop.update(add)
 }
 
-// Revoke takes back an allowance for always.
+// Revoke takes back a permanent allowance.
 func (s Store) Revoke(kind Kind, what string) error {
 	return drop(s.always, func(a Answer) bool { return a.isAbout(kind, what) && a.Status == Allowed })
 }

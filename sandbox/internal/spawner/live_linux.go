@@ -83,7 +83,7 @@ func openWithoutLinks(dir string) (int, error) {
 
 // Mount attaches the result of [CloneTree] inside, where its mount point must exist. It needs [Config.Mounts].
 func (l *Lifeline) Mount(m spec.Mount, tree *os.File) error {
-	// A space is nothing to the JSON decoder.
+	// The JSON decoder skips the space that carries the descriptor.
 	if err := sendFiles(l.conn, ' ', tree); err != nil {
 		return err
 	}

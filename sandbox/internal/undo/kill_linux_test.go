@@ -47,7 +47,7 @@ func changed(t *testing.T) (w Workspace, before map[string]string) {
 	log, err := w.Store.CreateLog(w.Store.Entry(h.ID, h.Time))
 	must(t, err)
 	writer := journal.NewWriter(w.Store, log, h)
-	look := func(path string) journal.Version {
+	lstat := func(path string) journal.Version {
 		v, _, _ := journal.Lstat(unix.AT_FDCWD, filepath.Join(dir, path))
 		if file, err := journal.Open(unix.AT_FDCWD, filepath.Join(dir, path), v); err == nil {
 			defer file.Close()
@@ -57,11 +57,11 @@ func changed(t *testing.T) (w Workspace, before map[string]string) {
 	}
 	var steps []journal.Step
 	for _, path := range []string{"gone", "gone/file", "edited", "made", "made/file"} {
-		steps = append(steps, journal.Step{Path: path, Before: look(path), Settled: true})
+		steps = append(steps, journal.Step{Path: path, Before: lstat(path), Settled: true})
 	}
 	must(t, errors.Join(os.RemoveAll(dir+"/gone"), write("edited", "new"), os.Mkdir(dir+"/made", 0o755), write("made/file", "made")))
 	for _, s := range steps {
-		s.After = look(s.Path)
+		s.After = lstat(s.Path)
 		writer.Update(writer.Start(&s), &s)
 	}
 	must(t, writer.Close())

@@ -73,7 +73,7 @@ func (p *plan) openDirectories() error {
 		return err
 	}
 	for _, dir := range staging {
-		if v, err := p.look(dir); err != nil || v.Exists() {
+		if v, err := p.lstat(dir); err != nil || v.Exists() {
 			return errors.Join(err, fmt.Errorf("%s is in the way: look at what is in it, and remove it", dir))
 		}
 	}
@@ -115,7 +115,7 @@ func (p *plan) stage(a *Action, staged string, leaving map[identity]*Action, pla
 	if err != nil {
 		return err
 	}
-	made, err := p.look(staged)
+	made, err := p.lstat(staged)
 	made.Hash, a.Target.Inode, a.Target.ModTime = a.Target.Hash, made.Inode, made.ModTime
 	p.Renames = append(p.Renames, rename{From: staged, To: a.Path, What: made})
 	if mayShare {

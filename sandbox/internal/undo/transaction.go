@@ -155,7 +155,7 @@ func (t *transaction) move(r rename) error {
 	if err != nil && !isMissing(err) && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("move %s: %w", journal.Display(r.shown()), err)
 	}
-	if now, _ := t.look(r.To); t.isUnchanged(r.To, now, r.What) && (err == nil || isMissing(err)) {
+	if now, _ := t.lstat(r.To); t.isUnchanged(r.To, now, r.What) && (err == nil || isMissing(err)) {
 		return nil
 	}
 	// It was somebody's change that we moved, just now or before we were killed.

@@ -56,8 +56,8 @@ func (t *tree) between(from, to string, use func(fromDir int, from string, toDir
 	})
 }
 
-// look returns what is at a path, without its hash.
-func (t *tree) look(path string) (v journal.Version, err error) {
+// lstat returns what is at a path, without its hash.
+func (t *tree) lstat(path string) (v journal.Version, err error) {
 	err = t.at(path, func(dir int, name string) (err error) {
 		v, _, err = journal.Lstat(dir, name)
 		return err
@@ -110,7 +110,7 @@ func (t *tree) removeStaging(path string) error {
 
 // setMode does nothing if another kind of file is at the path now.
 func (t *tree) setMode(path string, v journal.Version) error {
-	now, err := t.look(path)
+	now, err := t.lstat(path)
 	if err != nil || now.Mode == v.Mode || now.Mode&unix.S_IFMT != v.Mode&unix.S_IFMT {
 		return nil //nolint:nilerr // a directory above it has its mode already, which is set last
 	}
@@ -125,7 +125,7 @@ func (t *transaction) unlock(dirs ...string) error {
 	const fullAccess = 0o700
 	var locked []string
 	for _, dir := range dirs {
-		if v, _ := t.look(dir); v.IsDir() && v.Mode&fullAccess != fullAccess && int(v.UID) == os.Geteuid() {
+		if v, _ := t.lstat(dir); v.IsDir() && v.Mode&fullAccess != fullAccess && int(v.UID) == os.Geteuid() {
 			t.Unlocked[dir], locked = v, append(locked, dir)
 		}
 	}
@@ -149,7 +149,7 @@ func (t *transaction) reach(path string, use func() error) error {
 		return err
 	}
 	if above := filepath.Dir(path); above != path {
-		if err := t.reach(above, func() error { _, err := t.look(path); return err }); err != nil {
+		if err := t.reach(above, func() error { _, err := t.lstat(path); return err }); err != nil {
 			return err
 		}
 	}

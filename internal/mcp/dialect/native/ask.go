@@ -40,15 +40,15 @@ func (n native) askTool() mcpserver.Tool {
 }
 
 func (n native) ask(ctx context.Context, in askIn) (askOut, error) {
-	asking := core.Asking{Server: in.Server, ID: in.RequestID, Network: in.Network, Path: in.Path, Reason: in.Reason, Timeout: askWait}
+	request := core.AskRequest{Server: in.Server, ID: in.RequestID, Network: in.Network, Path: in.Path, Reason: in.Reason, Timeout: askWait}
 	if in.Timeout != nil {
-		asking.Timeout, asking.Patient = dialect.Seconds(*in.Timeout), true
+		request.Timeout, request.WaitsForCommand = dialect.Seconds(*in.Timeout), true
 	}
 	if mcpserver.CanElicit(ctx) {
-		asking.Dialog = elicit
+		request.Dialog = elicit
 	}
-	defer dialect.Heartbeat(ctx, asking.Timeout, "waiting for the user's answer")()
-	asked, err := n.core.People.Ask(ctx, asking)
+	defer dialect.Heartbeat(ctx, request.Timeout, "waiting for the user's answer")()
+	asked, err := n.core.People.Ask(ctx, request)
 	out := askOut{RequestID: asked.ID, Status: asked.Status}
 	if note := askNote(asked); note != "" {
 		out.Notes = []string{note}
@@ -56,7 +56,7 @@ func (n native) ask(ctx context.Context, in askIn) (askOut, error) {
 	return out, err
 }
 
-func askNote(asked core.Asked) string {
+func askNote(asked core.AskResult) string {
 	switch {
 	case asked.Unneeded && asked.Kind == sandbox.NetworkRequest:
 		return "The settings allow it already. A name that leads to a private address is blocked by that address: ask for its request_id."

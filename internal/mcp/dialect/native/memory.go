@@ -10,8 +10,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
 
-// sent is what each client has been told, so that it is not told again.
-type sent struct {
+// reportedState is what each client has been told, so that it is not told again.
+type reportedState struct {
 	outputs perClient[tracking.ID, core.SeenOutput]
 	screens perClient[paneOnServer, core.SeenScreen]
 	// cwds has the directory of the last result.
@@ -29,13 +29,13 @@ func (n native) paneOn(ctx context.Context, server core.Address, pane tmuxsvc.Pa
 
 // forgetScreen is for a reply that shows a pane's text, which the next send need not repeat.
 func (n native) forgetScreen(ctx context.Context, server core.Address, pane tmuxsvc.PaneID) {
-	n.sent.screens.take(ctx, n.paneOn(ctx, server, pane))
+	n.reported.screens.take(ctx, n.paneOn(ctx, server, pane))
 }
 
 // maxRemembered bounds each half of a [perClient].
 const maxRemembered = 512
 
-// perClient is a map for each client. It forgets what has gone longest without being put.
+// perClient is a map for each client. It evicts the entries that were stored longest ago.
 type perClient[K comparable, V any] struct {
 	mu           sync.Mutex
 	newer, older map[clientKey[K]]V

@@ -25,11 +25,11 @@ func Definition() dialect.Definition {
 type native struct {
 	core       *core.Core
 	unanswered *unansweredRuns
-	sent       *sent
+	reported   *reportedState
 }
 
 func declare(c *core.Core) mcpserver.Dialect {
-	n := native{c, &unansweredRuns{}, &sent{}}
+	n := native{c, &unansweredRuns{}, &reportedState{}}
 	return mcpserver.Dialect{
 		Name:         "tmux-mcp",
 		Instructions: n.instructions(),

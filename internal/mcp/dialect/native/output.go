@@ -43,7 +43,7 @@ func (n native) excerpt(ctx context.Context, cmd core.Command, in outputIn) (_ c
 			return core.Excerpt{}, err
 		}
 	}
-	seen, _ := n.sent.outputs.take(ctx, cmd.ID)
+	seen, _ := n.reported.outputs.take(ctx, cmd.ID)
 	if cmd.Status.Final() {
 		return n.core.Commands.HeadAndTail(cmd, in.from, limit)
 	}
@@ -53,7 +53,7 @@ func (n native) excerpt(ctx context.Context, cmd core.Command, in outputIn) (_ c
 		}
 	}
 	excerpt, seen, err := n.core.Commands.Latest(cmd, seen, limit)
-	n.sent.outputs.put(ctx, cmd.ID, seen)
+	n.reported.outputs.put(ctx, cmd.ID, seen)
 	return excerpt, err
 }
 
@@ -83,11 +83,11 @@ func leftOut(before core.Span) string {
 
 // knowsCwd reports whether a command's directory is that of the client's last result or, before any, the workspace.
 func (n native) knowsCwd(ctx context.Context, cmd core.Command) bool {
-	last, found := n.sent.cwds.take(ctx, struct{}{})
+	last, found := n.reported.cwds.take(ctx, struct{}{})
 	if !found {
 		last = n.core.Settings().Workspace
 	}
-	n.sent.cwds.put(ctx, struct{}{}, cmp.Or(cmd.Cwd, last))
+	n.reported.cwds.put(ctx, struct{}{}, cmp.Or(cmd.Cwd, last))
 	changed := cmd.StartCwd != "" && cmd.Cwd != cmd.StartCwd
 	return cmp.Or(cmd.Cwd, last) == last && !changed
 }

@@ -145,7 +145,7 @@ func (n native) joinOrSubmit(ctx context.Context, key runKey, in runIn) (core.Co
 		cmd, err := n.core.Commands.Wait(ctx, id, tracking.WaitOptions{})
 		if err == nil && !cmd.Status.Final() {
 			mcpserver.Warn(ctx, "This is the command of an earlier call that gave you no result. It was still running, so it was not started again.")
-			n.sent.outputs.take(ctx, id) // the client may not have had that call's reply
+			n.reported.outputs.take(ctx, id) // the client may not have had that call's reply
 			return cmd, nil
 		}
 	}

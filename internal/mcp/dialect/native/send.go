@@ -64,7 +64,7 @@ func (n native) send(ctx context.Context, in sendIn) (sendOut, error) {
 	if err != nil {
 		mcpserver.Warn(ctx, "the input was sent, but the screen could not be read afterwards: "+err.Error())
 	} else {
-		n.sent.screens.put(ctx, n.paneOn(ctx, in.Server, pane.ID), unseen.Seen)
+		n.reported.screens.put(ctx, n.paneOn(ctx, in.Server, pane.ID), unseen.Seen)
 	}
 	if unseen.Missed || len(unseen.Text) > maxOutput {
 		mcpserver.Warn(ctx, "this is only the end of the text; read with lines and max_bytes gives more")
@@ -78,7 +78,7 @@ func (n native) seenScreen(ctx context.Context, in sendIn, pane tmuxsvc.PaneID) 
 	if in.Screen {
 		return core.SeenScreen{}
 	}
-	if seen, found := n.sent.screens.take(ctx, n.paneOn(ctx, in.Server, pane)); found {
+	if seen, found := n.reported.screens.take(ctx, n.paneOn(ctx, in.Server, pane)); found {
 		return seen
 	}
 	now, _ := n.core.Panes.Unseen(ctx, in.ref().To(pane.Target()), core.SeenScreen{}) // on an error, the reply has the whole screen

@@ -28,20 +28,20 @@ type attributor struct {
 	startedCount int
 }
 
-// pane follows the command that runs in one.
+// pane reads which command a pane is running from its file in [Commands].
 type pane struct {
 	file    *os.File
 	line    []byte
 	command Command
 }
 
-// Caller is what is known of a thread.
+// Caller is the command, typed line or job that a thread belongs to.
 type Caller struct {
 	source source
 	// group is the source that it would have as a background job.
 	group source
 	pane  *pane
-	// command is the one that the pane had when this was found out.
+	// command is the id of the pane's command when the thread was identified.
 	command string
 }
 

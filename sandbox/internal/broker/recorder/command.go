@@ -20,7 +20,7 @@ import (
 )
 
 // Commands is a directory, out of the sandbox's reach, through which tmux-mcp and the recorder
-// agree on whose changes are whose. It has a file for each pane with its [Command], a link for
+// agree on which command made a change. It has a file for each pane with its [Command], a link for
 // each command that has an entry, and the recorder's socket.
 type Commands string
 
@@ -82,7 +82,7 @@ func (c Commands) Begin(proc string, pane int, id string) error {
 	return c.update(pane, "", line)
 }
 
-// End says that a command has ended, and returns its entry, complete. For one that changed nothing it asks nobody.
+// End says that a command has ended, and returns its entry, complete. It calls the recorder only if the command changed something.
 func (c Commands) End(ctx context.Context, j journal.Journal, pane int, id string) (journal.Entry, error) {
 	if err := c.update(pane, id, nil); errors.Is(err, fs.ErrNotExist) {
 		return j.Find(id) // the sandbox has stopped

@@ -141,7 +141,7 @@ func (s *Server) listen() (*os.File, error) {
 // keeper is the recorder's end of the connection. It implements [journal.Storage].
 type keeper struct{ conn *os.File }
 
-var errRefused = errors.New("the keeper could not do it")
+var errRefused = errors.New("the keeper could not carry out the journal request")
 
 func (k keeper) ask(r request) (number int64, file *os.File, err error) {
 	packet, _ := json.Marshal(r) // it always encodes

@@ -163,7 +163,7 @@ func (r *Recorder) abandon(s *step) {
 	if s.file == nil {
 		r.finish(s, s.After)
 	}
-	// What it saved counted on the change, so the next one starts anew.
+	// The saved version is valid only if the change happened, so the next change must save it again.
 	if isUnused := s.Before.Inode == s.After.Inode && s.Before.Same(s.After); isUnused && s.Before.Copy.In > journal.Pack {
 		s.entry.Discard(s.Before)
 		s.isOnlyCopy = true

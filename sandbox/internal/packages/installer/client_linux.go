@@ -45,14 +45,14 @@ type readWriter struct {
 	io.Writer
 }
 
-// obeyed are the trees from which a manager takes programs or settings.
-var obeyed = []string{"/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/var/lib", "/var/cache"}
+// managerDirs are the trees from which a manager takes programs or settings.
+var managerDirs = []string{"/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/var/lib", "/var/cache"}
 
 // Problem says why this container cannot install for a sandbox, and completes "because ...". It is empty if it can.
 func Problem(s spec.Spec) string {
 	for _, root := range s.WritableRoots() {
 		overlaps := func(dir string) bool { return paths.Within(root, dir) || paths.Within(dir, root) }
-		if slices.ContainsFunc(obeyed, overlaps) && !paths.Within(root, "/usr/src") {
+		if slices.ContainsFunc(managerDirs, overlaps) && !paths.Within(root, "/usr/src") {
 			return "the sandbox can write " + root + ", which the package manager may obey"
 		}
 	}

@@ -111,7 +111,7 @@ func (w *worker) serve(conn net.Conn) error {
 			return fmt.Errorf("confine the installer: %w", err)
 		}
 		return packages.System{
-			Manager: w.manager, Env: w.environment(), KillStrays: packages.KillDescendants,
+			Manager: w.manager, Env: w.environment(), KillLeftovers: packages.KillDescendants,
 			Stdout: writerFunc(func(data []byte) { w.send(event{Stdout: data}) }),
 			Stderr: writerFunc(func(data []byte) { w.send(event{Stderr: data}) }),
 		}.Apply(ctx, w.Request)
