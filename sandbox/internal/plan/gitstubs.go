@@ -28,16 +28,16 @@ const gitPrograms = `git-daemon git-difftool--helper git-filter-branch git-http-
 
 // addGitStubs gives git a directory of programs in which stubs replace those that need the user's
 // credentials, and links lead to the rest. Remotes' URLs and the shell's PATH stay as they are.
-func (b *builder) addGitStubs(ctx context.Context) error {
-	if !b.Spec.Git.IsOn() {
+func (w *stubWriter) addGitStubs(ctx context.Context) error {
+	if !w.Spec.Git.IsOn() {
 		return nil
 	}
-	realDir, programs := findGitPrograms(ctx, b)
+	realDir, programs := w.findGitPrograms(ctx)
 	if realDir == "" {
 		return nil
 	}
-	dir, inside := b.supportFile("bin", gitStubs), b.Support("bin", gitStubs)
-	script := "#!/bin/sh\nexec " + shellquote.Line(append(slices.Clone(b.stubCommand), gitwire.StubName, inside, realDir)...) + ` "$0" "$@"` + "\n"
+	dir, inside := w.supportFile("bin", gitStubs), w.Support("bin", gitStubs)
+	script := "#!/bin/sh\nexec " + shellquote.Line(append(slices.Clone(w.command), gitwire.StubName, inside, realDir)...) + ` "$0" "$@"` + "\n"
 	err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(dir+"/.stub", []byte(script), 0o700))
 	for _, name := range gitwire.StubPrograms {
 		err = errors.Join(err, os.Link(dir+"/.stub", filepath.Join(dir, name)))
@@ -47,35 +47,35 @@ func (b *builder) addGitStubs(ctx context.Context) error {
 			err = errors.Join(err, os.Symlink(filepath.Join(realDir, name), filepath.Join(dir, name)))
 		}
 	}
-	b.Env["GIT_EXEC_PATH"] = inside
-	overrideGitPrograms(b)
+	w.Env["GIT_EXEC_PATH"] = inside
+	w.overrideGitPrograms()
 	return err
 }
 
 // findGitPrograms returns git's own directory as it is named inside, and the entries that git needs of it.
-func findGitPrograms(ctx context.Context, b *builder) (dir string, programs []string) {
-	git := b.findInImage("git")
-	if b.Spec.Image.Root != "" && git == "" {
+func (w *stubWriter) findGitPrograms(ctx context.Context) (dir string, programs []string) {
+	git := w.findInImage("git")
+	if w.Spec.Image.Root != "" && git == "" {
 		// It may be installed later.
-		if b.imageHas("/etc/debian_version") {
+		if w.imageHas("/etc/debian_version") {
 			return "/usr/lib/git-core", strings.Fields(gitPrograms)
 		}
 		return "/usr/libexec/git-core", strings.Fields(gitPrograms)
 	}
-	if b.Spec.Image.Root == "" && git != "" {
+	if w.Spec.Image.Root == "" && git != "" {
 		git = paths.Real(git)
 	}
 	for _, dir := range []string{filepath.Join(git, "../../libexec/git-core"), filepath.Join(git, "../../lib/git-core")} {
-		if git != "" && b.imageHas(dir+"/git-sh-setup") {
-			return dir, externalPrograms(b.inRoot(dir))
+		if git != "" && w.imageHas(dir+"/git-sh-setup") {
+			return dir, externalPrograms(w.inRoot(dir))
 		}
 	}
 	// It is a shim, or was built with another layout.
-	if git = gitrepo.FindGit(b.Spec); b.Spec.Image.Root != "" || git == "" {
+	if git = gitrepo.FindGit(w.Spec); w.Spec.Image.Root != "" || git == "" {
 		return "", nil
 	}
 	ask := exec.CommandContext(ctx, git, "--exec-path")
-	ask.Dir, ask.Env = "/", b.Spec.UserEnv().WithoutPaths(func(path string) bool { return b.Spec.Controls(paths.Resolve(path)) }).List()
+	ask.Dir, ask.Env = "/", w.Spec.UserEnv().WithoutPaths(func(path string) bool { return w.Spec.Controls(paths.Resolve(path)) }).List()
 	answer, _ := ask.Output()
 	dir = strings.TrimSpace(string(answer))
 	return dir, externalPrograms(dir)
@@ -103,9 +103,9 @@ func externalPrograms(dir string) (names []string) {
 
 // overrideGitPrograms leads git to the stubs where a repository's own settings name other programs.
 // Package home does so for the user's global ones.
-func overrideGitPrograms(b *builder) {
+func (w *stubWriter) overrideGitPrograms() {
 	var overrides []string
-	for _, r := range b.Git.Repos {
+	for _, r := range w.Git.Repos {
 		for _, s := range gitrepo.ReadConfig(r.CommonDir + "/config") {
 			if stub := home.WithGitStubs(s); stub != s {
 				overrides = append(overrides, gitwire.Quote(stub.Key+"="+stub.Value))
@@ -113,7 +113,7 @@ func overrideGitPrograms(b *builder) {
 		}
 	}
 	if len(overrides) > 0 {
-		b.Env["GIT_CONFIG_PARAMETERS"] = strings.Join(paths.Sorted(overrides), " ")
+		w.Env["GIT_CONFIG_PARAMETERS"] = strings.Join(paths.Sorted(overrides), " ")
 	}
 }
 

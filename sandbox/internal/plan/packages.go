@@ -15,17 +15,17 @@ import (
 var managerDirs = []string{"/var/lib/apt", "/var/cache/apt", "/var/cache/apk"}
 
 // addPackageStubs puts our apt, apk and sudo first on PATH.
-func (b *builder) addPackageStubs() (err error) {
-	config, _ := json.Marshal(b.Packages) // it has only strings
-	for _, program := range b.Packages.Stubs() {
-		err = errors.Join(err, b.addStub(program, packages.Service, string(config), b.Dirs.Home, program))
+func (w *stubWriter) addPackageStubs() (err error) {
+	config, _ := json.Marshal(w.Packages) // it has only strings
+	for _, program := range w.Packages.Stubs() {
+		err = errors.Join(err, w.addStub(program, packages.Service, string(config), w.Dirs.Home, program))
 	}
-	if b.Packages.Method != packages.Installer {
+	if w.Packages.Method != packages.Installer {
 		return err
 	}
 	for _, dir := range managerDirs {
 		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
-			b.View.Add(dir, Entry{Access: Read})
+			w.View.Add(dir, Entry{Access: Read})
 		}
 	}
 	return err

@@ -100,8 +100,6 @@ type Plan struct {
 type builder struct {
 	*partial
 	tools *toolFinder
-	// stubCommand starts this program as a stub. A service's name follows it.
-	stubCommand []string
 }
 
 // New makes a plan. It writes the files that the plan needs to Dirs.Support.
@@ -128,13 +126,7 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 	if err := addRoot(); err != nil {
 		return nil, err
 	}
-	if err := b.addServices(ctx); err != nil {
-		return nil, err
-	}
-	if err := b.addGitStubs(ctx); err != nil {
-		return nil, err
-	}
-	if err := b.addPackageStubs(); err != nil {
+	if err := addStubs(ctx, d); err != nil {
 		return nil, err
 	}
 	b.addNamedByRepositories()

@@ -24,34 +24,52 @@ const (
 // ServiceSocket is the name in Dirs.Sockets of the socket that stubs call.
 const ServiceSocket = ".services"
 
-// addServices makes this program and the address of the keeper's services available inside.
-func (b *builder) addServices(ctx context.Context) error {
-	b.Services = service.Address{Socket: filepath.Join(b.SocketDir, ServiceSocket), Key: rand.Text()}
-	address, _ := json.Marshal(b.Services) // strings always encode
-	if err := os.WriteFile(b.supportFile("bin", stubAddress), address, 0o600); err != nil {
+// stubWriter puts the programs on PATH that stand in for git's helpers, the package managers and sudo.
+type stubWriter struct {
+	*partial
+	// command starts this program as a stub. A service's name follows it.
+	command []string
+}
+
+func addStubs(ctx context.Context, p *partial) error {
+	w := &stubWriter{partial: p}
+	if err := w.addServices(ctx); err != nil {
 		return err
 	}
-	argv, err := b.addSelf(ctx)
+	if err := w.addGitStubs(ctx); err != nil {
+		return err
+	}
+	return w.addPackageStubs()
+}
+
+// addServices makes this program and the address of the keeper's services available inside.
+func (w *stubWriter) addServices(ctx context.Context) error {
+	w.Services = service.Address{Socket: filepath.Join(w.SocketDir, ServiceSocket), Key: rand.Text()}
+	address, _ := json.Marshal(w.Services) // strings always encode
+	if err := os.WriteFile(w.supportFile("bin", stubAddress), address, 0o600); err != nil {
+		return err
+	}
+	argv, err := w.addSelf(ctx)
 	if err != nil {
 		return fmt.Errorf("make this program run in the sandbox: %w", err)
 	}
-	b.stubCommand = slices.Concat(argv, []string{service.Role, b.Support("bin", stubAddress)})
+	w.command = slices.Concat(argv, []string{service.Role, w.Support("bin", stubAddress)})
 	return nil
 }
 
 // addStub puts a program on PATH that calls a service, with args before its own arguments.
-func (b *builder) addStub(program, serviceName string, args ...string) error {
-	script := "#!/bin/sh\nexec " + shellquote.Line(b.stubCommand...) + " " + shellquote.Line(append([]string{serviceName}, args...)...) + ` "$@"` + "\n"
-	return os.WriteFile(b.supportFile("bin", program), []byte(script), 0o700)
+func (w *stubWriter) addStub(program, serviceName string, args ...string) error {
+	script := "#!/bin/sh\nexec " + shellquote.Line(w.command...) + " " + shellquote.Line(append([]string{serviceName}, args...)...) + ` "$@"` + "\n"
+	return os.WriteFile(w.supportFile("bin", program), []byte(script), 0o700)
 }
 
 // addSelf returns the command line that runs this program inside.
-func (b *builder) addSelf(ctx context.Context) ([]string, error) {
+func (w *stubWriter) addSelf(ctx context.Context) ([]string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	own, inside := b.supportFile("bin", stubProgram), b.Support("bin", stubProgram)
+	own, inside := w.supportFile("bin", stubProgram), w.Support("bin", stubProgram)
 	// A hard link keeps working after an upgrade has replaced the file.
 	switch {
 	case os.Link(self, own) == nil:
@@ -61,16 +79,16 @@ func (b *builder) addSelf(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		self = own
-	case b.Can.Mount:
-		inside = b.Support(stubProgram)
+	case w.Can.Mount:
+		inside = w.Support(stubProgram)
 	default:
 		inside = self
 	}
-	if b.Spec.Image.Root != "" {
-		return b.AddPortable(ctx, stubProgram, self)
+	if w.Spec.Image.Root != "" {
+		return w.AddPortable(ctx, stubProgram, self)
 	}
-	if self != own && !b.View.Shows(inside) {
-		b.View.Add(inside, Entry{Read, self})
+	if self != own && !w.View.Shows(inside) {
+		w.View.Add(inside, Entry{Read, self})
 	}
 	return []string{inside}, nil
 }
