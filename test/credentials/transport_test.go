@@ -41,6 +41,10 @@ func TestFetchAndPush(t *testing.T) {
 		head = w.works("git push -q origin main; git rev-parse HEAD")
 		e2e.Equal(t, "main after a rewrite", w.mainOnForge(), head)
 		w.isStopped("push", "git push -f origin HEAD~2:main")
+
+		w.outside("git --git-dir $FORGE/app.git config receive.advertisePushOptions true")
+		w.works("git push -q -o ci.skip origin main:one")
+		w.isStopped("push", "git push -o repo.private=false origin main:two")
 		w.holdsNoCredential()
 	})
 }

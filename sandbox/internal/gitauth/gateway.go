@@ -111,7 +111,7 @@ func (r *route) servePush(w http.ResponseWriter, req *http.Request, out outgoing
 	if err != nil {
 		return err
 	}
-	if err := r.checkPush(push.Updates); err != nil {
+	if err := r.checkPush(push); err != nil {
 		r.warn(err)
 		_, _ = io.Copy(io.Discard, req.Body) // git reads no answer before it has sent its pack
 		w.Header().Set("Content-Type", out.header.Get("Accept"))

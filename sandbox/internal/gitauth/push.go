@@ -35,10 +35,16 @@ func (r *route) blocked(why string) spec.Blocked {
 	return spec.Blocked{Kind: spec.BlockedPush, What: what, Why: "The sandbox stopped a push to " + what + ". " + why, Pane: r.call.Pane}
 }
 
-// checkPush decides on a push's updates.
-func (r *route) checkPush(updates []gitwire.Update) error {
+// checkPush decides on a push's updates and options.
+func (r *route) checkPush(push gitwire.Push) error {
 	var losing, ordinary []string
-	for _, u := range updates {
+	for _, option := range push.Options {
+		// On Gitea and Forgejo, repo.private=false makes the repository public.
+		if strings.HasPrefix(option, "repo.") {
+			losing = append(losing, fmt.Sprintf("rewrite the repository's setting %.200q", option))
+		}
+	}
+	for _, u := range push.Updates {
 		switch {
 		case u.New.IsZero():
 			losing = append(losing, fmt.Sprintf("delete %s (%s)", u.Ref, u.Old))
@@ -50,7 +56,7 @@ func (r *route) checkPush(updates []gitwire.Update) error {
 			losing = append(losing, fmt.Sprintf("rewrite %s (%s to %s)", u.Ref, u.Old, u.New))
 		}
 	}
-	if len(updates) == 0 {
+	if len(push.Updates) == 0 {
 		return nil
 	}
 	return r.checkChange(shorten(append(losing, ordinary...), len(losing)), len(losing) > 0)
@@ -68,7 +74,7 @@ func (r *route) checkChange(detail []string, loses bool) error {
 	}
 	why := "The user must allow it first."
 	if loses {
-		why = "It deletes or rewrites a ref, which the user must allow each time."
+		why = "It deletes or rewrites a ref or a setting, which the user must allow each time."
 	}
 	b := r.service.Requests.Stop(r.blocked(why), subject)
 	return fmt.Errorf("%s The request is %s", b.Why, b.RequestID)

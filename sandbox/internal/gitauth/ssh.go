@@ -177,7 +177,7 @@ func (r *route) relayPush(server io.Writer, client io.Reader, refusals chan<- re
 		return
 	}
 	if err == nil {
-		err = r.checkPush(push.Updates)
+		err = r.checkPush(push)
 	}
 	if err != nil {
 		refusals <- refusedPush{push, err}

@@ -106,6 +106,15 @@ func TestReadPush(t *testing.T) {
 	}
 }
 
+func TestReadPushWithOptions(t *testing.T) {
+	head := slices.Concat(packets(one+" "+two+" refs/heads/main\x00 push-options"), packets("ci.skip", "a b\n"))
+	rest := bytes.NewBuffer(append(slices.Clone(head), "PACK"...))
+	push, err := ReadPush(rest)
+	if err != nil || !slices.Equal(push.Options, []string{"ci.skip", "a b"}) || !bytes.Equal(push.Raw, head) || rest.String() != "PACK" {
+		t.Fatalf("got %+v, %v, and left %q", push, err, rest)
+	}
+}
+
 func TestIsFastForward(t *testing.T) {
 	for _, digits := range []int{40, 64} {
 		var commits [][]byte

@@ -36,28 +36,43 @@ type Update struct {
 type Push struct {
 	Updates      []Update
 	Capabilities []string
-	// Raw is all that was read. Options and a pack may follow it.
+	// Options are those of git push -o.
+	Options []string
+	// Raw is all that was read. A pack may follow it.
 	Raw []byte
 }
 
-// ReadPush reads a push's commands, and no further. It refuses any line that it does not
+// ReadPush reads a push's commands and options, and no further. It refuses any line that it does not
 // understand, so that a server cannot find a command where we saw none.
 func ReadPush(r io.Reader) (p Push, err error) {
 	var raw bytes.Buffer
 	r = io.TeeReader(io.LimitReader(r, maxCommands), &raw)
+	err = readList(r, p.addLine)
+	// However a server splits the capabilities, it must not find options where we read none.
+	if err == nil && strings.Contains(strings.Join(p.Capabilities, " "), "push-options") {
+		err = readList(r, func(option string) error {
+			p.Options = append(p.Options, option)
+			return nil
+		})
+	}
+	switch {
+	case raw.Len() == maxCommands:
+		return p, fmt.Errorf("the push's list of refs is longer than %d MB: push fewer at once", maxCommands>>20)
+	case err == nil:
+		p.Raw = raw.Bytes()
+	}
+	return p, err
+}
+
+// readList passes on each line up to a flush packet.
+func readList(r io.Reader, add func(line string) error) error {
 	for {
 		line, isFlush, err := readPacket(r)
-		switch {
-		case raw.Len() == maxCommands:
-			return p, fmt.Errorf("the push's list of refs is longer than %d MB: push fewer at once", maxCommands>>20)
-		case err != nil:
-			return p, err
-		case isFlush:
-			p.Raw = raw.Bytes()
-			return p, nil
+		if err != nil || isFlush {
+			return err
 		}
-		if err := p.addLine(strings.TrimSuffix(line, "\n")); err != nil {
-			return p, err
+		if err := add(strings.TrimSuffix(line, "\n")); err != nil {
+			return err
 		}
 	}
 }
