@@ -160,6 +160,10 @@ func (q Requests) checkMount(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
+	// The user is shown text, and the sandbox would get m.
+	if m.String() != text {
+		return fmt.Errorf("%.200q cannot be allowed, since its name ends in a space or a mode", text)
+	}
 	if q.box == nil {
 		_, err = q.Spec.Grant(m)
 		return err

@@ -137,6 +137,7 @@ func TestWhatCannotBeAskedFor(t *testing.T) {
 		"not a list":       {"network": entry + ",public"},
 		"absolute":         {"path": "docs"},
 		"must exist":       {"path": w.Home + "/none"},
+		"space or a mode":  {"path": w.Home + ":rw/."},
 		"tmux-mcp's own":   {"path": w.State + "/sandboxes:ro"},
 		"undo its confine": {"path": "/"},
 		"reason is empty":  {"network": entry, "reason": " "},
