@@ -102,3 +102,12 @@ func FuzzOnlyNamesReachTheManager(f *testing.F) {
 		}
 	})
 }
+
+func TestCheckRemoval(t *testing.T) {
+	original, installed := []string{"base"}, []string{"base", "extra", "g++"}
+	for name, isAllowed := range map[string]bool{"extra": true, "g++": true, "base": false, "rival+": false} {
+		if err := (Request{Action: Remove, Names: []string{name}}).CheckRemoval(original, installed); (err == nil) != isAllowed {
+			t.Errorf("removing %s gives %v", name, err)
+		}
+	}
+}

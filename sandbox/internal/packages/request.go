@@ -87,6 +87,20 @@ func (r Request) Check() error {
 	return nil
 }
 
+// CheckRemoval refuses a removal that would take away one of the original packages. installed are those that are there now.
+func (r Request) CheckRemoval(original, installed []string) error {
+	for _, name := range r.Names {
+		switch {
+		case slices.Contains(original, name):
+			return fmt.Errorf("%s is part of the image; only packages that were installed since can be removed", name)
+		// To apt, NAME+ means to install NAME, and to remove whatever conflicts with it.
+		case strings.HasSuffix(name, "+") && !slices.Contains(installed, name):
+			return fmt.Errorf("%s is not installed", name)
+		}
+	}
+	return nil
+}
+
 // optionsWithValue take the next word, which is then no verb.
 var optionsWithValue = []string{
 	"-o", "--option", "-c", "--config-file", "-t", "--target-release", "--virtual", "-X", "--repository", "-p", "--root",

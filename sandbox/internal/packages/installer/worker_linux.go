@@ -128,13 +128,7 @@ func (w *worker) protectImage() error {
 	if err != nil || w.Request.Action == packages.Install {
 		return err
 	}
-	original := strings.Fields(string(list))
-	for _, name := range w.Request.Names {
-		if slices.Contains(original, name) {
-			return fmt.Errorf("%s is part of the image; only packages that were installed since can be removed", name)
-		}
-	}
-	return nil
+	return w.Request.CheckRemoval(strings.Fields(string(list)), w.manager.Installed())
 }
 
 func (w *worker) environment() []string {
