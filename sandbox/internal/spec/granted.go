@@ -35,8 +35,8 @@ func (s Spec) Grant(m Mount) (Spec, error) {
 	case paths.WithinAny(m.Path, s.Hidden):
 		return s, fmt.Errorf("%s is among tmux-mcp's own files, which no sandbox may have", m.Path)
 	}
-	others := slices.DeleteFunc(slices.Clone(s.Granted), func(other Mount) bool { return other.Path == m.Path })
-	s.Granted = append(others, m)
+	s.Granted = slices.DeleteFunc(slices.Clone(s.Granted), func(other Mount) bool { return other.Path == m.Path })
+	s.Granted = append(s.Granted, m)
 	for _, path := range slices.Concat(s.Trusted, s.Aliases) {
 		if path != "" && paths.Resolve(path).FollowsLinkIn(s.WritableRoots()) {
 			return s, fmt.Errorf("%s leads through a link in %s, which the sandbox could then point elsewhere: ask for it read-only", path, m.Path)
