@@ -14,6 +14,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/undo"
 )
@@ -22,10 +23,10 @@ import (
 var ErrGuardedUndo = errors.New("this machine would then run or obey a file that the sandbox wrote")
 
 // undoGuard judges an undo as the broker would have judged its changes. A file that was
-// guarded when it was saved is the user's, and may come back.
+// guarded when it was saved, and allowed to no sandbox, is the user's, and may come back.
 type undoGuard struct {
 	applyGuard
-	workspace string
+	spec Spec
 	// actions are by real path.
 	actions map[string]*undo.Action
 }
@@ -35,16 +36,21 @@ func newUndoGuard(r state.Record) *undoGuard {
 	if main.CommonDir == "" && r.Tier == "" { // no sandbox says where the repository is
 		main = gitrepo.Repo{GitDir: workspace + "/.git", CommonDir: workspace + "/.git", WorkTree: workspace}
 	}
-	return &undoGuard{newApplyGuard(r, main, workspace, main.CommonDir), workspace, map[string]*undo.Action{}}
+	return &undoGuard{newApplyGuard(r, main, workspace, main.CommonDir), r.Spec, map[string]*undo.Action{}}
 }
 
 func (g *undoGuard) realPath(path string) string {
-	return filepath.Clean(paths.From(g.workspace, path))
+	return filepath.Clean(paths.From(g.spec.Workspace, path))
 }
 
 // IsGuarded implements [undo.Guard].
 func (g *undoGuard) IsGuarded(path string) bool {
-	return g.before.Rule(g.realPath(path)).Kind != guard.None
+	path = g.realPath(path)
+	return g.before.Rule(path).Kind != guard.None && !request.AnyMayWrite(g.spec, path)
+}
+
+func (g *undoGuard) isAllowed(path string) bool {
+	return request.StoreOf(g.spec).Allows(request.Subject{Kind: request.File, What: path})
 }
 
 // Check implements [undo.Guard].
@@ -89,7 +95,10 @@ func (g *undoGuard) permitsAction(a *undo.Action) bool {
 	case !a.Target.Exists():
 		return true
 	case !a.WasGuarded:
-		return g.permits(path, changes.Proposal{Path: a.Path, Info: versionInfo{version: a.Target}, Read: read})
+		if g.permits(path, changes.Proposal{Path: a.Path, Info: versionInfo{version: a.Target}, Read: read}) {
+			return true
+		}
+		return a.Target.IsRegular() && guard.MayBeAllowed(rule) && g.isAllowed(path)
 	case a.Target.IsLink():
 		return g.isUsers(paths.From(filepath.Dir(path), a.Target.Target), rule.Name)
 	case rule.Kind != guard.GitConfig:

@@ -3,6 +3,7 @@
 package review_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -83,14 +84,18 @@ func TestTheDiffHasOnlyWhatTheSandboxWrote(t *testing.T) {
 	env.Write("notes", "first\n")
 	a := start(t, env)
 	early := a.run("echo early >>notes; echo x >later-edited", 0)
+	testenv.Eventually(t, "a copy of what the command wrote", func() bool {
+		copies, _ := filepath.Glob(filepath.Join(env.State, "journals", "*", "*.written"))
+		return len(copies) == 1 && env.Read(copies[0]) != ""
+	})
 	env.Write("notes", env.Read("notes")+"mine\n")
 	env.Write("only-mine", "mine\n")
 	env.Write("later-edited", "mine\n")
 	a.run("echo late >>notes", 0)
 
 	diff := a.cli("diff")
-	e2e.Contains(t, diff, "# notes: the content is not kept\n", " early\n mine\n+late\n")
-	lacks(t, diff, "+mine", "only-mine")
+	e2e.Contains(t, diff, " first\n+early\n", "+x\n", " early\n mine\n+late\n")
+	lacks(t, diff, "+mine", "only-mine", "not kept")
 
 	a.cli("undo")
 	lacks(t, a.cli("diff"), "+late")

@@ -17,8 +17,8 @@ import (
 // ErrNotKept means that a version's content was never kept, has been dropped, or was replaced outside the sandbox.
 var ErrNotKept = errors.New("this version is not kept")
 
-// Contents opens the versions of files. It reads the whole journal, once, only when a version is
-// neither kept by its own step nor on disk. It is not safe for concurrent use.
+// Contents opens the versions of files. It reads the whole journal, once, only when a version has no
+// hash, or is neither kept by its own entry nor on disk. It is not safe for concurrent use.
 type Contents struct {
 	journal Journal
 	// steps has each path's steps in the order of time. It is nil until it is needed.
@@ -37,7 +37,7 @@ func (c *Contents) After(change Change) (io.ReadCloser, error) {
 	if !s.Settled {
 		return c.openCurrent(s.Path)
 	}
-	return c.find(s.Path, s.Time, s.After)
+	return c.find(s, s.Path, s.After)
 }
 
 func (c *Contents) before(s *Step) (io.ReadCloser, error) {
@@ -46,7 +46,7 @@ func (c *Contents) before(s *Step) (io.ReadCloser, error) {
 	case !v.IsRegular() || v.Size == 0:
 		return io.NopCloser(strings.NewReader(v.Target)), nil
 	case v.Copy.In == Moved:
-		return c.find(v.Copy.Path, s.Time, v)
+		return c.find(s, v.Copy.Path, v)
 	case v.Copy.In == NotKept:
 		return nil, notKept(s.Path)
 	}
@@ -71,25 +71,45 @@ type section struct {
 
 func notKept(path string) error { return fmt.Errorf("%q: %w", path, ErrNotKept) }
 
-// find opens a version that was at a path at some time: on disk, or as a later step found it.
-func (c *Contents) find(path string, time int64, v Version) (io.ReadCloser, error) {
+// find opens a version that a step left at a path: on disk, as a later step found it, or as its entry kept it.
+func (c *Contents) find(s *Step, path string, v Version) (io.ReadCloser, error) {
 	if !v.IsRegular() || v.Size == 0 {
 		return io.NopCloser(strings.NewReader(v.Target)), nil
 	}
-	if file, err := c.openCurrent(path); err == nil {
-		if now, err := Describe(path, file, v.IsHashed()); err == nil && now.SameContent(v) {
-			return section{io.NewSectionReader(file, 0, now.Size), file}, nil
+	if v.IsHashed() {
+		if content, err := c.openIfSame(path, v); err == nil {
+			return content, nil
 		}
-		_ = file.Close()
+		if content, err := s.Entry.openWritten(v); err == nil {
+			return content, nil
+		}
 	}
+	// Without a hash these come first, since a later write may have left the size and the time as they were.
 	for _, later := range c.stepsOf(path) {
-		if later.Time > time && later.Before.SameContent(v) {
-			if content, err := c.before(later); err == nil {
-				return content, nil
+		if later.Time > s.Time && later.Before.SameContent(v) {
+			content, err := c.before(later)
+			if isLastChance := later.Rewritten && !v.IsHashed(); err == nil || isLastChance {
+				return content, err
 			}
 		}
 	}
-	return nil, notKept(path)
+	if v.IsHashed() {
+		return nil, notKept(path)
+	}
+	return c.openIfSame(path, v)
+}
+
+// openIfSame opens the file at a path if it has a version's content.
+func (c *Contents) openIfSame(path string, v Version) (io.ReadCloser, error) {
+	file, err := c.openCurrent(path)
+	if err != nil {
+		return nil, err
+	}
+	now, err := Describe(path, file, v.IsHashed())
+	if err != nil || !now.SameContent(v) {
+		return nil, errors.Join(notKept(path), file.Close())
+	}
+	return section{io.NewSectionReader(file, 0, now.Size), file}, nil
 }
 
 func (c *Contents) stepsOf(path string) []*Step {

@@ -5,8 +5,8 @@
 // job, typed line and undo. An entry is a list of steps. A [Step] has one path's version before
 // and after a run of changes that nobody else interrupted.
 //
-// Only the content before a step is kept. The content after it is either what a later step
-// found there or still on disk, and its hash says which: see [Contents].
+// Undo needs only the content before a step. The content after it is what a later step found
+// there, or still on disk, or among an entry's [Written] files. Its hash says which: see [Contents].
 package journal
 
 import (
@@ -76,6 +76,8 @@ const (
 	// A pack has one of these, and a linked file has its number after it.
 	keptSuffix        = ".kept"
 	rebuildableSuffix = ".rebuildable"
+	// writtenSuffix holds [Written].
+	writtenSuffix = ".written"
 )
 
 func (e Entry) file(suffix string) string {

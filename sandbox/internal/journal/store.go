@@ -121,7 +121,7 @@ func (p *part) drop() {
 }
 
 // usage is an entry's files.
-type usage struct{ log, kept, rebuildable part }
+type usage struct{ log, kept, rebuildable, written part }
 
 // usage returns that of each entry, oldest first.
 func (j Journal) usage() (all []*usage) {
@@ -133,14 +133,17 @@ func (j Journal) usage() (all []*usage) {
 			continue
 		}
 		if len(all) == 0 || all[len(all)-1].log.entry != e {
-			all = append(all, &usage{part{entry: e}, part{entry: e}, part{entry: e}})
+			all = append(all, &usage{part{entry: e}, part{entry: e}, part{entry: e}, part{entry: e}})
 		}
 		u := all[len(all)-1]
 		p := &u.log
-		if strings.HasPrefix(suffix, keptSuffix) {
+		switch {
+		case strings.HasPrefix(suffix, keptSuffix):
 			p = &u.kept
-		} else if strings.HasPrefix(suffix, rebuildableSuffix) {
+		case strings.HasPrefix(suffix, rebuildableSuffix):
 			p = &u.rebuildable
+		case suffix == writtenSuffix:
+			p = &u.written
 		}
 		p.files, p.bytes = append(p.files, filepath.Join(j.Dir, file.Name())), p.bytes+info.Size()
 	}
@@ -151,14 +154,15 @@ func (u *usage) drop() {
 	u.log.drop()
 	u.kept.drop()
 	u.rebuildable.drop()
+	u.written.drop()
 }
 
-// makeRoom drops content until an entry can keep need bytes more: the rebuildable first, and then
-// the oldest. It drops nothing if that would not be enough.
+// makeRoom drops content until an entry can keep need bytes more: what only diffs need, then the
+// rebuildable, and then the oldest. It drops nothing if that would not be enough.
 func (s *Store) makeRoom(e Entry, need int64, rebuildable bool) {
 	all := s.usage()
 	var used, logBytes int64
-	var first, then []*part
+	var written, first, then []*part
 	for i, u := range slices.Backward(all) {
 		if len(all)-i > maxEntries || logBytes > maxLogBytes {
 			u.drop()
@@ -166,7 +170,8 @@ func (s *Store) makeRoom(e Entry, need int64, rebuildable bool) {
 		logBytes += u.log.bytes
 	}
 	for _, u := range all {
-		used += u.kept.bytes + u.rebuildable.bytes
+		used += u.kept.bytes + u.rebuildable.bytes + u.written.bytes
+		written = append(written, &u.written)
 		isOwn := u.log.entry.ID == e.ID
 		if !isOwn || !rebuildable {
 			first = append(first, &u.rebuildable)
@@ -176,7 +181,7 @@ func (s *Store) makeRoom(e Entry, need int64, rebuildable bool) {
 		}
 	}
 	limit := min(s.Max, used+s.available()-spareSpace)
-	droppable, least := slices.Concat(first, then), used
+	droppable, least := slices.Concat(written, first, then), used
 	for _, p := range droppable {
 		least -= p.bytes
 	}

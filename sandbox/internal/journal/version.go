@@ -111,6 +111,9 @@ func (v Version) SameContent(other Version) bool {
 // IsHashed reports whether the version has a Hash.
 func (v Version) IsHashed() bool { return v.Hash != Hash{} }
 
+// IsExact reports whether no other content can pass for a saved version's, as one of the same size and time could.
+func (v Version) IsExact() bool { return !v.IsRegular() || v.IsHashed() || v.Copy.In == Pack }
+
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 // HashOf returns the hash of the content of the file at a path.

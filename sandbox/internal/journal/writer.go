@@ -29,6 +29,8 @@ type Writer struct {
 	// pending are the records that [Writer.Flush] will write.
 	pending []byte
 	steps   int
+	// flushed counts the bytes of the earlier records.
+	flushed int64
 	// err is the first failure to write the log, after which nothing is added to it.
 	err               error
 	kept, rebuildable pack
@@ -66,9 +68,19 @@ func (w *Writer) Flush() error {
 	if w.err == nil && len(w.pending) > 0 {
 		_, w.err = w.log.Write(w.pending)
 	}
-	w.pending = w.pending[:0]
+	w.flushed, w.pending = w.LogSize(), w.pending[:0]
 	return w.err
 }
+
+// MaxLog is the size from which a log takes no more steps: several hundred thousand. It is well below
+// the bound on all logs, so that one command cannot push out the others.
+const MaxLog = maxLogBytes / 2
+
+// LogSize returns the size of the log once it is flushed.
+func (w *Writer) LogSize() int64 { return w.flushed + int64(len(w.pending)) }
+
+// IsFull reports whether the log has reached [MaxLog].
+func (w *Writer) IsFull() bool { return w.LogSize() >= MaxLog }
 
 // Close ends the entry.
 func (w *Writer) Close() error {

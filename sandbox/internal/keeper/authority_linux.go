@@ -9,10 +9,12 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
 // authority answers the broker's queries, on several goroutines at once.
 type authority struct {
+	spec     spec.Spec
 	requests request.Gate
 	versions *guard.Store
 	settings gitrepo.UserSettings
@@ -20,7 +22,7 @@ type authority struct {
 }
 
 func newAuthority(p *plan.Plan, requests request.Gate, policy *network.Policy) *authority {
-	return &authority{requests: requests, versions: openVersions(p), settings: userSettings(p), network: policy}
+	return &authority{spec: p.Spec, requests: requests, versions: openVersions(p), settings: userSettings(p), network: policy}
 }
 
 func (a *authority) answer(q query.Query) query.Verdict {
@@ -29,6 +31,8 @@ func (a *authority) answer(q query.Query) query.Verdict {
 		reportFile(a.requests, *q.Blocked, q.Wanted)
 	case q.AllowedFile != "":
 		return query.Verdict{Allowed: allowsFile(a.requests.Store, q.AllowedFile)}
+	case q.AllowedToAny != "":
+		return query.Verdict{Allowed: request.AnyMayWrite(a.spec, q.AllowedToAny)}
 	case q.Known != nil:
 		return query.Verdict{Allowed: a.versions.HasAny(q.Known)}
 	case q.Remember != nil:

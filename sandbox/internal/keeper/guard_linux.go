@@ -11,6 +11,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/guard"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
 )
 
@@ -34,7 +35,7 @@ func (k *keeper) prepareGuard(ctx context.Context) error {
 	k.versions = nil
 	if p.Writes != nil {
 		p.Writes.Guard.Targets = store.Targets()
-		k.versions = &versionWatcher{guard.New(p.Guard), store, k.requests.Store, map[string]time.Time{}}
+		k.versions = &versionWatcher{guard.New(p.Guard), store, p.Spec, map[string]time.Time{}}
 		k.versions.poll()
 		k.versions.addTemplates()
 	}
@@ -58,12 +59,12 @@ func committedVersions(ctx context.Context, p *plan.Plan, g *guard.Guard) (versi
 	return versions
 }
 
-// versionWatcher records the versions that appear on disk. The sandbox can put one there only
+// versionWatcher records the versions that appear on disk. A sandbox can put one there only
 // while the user allows it to change that file, and such a version is not the user's.
 type versionWatcher struct {
-	guard    *guard.Guard
-	store    *guard.Store
-	requests request.Store
+	guard *guard.Guard
+	store *guard.Store
+	spec  spec.Spec
 	// modified has the time of each file when it was last read.
 	modified map[string]time.Time
 }
@@ -101,7 +102,7 @@ func (w *versionWatcher) add(path, name string) {
 		return
 	}
 	w.modified[path] = info.ModTime()
-	if allowsFile(w.requests, path) {
+	if request.AnyMayWrite(w.spec, path) {
 		return
 	}
 	if content, err := paths.ReadRegular(os.OpenFile, path, guard.MaxContent); err == nil {

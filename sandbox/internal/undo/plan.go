@@ -29,6 +29,8 @@ type Action struct {
 	names uint64
 	// isForced says that what is there now is somebody else's.
 	isForced bool
+	// isRewritten says that the sandbox has written the present file.
+	isRewritten bool
 	// keepsContent says that only the mode changes.
 	keepsContent bool
 	// staged is where the target waits, and movesTo the path that gets the present file, unchanged.
@@ -131,8 +133,8 @@ func (p *plan) add(c journal.Change, contents *journal.Contents) error {
 	if err != nil {
 		return err
 	}
-	isRewritten := slices.ContainsFunc(c.Steps, func(s *journal.Step) bool { return s.Rewritten })
-	left := journal.Step{Before: a.Target, After: a.Now, Settled: true, Rewritten: isRewritten}
+	a.isRewritten = slices.ContainsFunc(c.Steps, func(s *journal.Step) bool { return s.Rewritten })
+	left := journal.Step{Before: a.Target, After: a.Now, Settled: true, Rewritten: a.isRewritten}
 	if !left.Changed() {
 		return nil
 	}

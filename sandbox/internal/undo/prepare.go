@@ -100,7 +100,7 @@ func (p *plan) stage(a *Action, staged string, leaving map[identity]*Action, pla
 	source, twin := leaving[id], placed[id]
 	mayShare := a.Target.IsRegular() && !a.MustCopy && !a.WasGuarded
 	switch {
-	case mayShare && source != nil && source.movesTo == "" && source.Now.SameContent(a.Target) && a.Target.Copy.In == journal.Moved:
+	case mayShare && source != nil && source.movesTo == "" && source.stillHas(a.Target) && a.Target.Copy.In == journal.Moved:
 		// It was only renamed, and is renamed back.
 		source.movesTo = a.Path
 		p.Renames = append(p.Renames, rename{From: source.staged, To: a.Path, What: source.Now})
@@ -125,6 +125,12 @@ func (p *plan) stage(a *Action, staged string, leaving map[identity]*Action, pla
 		p.Modes[a.Path] = a.Target
 	}
 	return err
+}
+
+// stillHas reports whether the present file has a version's content. A write may have left the size and the time as they were.
+func (a *Action) stillHas(v journal.Version) bool {
+	s := journal.Step{Before: v, After: a.Now, Settled: true, Rewritten: a.isRewritten}
+	return !s.Changed()
 }
 
 func create(dir int, name string, a *Action) (err error) {
@@ -188,10 +194,10 @@ func (p *plan) record(h journal.Header, guard Guard) error {
 	now := time.Now().UnixNano()
 	for i, s := range p.steps() {
 		a := p.actions[i]
-		s.Time, s.Guarded = now, guard != nil && a.Now.Exists() && !a.Now.IsDir() && guard.IsGuarded(a.Path)
 		if s.Before, err = p.keep(w, a); err != nil {
 			return errors.Join(err, w.Close())
 		}
+		s.Time, s.Guarded = now, guard != nil && a.Now.Exists() && !a.Now.IsDir() && s.Before.IsExact() && guard.IsGuarded(a.Path)
 		w.Update(w.Start(&s), &s)
 	}
 	return w.Close()

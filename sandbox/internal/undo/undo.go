@@ -56,7 +56,7 @@ type Request struct {
 
 // Guard knows the files that the user's machine runs.
 type Guard interface {
-	// IsGuarded reports whether what is now at a path is such a file.
+	// IsGuarded reports whether what is now at a path is such a file, which only the user can have written.
 	IsGuarded(path string) bool
 	// Check refuses an undo, or marks the files that it has judged.
 	Check([]*Action) error

@@ -18,6 +18,11 @@ func (b *Broker) isAllowed(change query.FileChange) bool {
 	return false
 }
 
+// isUsers reports whether only the user can have written the file at a real path: it is guarded, and no sandbox is allowed it.
+func (b *Broker) isUsers(path string) bool {
+	return b.guard.Rule(path).Kind != guard.None && !b.keeper.Ask(query.Query{AllowedToAny: path}).Allowed
+}
+
 // takeWanted returns the change to a path that [Broker.isAllowed] has just refused, or nil.
 func (b *Broker) takeWanted(path string) *query.FileChange {
 	wanted := b.wanted

@@ -52,7 +52,7 @@ type Broker struct {
 // New returns a broker that locks a file while it changes the workspace, and records each change over a connection.
 func New(confinement trap.Confinement, writes *plan.Writes, keeper *query.Client, lock, journal *os.File) *Broker {
 	b := &Broker{Confinement: confinement, writes: writes, keeper: keeper, guard: guard.New(writes.Guard), lock: lock, removed: map[string]content{}}
-	b.recorder = recorder.New(writes.Recorded, journal, func(path string) bool { return b.guard.Rule(path).Kind != guard.None })
+	b.recorder = recorder.New(writes.Recorded, journal, b.isUsers)
 	b.view.Store(&confinement.View)
 	return b
 }

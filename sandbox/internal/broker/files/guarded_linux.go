@@ -69,10 +69,9 @@ func contentAt(path string) (content, error) {
 // keepsVersions reports whether a file is judged by the versions that the user has had, and not by what it says.
 func keepsVersions(rule guard.Rule) bool { return rule.Name != "" }
 
-// remember records what is at a guarded path before it goes. Only the user can have put it there,
-// unless they have allowed the sandbox to.
+// remember records what is at a guarded path before it goes, if that is the user's.
 func (b *Broker) remember(path string, was content) {
-	if rule := b.guard.Rule(path); keepsVersions(rule) && !was.isLink && !b.keeper.Ask(query.Query{AllowedFile: path}).Allowed {
+	if rule := b.guard.Rule(path); keepsVersions(rule) && !was.isLink && b.isUsers(path) {
 		b.keeper.Ask(query.Query{Remember: was.versions(rule)[:1]})
 	}
 }

@@ -22,6 +22,8 @@ type Query struct {
 	Wanted *FileChange `json:"wanted,omitempty"`
 	// AllowedFile asks whether the user has allowed changes to a guarded file.
 	AllowedFile string `json:"allowed_file,omitempty"`
+	// AllowedToAny asks the same of all sandboxes, since any of them may have written the file.
+	AllowedToAny string `json:"allowed_to_any,omitempty"`
 	// Known asks whether the user has had one of these versions of a guarded file.
 	Known []guard.Version `json:"known,omitempty"`
 	// Remember has versions that the user has had, and Target one of [guard.Config.Targets].

@@ -76,7 +76,9 @@ func (r *Recorder) sealOnceIdle(e *entry) {
 		isGone := unix.Kill(-e.source.pid, 0) == unix.ESRCH
 		isDone = !isWriting && (isGone || time.Since(e.Entry.Time) > maxJobTime)
 	}
-	if isDone {
+	// Any other entry can go on in a new one, long before it is full.
+	isLong := e.source.origin != journal.Command && e.LogSize() > journal.MaxLog/8
+	if isDone || isLong {
 		r.seal(e)
 	} else {
 		time.AfterFunc(min(max(idle, idleTime), time.Minute), func() { r.sealOnceIdle(e) })

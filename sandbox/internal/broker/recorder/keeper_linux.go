@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -54,9 +55,14 @@ type Server struct {
 	Commands Commands
 	// Ended, if set, is told of each entry that has ended with changes. It must not block.
 	Ended func(journal.Entry)
+
+	// mu guards Store.
+	mu sync.Mutex
+	// ended has the entries whose written files are yet to be kept.
+	ended chan journal.Entry
 }
 
-// Start serves a new connection until its other end, which it returns, is closed.
+// Start serves a connection until its other end, which it returns, is closed. Call it once.
 func (s *Server) Start() (theirs *os.File, err error) {
 	if err := os.MkdirAll(string(s.Commands), 0o700); err != nil {
 		return nil, err
@@ -65,12 +71,29 @@ func (s *Server) Start() (theirs *os.File, err error) {
 	if err != nil {
 		return nil, err
 	}
+	const maxWaiting = 64
+	s.ended = make(chan journal.Entry, maxWaiting)
 	go s.serve(pair[0])
+	go s.keepWritten()
 	return os.NewFile(uintptr(pair[1]), "journal"), nil
+}
+
+// keepWritten saves what each entry wrote, without holding up its command's result.
+func (s *Server) keepWritten() {
+	for e := range s.ended {
+		if s.Store.IsOverlay {
+			continue // the user edits none of its files
+		}
+		written := s.Store.ReadWritten(e)
+		s.mu.Lock()
+		s.Store.KeepWritten(e, written)
+		s.mu.Unlock()
+	}
 }
 
 func (s *Server) serve(conn int) {
 	defer unix.Close(conn)
+	defer close(s.ended)
 	for packet := make([]byte, maxPacket); ; {
 		n, err := unix.Read(conn, packet)
 		if errors.Is(err, unix.EINTR) {
@@ -93,6 +116,8 @@ func (s *Server) serve(conn int) {
 }
 
 func (s *Server) answer(r request) (number int64, file *os.File, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	switch r.Operation {
 	case listen:
 		file, err = s.listen()
@@ -118,6 +143,10 @@ func (s *Server) answer(r request) (number int64, file *os.File, err error) {
 	case ended:
 		if s.Ended != nil {
 			s.Ended(r.Entry)
+		}
+		select {
+		case s.ended <- r.Entry:
+		default: // its diff then lasts until the user edits the files
 		}
 	}
 	return number, file, err

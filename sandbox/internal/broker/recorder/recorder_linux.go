@@ -17,7 +17,7 @@ type Recorder struct {
 	attributor attributor
 	scope      scope
 	keeper     keeper
-	// isGuarded reports whether a real path is a guarded file's.
+	// isGuarded reports whether only the user can have written the file at a real path. It may be called only during a change.
 	isGuarded func(path string) bool
 	listening sync.Once
 
@@ -55,6 +55,9 @@ type step struct {
 	isOnlyCopy bool
 }
 
+// unlogged is the number of a step that came once its entry was full.
+const unlogged = -1
+
 // now returns a time that is later than each that it has returned.
 func (r *Recorder) now() int64 {
 	r.lastTime = max(r.lastTime+1, time.Now().UnixNano())
@@ -85,19 +88,28 @@ func (r *Recorder) begin(e *entry, l location, f effect) *step {
 			r.finish(last, journal.Version{Mode: unix.S_IFREG})
 		}
 	}
-	if last != nil && last.entry == e && last.isUntouched(l.now) && !last.isOnlyCopy {
+	if last != nil && last.entry == e && !e.IsFull() && last.isUntouched(l.now) && !last.isOnlyCopy {
 		if last.Settled { // in case we are killed before the outcome is written
 			last.Settled = false
 			e.Update(last.number, &last.Step)
 		}
 		return last
 	}
-	s := &step{Step: journal.Step{Path: l.path, Time: r.now(), Before: e.save(l, f)}, entry: e}
-	s.Guarded = l.now.Exists() && !l.now.IsDir() && r.isGuarded(r.scope.realPath(l.path))
+	isBeingWritten := last != nil && last.file != nil
+	s := &step{Step: journal.Step{Path: l.path, Time: r.now(), Before: l.now}, entry: e}
+	if e.IsFull() {
+		s.number, e.incomplete = unlogged, true
+		delete(r.latest, l.path)
+	} else {
+		// The end of an entry, which is no change, begins steps only for files that are being written.
+		isGuarded := !isBeingWritten && l.now.Exists() && !l.now.IsDir() && r.isGuarded(r.scope.realPath(l.path))
+		s.Before = e.save(l, f, isGuarded)
+		s.Guarded = isGuarded && s.Before.IsExact()
+		s.number, e.steps, r.latest[l.path] = e.Start(&s.Step), append(e.steps, s), s
+	}
 	s.After, s.isOnlyCopy = s.Before, s.Before.Copy.In == journal.Moved
 	s.After.Copy = journal.Copy{}
-	s.number, e.steps, r.latest[l.path] = e.Start(&s.Step), append(e.steps, s), s
-	if last != nil && last.file != nil {
+	if isBeingWritten {
 		file := last.file
 		r.finish(last, s.After)
 		file.isShared = false // what the other writer did is in the new step's earlier version
@@ -121,14 +133,15 @@ func (s *step) isUntouched(now journal.Version) bool {
 // maxHashed bounds the bytes that an entry reads of files that are only moved or given a mode.
 const maxHashed = 64 << 20
 
-func (e *entry) save(l location, f effect) journal.Version {
+func (e *entry) save(l location, f effect, isGuarded bool) journal.Version {
 	v := l.now
 	if !v.IsRegular() {
 		return v
 	}
 	if f.staysAt != "" {
 		v.Copy = journal.Copy{In: journal.Moved, Path: f.staysAt}
-		if v.Size > journal.MaxHashed || e.hashed > maxHashed {
+		isOverBudget := e.hashed > maxHashed && !isGuarded
+		if v.Size > journal.MaxHashed || isOverBudget {
 			return v
 		}
 	}
@@ -152,6 +165,9 @@ func (r *Recorder) finish(s *step, after journal.Version) {
 		s.file.detach(s)
 	}
 	s.After, s.Settled = after, true
+	if s.number == unlogged {
+		return
+	}
 	s.entry.Update(s.number, &s.Step)
 	if !slices.Contains(r.unflushed, s.entry) {
 		r.unflushed = append(r.unflushed, s.entry)

@@ -29,6 +29,12 @@ type renaming struct {
 	steps    map[string]*step
 }
 
+// takesNamesOut reports whether a rename could leave a way to write a recorded file from where nothing is
+// recorded: by a hard link, or by the descriptor of a removed file, whose path follows its directory.
+func takesNamesOut(from, to location) bool {
+	return to.path == "" && (from.now.IsDir() || from.links > 1)
+}
+
 // Rename wraps a rename or an exchange.
 func (r *Recorder) Rename(fromEntry, toEntry trap.Entry, flags uint, rename func() error) error {
 	from, to := r.scope.locate(fromEntry), r.scope.locate(toEntry)
@@ -41,6 +47,9 @@ func (r *Recorder) Rename(fromEntry, toEntry trap.Entry, flags uint, rename func
 	isTaken := flags&unix.RENAME_NOREPLACE != 0 || !exchanges && from.now.IsDir() != to.now.IsDir()
 	if to.now.Exists() && (isTaken || to.now.Inode == from.now.Inode) { // it fails, or does nothing
 		return rename()
+	}
+	if takesNamesOut(from, to) || exchanges && takesNamesOut(to, from) {
+		return unix.EXDEV
 	}
 	r.mu.Lock()
 	defer r.unlock()

@@ -130,7 +130,11 @@ func (r *Recorder) changeFile(f trap.File, keepsContent bool, change func() erro
 
 // Link wraps a change that gives a file another name.
 func (r *Recorder) Link(source trap.File, at trap.Entry, link func() error) error {
-	mayBeSaved := strings.HasSuffix(source.Path, " (deleted)") && source.Stat.Nlink > 0 && r.scope.journalPath(source.Path) != ""
+	isRecorded := r.scope.journalPath(source.Path) != ""
+	if isRecorded && r.scope.journalPath(at.Path) == "" {
+		return unix.EXDEV // a write through the new name would go unseen
+	}
+	mayBeSaved := isRecorded && strings.HasSuffix(source.Path, " (deleted)") && source.Stat.Nlink > 0
 	if mayBeSaved {
 		r.mu.Lock()
 		_, err := r.locationsOf(source)
