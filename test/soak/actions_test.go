@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 )
 
 var errNotHere = errors.New("the action is not for this client")
@@ -32,6 +34,10 @@ var actions = []struct {
 	{"change the shell", 15, (*client).changeShell},
 	{"suspend the program", 3, (*client).suspendProgram},
 	{"kill tmux", 5, (*client).killTmux},
+	{"undo", 40, (*client).undo},
+	{"request", 5, (*client).request},
+	{"kill the broker", 1, func(c *client) error { return c.killSandbox(func(broker procfs.Process) int { return broker.PID }) }},
+	{"kill the keeper", 1, func(c *client) error { return c.killSandbox(func(broker procfs.Process) int { return broker.Parent }) }},
 }
 
 // invent returns a command that no other is like, and its result.

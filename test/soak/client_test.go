@@ -28,6 +28,11 @@ type reply struct {
 	Matched              bool
 	Matches              []struct{ Text string }
 	Panes                []struct{ Session string }
+	Changes              struct{ Files []string }
+	Blocked              []struct {
+		What    string
+		Request string `json:"request_id"`
+	}
 }
 
 // errDisturbed marks an outcome that only a fault can excuse: a failed call or

@@ -1,8 +1,8 @@
 //go:build linux
 
 // Package soak_test makes a long, seeded run of mixed calls from several clients,
-// while it kills the program, tmux, panes and the ssh connection, suspends the
-// program, changes the shell's state and replaces the workspace.
+// while it kills the program, tmux, panes, the broker, the keeper and the ssh connection,
+// suspends the program, changes the shell's state and replaces the workspace.
 //
 //	go test ./test/soak -timeout 1h -v -calls 100000 -seed 7
 package soak_test
