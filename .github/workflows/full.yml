@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [lint, race, tmux, packages, kubernetes, agents, rest]
+        part: [lint, race, tmux, packages, kubernetes, agents, fuzz, rest]
     steps:
       - uses: actions/checkout@v5
         with:
