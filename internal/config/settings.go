@@ -91,7 +91,7 @@ type Sandboxing struct {
 	Tier          sandbox.Tier      `env:"SANDBOX" default:"auto" takes:"tier" help:"The tier; auto takes the strongest there is, and never off"`
 	WorkspaceMode sandbox.Mode      `env:"WORKSPACE_MODE" default:"rw" takes:"mode" help:"What becomes of writes to the workspace"`
 	Mounts        []sandbox.Mount   `env:"MOUNTS" takes:"mounts" help:"More paths for the sandbox; buffer files can be in the directories too"`
-	WritableHooks bool              `env:"WRITABLE_HOOKS" default:"0" takes:"switch" help:"Let the sandbox write git hooks and MCP client settings in the workspace"`
+	WritableHooks bool              `env:"WRITABLE_HOOKS" default:"0" takes:"switch" help:"Let the sandbox write guarded files: git's hooks and configuration, and editors' and MCP clients' settings"`
 	PassEnv       []string          `env:"PASS_ENV" takes:"variables" help:"Variables to hand into the sandbox"`
 	Secrets       sandbox.Secrets   `env:"SECRETS" takes:"secrets" help:"Variables that hold a stand-in inside, and their real value only in HTTPS requests to that host"`
 	Git           sandbox.GitAccess `env:"GIT" default:"ask" takes:"git access" help:"What git may do with your credentials on the workspace's remotes; ask fetches, and pushes once you allow it"`

@@ -45,7 +45,8 @@ func TestOneKeyAnswersARequest(t *testing.T) {
 		term.press("y")
 		e2e.Equal(t, "the answer", answer().Status, "allowed")
 		p.run("kill $(cat ~/forger)")
-		e2e.Equal(t, "the file", strings.TrimSpace(p.run("echo {} >"+guardedFile+"; cat "+guardedFile)), "{}")
+		p.run("echo {} >" + guardedFile)
+		e2e.Equal(t, "the file", strings.TrimSpace(p.run("cat "+guardedFile)), "{}")
 	})
 }
 

@@ -24,9 +24,13 @@ type offerer struct {
 var offerers = []offerer{
 	{"tmux-mcp-rs", "capture-pane", "list-panes", func(a agent, command string) string { return a.execute("%0", command).CommandID }},
 	{"native", "read", "list", func(a agent, command string) string {
-		return get[struct {
+		var started struct {
 			ID string `json:"command_id"`
-		}](a, "run", args{"target": "%0", "command": command, "timeout": 0}).ID
+		}
+		if err := a.call("run", args{"target": "%0", "command": command, "timeout": 0}).Decode(&started); err != nil {
+			a.t.Fatal(err)
+		}
+		return started.ID
 	}},
 }
 
@@ -108,7 +112,10 @@ func TestResources(t *testing.T) {
 	t.Parallel()
 	inBothDialects(t, func(r *rig, o offerer, connect func(...e2e.Option) agent) {
 		t, a := r.t, connect()
-		e2e.Equal(t, "the templates", a.templates(), []string{
+		isReport := func(template string) bool {
+			return o.dialect == "native" && strings.HasPrefix(template, "tmux://report ")
+		}
+		e2e.Equal(t, "the templates", slices.DeleteFunc(a.templates(), isReport), []string{
 			"tmux://server/info application/json", "tmux://pane/{paneId} text/plain", "tmux://pane/{paneId}/info application/json",
 			"tmux://pane/{paneId}/tail/{lines} text/plain", "tmux://pane/{paneId}/tail/{lines}/ansi text/plain",
 			"tmux://window/{windowId}/info application/json", "tmux://session/{sessionId}/tree application/json",
