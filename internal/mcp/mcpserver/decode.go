@@ -265,7 +265,7 @@ func explainWithout(err error, value string) string {
 
 // unquote returns the text of a JSON string, or any other value as it is written.
 func unquote(raw json.RawMessage) (text string, quoted bool) {
-	if raw[0] != '"' {
+	if len(raw) == 0 || raw[0] != '"' {
 		return string(raw), false
 	}
 	if len(raw) > 1 && bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw) {
