@@ -37,15 +37,15 @@ func (b launchBuilder) passSSHAgent(c *clientconfig.Container, project string) {
 	}
 	c.Volumes = append(c.Volumes, clientconfig.Volume{Source: socket, Target: appliance.SSHAgent})
 	// The configuration may name keys and options that only the host has.
-	command := "ssh -oIdentityAgent=" + appliance.SSHAgent + " -oIdentitiesOnly=no -oIgnoreUnknown=UseKeychain -oUpdateHostKeys=no"
-	for _, file := range []struct{ name, option string }{{"known_hosts", " -oUserKnownHostsFile="}, {"config", " -F "}} {
+	command := []string{"ssh", "-oIdentityAgent=" + appliance.SSHAgent, "-oIdentitiesOnly=no", "-oIgnoreUnknown=UseKeychain", "-oUpdateHostKeys=no"}
+	for _, file := range []struct{ name, option string }{{"known_hosts", "-oUserKnownHostsFile="}, {"config", "-F "}} {
 		source, target := filepath.Join(env["HOME"], ".ssh", file.name), filepath.Join(appliance.SSHDir, file.name)
 		if paths.Exists(source) {
 			c.Volumes = append(c.Volumes, clientconfig.Volume{Source: source, Target: target, ReadOnly: true})
-			command += file.option + target
+			command = append(command, file.option+target)
 		}
 	}
-	c.Env["SSH_AUTH_SOCK"], c.Env["GIT_SSH_COMMAND"] = appliance.SSHAgent, command
+	c.Env["SSH_AUTH_SOCK"], c.Env["GIT_SSH_COMMAND"] = appliance.SSHAgent, strings.Join(command, " ")
 	for i, setting := range b.sshSigning(project, env["HOME"]) {
 		c.Env[fmt.Sprint("GIT_CONFIG_KEY_", i)], c.Env[fmt.Sprint("GIT_CONFIG_VALUE_", i)] = setting.key, setting.value
 		c.Env["GIT_CONFIG_COUNT"] = fmt.Sprint(i + 1)

@@ -29,7 +29,7 @@ func NewIgnores(trees ...string) *Ignores { return &Ignores{trees, map[string][]
 // Directory reports whether a directory, relative to the work tree, is ignored by its own name or path.
 func (ig *Ignores) Directory(dir string) bool {
 	parts := strings.Split(dir, "/")
-	for depth := len(parts) - 1; depth >= 0; depth-- {
+	for depth := range slices.Backward(parts) {
 		for _, rule := range slices.Backward(ig.rulesIn(path.Join(parts[:depth]...))) {
 			if matchParts(rule.parts, parts[depth:]) {
 				return !rule.negated
