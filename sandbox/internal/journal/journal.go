@@ -45,7 +45,7 @@ const (
 	Typed Origin = "typed"
 	// Background is a job that outlived the command that started it.
 	Background Origin = "background"
-	// Direct is a process in no pane, such as that of `buffer save` or `tmux-mcp exec`.
+	// Direct is a process in no pane, such as that of `buffer save`.
 	Direct Origin = "direct"
 	Undo   Origin = "undo"
 )

@@ -29,7 +29,7 @@ type Command struct {
 	ID string `json:"id"`
 	// Started is in clock ticks since the boot, as a process's start is.
 	Started uint64 `json:"started"`
-	// Jobs are the children that the pane's shell had by then. They may have started within the same tick.
+	// Jobs include the children that the pane's shell had by then. They may have started within the same tick.
 	Jobs []int `json:"jobs,omitempty"`
 }
 
@@ -72,14 +72,23 @@ func (c Commands) Begin(proc string, pane int, id string) error {
 	var now unix.Timespec
 	_ = unix.ClockGettime(bootClock, &now)
 	command := Command{ID: id, Started: uint64(now.Nano() / (1e9 / ticksPerSecond))}
-	children, _ := os.ReadFile(fmt.Sprintf("%s/%d/task/%[2]d/children", proc, pane)) // not every kernel has it
-	words := strings.Fields(string(children))
-	for _, word := range words[max(0, len(words)-maxJobs):] {
-		pid, _ := strconv.Atoi(word)
-		command.Jobs = append(command.Jobs, pid)
+	// The shell is the pane's first process, or a child of the script that launched it.
+	jobs := childrenOf(proc, pane)
+	if len(jobs) == 1 {
+		jobs = append(jobs, childrenOf(proc, jobs[0])...)
 	}
+	command.Jobs = jobs[max(0, len(jobs)-maxJobs):]
 	line, _ := json.Marshal(command) // strings and numbers always encode
 	return c.update(pane, "", line)
+}
+
+func childrenOf(proc string, parent int) (children []int) {
+	list, _ := os.ReadFile(fmt.Sprintf("%s/%d/task/%[2]d/children", proc, parent)) // not every kernel has it
+	for word := range strings.FieldsSeq(string(list)) {
+		pid, _ := strconv.Atoi(word)
+		children = append(children, pid)
+	}
+	return children
 }
 
 // End says that a command has ended, and returns its entry, complete. It calls the recorder only if the command changed something.
