@@ -261,6 +261,8 @@ func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 		return c.exchange(source, from, to, rename)
 	case leaves && b.mayHoldLinked(source):
 		return trap.Result(unix.EXDEV)
+	case enters && source.Is(unix.S_IFDIR): // the sandbox could change what is in it after a check, so it has to be copied
+		return trap.Result(unix.EXDEV)
 	case enters:
 		rename = func() error { return b.moveIn(source, from, to, flags) }
 	}
@@ -323,11 +325,8 @@ func (c call) exchange(source trap.File, from, to trap.Entry, exchange func() er
 }
 
 // moveIn renames from a place where the sandbox could swap the source after it was checked.
-// So it links the checked file, and leaves a directory to be copied, as between file systems.
+// So it links the checked file.
 func (b *Broker) moveIn(source trap.File, from, to trap.Entry, flags uint) error {
-	if source.Is(unix.S_IFDIR) {
-		return unix.EXDEV
-	}
 	return b.recorder.Rename(from, to, flags, func() error { return moveByLink(source, from, to, flags) })
 }
 
