@@ -1,7 +1,9 @@
 package architecture_test
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,6 +29,24 @@ func TestEveryTestFileRunsInCI(t *testing.T) {
 		file = strings.TrimSpace(file)
 		if !strings.Contains(compiled, file+"|") {
 			t.Errorf("neither .ci/run nor .ci/full compiles %s", file)
+		}
+	}
+}
+
+func TestTheSlowTestsExist(t *testing.T) {
+	root := e2e.ModuleRoot(t)
+	list, err := os.ReadFile(filepath.Join(root, ".ci", "slow-tests.txt"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	grep := exec.CommandContext(t.Context(), "grep", "-rh", "--include=*_test.go", "--exclude-dir=node_modules", "^func Test", root)
+	declared, err := grep.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name := range strings.FieldsSeq(string(list)) {
+		if !strings.Contains(string(declared), "func "+name+"(") {
+			t.Errorf("there is no test %s", name)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/testkit/testenv"
 )
 
 func find(t testing.TB, output string, maxBytes int, failed bool) (texts []string) {
@@ -45,7 +47,7 @@ func allPassing(t testing.TB) (logs string) {
 }
 
 func TestTheFirstErrorOfARealLog(t *testing.T) {
-	noise := strings.Repeat(allPassing(t), 30)
+	noise := strings.Repeat(allPassing(t), testenv.QuickOrFull(1, 30))
 	for name, want := range map[string][]string{
 		"go-test":     {"--- FAIL: TestTotal/discount", "a_test.go:7: total = 90, want 81"},
 		"go-test-v":   {"--- FAIL: TestTotal/discount", "a_test.go:7: total = 90, want 81"},
