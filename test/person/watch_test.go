@@ -120,7 +120,8 @@ func TestWindowsWithNoSizeOfTheirOwnKeepTheirs(t *testing.T) {
 	t.Parallel()
 	p := native(t, false)
 	p.run("tmux new-session -d -s loose -x 90 -y 33; tmux rename-session -t workspace fixed; tmux rename-session -t loose workspace")
-	p.attach(60, 10).sees("workspace %1")
+	// With a target, so that the view does not follow the agent to the other session.
+	openTerminal(t, 60, 10, p.env.Command(e2e.Name("tmux"), e2e.Flags("attach", "-t", "workspace"))).sees("workspace %1")
 	sizes := "tmux list-windows -t workspace -F '#{window_width}' | sort -u"
 	if !strings.HasPrefix(p.call("run", e2e.Args{"target": "fixed", "command": "tmux -V"}).Output, "tmux 3.1") {
 		sizes = "tmux new-window -d -t workspace:; " + sizes // older ones cannot ignore a client
