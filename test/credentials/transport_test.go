@@ -132,7 +132,7 @@ func TestHTTPSFailures(t *testing.T) {
 	e2e.Equal(t, "a request with the URL alone", w.works(`coproc { exec $GIT_EXEC_PATH/git-remote-https origin ${URL}app.git; }; echo capabilities >&${COPROC[1]}; read -r <&${COPROC[0]}
 		url=$(pgrep -aP $COPROC_PID | grep -om1 'http://127.*')
 		curl -so /dev/null -w '%{http_code}' "$url/info/refs?service=git-upload-pack"`), "404")
-	w.outside("sed -i s/planted-password/planted-expired/ ~/.git-credentials")
+	w.outside("sed -i s/-password/-expired/ ~/.git-credentials")
 	w.fails("git fetch", "refused the user's credential", "unable to access '"+w.url+"app.git/'")
 	e2e.Contains(t, w.Read(w.Home+"/.git-credentials"), "planted-expired")
 	w.outside("rm ~/.git-credentials")
@@ -178,8 +178,9 @@ func TestASubmoduleOnAnothersServer(t *testing.T) {
 	url := strings.Replace(other.URL, "127.0.0.1", "localhost", 1) + "/lib.git"
 	w := newWorld(t, setup{tier: "landlock", transport: "https"}, `git config -f .gitmodules submodule.lib.url `+url+`
 		git add .gitmodules; git commit -qm lib; git push -q $FORGE/app.git main
-		git config --global http.extraHeader 'X-Token: planted-header'
-		git config --global credential.helper '!echo username=developer; echo password=planted-password; true'`)
+		printf '[http]\nextraHeader = X-Token: planted-header\n' >>~/.gitconfig
+		printf 'username=developer\npassword=planted-password\n' >~/login
+		git config --global credential.helper '!cat ~/login; true'`)
 	fetch := "git config submodule.lib.url " + url + "; git ls-remote " + url
 	request := w.isStopped("network", fetch, "loopback")
 	e2e.Equal(t, "requests before the answer", len(sent()), 0)

@@ -117,7 +117,10 @@ func (w *world) startAgent(name string) {
 // outside runs a script in the workspace as the user, which has to succeed.
 func (w *world) outside(script string) string {
 	w.t.Helper()
-	out := w.RunCommand(w.Command(e2e.Program("/bin/bash"), e2e.Flags("-ec", "exec 2>&1\n"+script)))
+	// Not as an argument: other tests search this machine's command lines for the passwords in it.
+	cmd := w.Command(e2e.Program("/bin/bash"), e2e.Flags("-ec", `exec 2>&1; eval "$(cat)"`))
+	cmd.Stdin = strings.NewReader(script)
+	out := w.RunCommand(cmd)
 	if out.Code != 0 {
 		w.t.Fatalf("exit %d outside: %.300s\n%s", out.Code, script, out.Stdout)
 	}

@@ -1,6 +1,7 @@
 package person_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -121,7 +122,11 @@ func TestWindowsWithNoSizeOfTheirOwnKeepTheirs(t *testing.T) {
 	p := native(t, false)
 	p.run("tmux new-session -d -s loose -x 90 -y 33; tmux rename-session -t workspace fixed; tmux rename-session -t loose workspace")
 	// With a target, so that the view does not follow the agent to the other session.
-	openTerminal(t, 60, 10, p.env.Command(e2e.Name("tmux"), e2e.Flags("attach", "-t", "workspace"))).sees("workspace %1")
+	asTmux := filepath.Join(p.env.Dir, "tmux-link", "tmux")
+	if err := errors.Join(os.Mkdir(filepath.Dir(asTmux), 0o700), os.Symlink(e2e.Binary(t), asTmux)); err != nil {
+		t.Fatal(err)
+	}
+	openTerminal(t, 60, 10, p.env.Command(e2e.Program(asTmux), e2e.Flags("attach", "-t", "workspace"))).sees("workspace %1")
 	sizes := "tmux list-windows -t workspace -F '#{window_width}' | sort -u"
 	if !strings.HasPrefix(p.call("run", e2e.Args{"target": "fixed", "command": "tmux -V"}).Output, "tmux 3.1") {
 		sizes = "tmux new-window -d -t workspace:; " + sizes // older ones cannot ignore a client
