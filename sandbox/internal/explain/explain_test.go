@@ -38,6 +38,7 @@ func TestNotes(t *testing.T) {
 		{"apt-get update", "sh: apt-get: not found", inAlpine, "`apk add NAME`"},
 		{"make -f rules", "make: rules: No such file or directory\nmake: *** No rule to make target 'rules'.", inAlpine, ""},
 		{"apk add absent", "ERROR: unable to select packages:", inAlpine, ""},
+		{"sh -c 'apt-get install jq'", "E: Unable to locate package jq", nil, "TMUX_MCP_IMAGE"},
 		{"apt-get -y install jq", "E: Unable to locate package jq", nil, "TMUX_MCP_IMAGE"},
 		{"sudo -x", "sudo: invalid option -- 'x'", nil, ""},
 		{"touch /usr/new", "touch: cannot touch '/usr/new': Read-only file system", nil, "cannot change the system"},

@@ -43,7 +43,7 @@ func (f failure) missingProgram() string {
 }
 
 var managerCommand = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[\s;&|(/])(` + strings.Join(packages.Managers, "|") + `)(?:\s+-\S+)*\s+(?:install|add|update|-S)`)
+	return regexp.MustCompile(`(?:^|[\s;&|(/'"])(` + strings.Join(packages.Managers, "|") + `)(?:\s+-\S+)*\s+(?:install|add|update|-S)`)
 })
 
 // packageManager explains the failure of a package manager that is not one of our stubs, which explain themselves.
