@@ -23,7 +23,7 @@ func Lstat(dir int, name string) (v Version, names uint64, err error) {
 		n, err = unix.Readlinkat(dir, name, target)
 		v.Target = string(target[:max(n, 0)])
 	}
-	return v, uint64(stat.Nlink), err //nolint:unconvert // its size depends on the system
+	return v, uint64(stat.Nlink), err //nolint:unconvert,nolintlint // its size depends on the system
 }
 
 // File is a regular file that is open for reading. It costs fewer system calls than an [os.File].

@@ -201,7 +201,7 @@ func (s *Store) available() int64 {
 	if unix.Statfs(s.Dir, &fs) != nil || fs.Blocks == 0 {
 		return math.MaxInt64 / 2
 	}
-	return int64(fs.Bavail) * int64(fs.Bsize) //nolint:unconvert // its type depends on the system
+	return int64(fs.Bavail) * int64(fs.Bsize) //nolint:unconvert,nolintlint // its type depends on the system
 }
 
 // Expire removes the entries that are older than age, and the journal if that leaves nothing.

@@ -63,7 +63,7 @@ const (
 // VersionOf returns a version without its Target and Hash.
 func VersionOf(stat *unix.Stat_t) Version {
 	return Version{
-		Mode: uint32(stat.Mode), Size: stat.Size, ModTime: stat.Mtim.Nano(), //nolint:unconvert // 16 bits on macOS
+		Mode: uint32(stat.Mode), Size: stat.Size, ModTime: stat.Mtim.Nano(), //nolint:unconvert,nolintlint // 16 bits on macOS
 		Inode: stat.Ino, UID: stat.Uid, GID: stat.Gid,
 	}
 }
