@@ -65,7 +65,8 @@ func (c *client) list() error {
 		return err
 	}
 	r, err := c.call("list", args{})
-	if err == nil && !slices.ContainsFunc(r.Panes, func(p struct{ Session string }) bool { return p.Session == "workspace" }) {
+	isDefault := func(p struct{ Session string }) bool { return strings.HasPrefix(p.Session, sharedSession) } // a second client's is workspace-2
+	if err == nil && !slices.ContainsFunc(r.Panes, isDefault) {
 		return fmt.Errorf("%w: the default session is not among %v", errDisturbed, r.Panes)
 	}
 	return err
