@@ -220,3 +220,15 @@ subprocess.run("head -n 1 /dev/stdin; echo >$(tty); chmod g-w $(tty)", shell=Tru
 		}
 	}
 }
+
+// mv would hide a failure, since it copies on EXDEV.
+func TestRenamesAndLinksBetweenDirectoriesOfTheHome(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "python3")
+	for _, tier := range confiningTiers {
+		spec := newSpec(t, tier)
+		spec.Network = defaultNetwork
+		const script = `cd; mkdir a b; : >a/f; ln a/f b/linked; python3 -c 'import os; os.rename("a/f", "b/renamed")'; echo b/*`
+		equal(t, "in "+string(tier), sh(t, open(t, spec), script), "b/linked b/renamed")
+	}
+}

@@ -123,7 +123,8 @@ func RestrictScopes(abi int) error {
 	if abi < ABIScopes {
 		return nil
 	}
-	return restrict(0, abi, func(ruleset) error { return nil })
+	// Once another ruleset restricts files, this one would deny renames between directories unless it allows them.
+	return restrict(ll.AccessFSRefer, abi, func(rules ruleset) error { return rules.allow("/", ll.AccessFSRefer) })
 }
 
 func restrict(handled uint64, abi int, addRules func(ruleset) error) error {
