@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
@@ -146,8 +147,9 @@ func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, erro
 	}
 	start := append(slices.Clone(cmds), command{"attach-session", "-E"})
 	c, texts, err := s.dial(ctx, start)
-	if errors.Is(err, ErrNoServer) {
-		// The previous server was still exiting.
+	// The previous server may still be exiting, which it does only once its clients have left.
+	for pause := time.Millisecond; errors.Is(err, ErrNoServer) && pause < time.Second && ctx.Err() == nil; pause *= 4 {
+		time.Sleep(pause)
 		c, texts, err = s.dial(ctx, start)
 	}
 	if err != nil {
