@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
@@ -94,7 +95,12 @@ const maxAge = 20 * time.Millisecond
 // folded is a path without case.
 type folded string
 
-func fold(path string) folded { return folded(strings.ToLower(strings.ToUpper(path))) }
+func fold(path string) folded {
+	if strings.ContainsFunc(path, func(r rune) bool { return r > unicode.MaxASCII }) {
+		path = strings.ToUpper(path) // some letters have two lower cases
+	}
+	return folded(strings.ToLower(path))
+}
 
 // New returns a guard for this machine's files.
 func New(config Config) *Guard {

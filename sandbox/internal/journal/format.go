@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -85,14 +87,35 @@ func parseLog(log []byte) (r Record, err error) {
 	if r.Header, err = parseHeader(line); err != nil {
 		return r, err
 	}
-	for len(rest) > 4 {
-		size := int(binary.LittleEndian.Uint32(rest))
-		if size == 0 || size > len(rest)-4 || !r.parse(rest[4], &codec{data: rest[5 : 4+size], decoding: true}) {
+	steps := 0
+	for kind := range records(rest) {
+		if kind == beforeRecord {
+			steps++
+		}
+	}
+	r.Steps = slices.Grow(r.Steps, min(steps, len(rest)/minStepSize))
+	for kind, fields := range records(rest) {
+		if !r.parse(kind, &codec{data: fields, decoding: true}) {
 			break
 		}
-		rest = rest[4+size:]
 	}
 	return r, nil
+}
+
+// minStepSize is less than the size of a real [beforeRecord].
+const minStepSize = 16
+
+// records yields the kind and the fields of each whole record.
+func records(log []byte) iter.Seq2[byte, []byte] {
+	return func(yield func(byte, []byte) bool) {
+		for rest := log; len(rest) > 4; {
+			size := int(binary.LittleEndian.Uint32(rest))
+			if size == 0 || size > len(rest)-4 || !yield(rest[4], rest[5:4+size]) {
+				return
+			}
+			rest = rest[4+size:]
+		}
+	}
 }
 
 func (r *Record) parse(kind byte, c *codec) (ok bool) {
@@ -159,9 +182,7 @@ func (c *codec) version(v *Version) {
 	integer(c, &v.UID)
 	integer(c, &v.GID)
 	c.text(&v.Target)
-	hash := string(v.Hash[:])
-	c.text(&hash)
-	copy(v.Hash[:], hash)
+	c.hash(&v.Hash)
 	integer(c, &v.Copy.In)
 	integer(c, &v.Copy.At)
 	c.flag(&v.Copy.Rebuildable)
@@ -187,13 +208,23 @@ func (c *codec) flag(b *bool) {
 }
 
 func (c *codec) text(s *string) {
-	size := len(*s)
+	if decoded := c.bytes([]byte(*s)); c.decoding {
+		*s = string(decoded)
+	}
+}
+
+func (c *codec) hash(h *Hash) { copy(h[:], c.bytes(h[:])) }
+
+// bytes encodes a field, or returns the decoded one.
+func (c *codec) bytes(field []byte) (decoded []byte) {
+	size := len(field)
 	switch integer(c, &size); {
 	case !c.decoding:
-		c.data = append(c.data, *s...)
+		c.data = append(c.data, field...)
 	case size < 0 || size > len(c.data):
 		c.failed = true
 	default:
-		*s, c.data = string(c.data[:size]), c.data[size:]
+		decoded, c.data = c.data[:size], c.data[size:]
 	}
+	return decoded
 }

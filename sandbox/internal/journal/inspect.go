@@ -32,7 +32,10 @@ type File int
 // Open opens the very file that [Lstat] found, even one whose mode keeps its owner from reading it.
 func Open(dir int, name string, v Version) (File, error) {
 	const flags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Openat(dir, name, flags, 0)
+	fd, err := unix.Openat(dir, name, flags|keepAccessTime, 0)
+	if errors.Is(err, unix.EPERM) { // only the owner may ask for that
+		fd, err = unix.Openat(dir, name, flags, 0)
+	}
 	if errors.Is(err, unix.EACCES) && v.Mode&unix.S_IRUSR == 0 && Chmod(dir, name, v.Mode|unix.S_IRUSR) == nil {
 		fd, err = unix.Openat(dir, name, flags, 0)
 		_ = Chmod(dir, name, v.Mode) // it has just worked

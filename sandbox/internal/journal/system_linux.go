@@ -10,6 +10,9 @@ import (
 // SearchFlags open a directory only to look up names in it.
 const SearchFlags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
 
+// keepAccessTime is a flag of open. It saves a write to the inode.
+const keepAccessTime = unix.O_NOATIME
+
 // Chmod changes the mode of a name in a directory, and fails if that is a link.
 func Chmod(dir int, name string, mode uint32) error {
 	fd, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)

@@ -264,7 +264,9 @@ func (c call) rename(fromAt, toAt pathAt, flags uint) trap.Answer {
 	case enters && source.Is(unix.S_IFDIR): // the sandbox could change what is in it after a check, so it has to be copied
 		return trap.Result(unix.EXDEV)
 	case enters:
-		rename = func() error { return b.moveIn(source, from, to, flags) }
+		rename = func() error {
+			return b.recorder.Rename(from, to, flags, func() error { return moveByLink(source, from, to, flags) })
+		}
 	}
 	if err := b.checkMove(source, from, to); errors.Is(err, errNeedsCopy) {
 		rename = func() error { return b.moveByCopy(source, from, to, flags) }
@@ -324,12 +326,8 @@ func (c call) exchange(source trap.File, from, to trap.Entry, exchange func() er
 	return c.changed(to.Path, c.broker.removing(from, func() error { return c.broker.removing(to, exchange) }))
 }
 
-// moveIn renames from a place where the sandbox could swap the source after it was checked.
+// moveByLink renames from a place where the sandbox could swap the source after it was checked.
 // So it links the checked file.
-func (b *Broker) moveIn(source trap.File, from, to trap.Entry, flags uint) error {
-	return b.recorder.Rename(from, to, flags, func() error { return moveByLink(source, from, to, flags) })
-}
-
 func moveByLink(source trap.File, from, to trap.Entry, flags uint) error {
 	temporary := temporaryName()
 	if err := linkFile(source, to.Dir, temporary); err != nil {

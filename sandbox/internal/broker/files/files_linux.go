@@ -71,16 +71,18 @@ type table struct {
 
 // change wraps a handler that may change a file.
 func (t table) change(h func(call) trap.Answer) trap.Handler {
-	b := t.broker
-	return func(c *trap.Call) trap.Answer {
-		defer b.beginChange()()
-		b.actFor(c)
-		a := h(call{c, b})
-		if !a.IsLater() {
-			c.Release() // or a process forked now would hold the caller's file for a moment
-		}
-		return a
+	return func(c *trap.Call) trap.Answer { return call{c, t.broker}.change(h) }
+}
+
+// change runs a handler that may change a file.
+func (c call) change(h func(call) trap.Answer) trap.Answer {
+	defer c.broker.beginChange()()
+	c.broker.actFor(c.Call)
+	a := h(c)
+	if !a.IsLater() {
+		c.Release() // or a process forked now would hold the caller's file for a moment
 	}
+	return a
 }
 
 // Trap restricts this thread's writes with Landlock, and traps the calls that then need the broker.

@@ -13,8 +13,8 @@ func (c call) here(argument int) pathAt { return pathAt{unix.AT_FDCWD, c.Args[ar
 
 func (t table) trapOldOpens() {
 	t.trapOpen(unix.SYS_OPEN, 1, func(c call) opening { return opening{unix.AT_FDCWD, c.Args[0], c.Int(1), uint32(c.Args[2])} })
-	t.On(unix.SYS_CREAT, t.change(func(c call) trap.Answer {
-		return c.openToWrite(opening{unix.AT_FDCWD, c.Args[0], unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC, uint32(c.Args[1])})
+	t.On(unix.SYS_CREAT, t.open(func(c call) opening {
+		return opening{unix.AT_FDCWD, c.Args[0], unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC, uint32(c.Args[1])}
 	}))
 }
 

@@ -37,17 +37,7 @@ func (t table) trapOpens() {
 
 // trapOpen traps the opens that write, and as few of those that read as will do.
 func (t table) trapOpen(number, flagsArgument uint32, decode func(call) opening) {
-	write := t.change(func(c call) trap.Answer { return c.openToWrite(decode(c)) })
-	h := func(trapped *trap.Call) trap.Answer {
-		c := call{trapped, t.broker}
-		switch o := decode(c); {
-		case o.flags&writingFlags == 0:
-			return c.openToRead(o)
-		case c.opensForAHook(o):
-			return trap.Proceed
-		}
-		return write(trapped)
-	}
+	h := t.open(decode)
 	t.Decide(number, confine.Allow, confine.HasAny(flagsArgument, unix.O_PATH))
 	t.On(number, h, confine.HasAny(flagsArgument, writingFlags))
 	switch {
@@ -59,21 +49,39 @@ func (t table) trapOpen(number, flagsArgument uint32, decode func(call) opening)
 	}
 }
 
+// open returns the handler of one of the calls that open a file.
+func (t table) open(decode func(call) opening) trap.Handler {
+	return func(trapped *trap.Call) trap.Answer {
+		c := call{trapped, t.broker}
+		o := decode(c)
+		p, err := c.ReadPath(o.dirfd, o.path)
+		switch onlyReads := o.flags&writingFlags == 0; {
+		case onlyReads && err != nil:
+			return trap.Proceed
+		case err != nil:
+			return trap.Result(err)
+		case onlyReads:
+			return c.openToRead(p, o)
+		case c.opensForAHook(p, o):
+			return trap.Proceed
+		}
+		return c.change(func(c call) trap.Answer { return c.openToWrite(p, o) })
+	}
+}
+
 // opensForAHook recognises, by their text alone, the paths that a shell's hooks write for each
 // command. They need no broker, and resolving them would add to each command's latency.
-func (c call) opensForAHook(o opening) bool {
-	p, err := c.ReadPath(o.dirfd, o.path)
+func (c call) opensForAHook(p trap.Path, o opening) bool {
 	isHooks := p.Text == "/dev/tty" || p.Text == "/dev/null" || paths.Within(p.Text, c.broker.writes.Shared)
-	return err == nil && isHooks && !c.onlyEmpties(o)
+	return isHooks && !c.onlyEmpties(o)
 }
 
 // openToRead makes the exceptions to what Landlock lets the caller read.
-func (c call) openToRead(o opening) trap.Answer {
+func (c call) openToRead(p trap.Path, o opening) trap.Answer {
 	emptied := c.broker.writes.Emptied
-	p, err := c.ReadPath(o.dirfd, o.path)
 	hasName := func(path string) bool { return filepath.Base(path) == filepath.Base(p.Text) }
 	mayMatter := strings.HasPrefix(p.Text, "/dev/") || strings.HasPrefix(p.Text, "/proc/") || slices.ContainsFunc(emptied, hasName)
-	if err != nil || !mayMatter {
+	if !mayMatter {
 		return trap.Proceed
 	}
 	switch f, _, err := c.FindFile(p, true); {
@@ -88,24 +96,20 @@ func (c call) openToRead(o opening) trap.Answer {
 	return trap.Proceed
 }
 
-func (c call) openToWrite(o opening) trap.Answer {
-	p, err := c.ReadPath(o.dirfd, o.path)
-	if err != nil {
-		return trap.Result(err)
-	}
+func (c call) openToWrite(p trap.Path, o opening) trap.Answer {
 	if o.has(unix.O_CREAT | unix.O_EXCL) {
 		e, err := c.FindEntry(p)
 		if err != nil {
 			return c.notFound(o, p, e, err)
 		}
-		return c.openNew(e, o)
+		return c.openNew(p, e, o)
 	}
 	f, e, err := c.FindFile(p, !o.has(unix.O_NOFOLLOW))
 	switch {
 	case err == nil:
 		return c.openExisting(f, e, o)
 	case errors.Is(err, unix.ENOENT) && o.has(unix.O_CREAT) && e.Path != "":
-		return c.openNew(e, o)
+		return c.openNew(p, e, o)
 	}
 	return c.notFound(o, p, e, err)
 }
@@ -128,7 +132,7 @@ func (o opening) fail(err error) trap.Answer {
 	return trap.Result(err)
 }
 
-func (c call) openNew(e trap.Entry, o opening) trap.Answer {
+func (c call) openNew(p trap.Path, e trap.Entry, o opening) trap.Answer {
 	b := c.broker
 	if b.isDirect(e.Path) {
 		return c.proceedUnlessEmptying(o, unix.EACCES)
@@ -146,11 +150,9 @@ func (c call) openNew(e trap.Entry, o opening) trap.Answer {
 	})
 	switch {
 	case errors.Is(err, unix.EEXIST) && !o.has(unix.O_EXCL): // made outside since we looked
-		return c.openToWrite(o)
+		return c.openToWrite(p, o)
 	case err != nil:
 		return c.changed(e.Path, err)
-	case o.mode&0o111 == 0: // and a chmod waits until we have closed it
-		return c.HandOverAndAnswer(fd, o.has(unix.O_CLOEXEC))
 	}
 	return c.HandOver(fd, o.has(unix.O_CLOEXEC))
 }

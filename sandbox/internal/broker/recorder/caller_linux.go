@@ -20,6 +20,9 @@ type attributor struct {
 	keeper   keeper
 
 	// The rest is guarded by [Recorder.mu].
+	// identified is the call that latest was found for.
+	identified   *trap.Call
+	latest       Caller
 	panes        map[int]*pane
 	callers      map[int]Caller
 	callersSince time.Time
@@ -82,6 +85,8 @@ func (r *Recorder) Caller() Caller {
 func (a *attributor) caller() Caller {
 	if a.call == nil {
 		return a.actingAs
+	} else if a.call == a.identified {
+		return a.latest
 	}
 	// Thread ids are used again, and a job may be brought to the foreground.
 	if time.Since(a.callersSince) > time.Second {
@@ -93,6 +98,7 @@ func (a *attributor) caller() Caller {
 		c = a.identify(a.call.ProcessID())
 		a.callers[int(a.call.Thread)] = c
 	}
+	a.identified, a.latest = a.call, c
 	return c
 }
 

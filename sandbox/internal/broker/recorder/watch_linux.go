@@ -97,7 +97,7 @@ func (r *Recorder) startWatcher() {
 	go func() {
 		for poll := []unix.PollFd{{Fd: int32(w.fd), Events: unix.POLLIN}}; ; {
 			_, _ = unix.Poll(poll, -1)
-			time.Sleep(5 * time.Millisecond) // so that one wake-up serves many files
+			time.Sleep(20 * time.Millisecond) // so that one wake-up serves many files
 			r.mu.Lock()
 			r.settleClosed()
 			r.unlock()

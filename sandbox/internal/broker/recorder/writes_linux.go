@@ -27,7 +27,7 @@ func writes(flags int) bool {
 // CreateFile wraps an open that makes a file, or fails if the name is taken.
 func (r *Recorder) CreateFile(at trap.Entry, flags int, open Opener) (fd int, err error) {
 	err = r.create(at, open.into(&fd), func(s *step, l location) {
-		if l.refresh(); writes(flags) {
+		if l.now, l.err = journal.File(fd).Stat(); writes(flags) {
 			r.opened(fd, l, s)
 		} else {
 			r.finish(s, l.identified())

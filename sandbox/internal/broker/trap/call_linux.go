@@ -26,8 +26,6 @@ type Answer struct {
 	Errno unix.Errno
 	// Continues has the kernel perform the call after all.
 	Continues bool
-	// sent says that the caller has its answer already.
-	sent bool
 	// later, unless it is nil, gives the answer on a goroutine of its own.
 	later func() Answer
 }
@@ -63,9 +61,6 @@ func (c *Call) finish(a Answer) {
 	}
 	// Close our descriptors before answering, or the caller could get ETXTBSY for a file that it has closed.
 	c.Release()
-	if a.sent {
-		return
-	}
 	response := struct {
 		id    uint64
 		value int64
@@ -101,14 +96,6 @@ func (c *Call) HandOver(fd int, closeOnExec bool) Answer {
 	return c.addDescriptor(fd, 0, 0, closeOnExec)
 }
 
-// HandOverAndAnswer saves a switch between the two processes. The caller then runs on
-// before we have closed our copy, and in that moment could not execute the file.
-func (c *Call) HandOverAndAnswer(fd int, closeOnExec bool) Answer {
-	a := c.addDescriptor(fd, unix.SECCOMP_ADDFD_FLAG_SEND, 0, closeOnExec)
-	a.sent = a.Errno == 0
-	return a
-}
-
 // HandOverAs gives the caller a copy under a certain number.
 func (c *Call) HandOverAs(fd, number int, closeOnExec bool) Answer {
 	return c.addDescriptor(fd, unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(number), closeOnExec)
@@ -122,6 +109,7 @@ func (c *Call) addDescriptor(fd int, flags, number uint32, closeOnExec bool) Ans
 	if closeOnExec {
 		request.extra = unix.O_CLOEXEC
 	}
+	defer c.keepOnThisCPU()()
 	for {
 		number, err := c.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
 		if !errors.Is(err, unix.EINTR) {

@@ -9,7 +9,7 @@ import (
 const Workers = 2
 
 // slowCall is how long a call may take before another worker receives the next.
-const slowCall = 2 * time.Millisecond
+const slowCall = 10 * time.Millisecond
 
 // workers has one goroutine receive at a time, since the kernel wakes every thread that waits for a call.
 type workers[T any] struct {
