@@ -148,8 +148,12 @@ func (s *Server) doOrStart(ctx context.Context, cmds ...command) ([]string, erro
 	start := append(slices.Clone(cmds), command{"attach-session", "-E"})
 	c, texts, err := s.dial(ctx, start)
 	// The previous server may still be exiting, which it does only once its clients have left.
-	for pause := time.Millisecond; errors.Is(err, ErrNoServer) && pause < time.Second && ctx.Err() == nil; pause *= 4 {
-		time.Sleep(pause)
+	for pause := time.Millisecond; errors.Is(err, ErrNoServer) && pause < time.Second; pause *= 4 {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 		c, texts, err = s.dial(ctx, start)
 	}
 	if err != nil {

@@ -4,9 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 )
 
 // Containers that run at the same time can have one state volume, as when two
@@ -63,15 +64,6 @@ func claim(lock, container string) bool {
 // reuses a namespace's number, so it includes the start time of process 1.
 func containerIdentity() string {
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	stat, _ := os.ReadFile("/proc/1/stat")
-	return namespace + " " + startTime(string(stat))
-}
-
-// startTime returns field 22 of /proc/PID/stat. Field 2 is in parentheses, and may hold spaces.
-func startTime(stat string) string {
-	const afterName = 22 - 3
-	if fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:]); len(fields) > afterName {
-		return fields[afterName]
-	}
-	return ""
+	first, _ := procfs.Find(1)
+	return namespace + " " + strconv.FormatUint(first.Started, 10)
 }

@@ -21,6 +21,7 @@ const (
 	ABIIoctl       = 5
 	ABIScopes      = 6
 	ABIUnixSockets = 9
+	ABIUDP         = 10
 )
 
 const (
@@ -73,7 +74,7 @@ type Files struct {
 
 // RestrictFiles confines this thread to some files, the plain devices and /proc.
 func RestrictFiles(files Files, abi int) error {
-	return restrict(handledRights(abi), abi, func(rules ruleset) (err error) {
+	return restrict(scoped(handledRights(abi), abi), func(rules ruleset) (err error) {
 		for _, path := range files.Write {
 			err = errors.Join(err, rules.allow(path, rightsWrite))
 		}
@@ -106,7 +107,7 @@ func RestrictWrites(writable, readable []string, abi int) error {
 		readable = slices.Concat(readable, []string{"/dev/shm", "/proc", "/sys", "/proc/self/exe"})
 	}
 	writable = slices.Concat(writable, PlainDevices, []string{"/dev/ptmx"})
-	return restrict(handled, abi, func(rules ruleset) (err error) {
+	return restrict(scoped(handled, abi), func(rules ruleset) (err error) {
 		for _, path := range writable {
 			err = errors.Join(err, rules.allow(path, rightsWrite))
 		}
@@ -123,21 +124,39 @@ func RestrictScopes(abi int) error {
 	if abi < ABIScopes {
 		return nil
 	}
-	// Once another ruleset restricts files, this one would deny renames between directories unless it allows them.
-	return restrict(ll.AccessFSRefer, abi, func(rules ruleset) error { return rules.allow("/", ll.AccessFSRefer) })
+	return restrict(scoped(0, abi), nil)
 }
 
-func restrict(handled uint64, abi int, addRules func(ruleset) error) error {
-	attr := ll.RulesetAttr{HandledAccessFS: handled}
+// DenyUDP keeps this thread from giving a UDP socket any destination, where Landlock can.
+func DenyUDP(abi int) error {
+	if abi < ABIUDP {
+		return nil
+	}
+	return restrict(ll.RulesetAttr{HandledAccessNet: ll.AccessNetConnectSendUDP}, nil)
+}
+
+// scoped handles some rights to files and, where Landlock can, abstract sockets and signals.
+func scoped(files uint64, abi int) ll.RulesetAttr {
+	attr := ll.RulesetAttr{HandledAccessFS: files}
 	if abi >= ABIScopes {
 		attr.Scoped = ll.ScopeAbstractUnixSocket | ll.ScopeSignal
+	}
+	return attr
+}
+
+// restrict puts this thread under a ruleset. One that is not about files needs no addRules.
+func restrict(attr ll.RulesetAttr, addRules func(ruleset) error) error {
+	if attr.HandledAccessFS == 0 {
+		// Once another ruleset restricts files, this one would deny renames between directories unless it allows them.
+		attr.HandledAccessFS = ll.AccessFSRefer
+		addRules = func(rules ruleset) error { return rules.allow("/", ll.AccessFSRefer) }
 	}
 	fd, err := ll.LandlockCreateRuleset(&attr, 0)
 	if err != nil {
 		return fmt.Errorf("create a Landlock ruleset: %w", err)
 	}
 	defer unix.Close(fd)
-	if err := addRules(ruleset{fd, handled}); err != nil {
+	if err := addRules(ruleset{fd, attr.HandledAccessFS}); err != nil {
 		return err
 	}
 	return os.NewSyscallError("landlock_restrict_self", ll.LandlockRestrictSelf(fd, 0))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -158,7 +159,7 @@ func EndDescendants() {
 // BecomeReaper makes this process the parent of its orphaned descendants, and gives it a name for ps.
 func BecomeReaper(name string) error {
 	_ = os.WriteFile("/proc/self/comm", []byte(name), 0)
-	return os.NewSyscallError("become a subreaper", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	return confine.BecomeSubreaper()
 }
 
 // Inherited adopts a descriptor that our parent passed, and keeps it from our children.
