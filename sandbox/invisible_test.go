@@ -205,6 +205,12 @@ print(s.getsockname(), oct(os.stat("s").st_mode))'`,
 		"its own terminal": `python3 -c 'import os, subprocess
 main, other = os.openpty(); os.write(main, b"typed\n")
 subprocess.run("head -n 1 /dev/stdin; echo >$(tty); chmod g-w $(tty)", shell=True, stdin=other, check=True)'`,
+		"its own CPUs": `python3 -c 'import os
+every = os.sched_getaffinity(0)
+for chosen in every, {min(every)}, {max(every)}, every:
+    os.sched_setaffinity(0, chosen)
+    for i in range(50): open(str(i), "w").close(); assert os.sched_getaffinity(0) == chosen
+print(len(every))'`,
 		"its own signals":     `sleep 100 & kill -0 $!; kill $!; wait $! 2>/dev/null || echo $?; setsid sh -c 'trap "echo group" USR1; kill -USR1 -$$'`,
 		"an undumpable agent": `eval "$(ssh-agent -s -a "$PWD/agent")" >/dev/null; ssh-add -l || true; kill $SSH_AGENT_PID`,
 	}
