@@ -28,7 +28,7 @@ func TestInstallingForOneself(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		for program, install := range map[string]string{
 			"pnpm": npmPackage + `pnpm add --global --offline $PWD/greet.tgz`,
-			"yarn": npmPackage + `yarn global add --offline file:$PWD/greet.tgz`,
+			"yarn": npmPackage + `echo '{"name":"own"}' >package.json; yarn link && yarn global add --offline file:$PWD/greet.tgz`,
 			"pip":  wheel + `python3 -m pip install --user --break-system-packages *.whl`,
 			"pipx": wheel + `PIP_FIND_LINKS=$(echo $(dirname $(readlink -f $(which pipx)))/../lib/python3.??/ensurepip/_bundled) pipx install ./*.whl`,
 			"uv":   wheel + `uv tool install --offline *.whl`,

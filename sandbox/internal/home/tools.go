@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
@@ -49,13 +50,26 @@ func (im *importer) settingsFiles() []settingsFile {
 		}, []setting{{[]string{"", "prefix"}, im.Dir + "/.local"}}},
 		{".config/pnpm/rc", npmFormat, []string{im.userConfig("pnpm/rc")}, []setting{{[]string{"", "store-dir"}, store}}},
 		{".config/pnpm/config.yaml", yamlFormat, []string{im.userConfig("pnpm/config.yaml")}, []setting{{[]string{"storeDir"}, store}}},
-		{".yarnrc", yarnFormat, []string{home(".yarnrc")}, nil},
+		{".yarnrc", yarnFormat, []string{home(".yarnrc")}, im.yarnFolders()},
 		{".yarnrc.yml", yamlFormat, []string{home(".yarnrc.yml")}, nil},
 		{".config/pip/pip.conf", pipFormat, append(system("xdg/pip/pip.conf", "pip.conf"), home(".pip/pip.conf"), im.userConfig("pip/pip.conf"), im.user["PIP_CONFIG_FILE"]), nil},
 		{".config/uv/uv.toml", tomlFormat, append(system("uv/uv.toml"), chosen("UV_CONFIG_FILE", im.userConfig("uv/uv.toml"))), nil},
 		{".config/go/env", goFormat, []string{chosen("GOENV", im.userConfig("go/env"))}, nil},
 		{".cargo/config.toml", tomlFormat, []string{cargo + "/config.toml", cargo + "/config"}, nil},
 		{".config/mise/config.toml", tomlFormat, append(miseFiles, chosen("MISE_GLOBAL_CONFIG_FILE", mise+"/config.toml")), nil},
+	}
+}
+
+// yarnFolders keep Yarn 1 in the home. As root it would write below /usr/local.
+func (im *importer) yarnFolders() []setting {
+	if im.findProgram("yarn") == "" {
+		return nil
+	}
+	folder := func(name, path string) setting {
+		return setting{[]string{"", name}, strconv.Quote(filepath.Join(im.Dir, path))}
+	}
+	return []setting{
+		folder("cache-folder", ".cache/yarn"), folder("global-folder", ".config/yarn/global"), folder("--link-folder", ".config/yarn/link"),
 	}
 }
 

@@ -79,7 +79,12 @@ func (t *toolFinder) addTools() {
 			t.Env[name] = path
 		}
 	}
-	t.addVersionFiles()
+	names := versionFiles
+	if onPath["yarn"] && !t.Can.Mount {
+		// Yarn 1 reads each .npmrc above the workspace, and fails on one that it can see but not read.
+		names = append(slices.Clip(names), ".npmrc")
+	}
+	t.addFilesAbove(names)
 }
 
 func (t *toolFinder) addManager(m Manager) {
@@ -121,9 +126,10 @@ func isLibraryDir(dir string) bool {
 	return slices.Contains(names, filepath.Base(dir)) || slices.Contains(names, filepath.Base(filepath.Dir(dir)))
 }
 
-func (t *toolFinder) addVersionFiles() {
+// addFilesAbove shows the files with these names in the home and above the workspace, unless they may hold credentials.
+func (t *toolFinder) addFilesAbove(names []string) {
 	for _, dir := range paths.Sorted(append(paths.Ancestors(t.Spec.Workspace)[1:], t.home)) {
-		for _, name := range versionFiles {
+		for _, name := range names {
 			path := filepath.Join(dir, name)
 			text, err := paths.ReadRegular(os.OpenFile, path, 1<<20)
 			// Skip the home's cargo config: the sandbox's home has a copy, and cargo would read both.
