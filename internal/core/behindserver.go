@@ -45,6 +45,10 @@ func (svc Commands) WaitUnlessBehindServer(ctx context.Context, id tracking.ID, 
 // awaitServerInFront returns a port of the foreground job in a command's pane, once it has one.
 // It returns zero when the command has left the queue, or where ports cannot be listed.
 func (svc Commands) awaitServerInFront(ctx context.Context, id tracking.ID) uint16 {
+	// Listing ports is slow, and would hold up a shell that is only starting.
+	if tracked, _ := svc.tracker.Get(id); tracked.Behind == "" && sleep(ctx, serverCheckEvery) != nil {
+		return 0
+	}
 	for {
 		tracked, err := svc.tracker.Get(id)
 		if err != nil || tracked.Status != tracking.Queued {
