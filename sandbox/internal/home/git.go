@@ -124,7 +124,7 @@ func (im *importer) withFilesInside(s gitrepo.Setting, origin, name string, dept
 		meaningInside = paths.From(filepath.Dir(filepath.Join(im.Dir, name)), meaningInside)
 	case s.NamesFile() && filepath.IsAbs(path):
 		im.trust.noteFile(s.Key, path)
-		inside = im.bring(path)
+		inside = im.makeReadable(path)
 	default:
 		return s
 	}

@@ -39,9 +39,9 @@ func (im *importer) placeFor(path string) string {
 	return filepath.Join(".local/share/outside", path)
 }
 
-// bring makes a file or directory that a setting names readable inside, and
+// makeReadable makes a file or directory that a setting names readable inside, and
 // returns its path there. It is copied, so that a change outside needs no new mount.
-func (im *importer) bring(path string) (inside string) {
+func (im *importer) makeReadable(path string) (inside string) {
 	resolved := paths.Resolve(path)
 	switch {
 	case im.View.Reaches(resolved):

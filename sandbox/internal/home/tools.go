@@ -221,7 +221,7 @@ func (im *importer) withPathInside(name, value, what string) (_ string, ok bool)
 		return "", false
 	case hasEnding(readFiles):
 		im.trust.noteFile(name, path)
-		path = im.bring(path)
+		path = im.makeReadable(path)
 	case !im.View.Reaches(resolved) && paths.Exists(path) && im.Spec.Image.Root == "":
 		im.omit(path+", which "+what+" names", "it is outside the sandbox", mountFix(path))
 	}

@@ -74,7 +74,7 @@ func (b *builder) addNamedByRepositories() {
 		if named.Kind == gitrepo.Hooks {
 			b.tools.addProgramDir(named.Path)
 		} else {
-			b.offer(named.Path)
+			b.showIfSafe(named.Path)
 		}
 	}
 }

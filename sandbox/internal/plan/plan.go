@@ -3,7 +3,7 @@
 // enforces the plan.
 //
 // [New] lists the rules in order. A path that the user did not name becomes
-// visible only through [partial.offer].
+// visible only through [viewBuilder.showIfSafe].
 package plan
 
 import (
@@ -98,7 +98,7 @@ type Plan struct {
 
 // builder has the steps of [New].
 type builder struct {
-	*partial
+	*viewBuilder
 	tools *toolFinder
 }
 
@@ -108,8 +108,8 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 		in.System = ThisSystem
 	}
 	p := &Plan{Input: in, View: NewView(), Programs: map[string]string{}}
-	d := newPartial(p)
-	b := &builder{partial: d, tools: newToolFinder(d)}
+	d := newViewBuilder(p)
+	b := &builder{viewBuilder: d, tools: newToolFinder(d)}
 	if err := os.MkdirAll(p.supportFile("bin"), 0o700); err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func New(ctx context.Context, in Input) (*Plan, error) {
 	if err := b.hideSecrets(); err != nil {
 		return nil, err
 	}
-	b.closeTmpParents()
+	b.hideTmpParents()
 	b.addGuard()
 	return p, b.narrowOuterWorkTree()
 }
@@ -210,10 +210,10 @@ func (b *builder) addPrivateDirs() {
 	}
 }
 
-// closeTmpParents makes read-only the directories in the private /tmp that only
+// hideTmpParents makes read-only the directories in the private /tmp that only
 // lead to something of this machine's. A file written there would seem to be
 // beside the workspace, and would never reach the machine.
-func (b *builder) closeTmpParents() {
+func (b *builder) hideTmpParents() {
 	for _, path := range b.View.Paths() {
 		top, e := b.View.At(filepath.Dir(path))
 		if e.Source != b.Dirs.Tmp || filepath.Dir(path) == top {

@@ -48,8 +48,8 @@ func (t *toolFinder) addCode(path string) {
 	isELF := bytes.HasPrefix(head, []byte(elf.ELFMAG))
 	// A version manager's shims are hundreds of copies of one script.
 	script := filepath.Dir(file) + "\x00" + string(head)
-	if t.harmless[script] {
-		t.offer(path)
+	if t.scannedScripts[script] {
+		t.showIfSafe(path)
 		return
 	}
 	if !isELF && !packaged && secret.In(head) {
@@ -57,12 +57,12 @@ func (t *toolFinder) addCode(path string) {
 		t.omit(path, "it has a credential written in it", "have it read the credential from a variable, or add "+file+":ro to TMUX_MCP_MOUNTS")
 		return
 	}
-	t.offer(path)
+	t.showIfSafe(path)
 	if isELF {
 		t.addLibraries(file)
 		return
 	}
-	t.harmless[script] = true
+	t.scannedScripts[script] = true
 	if line, ok := bytes.CutPrefix(head, []byte("#!")); ok {
 		line, _, _ = bytes.Cut(line, []byte("\n"))
 		for word := range strings.FieldsSeq(string(line)) {
@@ -161,12 +161,12 @@ func (t *toolFinder) addSibling(path string, isCode bool) {
 	case paths.IsDir(path):
 		// Any word of a script may also be a directory's name.
 		if paths.Exists(path+"/__init__.py") || slices.Contains(codeParts, name) || slices.Contains(stores, name) {
-			t.offer(path)
+			t.showIfSafe(path)
 		}
 	case filepath.Ext(name) != "":
 		text, err := paths.ReadRegular(os.OpenFile, path, maxScript)
 		if err == nil && !secret.InSettings(text) {
-			t.offer(path)
+			t.showIfSafe(path)
 		}
 	}
 }

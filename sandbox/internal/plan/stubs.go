@@ -26,13 +26,13 @@ const ServiceSocket = ".services"
 
 // stubWriter puts the programs on PATH that stand in for git's helpers, the package managers and sudo.
 type stubWriter struct {
-	*partial
+	*viewBuilder
 	// command starts this program as a stub. A service's name follows it.
 	command []string
 }
 
-func addStubs(ctx context.Context, p *partial) error {
-	w := &stubWriter{partial: p}
+func addStubs(ctx context.Context, p *viewBuilder) error {
+	w := &stubWriter{viewBuilder: p}
 	if err := w.addServices(ctx); err != nil {
 		return err
 	}

@@ -67,10 +67,10 @@ func (b *builder) addMachine() error {
 	b.System.AddTo(b.View)
 	b.hideHome()
 	b.addSystemSecrets()
-	b.offer(b.System.Etc + "/resolv.conf") // often a link into /run
+	b.showIfSafe(b.System.Etc + "/resolv.conf") // often a link into /run
 	b.tools.addTools()
 	for _, name := range certificateVariables {
-		if path := b.user[name]; b.offer(path) {
+		if path := b.user[name]; b.showIfSafe(path) {
 			b.Env[name] = path
 		}
 	}

@@ -43,17 +43,17 @@ var (
 
 // toolFinder adds the user's programs to the view.
 type toolFinder struct {
-	*partial
+	*viewBuilder
 	// examined holds the real paths of the programs, and the directories of programs, that have been dealt with.
 	examined map[string]bool
-	// harmless holds the directory and text of each script that has been followed.
-	harmless map[string]bool
+	// scannedScripts holds the directory and text of each script that has been followed.
+	scannedScripts map[string]bool
 	// installations and listings cache the results of addInstallation and [os.ReadDir].
 	installations map[string]bool
 	listings      map[string][]os.DirEntry
 }
 
-func newToolFinder(d *partial) *toolFinder {
+func newToolFinder(d *viewBuilder) *toolFinder {
 	return &toolFinder{d, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string][]os.DirEntry{}}
 }
 
@@ -90,7 +90,7 @@ func (t *toolFinder) addTools() {
 func (t *toolFinder) addManager(m Manager) {
 	dir := cmp.Or(t.user[m.Variable], filepath.Join(t.home, m.Dir))
 	if m.Variable != "" {
-		if t.offer(dir) {
+		if t.showIfSafe(dir) {
 			t.Env[m.Variable] = dir
 		}
 		return
@@ -99,7 +99,7 @@ func (t *toolFinder) addManager(m Manager) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.Name()[0] != '.' {
-			t.offer(filepath.Join(dir, entry.Name()))
+			t.showIfSafe(filepath.Join(dir, entry.Name()))
 		}
 	}
 }
@@ -108,7 +108,7 @@ func (t *toolFinder) addLibraryVariable(name string) {
 	var visible []string
 	for _, dir := range filepath.SplitList(t.user[name]) {
 		if isLibraryDir(dir) {
-			t.offer(dir)
+			t.showIfSafe(dir)
 		}
 		if !filepath.IsAbs(dir) || t.View.Reaches(t.resolver.Resolve(dir)) {
 			visible = append(visible, dir)
@@ -138,7 +138,7 @@ func (t *toolFinder) addFilesAbove(names []string) {
 				continue
 			}
 			if !secret.InSettings(text) && !strings.Contains(string(text), "[env]") {
-				t.offer(path)
+				t.showIfSafe(path)
 				continue
 			}
 			if paths.Within(t.Spec.Workspace, dir) {
@@ -166,7 +166,7 @@ func (t *toolFinder) addProgramDir(dir string) []fs.DirEntry {
 	packaged := t.isDistributed(resolved.Real) || t.addInstallationOnce(resolved.Real)
 	// A directory named bin is shown whole, so that a program that is added or
 	// upgraded there works at once. ~/Downloads on PATH is not.
-	if !t.View.Shows(resolved.Real) && isBinDir(dir) && t.offer(dir) && !packaged {
+	if !t.View.Shows(resolved.Real) && isBinDir(dir) && t.showIfSafe(dir) && !packaged {
 		for _, entry := range entries {
 			// Hide files that are not programs, unless a script is later found to use them.
 			if path := filepath.Join(resolved.Real, entry.Name()); entry.Type() != fs.ModeSymlink && !isProgram(path) {
@@ -186,7 +186,7 @@ func (t *toolFinder) addProgramDir(dir string) []fs.DirEntry {
 // addLinksTo adds the links on the way to something that is visible, and shows nothing more.
 func (t *toolFinder) addLinksTo(path string) {
 	if resolved := t.resolver.Resolve(path); t.View.Shows(resolved.Real) || t.controls(resolved) {
-		t.offer(path)
+		t.showIfSafe(path)
 	}
 }
 
@@ -222,7 +222,7 @@ var (
 // from a package, and so hold nothing of the user's.
 func (t *toolFinder) addInstallation(dir string) (packaged bool) {
 	for _, above := range slices.Backward(paths.Ancestors(dir)) {
-		if !slices.Contains(stores, filepath.Base(above)) || !t.offer(above) {
+		if !slices.Contains(stores, filepath.Base(above)) || !t.showIfSafe(above) {
 			continue
 		}
 		if !t.examined[above] && filepath.Base(above) != "node_modules" {
@@ -238,12 +238,12 @@ func (t *toolFinder) addInstallation(dir string) (packaged bool) {
 	t.hideCredentials(prefix, ".")
 	// ~/.local/share holds every application's data.
 	if prefix == t.home || filepath.Base(prefix) == ".local" || t.isPrivate(prefix) {
-		t.offerParts(prefix, []string{"lib", "lib64"})
+		t.showParts(prefix, []string{"lib", "lib64"})
 		return false
 	}
-	t.offerParts(prefix, codeParts)
+	t.showParts(prefix, codeParts)
 	if filepath.Base(dir) == "shims" {
-		t.offerParts(prefix, managerParts)
+		t.showParts(prefix, managerParts)
 		// pyenv, rbenv and their kin
 		if name := strings.TrimPrefix(filepath.Base(prefix), "."); strings.HasSuffix(name, "env") {
 			t.Env[strings.ToUpper(name)+"_ROOT"] = prefix
@@ -252,7 +252,7 @@ func (t *toolFinder) addInstallation(dir string) (packaged bool) {
 	if !slices.ContainsFunc(markers, func(marker string) bool { return paths.Exists(filepath.Join(prefix, marker)) }) {
 		return false
 	}
-	t.offerParts(prefix, markedParts)
+	t.showParts(prefix, markedParts)
 	t.addProgram(prefix + "/bin/python") // a venv's link to its interpreter
 	return isBinDir(dir)
 }
@@ -271,10 +271,10 @@ func (t *toolFinder) hideCredentials(dir string, installations ...string) {
 	}
 }
 
-func (t *toolFinder) offerParts(prefix string, parts []string) {
+func (t *toolFinder) showParts(prefix string, parts []string) {
 	for _, part := range parts {
 		if path := filepath.Join(prefix, part); !t.View.Shows(path) {
-			t.offer(path)
+			t.showIfSafe(path)
 		}
 	}
 }
