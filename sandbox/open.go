@@ -218,7 +218,8 @@ func start(ctx context.Context, dir state.Dir, want Spec, isRestart bool) (state
 	if err := checkUnapplied(dir, old, want); err != nil {
 		return old, err
 	}
-	if err := remove(dir, old, removal{keepHome: isRestart}); err != nil {
+	how := removal{keepHome: isRestart || hasWorktrees(dir, old)}
+	if err := remove(dir, old, how); err != nil {
 		return old, err
 	}
 	if !isRestart {
@@ -239,7 +240,7 @@ func start(ctx context.Context, dir state.Dir, want Spec, isRestart bool) (state
 	if readErr == nil {
 		r = last
 	}
-	_ = remove(dir, r, removal{keepHome: isRestart})
+	_ = remove(dir, r, how)
 	return r, err
 }
 

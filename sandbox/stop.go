@@ -25,7 +25,7 @@ func (s *Sandbox) Stop(ctx context.Context, force bool) error {
 	if err := lockAndStop(ctx, s.dir, force); err != nil {
 		return err
 	}
-	return s.use.Close()
+	return s.Close()
 }
 
 // Stop is [Sandbox.Stop] by name. Forced, it needs no readable record.
@@ -123,13 +123,14 @@ func stop(ctx context.Context, dir state.Dir, r state.Record, force bool) error 
 			return err
 		}
 	}
+	// Changes made since the checks above are kept too, and so are worktrees that could not be checked.
+	how := removal{dropChanges: force, keepHome: !force && !dir.Alive() && hasWorktrees(dir, r)}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := dir.StopKeeper(ctx); err != nil {
 		return err
 	}
-	// Changes made since the check above are kept too.
-	return remove(dir, r, removal{dropChanges: force})
+	return remove(dir, r, how)
 }
 
 // removal says what to do with the things that can outlast a sandbox.

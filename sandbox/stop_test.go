@@ -115,3 +115,10 @@ func TestSweepRemovesOnlyAbandonedHomes(t *testing.T) {
 		equal(t, name+": the cache is removed", !paths.Exists(box.record.Cache), c.gone && c.old)
 	}
 }
+
+func TestStopClosesTheHandle(t *testing.T) {
+	t.Parallel()
+	box := open(t, newSpec(t, Auto))
+	must(t, box.Stop(t.Context(), false))
+	equal(t, "a lock is held", box.use.RLocked() || box.settingsHeld.RLocked(), false)
+}

@@ -59,7 +59,7 @@ func sweep(ctx context.Context, dir state.Dir, unused time.Duration) (stopped bo
 	case err != nil:
 		return false, err
 	case !dir.Alive():
-		return false, remove(dir, r, removal{})
+		return false, remove(dir, r, removal{keepHome: hasWorktrees(dir, r)})
 	case !due || r.Tier == "":
 		return false, nil
 	}
@@ -99,8 +99,7 @@ func isAbandoned(dir state.Dir) bool {
 		return false
 	}
 	workspace, err := home.Workspace(dir.HomeManifest())
-	worktrees, _ := os.ReadDir(dir.Home() + "/worktrees")
-	return err == nil && !paths.Exists(workspace) && len(worktrees) == 0
+	return err == nil && !paths.Exists(workspace) && !hasWorktrees(dir, state.Record{})
 }
 
 func removeAbandonedCaches(caches string) (err error) {

@@ -22,14 +22,11 @@ func checkWorktrees(ctx context.Context, dir state.Dir, r state.Record, homeStay
 		return nil
 	}
 	var unsaved []string
-	for _, repo := range slices.Concat(r.Repos, gitrepo.InWorkspace(r.Spec.Workspace)) {
-		workTrees, _ := gitrepo.Worktrees(repo.CommonDir)
-		for _, path := range workTrees {
-			inHome := !homeStays && paths.Within(path, dir.Home()) && paths.Exists(path)
-			deleted := inHome || isTemporary(dir, r, path)
-			if deleted && !slices.Contains(unsaved, path) && hasUnsavedWork(ctx, &Sandbox{dir: dir, record: r}, path) {
-				unsaved = append(unsaved, path)
-			}
+	for _, path := range worktreesOf(dir, r) {
+		goesWithHome := !homeStays && isInHome(dir, path)
+		deleted := goesWithHome || isTemporary(dir, r, path)
+		if deleted && hasUnsavedWork(ctx, &Sandbox{dir: dir, record: r}, path) {
+			unsaved = append(unsaved, path)
 		}
 	}
 	if len(unsaved) == 0 {
@@ -37,6 +34,40 @@ func checkWorktrees(ctx context.Context, dir state.Dir, r state.Record, homeStay
 	}
 	return fmt.Errorf("sandbox %s has %w in a git worktree that would be deleted, %q: commit it to a branch from inside, or drop it with --force",
 		r.Spec.Name, ErrUncommitted, strings.Join(unsaved, ", "))
+}
+
+// worktreesDir is where the agent is told to put its worktrees.
+func worktreesDir(dir state.Dir) string { return dir.Home() + "/worktrees" }
+
+// worktreesOf returns the linked worktrees of the sandbox's repositories, and those in
+// [worktreesDir], which an earlier sandbox of this name may have made from another repository.
+func worktreesOf(dir state.Dir, r state.Record) (all []string) {
+	entries, _ := os.ReadDir(worktreesDir(dir))
+	for _, entry := range entries {
+		path := worktreesDir(dir) + "/" + entry.Name()
+		if info, err := os.Lstat(path + "/.git"); err == nil && info.Mode().IsRegular() {
+			all = append(all, path)
+		}
+	}
+	if r.Spec.Workspace == "" {
+		return all
+	}
+	for _, repo := range slices.Concat(r.Repos, gitrepo.InWorkspace(r.Spec.Workspace)) {
+		workTrees, _ := gitrepo.Worktrees(repo.CommonDir)
+		all = append(all, workTrees...)
+	}
+	return paths.Sorted(all)
+}
+
+// hasWorktrees reports whether the home of a sandbox that no longer runs may hold the last copy of
+// some work. Whether that is committed cannot be told, since only git inside may be asked.
+func hasWorktrees(dir state.Dir, r state.Record) bool {
+	entries, _ := os.ReadDir(worktreesDir(dir))
+	return len(entries) > 0 || slices.ContainsFunc(worktreesOf(dir, r), func(path string) bool { return isInHome(dir, path) })
+}
+
+func isInHome(dir state.Dir, path string) bool {
+	return paths.Within(path, dir.Home()) && paths.Exists(path)
 }
 
 // isTemporary reports whether a worktree, as it is named inside, is in the sandbox's own temporary directory.
@@ -55,8 +86,8 @@ func isTemporary(dir state.Dir, r state.Record, path string) bool {
 
 // hasUnsavedWork asks git inside, since git obeys what the sandbox has written. In doubt there is some.
 func hasUnsavedWork(ctx context.Context, box *Sandbox, workTree string) bool {
-	const script = `cd "$1" && unset GIT_DIR GIT_WORK_TREE && git status --porcelain --untracked-files=normal | head -n 1 &&
-		git rev-list -n 1 HEAD --not --branches --tags --remotes`
+	const script = `cd "$1" && unset GIT_DIR GIT_WORK_TREE && changes=$(git status --porcelain --untracked-files=normal) &&
+		printf %.1s "$changes" && git rev-list -n 1 HEAD --not --branches --tags --remotes`
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	var found bytes.Buffer
