@@ -5,6 +5,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -44,19 +45,13 @@ func CheckValue(value string) error {
 	return nil
 }
 
-// kindPrefixes are the public beginnings by which clients tell kinds of token apart, each before any that it extends.
-var kindPrefixes = []string{
-	"github_pat_", "ghp_", "gho_", "ghu_", "ghs_", "glpat-", "npm_", "pypi-", "hf_", "xoxb-", "xoxp-", "xapp-",
-	"sk-ant-oat01-", "sk-ant-api03-", "sk-proj-", "sk-", "sk_live_", "sk_test_", "Bearer ",
-}
-
 // StandIn returns the stand-in for a value. It depends on the label, and on nothing of the value
 // but its kind and length, so it outlasts a restart and most changes of the value. It is no secret:
 // it works only on the sandbox's own connections.
 func StandIn(label, value string) string {
 	const shortest, longest = 24, 256
 	text := "standin"
-	for _, prefix := range kindPrefixes {
+	for _, prefix := range slices.Concat(tokenPrefixes, []string{"Bearer "}) {
 		if strings.HasPrefix(value, prefix) {
 			text = prefix + text
 			break

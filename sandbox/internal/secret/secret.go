@@ -17,6 +17,12 @@ func lazy(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
+// tokenPrefixes are the public beginnings by which clients tell kinds of token apart, each before any that it extends.
+var tokenPrefixes = []string{
+	"github_pat_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "glpat-", "npm_", "pypi-", "hf_", "xoxa-", "xoxb-", "xoxp-", "xapp-",
+	"sk-ant-oat01-", "sk-ant-api03-", "sk-proj-", "sk-", "sk_live_", "sk_test_", "AKIA",
+}
+
 var (
 	nameParts = []string{
 		"token", "passw", "passphrase", "secret", "credential", "apikey", "accesskey", "privatekey", "authorization",
@@ -27,13 +33,13 @@ var (
 	userInfo   = lazy(`(?i)\b([a-z][a-z0-9+.-]*://)([^/\s"']+)@`)
 	queryParam = lazy(`(?i)([?&])[\w-]*(token|key|secret|sig|signature|password|auth)=[^&\s"']*&?`)
 	settingKey = lazy(`([\w-]+)["']?[ \t]*[=:]`)
-	literal    = lazy(`\b(gh[pousr]_|github_pat_|glpat-|npm_|pypi-|xox[abp]-|sk-|hf_|AKIA)[\w-]*\d[\w-]{12,}` +
+	literal    = lazy(`\b(` + strings.Join(tokenPrefixes, "|") + `)[\w-]*\d[\w-]{12,}` +
 		`|(?i:authorization:\s*\w+|bearer)\s+[\w.=+/-]{8,}` +
 		`|(TOKEN|SECRET|PASSWORD|API_?KEY|ACCESS_KEY)(_[A-Z]+)?\s*=\s*["']?\w[\w=+/-]{7,}(["'\s;]|$)` +
 		`|(--|\b)(token|password)=["']?\w[\w=+/-]{7,}(["'\s;]|$)` +
 		`|PRIVATE KEY-----`)
-	// hints are the lower-case texts of which each match of literal or userInfo has one.
-	hints = []string{"gh", "glpat-", "npm_", "pypi-", "xox", "sk-", "hf_", "akia", "authorization", "bearer", "token", "secret", "password", "key", "@"}
+	// hints are the lower-case texts of which each match of literal or userInfo has one, unless it has a token's prefix.
+	hints = []string{"authorization", "bearer", "token", "secret", "password", "key", "@"}
 )
 
 // Name reports whether a setting or variable of this name holds a credential.
@@ -82,8 +88,7 @@ func isCredential(scheme, user string) bool {
 func In(text []byte) bool {
 	// Few lines have a hint, and the patterns are slow.
 	for line := range bytes.Lines(text) {
-		lower := bytes.ToLower(line)
-		if !slices.ContainsFunc(hints, func(hint string) bool { return bytes.Contains(lower, []byte(hint)) }) {
+		if !containsAny(line, tokenPrefixes) && !containsAny(bytes.ToLower(line), hints) {
 			continue
 		}
 		if literal().Match(line) || hasPasswordInURL(line) {
@@ -91,6 +96,10 @@ func In(text []byte) bool {
 		}
 	}
 	return false
+}
+
+func containsAny(text []byte, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return bytes.Contains(text, []byte(part)) })
 }
 
 // InSettings is [In] for a file of settings in any format. It also counts a key with the name of a secret.

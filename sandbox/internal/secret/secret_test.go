@@ -84,3 +84,15 @@ func TestIn(t *testing.T) {
 		}
 	}
 }
+
+func TestEachKindOfTokenIsFoundAndKeepsItsPrefix(t *testing.T) {
+	for _, prefix := range []string{"github_pat_", "ghp_", "ghr_", "glpat-", "xoxa-", "xapp-", "sk-proj-", "sk_live_", "sk_test_", "AKIA"} {
+		token := prefix + "0123456789abcdefabcdef"
+		if !In([]byte("echo " + token)) {
+			t.Errorf("%s is not found", token)
+		}
+		if got := StandIn("label", token); !strings.HasPrefix(got, prefix+"standin") {
+			t.Errorf("the stand-in for %s is %s", token, got)
+		}
+	}
+}
