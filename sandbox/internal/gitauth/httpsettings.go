@@ -13,12 +13,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 )
 
 // answerTimeout is long because a server runs its hooks before it answers a push.
@@ -63,13 +65,44 @@ func (u *user) newHTTPClient(ctx context.Context, target string, isUsers bool) (
 		TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: answerTimeout,
 		ForceAttemptHTTP2: settings["http.version"] != "HTTP/1.1", IdleConnTimeout: time.Minute,
 	}}
-	general := u.all("http.extraheader")
-	for _, line := range append(general, settings["http.extraheader"]) {
-		if name, value, ok := strings.Cut(line, ":"); ok && (isUsers || !slices.Contains(general, line)) {
-			c.header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+	for _, s := range u.extraHeaders(ctx, target) {
+		isMeantForIt := isUsers || s.Key != "http.extraheader"
+		if name, value, ok := strings.Cut(s.Value, ":"); ok && isMeantForIt {
+			c.header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 		}
 	}
 	return c, nil
+}
+
+// extraHeaders returns the http.extraHeader settings that git sends to a URL. Git takes each one
+// that matches the URL at least as closely as all before it, and an empty one clears the list.
+func (u *user) extraHeaders(ctx context.Context, target string) (sent []gitrepo.Setting) {
+	all := slices.DeleteFunc(slices.Clone(u.settings), func(s gitrepo.Setting) bool {
+		section, _, name := s.Split()
+		return section != "http" || name != "extraheader"
+	})
+	// --get-urlmatch gives only the winner for each name. So the name upto-N gets
+	// the numbers of the settings up to N as values, and N is taken if it wins there.
+	numbered := u.with("GIT_CONFIG_COUNT=0")
+	numbered.settings = nil
+	for last := range all {
+		for i, s := range all[:last+1] {
+			key := fmt.Sprintf("%supto-%d", strings.TrimSuffix(s.Key, "extraheader"), last)
+			numbered.settings = append(numbered.settings, gitrepo.Setting{Key: key})
+			addSetting(numbered.env, key, strconv.Itoa(i))
+		}
+	}
+	winners := numbered.settingsFor(ctx, "http", target)
+	for i, s := range all {
+		switch {
+		case winners[fmt.Sprint("http.upto-", i)] != strconv.Itoa(i):
+		case s.Value == "":
+			sent = nil
+		default:
+			sent = append(sent, s)
+		}
+	}
+	return sent
 }
 
 func (u *user) proxy(settings urlSettings) func(*http.Request) (*url.URL, error) {
@@ -93,7 +126,7 @@ func (u *user) tlsConfig(settings urlSettings) (*tls.Config, error) {
 	file := func(variable, key string) string { return u.expand(cmp.Or(u.env[variable], settings[key])) }
 	_, skipsCheck := u.env["GIT_SSL_NO_VERIFY"]
 	verify, isSet := settings["http.sslverify"]
-	config := &tls.Config{InsecureSkipVerify: skipsCheck || (isSet && !isTrue(verify))}
+	config := &tls.Config{InsecureSkipVerify: skipsCheck || (isSet && !gitrepo.IsTrue(verify))}
 
 	var authorities []string
 	if dir := file("GIT_SSL_CAPATH", "http.sslcapath"); dir != "" {

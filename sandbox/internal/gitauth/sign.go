@@ -61,7 +61,7 @@ func (s *Service) serveSignature(ctx context.Context, call *service.Call) error 
 
 // signs reports whether the user's git is set up to sign.
 func (s signer) signs() bool {
-	isOn := func(key string) bool { return isTrue(s.get(key)) }
+	isOn := func(key string) bool { return gitrepo.IsTrue(s.get(key)) }
 	return s.key != "" || slices.ContainsFunc([]string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "gpg.ssh.defaultkeycommand"}, isOn)
 }
 

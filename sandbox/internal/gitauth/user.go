@@ -166,10 +166,6 @@ func (u *user) get(keys ...string) string {
 	return values[len(values)-1]
 }
 
-func isTrue(value string) bool {
-	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(value))
-}
-
 func (u *user) expand(path string) string { return gitrepo.ExpandHome(path, u.env["HOME"]) }
 
 func (u *user) isWritable(path string) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
@@ -61,6 +62,15 @@ func (s Setting) WithoutCredentials() (_ Setting, ok bool) {
 	key, keyOK := secret.Strip(s.Key)
 	value, valueOK := secret.Strip(s.Value)
 	return Setting{key, value}, keyOK && valueOK
+}
+
+// IsTrue reads one of git's booleans. What git would not take for false, such as if-asked, is true.
+func IsTrue(value string) bool {
+	value = strings.ToLower(value)
+	if number, err := strconv.ParseInt(strings.TrimRight(value, "kmg"), 0, 64); err == nil {
+		return number != 0
+	}
+	return !slices.Contains([]string{"", "false", "no", "off"}, value)
 }
 
 // ReadConfig returns the settings in a file. It returns none for a broken one, which git itself will report.

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -117,7 +116,7 @@ func (f Finder) searchedParents() []string {
 			ceilings = append(ceilings, paths.Real(dir))
 		}
 	}
-	crossesMounts := slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(f.Env["GIT_DISCOVERY_ACROSS_FILESYSTEM"]))
+	crossesMounts := IsTrue(f.Env["GIT_DISCOVERY_ACROSS_FILESYSTEM"])
 	device := statOf(f.Spec.Workspace).Dev
 	var parents []string
 	for _, dir := range paths.Ancestors(f.Spec.Workspace)[1:] {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -133,5 +134,18 @@ func TestNoTokenEntersAsPartOfAnotherValue(t *testing.T) {
 	}
 	if kept, ok := settings[0].WithoutCredentials(); ok {
 		t.Errorf("kept %q", kept)
+	}
+}
+
+func TestWeReadBooleansAsGitDoes(t *testing.T) {
+	values := []string{"true", "yes", "On", "1", "-2", "1k", "false", "NO", "off", "", "0", "00", "0x0", "0k"}
+	dir := repository(t, `i=0; for value in '`+strings.Join(values, "' '")+`'; do
+		mkdir $i; printf '[core]\nbare = %s\n' "$value" >$i/config; git config -f $i/config --bool core.bare >$i/answer; i=$((i+1))
+	done`)
+	for i, value := range values {
+		gitDir := dir + "/" + strconv.Itoa(i)
+		if _, bare := configuredWorkTree(gitDir); strconv.FormatBool(bare) != readLine(gitDir+"/answer") {
+			t.Errorf("core.bare = %q reads as %t", value, bare)
+		}
 	}
 }

@@ -68,7 +68,7 @@ func configuredWorkTree(gitDir string) (workTree string, bare bool) {
 		case "core.worktree":
 			workTree = paths.Real(paths.From(gitDir, s.Value))
 		case "core.bare":
-			bare = s.Value == "true"
+			bare = IsTrue(s.Value)
 		}
 	}
 	return workTree, bare

@@ -93,7 +93,7 @@ func (im *importer) cleanGitSetting(s gitrepo.Setting, origin string) (_ gitrepo
 	section, _, name := s.Split()
 	what := section + "." + name + " in " + origin
 	hasStubs := im.Spec.Git.IsOn()
-	switch signs := s.Value != "false"; {
+	switch signs := gitrepo.IsTrue(s.Value); {
 	case s.Key == "push.gpgsign" && signs:
 		im.omit(what, "only commits and tags are signed for the sandbox", "push outside where the server needs a signed push")
 		return clean, false
