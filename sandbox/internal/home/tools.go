@@ -1,6 +1,7 @@
 package home
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -119,9 +120,9 @@ func (im *importer) readSettings(f settingsFile, source string) (kept []setting)
 		settings = im.tokens.withNpmStandIns(settings, from)
 	}
 	for _, s := range settings {
-		// These are variables with any names, which enter only if TMUX_MCP_PASS_ENV lists them.
-		if s.path[0] == "env" && strings.Contains(f.name, "mise") {
-			im.omit(s.path[len(s.path)-1]+" in "+source, "variables stay outside", "export it, and add it to TMUX_MCP_PASS_ENV")
+		// Cargo's and mise's [env] has variables with any names, which enter only if TMUX_MCP_PASS_ENV lists them.
+		if f.format == tomlFormat && s.path[0] == "env" {
+			im.omit(s.path[min(1, len(s.path)-1)]+" in "+source, "variables stay outside", "export it, and add it to TMUX_MCP_PASS_ENV")
 			continue
 		}
 		if value, ok := im.clean(s.path, s.value, from); ok {
@@ -236,3 +237,13 @@ var (
 	}
 	readFiles = []string{"cafile", "cafilepath", "cainfo", "cert", "constraint", "override"}
 )
+
+// SetsVariables reports whether a file of settings has TOML's table env, however that is spelled.
+func SetsVariables(text []byte) bool {
+	if !bytes.Contains(text, []byte("env")) {
+		return false
+	}
+	// The text is searched too, for a file that we cannot parse and its tool can.
+	settings, _ := tomlFormat.syntax().parse(text)
+	return bytes.Contains(text, []byte("[env]")) || slices.ContainsFunc(settings, func(s setting) bool { return s.path[0] == "env" })
+}

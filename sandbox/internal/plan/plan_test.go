@@ -60,6 +60,11 @@ func TestWhatIsVisible(t *testing.T) {
 			map[string]string{"etc/hosts": "", "etc/ssh/host_key.pub": "", "etc/gitconfig": "[core]\n"},
 			map[string]string{"etc/shadow": "", "etc/ssh/host_key": "", "etc/npmrc": "_authToken=x"},
 		},
+		"variables in settings above the workspace": {
+			"",
+			map[string]string{".tool-versions": "", "home/mise.toml": "[tools]\nenvsubst = '1'\n"},
+			map[string]string{"mise.toml": "[env]\nDB = 'x'", ".mise.toml": "env.DB = 'x'", ".cargo/config.toml": "[ env.DB ]\nvalue = 'x'"},
+		},
 		"a link into an installation": {
 			"~/bin",
 			map[string]string{"home/bin/t": "->../opt/t/bin/t", "home/opt/t/bin/t": "", "home/opt/t/lib/code": ""},

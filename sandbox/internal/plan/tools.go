@@ -137,7 +137,7 @@ func (t *toolFinder) addFilesAbove(names []string) {
 			if err != nil || copied || t.View.Shows(path) {
 				continue
 			}
-			if !secret.InSettings(text) && !strings.Contains(string(text), "[env]") {
+			if !secret.InSettings(text) && !home.SetsVariables(text) {
 				t.showIfSafe(path)
 				continue
 			}
