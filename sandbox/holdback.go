@@ -22,11 +22,14 @@ type applyGuard struct {
 }
 
 func newApplyGuard(r state.Record, main gitrepo.Repo, roots ...string) applyGuard {
-	history := state.History(r.Spec.StateDir)
-	store := guard.OpenStore(history, main, r.Spec.Workspace)
+	store := guard.OpenStore(state.History(r.Spec.StateDir), main, r.Spec.Workspace)
 	config := plan.GuardConfig(r.Spec)
 	config.Roots, config.Repos, config.Main, config.Targets = roots, r.Repos, main, store.Targets()
-	return applyGuard{guard.New(config), guard.New(config), store, gitrepo.UserSettings{History: history, Roots: roots, Repos: r.Repos}}
+	return applyGuard{guard.New(config), guard.New(config), store, userSettings(r, roots...)}
+}
+
+func userSettings(r state.Record, roots ...string) gitrepo.UserSettings {
+	return gitrepo.UserSettings{History: state.History(r.Spec.StateDir), Roots: roots, Repos: r.Repos}
 }
 
 // guardedAmong returns the changed paths that are guarded, and so are applied only if the user names them.

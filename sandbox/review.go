@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -62,6 +63,14 @@ func (s *Sandbox) Apply(ctx context.Context, choice Choice) (names, held []strin
 		return nil, nil, err
 	}
 	defer lock.Close()
+	if s.record.Spec.WritableHooks {
+		// No guard looks at the changes, so git's settings among them would pass for the user's.
+		settings := userSettings(s.record, s.record.Spec.Workspace)
+		if err := settings.SetUnwatched(overlay.Upper, true); err != nil {
+			return nil, nil, err
+		}
+		defer func() { err = errors.Join(err, settings.SetUnwatched(overlay.Upper, false)) }()
+	}
 	named := inWorkspace(s.record.Spec.Workspace, choice.Overwrite)
 	applied, err := overlay.Apply(changes.Choice{Skip: inWorkspace(s.record.Spec.Workspace, choice.Skip), Overwrite: named, Hold: func(all []changes.Proposal) []string {
 		held = slices.DeleteFunc(guardedAmong(s.dir, s.record, all), func(name string) bool { return slices.Contains(named, name) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/appliance"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
@@ -34,7 +35,16 @@ func (k *keeper) addGit(ctx context.Context, handlers map[string]service.Handler
 		maps.Copy(handlers, k.gitAuth.Handlers())
 	}
 	isWatched := p.Writes != nil && !p.Spec.WritableHooks
-	if isWatched || p.Spec.Mode != spec.ReadWrite {
+	if p.Spec.Mode == spec.Overlay {
+		// Its changes reach the workspace only through apply, which records them.
+		isMounted := func(root string) bool {
+			return slices.ContainsFunc(slices.Concat(p.Spec.Mounts, p.Spec.Granted), func(m spec.Mount) bool { return m.Path == root })
+		}
+		settings.Roots = slices.DeleteFunc(slices.Clone(settings.Roots), func(root string) bool {
+			return paths.Within(root, p.Spec.Workspace) && !isMounted(root)
+		})
+	}
+	if isWatched || len(settings.Roots) == 0 {
 		return nil
 	}
 	instance := k.dir.Instance(k.record.ID)
