@@ -1,6 +1,8 @@
 package paths
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,9 +28,15 @@ func (r Resolved) FollowsLinkIn(dirs []string) bool {
 	return slices.ContainsFunc(r.Links, func(link Link) bool { return WithinAny(link.Path, dirs) })
 }
 
-// Resolver resolves many paths, and reads each link once. It maps a path to its
-// link's target, or to "" if it is not a link. A nil Resolver caches nothing.
-type Resolver map[string]string
+// Resolver resolves many paths, and looks at each name once. A nil Resolver caches nothing.
+type Resolver map[string]lookup
+
+// lookup is what is at a path.
+type lookup struct {
+	// target is empty unless it is a link.
+	target    string
+	isMissing bool
+}
 
 // Resolve follows the links in as much of path as exists.
 func (r Resolver) Resolve(path string) Resolved {
@@ -41,7 +49,7 @@ func (r Resolver) Resolve(path string) Resolved {
 	for len(rest) > 0 {
 		next := filepath.Join(found.Real, rest[0])
 		rest = rest[1:]
-		target := r.readLink(next)
+		target := r.look(next).target
 		if target == "" || len(found.Links) == maxLinks {
 			found.Real = next
 			continue
@@ -55,16 +63,23 @@ func (r Resolver) Resolve(path string) Resolved {
 	return found
 }
 
-func (r Resolver) readLink(path string) string {
-	target, known := r[path]
-	if !known {
-		target, _ = os.Readlink(path)
-		if r != nil {
-			r[path] = target
-		}
+func (r Resolver) look(path string) lookup {
+	found, known := r[path]
+	if known {
+		return found
 	}
-	return target
+	if found.isMissing = r.IsMissing(filepath.Dir(path)); !found.isMissing {
+		target, err := os.Readlink(path)
+		found = lookup{target, errors.Is(err, fs.ErrNotExist)}
+	}
+	if r != nil {
+		r[path] = found
+	}
+	return found
 }
+
+// IsMissing reports whether resolving has shown that nothing is at a real path.
+func (r Resolver) IsMissing(path string) bool { return r[path].isMissing }
 
 // Resolve is [Resolver.Resolve] with no cache.
 func Resolve(path string) Resolved { return Resolver(nil).Resolve(path) }

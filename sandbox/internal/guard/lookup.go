@@ -59,6 +59,7 @@ func (g *Guard) examine(dir string) (reachable bool) {
 			_, err := os.Lstat(dir)
 			return err == nil // dir itself is closed, and nothing can be changed in it
 		case err == nil:
+			g.resolver = paths.Resolver{} // what was missing may have been made since
 			text, _ := paths.ReadRegular(os.OpenFile, above+"/.git", maxPath)
 			for _, r := range g.possibleRepos(above, string(text)) {
 				g.addRepo(r)
@@ -212,12 +213,16 @@ func (g *Guard) add(path string, rule Rule) {
 	if !paths.WithinAny(resolved.Real, g.Roots) {
 		return
 	}
-	info, err := os.Lstat(resolved.Real)
-	if err == nil && !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1 {
+	if !g.resolver.IsMissing(resolved.Real) && hasOtherNames(resolved.Real) {
 		g.linked[paths.Identify(resolved.Real)] = true
 	}
 	rule.Tree = rule.Tree || rule.Kind == Fixed
 	g.put(resolved.Real, rule)
+}
+
+func hasOtherNames(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1
 }
 
 // put keeps an earlier rule, unless a link has come or gone.
