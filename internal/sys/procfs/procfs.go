@@ -43,22 +43,32 @@ func (p Process) Args() []string {
 func Find(pid int) (p Process, ok bool) { return findIn("/proc", pid) }
 
 func findIn(proc string, pid int) (p Process, ok bool) {
-	stat, _ := os.ReadFile(fmt.Sprintf("%s/%d/stat", proc, pid))
+	stat, _ := ReadFile(proc + "/" + strconv.Itoa(pid) + "/stat")
 	return parseStat(stat)
 }
 
-// PaneOf returns the first process of the pane that a process runs in, or zero: the one that the tmux
+// Pane returns the first process of the pane that a process runs in, or zero: the one that the tmux
 // server, a child of the sandbox's init, has started. An orphan is still in that one's session.
+func (p Process) Pane(isInit func(pid int) bool) int {
+	if pane := p.paneAbove(isInit); pane != 0 {
+		return pane
+	}
+	leader, _ := Find(p.Session)
+	return leader.paneAbove(isInit)
+}
+
+// PaneOf is [Process.Pane] for a process id.
 func PaneOf(pid int, isInit func(pid int) bool) int {
-	caller, _ := Find(pid)
-	for _, pid := range []int{caller.PID, caller.Session} {
-		var below int
-		for p, found := Find(pid); found && !isInit(p.PID); p, found = Find(p.Parent) {
-			if !p.HasTerminal && p.Runs("tmux") && isInit(p.Parent) {
-				return below
-			}
-			below = p.PID
+	p, _ := Find(pid)
+	return p.Pane(isInit)
+}
+
+func (p Process) paneAbove(isInit func(pid int) bool) int {
+	for below := 0; p.PID != 0 && !isInit(p.PID); p, _ = Find(p.Parent) {
+		if !p.HasTerminal && p.Runs("tmux") && isInit(p.Parent) {
+			return below
 		}
+		below = p.PID
 	}
 	return 0
 }
@@ -122,15 +132,26 @@ func parseStat(stat []byte) (p Process, ok bool) {
 	if start < 0 || end < start {
 		return p, false
 	}
-	var terminal int
-	_, err := fmt.Sscanf(string(stat[:start])+string(stat[end+1:]), "%d %c %d %d %d %d %d",
-		&p.PID, &p.State, &p.Parent, &p.Group, &p.Session, &terminal, &p.Foreground)
-	p.Name, p.HasTerminal = string(stat[start+1:end]), terminal != 0
-	const startTime, ignoredSignals = 19, 30 // fields after the name
-	if fields := bytes.Fields(stat[end+1:]); len(fields) > ignoredSignals {
-		p.Started, _ = strconv.ParseUint(string(fields[startTime]), 10, 64)
-		ignored, _ := strconv.ParseUint(string(fields[ignoredSignals]), 10, 64)
+	const lastNeeded, startTime, ignoredSignals = 5, 19, 30 // fields after the name
+	fields := strings.Fields(string(stat[end+1:]))
+	if len(fields) <= lastNeeded {
+		return p, false
+	}
+	ok = true
+	number := func(text string) int {
+		n, err := strconv.Atoi(text)
+		ok = ok && err == nil
+		return n
+	}
+	p = Process{
+		PID: number(strings.TrimSpace(string(stat[:start]))), Name: string(stat[start+1 : end]), State: rune(fields[0][0]),
+		Parent: number(fields[1]), Group: number(fields[2]), Session: number(fields[3]),
+		HasTerminal: number(fields[4]) != 0, Foreground: number(fields[lastNeeded]),
+	}
+	if len(fields) > ignoredSignals {
+		p.Started, _ = strconv.ParseUint(fields[startTime], 10, 64)
+		ignored, _ := strconv.ParseUint(fields[ignoredSignals], 10, 64)
 		p.Interactive = ignored&(1<<(syscall.SIGTSTP-1)) != 0
 	}
-	return p, err == nil
+	return p, ok
 }

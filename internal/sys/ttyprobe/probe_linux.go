@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 )
 
 // maxThreads bounds the threads that one probe looks at.
@@ -103,7 +105,7 @@ func (w *walk) visit(pid int) {
 		if member {
 			w.note(thread.input(w.pane.terminal), pid)
 		}
-		children, err := thread.children()
+		children, err := procfs.Children(string(thread))
 		if err != nil && thread.exists() {
 			w.note(Unknown, pid) // the kernel lacks CONFIG_PROC_CHILDREN
 		}

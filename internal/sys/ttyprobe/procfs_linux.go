@@ -2,21 +2,18 @@ package ttyprobe
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 )
 
 const (
-	maxFile = 256 << 10
-
 	ptyMajor = 136
 	// controllingTerminal is /dev/tty, device 5:0.
 	controllingTerminal = 5 << 8
@@ -31,58 +28,19 @@ func (t task) path(name string) string { return string(t) + "/" + name }
 
 func (t task) exists() bool { return unix.Access(string(t), unix.F_OK) == nil }
 
-// open opens one of the task's own files, and cannot be made to block.
-func (t task) open(name string) (int, error) {
-	fd, err := unix.Open(t.path(name), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	if err != nil {
-		return 0, t.failure(name, err)
-	}
-	return fd, nil
-}
-
-func (t task) failure(name string, err error) error {
-	if errors.Is(err, unix.ESRCH) {
-		err = fs.ErrNotExist
-	}
-	return &fs.PathError{Op: "read", Path: t.path(name), Err: err}
-}
-
-// read returns the start of a file. It bypasses package os, whose poller
-// would double the system calls of a probe.
-func (t task) read(name string) ([]byte, error) {
-	fd, err := t.open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	data, err := io.ReadAll(io.LimitReader(descriptor(fd), maxFile))
-	if err != nil {
-		return nil, t.failure(name, err)
-	}
-	return data, nil
-}
-
-type descriptor int
-
-func (d descriptor) Read(p []byte) (int, error) {
-	n, err := unix.Read(int(d), p)
-	if n == 0 && err == nil {
-		err = io.EOF
-	}
-	return max(n, 0), err
-}
+func (t task) read(name string) ([]byte, error) { return procfs.ReadFile(t.path(name)) }
 
 // memory returns n bytes of the task's memory.
 func (t task) memory(address uint64, n int) ([]byte, error) {
-	fd, err := t.open("mem")
+	fd, err := unix.Open(t.path("mem"), procfs.OpenFlags, 0)
 	if err != nil {
-		return nil, err
+		return nil, procfs.PathError(t.path("mem"), err)
 	}
 	defer unix.Close(fd)
 	data := make([]byte, n)
 	n, err = unix.Pread(fd, data, int64(address))
 	if err != nil {
-		return nil, t.failure("mem", err)
+		return nil, procfs.PathError(t.path("mem"), err)
 	}
 	return data[:n], nil
 }
@@ -140,17 +98,6 @@ func (t task) threads() []string {
 	defer dir.Close()
 	ids, _ := dir.Readdirnames(maxThreads + 1)
 	return ids
-}
-
-func (t task) children() ([]int, error) {
-	data, err := t.read("children")
-	var pids []int
-	for field := range strings.FieldsSeq(string(data)) {
-		if pid, err := strconv.Atoi(field); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids, err
 }
 
 // isTerminal reports whether a descriptor of the task is its terminal.

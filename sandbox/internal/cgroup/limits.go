@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -92,15 +92,8 @@ func (c *Counts) Add(limits spec.Limits, p Paths) {
 }
 
 func counter(dir, file, key string) uint64 {
-	// It is read twice for each command, where an [os.File] would take ten system calls for these three.
-	fd, err := syscall.Open(filepath.Join(dir, file), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return 0
-	}
-	defer syscall.Close(fd)
-	var data [1024]byte
-	size, _ := syscall.Read(fd, data[:])
-	for line := range strings.Lines(string(data[:max(size, 0)])) {
+	data, _ := procfs.ReadFile(filepath.Join(dir, file)) // a missing one counts nothing
+	for line := range strings.Lines(string(data)) {
 		if value, ok := strings.CutPrefix(line, key+" "); ok {
 			n, _ := strconv.ParseUint(strings.TrimSpace(value), 10, 64)
 			return n

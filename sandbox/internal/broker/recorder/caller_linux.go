@@ -105,7 +105,7 @@ func (a *attributor) caller() Caller {
 func (a *attributor) identify(pid int) Caller {
 	p, _ := procfs.Find(pid)
 	job := source{origin: journal.Background, pid: p.Group}
-	panePID := procfs.PaneOf(pid, func(pid int) bool { return pid == os.Getpid() })
+	panePID := p.Pane(func(pid int) bool { return pid == os.Getpid() })
 	if panePID == 0 && slices.Contains(a.started[:], p.Session) {
 		return Caller{source: source{origin: journal.Direct, pid: p.Session}, group: job}
 	} else if panePID == 0 {

@@ -11,11 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
@@ -82,12 +82,8 @@ func (c Commands) Begin(proc string, pane int, id string) error {
 	return c.update(pane, "", line)
 }
 
-func childrenOf(proc string, parent int) (children []int) {
-	list, _ := os.ReadFile(fmt.Sprintf("%s/%d/task/%[2]d/children", proc, parent)) // not every kernel has it
-	for word := range strings.FieldsSeq(string(list)) {
-		pid, _ := strconv.Atoi(word)
-		children = append(children, pid)
-	}
+func childrenOf(proc string, parent int) []int {
+	children, _ := procfs.Children(fmt.Sprintf("%s/%d/task/%[2]d", proc, parent)) // without them, start times decide alone
 	return children
 }
 

@@ -5,8 +5,6 @@ import (
 	"os"
 	"strconv"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 )
 
@@ -14,16 +12,7 @@ import (
 type Status []byte
 
 // Status reads the calling thread's status.
-func (c *Call) Status() (Status, error) {
-	fd, err := unix.Open(c.Proc("status"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	text := make([]byte, 4096)
-	n, err := unix.Read(fd, text)
-	return text[:max(n, 0)], err
-}
+func (c *Call) Status() (Status, error) { return procfs.ReadFile(c.Proc("status")) }
 
 // Number returns a field, such as Tgid or Threads, or zero.
 func (s Status) Number(field string, base int) uint64 {
