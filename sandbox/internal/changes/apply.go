@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,9 +10,10 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
 // ConflictError names the paths that changed both in the sandbox and outside.
@@ -20,15 +22,7 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	const shown = 10
-	var names []string
-	for _, name := range e.Paths[:min(len(e.Paths), shown)] {
-		names = append(names, quote(name))
-	}
-	if len(e.Paths) > shown {
-		names = append(names, fmt.Sprintf("and %d more", len(e.Paths)-shown))
-	}
-	return "nothing was applied, because these also changed outside the sandbox: " + strings.Join(names, ", ") +
+	return "nothing was applied, because these also changed outside the sandbox: " + journal.List(e.Paths, quote) +
 		"; `tmux-mcp diff` shows both sides: keep yours with `--skip PATH`, or take the sandbox's with `--overwrite PATH`"
 }
 
@@ -66,14 +60,10 @@ func (c *comparison) proposals() (all []Proposal) {
 	return all
 }
 
-func covers(dir, name string) bool {
-	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
-}
-
 // choose drops the skipped changes, and clears the conflicts of the paths to overwrite.
 func (c *comparison) choose(choice Choice) error {
 	for _, name := range slices.Concat(choice.Skip, choice.Overwrite) {
-		if !slices.ContainsFunc(c.changes, func(change Change) bool { return covers(name, change.Path) }) {
+		if !slices.ContainsFunc(c.changes, func(change Change) bool { return journal.Covers(name, change.Path) }) {
 			return fmt.Errorf("nothing was applied, because the sandbox has no change at %s: give paths as `tmux-mcp diff` shows them, without a/ or b/", quote(name))
 		}
 	}
@@ -83,12 +73,12 @@ func (c *comparison) choose(choice Choice) error {
 	c.changes = slices.DeleteFunc(c.changes, func(change Change) bool {
 		return slices.ContainsFunc(choice.Skip, func(name string) bool {
 			// Do not remove or replace a directory that contains a skipped path.
-			return covers(name, change.Path) || covers(change.Path, name) && !isDir(change.after)
+			return journal.Covers(name, change.Path) || journal.Covers(change.Path, name) && !isDir(change.after)
 		})
 	})
 	for i, change := range c.changes {
 		if slices.ContainsFunc(choice.Overwrite, func(name string) bool {
-			return covers(name, change.Path) || covers(change.Path, name) && change.before == nil
+			return journal.Covers(name, change.Path) || journal.Covers(change.Path, name) && change.before == nil
 		}) {
 			c.changes[i].Conflict = false
 		}
@@ -98,7 +88,7 @@ func (c *comparison) choose(choice Choice) error {
 
 // Apply makes the workspace what the sandbox sees, and returns what it changed.
 // If any path has also changed outside, the error is a [*ConflictError]. After
-// any error the workspace is as it was.
+// any error the workspace is as it was, unless the error says where the replaced files are.
 func (o Overlay) Apply(choice Choice) ([]Change, error) {
 	lock := flock.New(o.Baseline + ".lock")
 	if err := lock.Lock(); err != nil {
@@ -128,13 +118,23 @@ func (o Overlay) Apply(choice Choice) ([]Change, error) {
 		return nil, err
 	}
 	if err := t.run(o.Baseline); err != nil {
-		if undoErr := t.rollBack(o.Baseline); undoErr != nil {
-			return nil, fmt.Errorf("%w; undoing failed too (%w), and the replaced files are in %s", err, undoErr, path.Join(o.Workspace, t.staging))
-		}
-		return nil, errors.Join(err, c.workspace.RemoveAll(t.staging), os.Remove(o.journalFile()))
+		return nil, o.abort(t, err)
 	}
 	_ = c.workspace.RemoveAll(t.staging) // the changes are in, whatever becomes of the old files
 	return c.changes, os.Remove(o.journalFile())
+}
+
+// abort takes back a transaction that failed. It removes the journal even if it cannot, or
+// [Overlay.Recover] would delete the staging directory with the user's files in it.
+func (o Overlay) abort(t *transaction, cause error) error {
+	if err := t.rollBack(o.Baseline); err != nil {
+		if conflict, ok := errors.AsType[*ConflictError](cause); ok { // whose text says that nothing was applied
+			cause = errors.New(journal.List(conflict.Paths, quote) + " also changed outside the sandbox")
+		}
+		err = fmt.Errorf("%w; undoing failed too (%w), and the replaced files are in %s", cause, err, path.Join(o.Workspace, t.staging))
+		return errors.Join(err, os.Remove(o.journalFile()))
+	}
+	return errors.Join(cause, t.workspace.RemoveAll(t.staging), os.Remove(o.journalFile()))
 }
 
 func (c *comparison) conflicts() error {
@@ -298,7 +298,12 @@ func (t *transaction) rename(from, to string) error {
 	if err := t.workspace.Rename(from, to); err != nil {
 		return err
 	}
-	t.undo = append(t.undo, func() error { return t.workspace.Rename(to, from) })
+	t.undo = append(t.undo, func() error {
+		if _, err := t.workspace.Lstat(from); err == nil { // the user has saved it meanwhile
+			return fmt.Errorf("%s is in the way", quote(from))
+		}
+		return t.workspace.Rename(to, from)
+	})
 	return nil
 }
 
@@ -320,11 +325,13 @@ func (t *transaction) restamp(b *baseline, name string) {
 	}
 }
 
-func (t *transaction) rollBack(baselinePath string) error {
+// rollBack takes back every step that it can, and returns the first failure.
+func (t *transaction) rollBack(baselinePath string) (err error) {
 	for _, step := range slices.Backward(t.undo) {
-		if err := step(); err != nil {
-			return err
-		}
+		err = cmp.Or(err, step())
+	}
+	if err != nil {
+		return err
 	}
 	// Renaming a file back gave it a new change time, which must not pass for an
 	// edit at the next attempt. If this fails, that attempt errs on the safe side.

@@ -337,3 +337,32 @@ func TestRecoverFromAKilledApply(t *testing.T) {
 		t.Errorf("after the next Apply: %q", got)
 	}
 }
+
+func TestAFailedRollBackLosesNothing(t *testing.T) {
+	for name, save := range map[string]string{"a file": "echo saved >b", "a directory": "mkdir b; echo saved >b/f"} {
+		t.Run(name, func(t *testing.T) {
+			f := setUp(t, `echo old-a >a; echo old-b >b`)
+			f.inside(`echo new >a; echo new >b`)
+			c, err := f.compare()
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer c.close()
+			tx := &transaction{comparison: c, staging: "stage"}
+			f.outside("mkdir stage")
+			if err := errors.Join(f.writeJournal(tx), tx.remove(c.changes[0], tx.staged("old", 0)), tx.remove(c.changes[1], tx.staged("old", 1))); err != nil {
+				t.Fatal(err)
+			}
+			f.outside(save)
+			if err := f.abort(tx, tx.create(c.changes[1], tx.staged("new", 1))); !strings.Contains(fmt.Sprint(err), f.Workspace+"/stage") {
+				t.Errorf("error = %v", err)
+			}
+			if err := f.Recover(); err != nil {
+				t.Fatal(err)
+			}
+			if got := f.outside(`cat a; grep -rh . . | sort`); got != "old-a\nold-a\nold-b\nsaved\n" {
+				t.Errorf("the files hold %q", got)
+			}
+		})
+	}
+}

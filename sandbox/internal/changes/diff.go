@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
 // Diff is a list of changes, from an overlay or from a journal. No file is read until it is written.
@@ -178,8 +179,8 @@ const writableByAll fs.FileMode = 0o002
 func (d *Diff) directoryChanges() (lines []string) {
 	for i, f := range d.files {
 		isEmpty := func() bool {
-			hasFile := i+1 < len(d.files) && covers(f.path, d.files[i+1].path)
-			return !hasFile && !slices.ContainsFunc(d.groups, func(g *group) bool { return covers(f.path, g.dir) })
+			hasFile := i+1 < len(d.files) && journal.Covers(f.path, d.files[i+1].path)
+			return !hasFile && !slices.ContainsFunc(d.groups, func(g *group) bool { return journal.Covers(f.path, g.dir) })
 		}
 		switch name := quote(f.path); {
 		case f.before.isDir() && f.after.isDir():

@@ -103,5 +103,8 @@ func (o Overlay) restore(j applyJournal) error {
 			recorded.Workspace[name] = stampOf(info)
 		}
 	}
-	return errors.Join(recorded.save(o.Baseline), workspace.RemoveAll(j.Staging))
+	if err := recorded.save(o.Baseline); err != nil {
+		return err
+	}
+	return workspace.RemoveAll(j.Staging)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,14 +60,15 @@ func (s *selector) groupOf(path string, isDir bool) string {
 		return ""
 	}
 	dir := s.grouper.Group(path, isDir)
-	if slices.ContainsFunc(s.Paths, func(named string) bool { return strings.HasPrefix(named+"/", dir) && covers(named, path) }) {
+	isInGroup := func(named string) bool { return strings.HasPrefix(named+"/", dir) || filepath.IsAbs(named) }
+	if slices.ContainsFunc(s.Paths, func(named string) bool { return isInGroup(named) && journal.Covers(named, path) }) {
 		return ""
 	}
 	return dir
 }
 
 func (s *selector) has(path string) bool {
-	return len(s.Paths) == 0 || slices.ContainsFunc(s.Paths, func(named string) bool { return covers(named, path) })
+	return journal.Selects(s.Paths, path)
 }
 
 // needs reports whether a path, or anything below it, can still add to the diff.
@@ -75,7 +77,7 @@ func (s *selector) needs(path string) bool {
 		g.more = true
 		return false
 	}
-	return s.has(path) || slices.ContainsFunc(s.Paths, func(named string) bool { return covers(path, named) })
+	return s.has(path) || slices.ContainsFunc(s.Paths, func(named string) bool { return journal.Covers(path, named) })
 }
 
 func (s *selector) add(f file) {

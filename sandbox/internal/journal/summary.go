@@ -6,9 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 // Summary is some changes in a few lines.
@@ -114,19 +112,6 @@ func (l line) String() string {
 		text += fmt.Sprintf(" (%d files)", l.files)
 	}
 	return text
-}
-
-// Display returns a path as one short line of text.
-func Display(path string) string {
-	const maxLength = 80
-	isUnusual := func(r rune) bool { return !strconv.IsPrint(r) || r == utf8.RuneError || r == '"' }
-	if strings.ContainsFunc(path, isUnusual) {
-		path = strconv.Quote(path)
-	}
-	if runes := []rune(path); len(runes) > maxLength {
-		path = string(runes[:maxLength/4]) + "..." + string(runes[len(runes)-maxLength*3/4+3:])
-	}
-	return path
 }
 
 // Summary sums up the entry.
