@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,49 +101,64 @@ func (j Journal) Undo(ctx context.Context, opts UndoOptions) (UndoResult, error)
 }
 
 // Undo is [Journal.Undo] for the user. It takes the workspace itself or one of its overlays,
-// whichever has the id or else the latest change, and needs no running sandbox.
-func Undo(ctx context.Context, want Spec, opts UndoOptions) (UndoResult, error) {
+// whichever has the id or else the latest change that is left to undo, and needs no running sandbox.
+func Undo(ctx context.Context, want Spec, opts UndoOptions) (result UndoResult, err error) {
 	want.StateDir, want.Workspace, want.Mode = paths.Real(want.StateDir), paths.Real(want.Workspace), ReadWrite
+	targets, err := undoTargets(want, undo.Request{ID: opts.ID, Paths: inWorkspace(want.Workspace, opts.Paths)})
+	for _, target := range targets {
+		result, err = target.undo(ctx, want.Environ, opts)
+		if opts.ID != "" || !errors.Is(err, undo.ErrNothing) {
+			break
+		}
+	}
+	return result, err
+}
+
+// undoTarget is a workspace, or an overlay of it.
+type undoTarget struct {
+	dir    state.Dir
+	record state.Record
+	// next is the time of the entry that it would undo.
+	next time.Time
+}
+
+// undoTargets returns the workspace, and the overlays that have an entry for a request. The latest comes first.
+func undoTargets(want Spec, request undo.Request) ([]undoTarget, error) {
 	dir, r := state.DirOf(want.StateDir, want.Name), state.Record{Spec: want}
 	if running, err := dir.Read(); err == nil && running.Spec.Workspace == want.Workspace {
 		r.Repos, r.MainRepo = running.Repos, running.MainRepo
 	}
-	latest := latestChange(dir, r, opts.ID)
 	all, err := state.Dirs(want.StateDir)
 	if err != nil {
-		return UndoResult{}, err
+		return nil, err
 	}
+	targets := []undoTarget{{dir, r, dir.Undoer(r).Next(request)}}
 	for _, other := range all {
 		overlay, err := other.Read()
 		if err != nil || overlay.Spec.Mode != Overlay || overlay.Spec.Workspace != want.Workspace {
 			continue
 		}
-		if t := latestChange(other, overlay, opts.ID); t.After(latest) {
-			dir, r, latest = other, overlay, t
+		if next := other.Undoer(overlay).Next(request); !next.IsZero() {
+			targets = append(targets, undoTarget{other, overlay, next})
 		}
 	}
+	slices.SortStableFunc(targets, func(a, b undoTarget) int { return b.next.Compare(a.next) })
+	return targets, nil
+}
+
+func (t undoTarget) undo(ctx context.Context, environ []string, opts UndoOptions) (UndoResult, error) {
+	dir, r := t.dir, t.record
 	if r.Spec.Mode != Overlay || dir.Alive() {
 		return undoIn(ctx, dir, r, opts)
 	}
 	// Only a mount can change an overlay's files.
-	r.Spec.Environ = want.Environ
+	r.Spec.Environ = environ
 	box, err := Open(ctx, r.Spec)
 	if err != nil {
 		return UndoResult{}, fmt.Errorf("start sandbox %s, whose overlay has the changes: %w", dir.Name(), err)
 	}
 	result, err := box.Journal().Undo(ctx, opts)
 	return result, errors.Join(err, box.Close())
-}
-
-// latestChange returns the time of a journal's last entry, or of the one with an id. It is zero if there is none.
-func latestChange(dir state.Dir, r state.Record, id string) (latest time.Time) {
-	entries, _ := dir.Journal(r.Spec).Entries() // the undo reports that
-	for _, e := range entries {
-		if id == "" || e.ID == id {
-			latest = e.Time
-		}
-	}
-	return latest
 }
 
 func undoIn(ctx context.Context, dir state.Dir, r state.Record, opts UndoOptions) (UndoResult, error) {
@@ -162,7 +178,7 @@ func undoIn(ctx context.Context, dir state.Dir, r state.Record, opts UndoOptions
 	if err != nil {
 		return UndoResult{}, err
 	}
-	result := UndoResult{ID: done.ID, Undone: done.Undone}
+	result := UndoResult{ID: done.ID, Undone: done.Undone, Notes: undoNotes(done)}
 	if done.ID == "" {
 		result.Changes = journal.Summarize(journal.Changes(done.Record), dir.Grouper(r.Spec))
 	} else {
@@ -170,13 +186,26 @@ func undoIn(ctx context.Context, dir state.Dir, r state.Record, opts UndoOptions
 		text := fmt.Sprintf("%s: %s", strings.Join(done.Undone, " "), result.Changes)
 		r.Spec.Log().Record(cmdlog.Entry{Event: cmdlog.Undo, CommandID: done.ID, Client: opts.Client, Text: text})
 	}
+	return result, nil
+}
+
+func undoNotes(done undo.Result) (notes []string) {
 	if done.Resumed {
-		result.Notes = append(result.Notes, "An earlier undo had been interrupted. It has now been finished, and nothing else was undone.")
+		notes = append(notes, "An earlier undo had been interrupted. It has now been finished, and nothing else was undone.")
+	}
+	if len(done.Reverted) > 0 {
+		notes = append(notes, "These later changes had been reverted already: "+journal.List(done.Reverted, journal.Display))
+	}
+	if done.OtherClients > 0 {
+		notes = append(notes, fmt.Sprintf("Later changes by other clients (%d) are left as they are: each is undone only by its id.", done.OtherClients))
 	}
 	if len(done.Skipped) > 0 {
-		result.Notes = append(result.Notes, "No earlier version is kept (TMUX_MCP_MAX_UNDO) of these, so they are left as they are: "+undo.List(done.Skipped))
+		notes = append(notes, "No earlier version is kept (TMUX_MCP_MAX_UNDO) of these, so they are left as they are: "+journal.List(done.Skipped, journal.Display))
 	}
-	return result, nil
+	if done.GivenUp {
+		notes = append(notes, "Nothing of "+journal.List(done.Undone, journal.Display)+" could be undone. The next undo goes further back.")
+	}
+	return notes
 }
 
 // sealJournals has the sandboxes on a workspace complete their entries, and returns the commands that still run.

@@ -74,7 +74,7 @@ func (g *undoGuard) Check(all []*undo.Action) error {
 		}
 	}
 	if len(refused) > 0 {
-		return fmt.Errorf("nothing was undone, since %w: %s", ErrGuardedUndo, undo.List(refused))
+		return fmt.Errorf("nothing was undone, since %w: %s", ErrGuardedUndo, journal.List(refused, journal.Display))
 	}
 	return nil
 }

@@ -29,18 +29,16 @@ type UndoRequest struct {
 func (svc Commands) Undo(ctx context.Context, a Address, req UndoRequest) (UndoResult, error) {
 	client := svc.clientName(ctx)
 	opts := host.UndoOptions{ID: string(req.ID), Since: req.Since, DryRun: req.DryRun, Paths: req.Paths, Client: client}
-	// A client that reconnects has a new name, and its earlier commands have the old one.
-	earlierClient := client
 	if _, err := svc.tracker.Get(req.ID); err == nil {
 		cmd, err := svc.find(ctx, policy.Execute, req.ID)
 		if err != nil {
 			return UndoResult{}, err
 		}
-		a, opts.Started, earlierClient = cmd.Server, cmd.Started, cmd.origin.Client
+		a, opts.Started = cmd.Server, cmd.Started
 	}
 	opts.Owns = func(id string) bool {
 		cmd, err := svc.find(ctx, policy.Execute, tracking.ID(id))
-		return err == nil && (cmd.origin.Client == client || cmd.origin.Client == earlierClient)
+		return err == nil && cmd.origin.Client == client
 	}
 	s, err := svc.gate.open(ctx, policy.Execute, a)
 	if err != nil {

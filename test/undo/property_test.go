@@ -186,5 +186,5 @@ func (m *model) killUndo(id string) {
 	time.Sleep(time.Duration(m.ExpFloat64() * float64(300*time.Microsecond)))
 	undo.Signal(syscall.SIGKILL)
 	<-ended
-	m.Run("undo", "--dry-run", id)
+	m.Run("undo", "cmd_none") // no entry has this id, so it only finishes the killed one
 }

@@ -250,6 +250,7 @@ func TestUndoInAWorktree(t *testing.T) {
 		echo work >f; git add f; git commit -qm work`)
 	head := w.person(`git rev-parse HEAD`)
 	e2e.Equal(t, "files", w.run(`git reset -q --hard HEAD~`).files(), "M .git/, D f")
+	e2e.Contains(t, w.cli("diff", "--", ".git"), "refs/heads/topic")
 	w.undo(nil)
 	e2e.Equal(t, "state", w.person(`git rev-parse HEAD; git status --short; cat f`), head+"\nwork")
 }

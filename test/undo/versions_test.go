@@ -54,3 +54,27 @@ func TestWhatWasWrittenUnderAnAllowanceIsNotThePersons(t *testing.T) {
 	w.undo(e2e.Args{"command_id": first, "since": true})
 	e2e.Equal(t, "the person's version", w.Read(path), "mine\n")
 }
+
+func TestARenamedFileKeepsOneOfItsNames(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setups[1], `mkdir node_modules; for f in a b c; do echo $f >node_modules/$f; done; ln -s a node_modules/link; echo old >f
+		head -c 200000 /dev/zero | tee big >node_modules/big2`,
+		"TMUX_MCP_MAX_UNDO=0")
+	w.run(`mv node_modules/{a,b,big2,link} .; mv b twice; echo x >>big2; rm -r node_modules; touch new`)
+	e2e.Equal(t, "files", w.undo(nil).files(), "D new")
+
+	w.run(`mv f g; mv big large`)
+	w.person(`echo mine >edited; mv edited large`)
+	mine := w.snapshot()
+	w.cli("undo", "--force")
+	w.is(mine)
+}
+
+func TestSourcesAreNotTakenForBuildOutput(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setups[1], `mkdir -p cmd/build target/debug; echo x | tee cmd/build/main.go >target/debug/app`, "TMUX_MCP_MAX_UNDO=0")
+	w.run(`rm cmd/build/main.go; touch new`)
+	w.refused(nil, "no earlier version", "cmd/build/main.go")
+	w.run(`rm -r target/debug new`)
+	e2e.Equal(t, "files", w.undo(nil).files(), "A new")
+}

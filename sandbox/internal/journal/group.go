@@ -14,10 +14,11 @@ var rebuildable = []string{
 	".svelte-kit", ".turbo", ".parcel-cache", ".gradle", ".zig-cache", ".terraform",
 }
 
-// usuallyBuilt are names that a project may also give to its sources.
-var usuallyBuilt = []string{"target", "build", "dist", "venv", ".cache", "_build"}
+// cargoProfiles are the directories that Cargo fills in target. A name such as target, build or dist
+// proves nothing by itself, since projects give it to sources too.
+var cargoProfiles = []string{"debug", "release"}
 
-// IsRebuildable reports whether a path is in a directory that a build or an install probably made.
+// IsRebuildable reports whether a path is in a directory that a build or an install made.
 // Such content is dropped first.
 func IsRebuildable(path string) bool { return RebuildableDir(path) != "" }
 
@@ -26,11 +27,13 @@ func RebuildableDir(path string) string {
 	if InGitDir(path) {
 		return ""
 	}
-	end := 0
+	end, parent := 0, ""
 	for name := range strings.SplitSeq(filepath.Dir(path), "/") {
-		if end += len(name) + 1; slices.Contains(rebuildable, name) || slices.Contains(usuallyBuilt, name) {
+		isCargoOutput := parent == "target" && slices.Contains(cargoProfiles, name)
+		if end += len(name) + 1; isCargoOutput || slices.Contains(rebuildable, name) {
 			return path[:end-1]
 		}
+		parent = name
 	}
 	return ""
 }

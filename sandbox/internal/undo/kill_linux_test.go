@@ -7,6 +7,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,11 +73,13 @@ func changed(t *testing.T) (w Workspace, before map[string]string) {
 // interrupt stops an undo as a kill would: after some renames, of which the last may not have been noted.
 func interrupt(t *testing.T, w Workspace, renames int, noted bool) (total int) {
 	t.Helper()
-	records, err := choose(w.Store.Journal, Request{})
+	entries, err := w.Store.Entries()
 	must(t, err)
-	tx, err := w.begin(records)
+	s, err := choose(entries, 0, Request{})
 	must(t, err)
-	p, err := makePlan(tx, records, Request{})
+	tx, err := w.begin(s.records)
+	must(t, err)
+	p, err := makePlan(tx, s, Request{})
 	must(t, err)
 	must(t, p.prepare(t.Context(), journal.Header{ID: "undo_1", Origin: journal.Undo, Time: time.Now()}, nil))
 	if renames >= 0 {
@@ -121,7 +125,7 @@ func TestWhatIsWrittenAfterAKillIsNotLost(t *testing.T) {
 		if want := "-rw-r--r-- the user's"; got["edited"] != want {
 			t.Errorf("after %d renames: got %q, want %q", renames, got["edited"], want)
 		}
-		maps.DeleteFunc(got, func(path, _ string) bool { return isWithin(path, StagingDir) })
+		maps.DeleteFunc(got, func(path, _ string) bool { return journal.Covers(StagingDir, path) })
 		undone["edited"], untouched["edited"] = got["edited"], got["edited"]
 		if !maps.Equal(got, undone) && !maps.Equal(got, untouched) {
 			t.Errorf("after %d renames the other files are half undone: %v", renames, got)
@@ -138,5 +142,40 @@ func TestAnUnrecordedCommandIsNotPassedOver(t *testing.T) {
 	_, err = w.Undo(t.Context(), Request{})
 	if _, ok := errors.AsType[*NotKeptError](err); !ok {
 		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
+func TestAnUnreadableEntryIsNotPassedOver(t *testing.T) {
+	w, _ := changed(t)
+	before := treeOf(t, w.Store.Tree)
+	log, err := w.Store.CreateLog(w.Store.Entry("cmd_2", time.Now()))
+	must(t, err)
+	_, err = log.WriteString(`{"version":99}` + "\n")
+	must(t, errors.Join(err, log.Close()))
+	if _, err := w.Undo(t.Context(), Request{}); err == nil || !maps.Equal(treeOf(t, w.Store.Tree), before) {
+		t.Errorf("got %v and %v, want a refusal", err, treeOf(t, w.Store.Tree))
+	}
+}
+
+func TestADryRunFinishesNoInterruptedUndo(t *testing.T) {
+	w, _ := changed(t)
+	interrupt(t, w, 1, true)
+	before := treeOf(t, w.Store.Tree)
+	if _, err := w.Undo(t.Context(), Request{DryRun: true}); err == nil || !maps.Equal(treeOf(t, w.Store.Tree), before) {
+		t.Errorf("got %v and %v, want a refusal", err, treeOf(t, w.Store.Tree))
+	}
+}
+
+func TestADisplacedFileIsKeptAndNamed(t *testing.T) {
+	w, _ := changed(t)
+	interrupt(t, w, 3, false) // the third rename moves "edited" away
+	must(t, os.WriteFile(w.Store.Tree+"/edited", []byte("the user's"), 0o644))
+	err := w.Recover()
+	got := treeOf(t, w.Store.Tree)
+	if !slices.Contains(slices.Collect(maps.Values(got)), "-rw-r--r-- new") {
+		t.Errorf("the displaced file is gone: %v", got)
+	}
+	if text := fmt.Sprint(err); !strings.Contains(text, StagingDir) || strings.Contains(text, "nothing was undone") {
+		t.Errorf("the error is %v", err)
 	}
 }

@@ -25,8 +25,8 @@ type Action struct {
 	// MustCopy is set by a [Guard] on a file that the sandbox must have neither open nor linked.
 	MustCopy bool
 
-	// names is the number of names that the present file has.
-	names uint64
+	// linkCount is the number of names that the present file has.
+	linkCount uint64
 	// isForced says that what is there now is somebody else's.
 	isForced bool
 	// isRewritten says that the sandbox has written the present file.
@@ -46,26 +46,33 @@ type plan struct {
 	byPath  map[string]*Action
 
 	conflicts, skipped []string
+	// isReverted says that all that can be undone has been, by hand or by an earlier undo.
+	isReverted bool
 }
 
-func makePlan(t *transaction, records []journal.Record, r Request) (*plan, error) {
-	isIncomplete := func(record journal.Record) bool { return record.Incomplete }
-	if slices.ContainsFunc(records, isIncomplete) && !r.Force && len(r.Paths) == 0 {
+func makePlan(t *transaction, s selection, r Request) (*plan, error) {
+	isIncomplete := slices.ContainsFunc(s.records, func(record journal.Record) bool { return record.Incomplete })
+	if isIncomplete && !r.Force && len(r.Paths) == 0 {
 		return nil, &NotKeptError{}
 	}
 	p := &plan{transaction: t, request: r, byPath: map[string]*Action{}}
-	changes, err := narrow(journal.Changes(records...), r.Paths)
+	changes, err := narrow(journal.Changes(s.records...), r.Paths)
 	if err != nil {
 		return nil, err
 	}
 	contents := t.store.Contents()
-	for _, c := range withoutNewObjects(changes) {
+	undoable := withoutNewObjects(changes)
+	for _, c := range undoable {
+		if s.restored[c.Path] {
+			continue
+		}
 		if err := p.add(c, contents); err != nil {
 			return nil, fmt.Errorf("nothing was undone: inspect %s: %w", journal.Display(c.Path), err)
 		}
 	}
+	needsNothing := len(p.byPath) == 0 && len(undoable) == len(changes)
 	p.separateLinks()
-	notKept := p.leaveOutNotKept()
+	notKept := p.leaveOutNotKept(s.records)
 	if err := errors.Join(p.checkRemovals(changes), p.checkParents()); err != nil {
 		return nil, err
 	}
@@ -77,6 +84,10 @@ func makePlan(t *transaction, records []journal.Record, r Request) (*plan, error
 		return nil, &NotKeptError{notKept}
 	}
 	p.actions = p.sorted()
+	onlyLeftoversRemain := len(s.restored) > 0 && len(p.actions) == 0 && len(p.skipped) == 0
+	if !isIncomplete {
+		p.isReverted = needsNothing || onlyLeftoversRemain
+	}
 	if r.Guard != nil {
 		err = r.Guard.Check(p.actions)
 	}
@@ -93,14 +104,14 @@ func (p *plan) sorted() (actions []*Action) {
 // narrow keeps the changes that some paths cover, and those that give them a directory to be in.
 func narrow(changes []journal.Change, paths []string) ([]journal.Change, error) {
 	for _, path := range paths {
-		if !slices.ContainsFunc(changes, func(c journal.Change) bool { return isWithin(c.Path, path) }) {
+		if !slices.ContainsFunc(changes, func(c journal.Change) bool { return journal.Covers(path, c.Path) }) {
 			return nil, fmt.Errorf("%w in %s", ErrNothing, journal.Display(path))
 		}
 	}
 	return slices.DeleteFunc(changes, func(c journal.Change) bool {
-		holdsAsked := slices.ContainsFunc(paths, func(path string) bool { return isWithin(path, c.Path) })
+		holdsAsked := slices.ContainsFunc(paths, func(path string) bool { return journal.Covers(c.Path, path) })
 		isNeeded := holdsAsked && c.Before().IsDir() && !c.After().IsDir()
-		return !isCovered(c.Path, paths) && !isNeeded
+		return !journal.Selects(paths, c.Path) && !isNeeded
 	}), nil
 }
 
@@ -158,7 +169,7 @@ func (p *plan) conflict(path string) {
 // inspect fills in what is at an action's path now, and reports whether some process is writing it.
 func (p *plan) inspect(a *Action, left journal.Version) (isOpen bool, err error) {
 	inspect := func(dir int, name string) (err error) {
-		if a.Now, a.names, err = journal.Lstat(dir, name); err != nil || !a.Now.IsRegular() {
+		if a.Now, a.linkCount, err = journal.Lstat(dir, name); err != nil || !a.Now.IsRegular() {
 			return err
 		}
 		file, err := journal.Open(dir, name, a.Now)
@@ -172,7 +183,7 @@ func (p *plan) inspect(a *Action, left journal.Version) (isOpen bool, err error)
 		isOpen, _ = file.HasWriters()
 		return nil
 	}
-	err = p.reach(filepath.Dir(a.Path), func() error { return p.at(a.Path, inspect) })
+	err = p.retryWithAccess(filepath.Dir(a.Path), func() error { return p.at(a.Path, inspect) })
 	if mode, isUnlocked := p.Unlocked[a.Path]; isUnlocked {
 		a.Now.Mode = mode.Mode
 	}
@@ -216,35 +227,9 @@ func (p *plan) separateLinks() {
 	}
 	for _, a := range p.byPath {
 		if a.keepsContent && !a.Now.IsDir() {
-			a.keepsContent = names[modeChange{a.Now.Inode, a.Target.Mode}] >= a.names
+			a.keepsContent = names[modeChange{a.Now.Inode, a.Target.Mode}] >= a.linkCount
 		}
 	}
-}
-
-// leaveOutNotKept drops the actions whose content is gone, and returns those that it may not drop.
-// Half of a rebuildable directory is worse than none, so all of that is left out.
-func (p *plan) leaveOutNotKept() (needed []string) {
-	for _, a := range p.sorted() {
-		if p.byPath[a.Path] == nil || a.keepsContent || !a.Target.IsRegular() {
-			continue
-		}
-		if content, err := a.Open(); err == nil {
-			_ = content.Close()
-			continue
-		}
-		switch dir := journal.RebuildableDir(a.Path); {
-		case p.request.Force:
-			p.skipped = append(p.skipped, a.Path)
-			delete(p.byPath, a.Path)
-		case dir != "" && len(p.request.Paths) == 0:
-			p.skipped = append(p.skipped, dir+"/")
-			maps.DeleteFunc(p.byPath, func(path string, _ *Action) bool { return isWithin(path, dir) })
-			p.conflicts = slices.DeleteFunc(p.conflicts, func(path string) bool { return isWithin(path, dir) })
-		default:
-			needed = append(needed, a.Path)
-		}
-	}
-	return needed
 }
 
 // checkRemovals keeps each directory that would not be empty. That is a conflict, unless what stays in it was left on purpose.
@@ -258,7 +243,7 @@ func (p *plan) checkRemovals(changes []journal.Change) error {
 			continue
 		}
 		var names []string
-		err := p.reach(a.Path, func() (err error) {
+		err := p.retryWithAccess(a.Path, func() (err error) {
 			names, err = p.list(a.Path)
 			return err
 		})

@@ -32,12 +32,12 @@ func (p *plan) prepare(ctx context.Context, h journal.Header, guard Guard) error
 	if err := p.openDirectories(); err != nil {
 		return err
 	}
-	leaving := map[identity]*Action{}
+	removed := map[identity]*Action{}
 	for i, a := range p.actions {
 		if a.Now.Exists() && !a.keepsContent {
 			p.Renames = append(p.Renames, rename{From: a.Path, To: p.stagingFor(a.Path) + "/old" + strconv.Itoa(i), What: a.Now})
 			if a.Now.IsRegular() && !a.isForced {
-				a.staged, leaving[identityOf(a.Now)] = p.Renames[len(p.Renames)-1].To, a
+				a.staged, removed[identityOf(a.Now)] = p.Renames[len(p.Renames)-1].To, a
 			}
 		}
 	}
@@ -47,7 +47,7 @@ func (p *plan) prepare(ctx context.Context, h journal.Header, guard Guard) error
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := p.stage(a, p.stagingFor(a.Path)+"/new"+strconv.Itoa(i), leaving, placed); err != nil {
+		if err := p.stage(a, p.stagingFor(a.Path)+"/new"+strconv.Itoa(i), removed, placed); err != nil {
 			return fmt.Errorf("restore %s: %w", journal.Display(a.Path), err)
 		}
 	}
@@ -88,7 +88,7 @@ func (p *plan) openDirectories() error {
 }
 
 // stage puts an action's target at a path in the staging directory, and adds the operations that put it in place.
-func (p *plan) stage(a *Action, staged string, leaving map[identity]*Action, placed map[identity]rename) (err error) {
+func (p *plan) stage(a *Action, staged string, removed map[identity]*Action, placed map[identity]rename) (err error) {
 	id := identityOf(a.Target)
 	if a.keepsContent {
 		a.Target.Inode, a.Target.ModTime = a.Now.Inode, a.Now.ModTime
@@ -97,7 +97,7 @@ func (p *plan) stage(a *Action, staged string, leaving map[identity]*Action, pla
 	if a.keepsContent || !a.Target.Exists() {
 		return nil
 	}
-	source, twin := leaving[id], placed[id]
+	source, hardLinkSource := removed[id], placed[id]
 	mayShare := a.Target.IsRegular() && !a.MustCopy && !a.WasGuarded
 	switch {
 	case mayShare && source != nil && source.movesTo == "" && source.stillHas(a.Target) && a.Target.Copy.In == journal.Moved:
@@ -105,8 +105,8 @@ func (p *plan) stage(a *Action, staged string, leaving map[identity]*Action, pla
 		source.movesTo = a.Path
 		p.Renames = append(p.Renames, rename{From: source.staged, To: a.Path, What: source.Now})
 		return nil
-	case mayShare && twin.From != "" && twin.What.SameContent(a.Target):
-		err = p.between(twin.From, staged, func(fromDir int, from string, toDir int, to string) error {
+	case mayShare && hardLinkSource.From != "" && hardLinkSource.What.SameContent(a.Target):
+		err = p.between(hardLinkSource.From, staged, func(fromDir int, from string, toDir int, to string) error {
 			return unix.Linkat(fromDir, from, toDir, to, 0)
 		})
 	default:
@@ -214,7 +214,7 @@ func (p *plan) keep(w *journal.Writer, a *Action) (v journal.Version, err error)
 		err = p.at(a.Path, func(dir int, name string) error {
 			file, err := journal.Open(dir, name, v)
 			if err == nil {
-				v = w.Keep(a.Path, file, v, a.names == 1)
+				v = w.Keep(a.Path, file, v, a.linkCount == 1)
 				file.Close()
 			}
 			return err

@@ -2,6 +2,7 @@ package undo
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
@@ -11,8 +12,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
@@ -72,6 +75,9 @@ type transaction struct {
 
 func (w Workspace) pendingFile() string { return pendingFile(w.Store) }
 
+// isInterrupted reports whether an undo has begun and not ended. Under the lock, that one was killed.
+func (w Workspace) isInterrupted() bool { return paths.Exists(w.pendingFile()) }
+
 func pendingFile(s *journal.Store) string { return filepath.Join(s.Dir, "pending") }
 
 func (w Workspace) begin(records []journal.Record) (*transaction, error) {
@@ -111,6 +117,45 @@ func (t *transaction) advance(phase phase, done int) error {
 	return err
 }
 
+// unlock gives us full access to those of some directories that are ours and lack it, until the undo ends.
+func (t *transaction) unlock(dirs ...string) error {
+	const fullAccess = 0o700
+	var locked []string
+	for _, dir := range dirs {
+		if v, _ := t.lstat(dir); v.IsDir() && v.Mode&fullAccess != fullAccess && int(v.UID) == os.Geteuid() {
+			t.Unlocked[dir], locked = v, append(locked, dir)
+		}
+	}
+	if len(locked) == 0 {
+		return nil
+	}
+	err := t.save()
+	for _, dir := range locked {
+		if v := t.Unlocked[dir]; err == nil {
+			v.Mode |= fullAccess
+			err = t.setMode(dir, v)
+		}
+	}
+	return err
+}
+
+// retryWithAccess calls use. If access is denied, it unlocks the directories down to a path and calls it again.
+func (t *transaction) retryWithAccess(path string, use func() error) error {
+	err := use()
+	if !errors.Is(err, unix.EACCES) {
+		return err
+	}
+	if above := filepath.Dir(path); above != path {
+		if err := t.retryWithAccess(above, func() error { _, err := t.lstat(path); return err }); err != nil {
+			return err
+		}
+	}
+	if err := t.unlock(path); err != nil {
+		return err
+	}
+	return use()
+}
+
 // commit makes the renames, or none of them.
 func (t *transaction) commit() error {
 	if err := t.save(); err != nil {
@@ -130,13 +175,21 @@ func (t *transaction) goForward() error {
 		_ = t.advance(committed, t.done) // or the next process finds nothing left to rename
 		return nil
 	}
-	if backErr := t.goBack(); backErr != nil {
-		return fmt.Errorf("the undo failed (%w), and not all of it could be taken back (%w): what is missing is in %s", err, backErr, StagingDir)
+	if backErr := t.goBack(); t.keepsStaging {
+		return t.displaced(cmp.Or(backErr, err))
 	}
 	if _, isConflict := errors.AsType[*ConflictError](err); isConflict {
 		return err
 	}
 	return fmt.Errorf("nothing was undone: %w", err)
+}
+
+// displaced returns the error of an undo that has left some file in a staging directory.
+func (t *transaction) displaced(cause error) error {
+	if conflict, ok := errors.AsType[*ConflictError](cause); ok { // whose text says that nothing was undone
+		cause = errors.New("something else changed " + journal.List(conflict.Paths, journal.Display) + " meanwhile")
+	}
+	return fmt.Errorf("the undo failed, and not every file could be put back (%w): what is missing is in %s", cause, strings.Join(t.Staging, " or "))
 }
 
 func (t *transaction) goBack() (err error) {
@@ -149,7 +202,8 @@ func (t *transaction) goBack() (err error) {
 	return err
 }
 
-// move makes a rename unless it has been made. It checks what it moved afterwards, when nobody can change that by its name.
+// move makes a rename, unless a killed undo has made it already. It compares the file with What after
+// the rename, since a comparison before it would miss a write in between, and moves a changed file back.
 func (t *transaction) move(r rename) error {
 	err := t.between(r.From, r.To, renameToNew)
 	if err != nil && !isMissing(err) && !errors.Is(err, fs.ErrExist) {
@@ -158,8 +212,8 @@ func (t *transaction) move(r rename) error {
 	if now, _ := t.lstat(r.To); t.isUnchanged(r.To, now, r.What) && (err == nil || isMissing(err)) {
 		return nil
 	}
-	// It was somebody's change that we moved, just now or before we were killed.
-	if err == nil || isMissing(err) && isStaged(r.To) {
+	// Put back what we moved, just now or before we were killed. If its name has been taken since, it stays where it is.
+	if err == nil || isStaged(r.To) {
 		backErr := t.between(r.To, r.From, renameToNew)
 		t.keepsStaging = t.keepsStaging || backErr != nil && !isMissing(backErr)
 	}
@@ -215,7 +269,7 @@ func outermostFirst(a, b string) int { return len(filepath.Join("/", a)) - len(f
 // Recover finishes an undo that was killed after it had begun to change files, and otherwise clears
 // it away. It does nothing while that undo still runs.
 func (w Workspace) Recover() error {
-	if !paths.Exists(w.pendingFile()) {
+	if !w.isInterrupted() {
 		return nil
 	}
 	lock := flock.New(w.LockFile)
@@ -254,7 +308,9 @@ func (w Workspace) recover() (finished *journal.Entry, err error) {
 	case committing:
 		err = t.goForward()
 	case rollingBack:
-		err = t.goBack()
+		if err = t.goBack(); err != nil {
+			err = t.displaced(err)
+		}
 	default:
 	}
 	if t.phase == committed {

@@ -13,12 +13,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
@@ -72,6 +70,12 @@ type Result struct {
 	Record journal.Record
 	// Skipped has the files and directories that were left as they are, since their earlier versions are not kept.
 	Skipped []string
+	// Reverted has the later entries that were passed over, since their files had their earlier versions already.
+	Reverted []string
+	// OtherClients counts the later commands and undos that an agent's Since left, because they are not its own.
+	OtherClients int
+	// GivenUp says that nothing of the latest entry could be undone, and that the next undo goes past it.
+	GivenUp bool
 	// Resumed says that this call only finished an undo that had been interrupted.
 	Resumed bool
 }
@@ -83,7 +87,7 @@ var ErrNothing = errors.New("there is nothing to undo")
 type ConflictError struct{ Paths []string }
 
 func (e *ConflictError) Error() string {
-	return "nothing was undone, since something else has also changed " + List(e.Paths)
+	return "nothing was undone, since something else has also changed " + journal.List(e.Paths, journal.Display)
 }
 
 // NotKeptError refuses an undo for want of earlier versions. No paths means that the record itself is incomplete.
@@ -93,66 +97,76 @@ func (e *NotKeptError) Error() string {
 	if len(e.Paths) == 0 {
 		return "nothing was undone, since not all of the changes could be recorded"
 	}
-	return "nothing was undone, since no earlier version is kept (TMUX_MCP_MAX_UNDO) of " + List(e.Paths)
-}
-
-// List names the first few of some paths.
-func List(paths []string) string {
-	const limit = 10
-	var names []string
-	for _, path := range paths[:min(len(paths), limit)] {
-		names = append(names, journal.Display(path))
-	}
-	if len(paths) > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-limit)
-	}
-	return strings.Join(names, ", ")
+	return "nothing was undone, since no earlier version is kept (TMUX_MCP_MAX_UNDO) of " + journal.List(e.Paths, journal.Display)
 }
 
 // Undo takes back all that is asked, or nothing.
-func (w Workspace) Undo(ctx context.Context, r Request) (result Result, err error) {
+func (w Workspace) Undo(ctx context.Context, r Request) (Result, error) {
 	if entries, err := w.Store.Entries(); err != nil || len(entries) == 0 {
-		return result, errors.Join(err, nothingFor(r))
+		return Result{}, errors.Join(err, nothingFor(r))
 	}
 	lock := flock.New(w.LockFile)
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if _, err := lock.TryLockContext(waiting, time.Millisecond); err != nil {
-		return result, fmt.Errorf("wait for the sandbox to finish a change: %w", err)
+		return Result{}, fmt.Errorf("wait for the sandbox to finish a change: %w", err)
 	}
 	defer lock.Close()
+	if r.DryRun && w.isInterrupted() {
+		return Result{}, errors.New("an earlier undo was interrupted, and a dry run cannot finish it: the next real undo does")
+	}
 	if finished, err := w.recover(); err != nil || finished != nil {
 		return resumed(finished, err)
 	}
-	records, err := choose(w.Store.Journal, r)
-	if err != nil {
-		return result, err
+	var reverted []string
+	for s, err := range selections(w.Store.Journal, r) {
+		if err != nil {
+			return Result{}, err
+		}
+		result, err := w.takeBack(ctx, r, s, reverted)
+		if !errors.Is(err, errReverted) {
+			return result, err
+		}
+		reverted = append(reverted, s.id)
 	}
-	t, err := w.begin(records)
+	return Result{}, nothingFor(r)
+}
+
+// errReverted means that the files of the latest entry have their earlier versions already.
+var errReverted = errors.New("already reverted")
+
+// takeBack undoes a selection. reverted are the later entries that were passed over on the way to it.
+func (w Workspace) takeBack(ctx context.Context, r Request, s selection, reverted []string) (result Result, err error) {
+	t, err := w.begin(s.records)
 	if err != nil {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, t.close()) }()
-	p, err := makePlan(t, records, r)
+	p, err := makePlan(t, s, r)
 	if err != nil {
 		return result, err
 	}
-	for _, record := range records {
+	if r.ID == "" && p.isReverted {
+		return result, errReverted
+	}
+	result = Result{Skipped: p.skipped, Reverted: reverted, OtherClients: s.otherClients}
+	for _, record := range s.records {
 		result.Undone = append(result.Undone, record.ID)
 	}
-	result.Skipped = p.skipped
-	if r.DryRun || len(p.actions) == 0 {
+	// An entry of which nothing can be undone is recorded as undone, or no later undo would get past it.
+	result.GivenUp = len(p.actions) == 0 && r.ID == "" && len(r.Paths) == 0 && !r.DryRun
+	if hasWork := len(p.actions) > 0 || result.GivenUp; r.DryRun || !hasWork {
 		result.Record.Steps = p.steps()
 		return result, nil
 	}
 	h := journal.Header{ID: journal.NewID(journal.Undo), Origin: journal.Undo, Time: time.Now(), Sandbox: r.Sandbox, Client: r.Client, GitDirs: t.gitDirs}
 	if len(r.Paths) == 0 {
-		h.Undoes = result.Undone
+		h.Undoes = slices.Concat(result.Undone, reverted)
 	}
 	if err := p.prepare(ctx, h, r.Guard); err != nil {
 		return result, fmt.Errorf("nothing was undone: %w", err)
 	}
-	if err := t.commit(); err != nil {
+	if err := t.commit(); err != nil || result.GivenUp {
 		return result, err
 	}
 	result.ID = h.ID
@@ -173,101 +187,4 @@ func nothingFor(r Request) error {
 		return ErrNothing
 	}
 	return fmt.Errorf("%w for %s: it changed no file in this workspace, or its record has been dropped", ErrNothing, journal.Display(r.ID))
-}
-
-// choose returns the entries to undo, oldest first. With Since, they have only their steps from then on.
-func choose(j journal.Journal, r Request) (records []journal.Record, err error) {
-	entries, err := j.Entries()
-	if err != nil {
-		return nil, err
-	}
-	at := slices.IndexFunc(entries, func(e journal.Entry) bool { return e.ID == r.ID })
-	if r.ID == "" {
-		at = latest(entries, r)
-	}
-	from := r.Started
-	switch {
-	case at >= 0 && r.Since:
-		from = entries[at].Time
-	case at >= 0:
-		from, entries = time.Unix(0, 0), entries[at:at+1]
-	case !r.Since || from.IsZero():
-		return nil, nothingFor(r)
-	}
-	for _, e := range entries {
-		if e.Time.Before(from) && !e.ChangedAfter(from) {
-			continue
-		}
-		record, err := e.Read()
-		if err != nil {
-			return nil, err
-		}
-		record.Steps = slices.DeleteFunc(record.Steps, func(s journal.Step) bool { return s.Time < from.UnixNano() })
-		switch {
-		case len(record.Steps) == 0 && !record.Incomplete, !r.mayUndo(record.Header):
-		case slices.Contains(r.Running, e.ID) && record.Origin == journal.Command:
-			return nil, fmt.Errorf("nothing was undone, since command %s is still running: wait for it, or cancel it", e.ID)
-		default:
-			records = append(records, record)
-		}
-	}
-	if len(records) == 0 {
-		return nil, nothingFor(r)
-	}
-	return records, nil
-}
-
-func (r Request) mayUndo(h journal.Header) bool {
-	switch {
-	case r.Owns == nil, h.Origin == "": // without a header it has no steps
-		return true
-	case h.Sandbox != r.Sandbox:
-		return false
-	case h.ID == r.ID:
-		return true
-	case h.Origin == journal.Command:
-		return r.Owns(h.ID)
-	}
-	return h.Origin != journal.Undo || h.Client != cmdlog.Person
-}
-
-// latest returns the index of the entry that an undo without an id is for, or -1.
-func latest(entries []journal.Entry, r Request) int {
-	undone := map[string]bool{}
-	for i, e := range slices.Backward(entries) {
-		h, err := e.Header()
-		switch {
-		case undone[e.ID]:
-		case err != nil:
-			// On a full disk not even the header was written. Going past it would undo the wrong command.
-			record, _ := e.Read()
-			if mayBeMeant := r.Owns == nil || r.Owns(e.ID); mayBeMeant && record.Incomplete {
-				return i
-			}
-		case h.Origin == journal.Undo:
-			for _, id := range h.Undoes {
-				undone[id] = true
-			}
-		case h.Origin == journal.Background, r.Owns != nil && h.Origin != journal.Command:
-		case r.mayUndo(h):
-			record, err := e.Read()
-			isAsked := func(c journal.Change) bool { return isCovered(c.Path, r.Paths) }
-			if err != nil || record.Incomplete || slices.ContainsFunc(journal.Changes(record), isAsked) {
-				return i
-			}
-		}
-	}
-	return -1
-}
-
-// isCovered reports whether a path is at or below one of some. None cover all.
-func isCovered(path string, dirs []string) bool {
-	return len(dirs) == 0 || slices.ContainsFunc(dirs, func(dir string) bool { return isWithin(path, dir) })
-}
-
-func isWithin(path, dir string) bool {
-	if strings.HasPrefix(path, "/") && !strings.HasPrefix(dir, "/") {
-		return dir == ".git" // which is how a git directory outside the workspace is shown
-	}
-	return dir == "." || path == dir || strings.HasPrefix(path, dir+"/")
 }
