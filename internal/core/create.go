@@ -14,7 +14,7 @@ func (svc Layout) NewSession(ctx context.Context, a Address, spec tmuxsvc.Sessio
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
-	err = cmp.Or(svc.policy.CheckSessionName(spec.Name), svc.policy.CheckWindowName(spec.Name, spec.WindowName), svc.gate.checkNewStart(ctx, &start))
+	err = cmp.Or(svc.policy.CheckSessionName(spec.Name), svc.policy.CheckWindowName(spec.Name, spec.WindowName), svc.gate.checkNewStart(ctx, a, &start))
 	if err != nil {
 		return tmuxsvc.Pane{}, err
 	}
@@ -27,7 +27,7 @@ func (svc Layout) NewWindow(ctx context.Context, ref Ref, spec tmuxsvc.WindowSpe
 	if spec.Side != "" || spec.Select {
 		ext = theSession // the later windows get new indexes, or the current one is left
 	}
-	if err := cmp.Or(svc.policy.Allow(ctx, policy.Create), svc.gate.checkNewStart(ctx, &start)); err != nil {
+	if err := cmp.Or(svc.policy.Allow(ctx, policy.Create), svc.gate.checkNewStart(ctx, ref.Server, &start)); err != nil {
 		return tmuxsvc.Pane{}, err
 	}
 	t, err := svc.gate.resolveForWork(ctx, policy.Create, ref, ext)
@@ -44,7 +44,7 @@ func (svc Layout) NewWindow(ctx context.Context, ref Ref, spec tmuxsvc.WindowSpe
 
 // Split creates a pane beside the target.
 func (svc Layout) Split(ctx context.Context, ref Ref, spec tmuxsvc.SplitSpec, start Start) (tmuxsvc.Pane, error) {
-	if err := cmp.Or(svc.policy.Allow(ctx, policy.Split), svc.gate.checkStart(ctx, &start)); err != nil {
+	if err := cmp.Or(svc.policy.Allow(ctx, policy.Split), svc.gate.checkStart(ctx, ref.Server, &start)); err != nil {
 		return tmuxsvc.Pane{}, err
 	}
 	t, err := svc.gate.resolveForWork(ctx, policy.Split, ref, thePane)
@@ -63,7 +63,7 @@ func (svc Layout) Split(ctx context.Context, ref Ref, spec tmuxsvc.SplitSpec, st
 func (svc Layout) Respawn(ctx context.Context, ref Ref, kill bool, start Start) (tmuxsvc.Pane, error) {
 	t, err := svc.gate.resolveForWork(ctx, policy.Reset, ref, thePane)
 	if err == nil {
-		err = cmp.Or(t.checkNotOwnPane(ctx, tmuxsvc.PaneLevel, "respawn"), svc.gate.checkStart(ctx, &start))
+		err = cmp.Or(t.checkNotOwnPane(ctx, tmuxsvc.PaneLevel, "respawn"), svc.gate.checkStart(ctx, ref.Server, &start))
 	}
 	if err != nil {
 		return tmuxsvc.Pane{}, err

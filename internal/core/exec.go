@@ -35,10 +35,10 @@ type Execution struct {
 func (svc Commands) Exec(ctx context.Context, e Execution) (Command, error) {
 	text := shellquote.Line(e.Argv...)
 	svc.hosts.PreferRecorded(ctx, svc.hosts.Resolve(ctx, Address{}))
-	s, err := svc.gate.openForWork(ctx, policy.Execute, Address{})
-	if err == nil {
-		err = svc.policy.CheckCommand(text)
+	if err := svc.gate.checkCommand(ctx, Address{}, text); err != nil {
+		return Command{}, err
 	}
+	s, err := svc.gate.openForWork(ctx, policy.Execute, Address{})
 	if err != nil {
 		return Command{}, err
 	}

@@ -68,6 +68,9 @@ func (svc Panes) Send(ctx context.Context, ref Ref, in Input) (tmuxsvc.Pane, err
 	s, err := svc.gate.openForWork(ctx, op, ref.Server)
 	if err == nil && s.panes.linesAreEmpty() && !slices.ContainsFunc(in.Strokes, isBuffer) {
 		_, err = svc.policy.Type(policy.Line{}, policyStrokes(in.Strokes)...) // so it is the same for any pane
+		if err != nil {
+			svc.gate.logRefusedInput(ctx, ref.Server, in)
+		}
 	}
 	if err != nil {
 		return tmuxsvc.Pane{}, err
@@ -108,6 +111,7 @@ func (svc Panes) send(ctx context.Context, t resolvedTarget, op policy.Group, in
 		defer lock.unlock(ctx)
 		next, err := lock.check(svc.policy, policyStrokes(in.Strokes))
 		if err != nil {
+			svc.gate.logRefusedInput(ctx, t.server.config.Address, in)
 			return err
 		}
 		unchecked := deliver

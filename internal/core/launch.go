@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
 )
@@ -36,9 +35,9 @@ type Start struct {
 }
 
 // checkStart checks start, and gives it its final environment.
-func (g gate) checkStart(ctx context.Context, start *Start) (err error) {
+func (g gate) checkStart(ctx context.Context, a Address, start *Start) (err error) {
 	if start.Command != "" {
-		if err := cmp.Or(g.policy.Allow(ctx, policy.Execute), g.policy.CheckCommand(start.Command)); err != nil {
+		if err := g.checkCommand(ctx, a, start.Command); err != nil {
 			return err
 		}
 	}
@@ -57,8 +56,8 @@ func (g gate) checkStart(ctx context.Context, start *Start) (err error) {
 }
 
 // checkNewStart is checkStart for a pane that does not exist yet.
-func (g gate) checkNewStart(ctx context.Context, start *Start) error {
-	err := g.checkStart(ctx, start)
+func (g gate) checkNewStart(ctx context.Context, a Address, start *Start) error {
+	err := g.checkStart(ctx, a, start)
 	if err != nil || start.Command == "" {
 		return err
 	}

@@ -1,14 +1,13 @@
 package core
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/cmdlog"
 	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
@@ -24,8 +23,7 @@ type Request struct {
 
 // Submit hands a command to a pane's shell, or queues it behind those already there.
 func (svc Commands) Submit(ctx context.Context, ref Ref, req Request) (Command, error) {
-	if err := cmp.Or(svc.policy.Allow(ctx, policy.Execute), svc.policy.CheckCommand(req.Text)); err != nil {
-		svc.logCall(ctx, svc.hosts.Resolve(ctx, ref.Server), cmdlog.Entry{Event: cmdlog.Block, Kind: "command", Text: req.Text})
+	if err := svc.gate.checkCommand(ctx, ref.Server, req.Text); err != nil {
 		return Command{}, err
 	}
 	t, err := svc.gate.resolveForWork(ctx, policy.Execute, ref, thePane)
@@ -33,6 +31,9 @@ func (svc Commands) Submit(ctx context.Context, ref Ref, req Request) (Command, 
 		return Command{}, err
 	}
 	if err := t.checkRun(ctx, svc.policy); err != nil {
+		if errors.As(err, new(*policy.Denial)) {
+			svc.gate.logRefused(ctx, ref.Server, req.Text)
+		}
 		return Command{}, err
 	}
 	if err := t.leaveMode(ctx, req.InMode); err != nil {

@@ -35,7 +35,7 @@ func (svc Sandboxes) Create(ctx context.Context, name string, asked Confinement,
 	a, badName := host.Named(cmp.Or(name, randomName("box")))
 	a = svc.hosts.Resolve(ctx, a)
 	session.Name = svc.conventions.DefaultSession
-	err := cmp.Or(svc.gate.authorize(ctx, policy.Sandbox, a), badName, svc.policy.CheckSessionName(session.Name), svc.gate.checkNewStart(ctx, &start))
+	err := cmp.Or(svc.gate.authorize(ctx, policy.Sandbox, a), badName, svc.policy.CheckSessionName(session.Name), svc.gate.checkNewStart(ctx, a, &start))
 	if err != nil {
 		return a, tmuxsvc.Pane{}, err
 	}

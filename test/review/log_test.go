@@ -69,3 +69,21 @@ func TestRefusalsAreLogged(t *testing.T) {
 	e2e.Equal(t, "the refusals", a.texts(cmdlog.Block), []string{"shred notes", env.Workspace + "/.mcp.json"})
 	e2e.Contains(t, a.cli("log"), "command shred notes", a.logged(cmdlog.Block)[1].RequestID+" ")
 }
+
+func TestEachWayToRunARefusedCommandIsLogged(t *testing.T) {
+	t.Parallel()
+	env := e2e.NewEnv(t)
+	settings := env.Write(filepath.Join(env.Dir, "settings.toml"), "[security.command_filter]\nmode = 'denylist'\npatterns = ['^shred']\n")
+	env.Vars = append(env.Vars, "TMUX_MCP_CONFIG="+settings)
+	a := start(t, env)
+	a.run("true", 0)
+	a.Fails("create", args{"kind": "window", "command": "shred window"})
+	e2e.Equal(t, "exec's exit code", env.Run("exec", "shred", "exec").Code, 125)
+	a.Fails("send", args{"text": "shred hunter2", "enter": true})
+	a.OK("send", args{"text": "shr"})
+	a.Fails("send", args{"text": "ed hunter2\n"})
+	a.Fails("run", args{"command": "echo on a used line"})
+	want := []string{"shred window", "shred exec", "<not echoed><Enter>", "<not echoed><Enter>", "echo on a used line"}
+	e2e.Equal(t, "the refusals", a.texts(cmdlog.Block), want)
+	lacks(t, env.Read(env.State+"/events.log")+env.Read(env.State+"/commands.log"), "hunter2")
+}
