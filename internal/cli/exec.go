@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/core"
+	"github.com/tmux-mcp/tmux-mcp/internal/review"
 	"github.com/tmux-mcp/tmux-mcp/internal/term/termguard"
 	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
 )
@@ -69,17 +70,13 @@ func (a *app) exec(ctx context.Context, argv []string) (code int, err error) {
 		run = a.execOnTerminal
 	}
 	cmd, err := run(ctx, b.core, core.Execution{Argv: argv, Input: a.Stdin})
-	for _, note := range slices.Concat(cmd.Notes, cmd.Advice) {
+	remarks := review.Remarks(cmd.Command)
+	advice := slices.DeleteFunc(cmd.Advice, func(note string) bool { return slices.Contains(remarks, note) })
+	for _, note := range slices.Concat(advice, remarks) {
 		fmt.Fprintln(a.Stderr, "tmux-mcp:", visible(note))
 	}
-	if cmd.Limit != "" {
-		fmt.Fprintf(a.Stderr, "tmux-mcp: the command hit the sandbox's %s limit\n", cmd.Limit)
-	}
-	switch {
-	case err != nil:
-		return 0, err
-	case cmd.ExitCode == nil:
-		return 0, fmt.Errorf("the command was %s: %s", cmd.Status, cmd.Reason)
+	if err != nil || cmd.ExitCode == nil { // the remarks say why it has none
+		return execFailed, err
 	}
 	return *cmd.ExitCode, nil
 }

@@ -174,7 +174,7 @@ func Remarks(cmd tracking.Command) (notes []string) {
 	for _, b := range cmd.Blocked {
 		notes = append(notes, fmt.Sprintf("Refused (%s): %s", b.Kind, b.What))
 	}
-	return append(notes, cmd.Notes...)
+	return slices.Concat(notes, cmd.Explanation, cmd.Notes)
 }
 
 func (h *History) addDiff(r *row, limit int) {

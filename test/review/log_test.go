@@ -65,7 +65,8 @@ func TestRefusalsAreLogged(t *testing.T) {
 	env.Vars = append(env.Vars, "TMUX_MCP_CONFIG="+settings)
 	a := start(t, env)
 	a.Fails("run", args{"command": "shred notes"})
-	a.run("touch .mcp.json; touch .mcp.json", 1)
+	refused := a.run("touch .mcp.json; touch .mcp.json", 1)
+	e2e.Contains(t, env.Run("log", refused.ID).Stderr, "Refused (file)", a.logged(cmdlog.Block)[1].RequestID)
 	e2e.Equal(t, "the refusals", a.texts(cmdlog.Block), []string{"shred notes", env.Workspace + "/.mcp.json"})
 	e2e.Contains(t, a.cli("log"), "command shred notes", a.logged(cmdlog.Block)[1].RequestID+" ")
 }
