@@ -21,8 +21,7 @@ const (
 )
 
 // ReadWritten returns those of an entry's files that a diff shows, and that are still as it left them.
-func (j Journal) ReadWritten(e Entry) (written Written) {
-	record, _ := j.Entry(e.ID, e.Time).Read() // what cannot be read has no diff
+func (j Journal) ReadWritten(record Record) (written Written) {
 	contents, grouper, files := j.Contents(), NewGrouper(j.Tree), 0
 	for _, c := range Changes(record) {
 		v := c.After()

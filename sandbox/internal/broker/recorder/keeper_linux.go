@@ -7,6 +7,8 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -53,13 +55,13 @@ const (
 type Server struct {
 	Store    *journal.Store
 	Commands Commands
-	// Ended, if set, is told of each entry that has ended with changes. It must not block.
-	Ended func(journal.Entry)
+	// Ended, if set, is told of each entry that has ended with changes, and when. Calls may overlap.
+	Ended func(journal.Record, time.Time)
 
 	// mu guards Store.
 	mu sync.Mutex
-	// ended has the entries whose written files are yet to be kept.
-	ended chan journal.Entry
+	// reading counts the entries whose written files are being read.
+	reading atomic.Int32
 }
 
 // Start serves a connection until its other end, which it returns, is closed. Call it once.
@@ -71,29 +73,39 @@ func (s *Server) Start() (theirs *os.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	const maxWaiting = 64
-	s.ended = make(chan journal.Entry, maxWaiting)
 	go s.serve(pair[0])
-	go s.keepWritten()
 	return os.NewFile(uintptr(pair[1]), "journal"), nil
 }
 
-// keepWritten saves what each entry wrote, without holding up its command's result.
-func (s *Server) keepWritten() {
-	for e := range s.ended {
-		if s.Store.IsOverlay {
-			continue // the user edits none of its files
-		}
-		written := s.Store.ReadWritten(e)
-		s.mu.Lock()
-		s.Store.KeepWritten(e, written)
-		s.mu.Unlock()
+// finish reads an entry that has ended, keeps what it wrote, and reports it.
+func (s *Server) finish(e journal.Entry, at time.Time) {
+	keepsWritten := !s.Store.IsOverlay // the user edits none of an overlay's files
+	if !keepsWritten && s.Ended == nil {
+		return
 	}
+	record, _ := s.Store.Entry(e.ID, e.Time).Read() // what cannot be read has no changes
+	if keepsWritten {
+		s.keepWritten(e, record)
+	}
+	if s.Ended != nil {
+		s.Ended(record, at)
+	}
+}
+
+func (s *Server) keepWritten(e journal.Entry, record journal.Record) {
+	const maxReading = 16 // each holds up to 4 MB
+	defer s.reading.Add(-1)
+	if s.reading.Add(1) > maxReading {
+		return // its diff then lasts until the user edits the files
+	}
+	written := s.Store.ReadWritten(record)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Store.KeepWritten(e, written)
 }
 
 func (s *Server) serve(conn int) {
 	defer unix.Close(conn)
-	defer close(s.ended)
 	for packet := make([]byte, maxPacket); ; {
 		n, err := unix.Read(conn, packet)
 		if errors.Is(err, unix.EINTR) {
@@ -141,13 +153,7 @@ func (s *Server) answer(r request) (number int64, file *os.File, err error) {
 	case remove:
 		s.Store.Remove(r.Entry, r.Links)
 	case ended:
-		if s.Ended != nil {
-			s.Ended(r.Entry)
-		}
-		select {
-		case s.ended <- r.Entry:
-		default: // its diff then lasts until the user edits the files
-		}
+		go s.finish(r.Entry, time.Now()) // the command's result waits for this reply
 	}
 	return number, file, err
 }
