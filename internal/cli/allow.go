@@ -108,7 +108,7 @@ func subjectOf(inbox ask.Inbox, what string) (sandbox.Subject, error) {
 }
 
 func answer(ctx context.Context, w io.Writer, settings *config.Settings, inbox ask.Inbox, r sandbox.Request, choice ask.Choice) error {
-	what, allows := termtext.Printable(r.What), choice == ask.Allow || choice == ask.AllowAlways
+	what, allows := termtext.Printable(r.What), choice.Status() == sandbox.Allowed
 	if choice == ask.Allow && inbox.Has(r.Subject) {
 		_, err := fmt.Fprintf(w, "the sandbox's settings allow %s already\n", what)
 		return err
@@ -124,7 +124,7 @@ func answer(ctx context.Context, w io.Writer, settings *config.Settings, inbox a
 	switch {
 	case r.Once:
 		span = "once"
-	case choice == ask.AllowAlways || choice == ask.DenyAlways || !inbox.Running():
+	case choice.IsForAlways() || !inbox.Running():
 		span = "in " + oneLine(inbox.Spec.Workspace)
 	}
 	lines := []string{fmt.Sprintf("%s %s %s %s", verb, r.Kind, what, span)}

@@ -125,7 +125,7 @@ func describeInbox(inbox ask.Inbox) (string, error) {
 	}
 	for _, answer := range answers {
 		var id sandbox.RequestID
-		if i := slices.IndexFunc(requests, func(r sandbox.Request) bool { return r.Kind == answer.Kind && r.What == answer.What && !r.Once }); i >= 0 {
+		if i := slices.IndexFunc(requests, answer.IsFor); i >= 0 {
 			id = requests[i].ID
 		}
 		if answer.Always {

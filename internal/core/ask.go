@@ -232,7 +232,7 @@ func (svc People) Requests(ctx context.Context, a Address) ([]host.Request, erro
 	answers, answersErr := inbox.Answers()
 	all = slices.DeleteFunc(all, func(r host.Request) bool { return r.Used })
 	for _, answer := range answers {
-		if !slices.ContainsFunc(all, func(r host.Request) bool { return r.Kind == answer.Kind && r.What == answer.What && !r.Once }) {
+		if !slices.ContainsFunc(all, answer.IsFor) {
 			all = append(all, host.Request{Subject: host.Subject{Kind: answer.Kind, What: answer.What}, Status: answer.Status})
 		}
 	}

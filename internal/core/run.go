@@ -5,10 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/host"
 	"github.com/tmux-mcp/tmux-mcp/internal/policy"
 	"github.com/tmux-mcp/tmux-mcp/tmuxsvc"
 	"github.com/tmux-mcp/tmux-mcp/tracking"
@@ -85,51 +83,4 @@ func (svc Commands) submit(ctx context.Context, t resolvedTarget, req tracking.R
 	}
 	svc.listeners.notify()
 	return commandOf(cmd), nil
-}
-
-// Wait waits for a command. With [ErrTooManyWaits] it returns the command's present state too.
-func (svc Commands) Wait(ctx context.Context, id tracking.ID, opts tracking.WaitOptions) (Command, error) {
-	cmd, err := svc.find(ctx, policy.Results, id)
-	if err != nil || cmd.Status.Final() {
-		return cmd, err
-	}
-	var refused error
-	if opts.Timeout > briefWait {
-		var release func()
-		release, refused = svc.waits.acquire()
-		if refused == nil {
-			defer release()
-		} else {
-			opts.Timeout = briefWait
-		}
-	}
-	cmd, err = svc.await(ctx, cmd, opts)
-	timedOut := cmd.Status == tracking.Queued || cmd.Status == tracking.Running
-	if err == nil && timedOut {
-		err = refused
-	}
-	return cmd, err
-}
-
-func (svc Commands) await(ctx context.Context, cmd Command, opts tracking.WaitOptions) (Command, error) {
-	deadline := time.Now().Add(opts.Timeout)
-	return svc.withTracking(ctx, cmd, func(track *tracking.Server) (tracking.Command, error) {
-		opts.Timeout = max(time.Until(deadline), 0)
-		return track.Wait(ctx, cmd.ID, opts)
-	})
-}
-
-// Cancel removes a queued command or interrupts a running one. With force it goes on to kill it.
-func (svc Commands) Cancel(ctx context.Context, id tracking.ID, force bool) (Command, error) {
-	cmd, err := svc.find(ctx, policy.Execute, id)
-	if err != nil || cmd.Status.Final() {
-		return cmd, err
-	}
-	_, err = svc.gate.resolve(ctx, policy.Execute, Ref{cmd.Server, cmd.Pane.Target()}, thePane)
-	if err != nil && !host.IsGone(err) {
-		return Command{}, err
-	}
-	return svc.withTracking(ctx, cmd, func(track *tracking.Server) (tracking.Command, error) {
-		return track.Cancel(ctx, id, force)
-	})
 }

@@ -147,24 +147,3 @@ func css(style termstyle.Style) template.CSS {
 }
 
 func brightness(c color.RGBA) int { return int(color.GrayModel.Convert(c).(color.Gray).Y) }
-
-// diffSpans returns a diff as runs of lines of one kind.
-func diffSpans(diff string) (spans []span) {
-	var lines DiffLines
-	start, end, kind := 0, 0, LineKind("")
-	endRun := func() {
-		if end > start {
-			spans = append(spans, span{Text: termtext.Visible(diff[start:end]), Class: kind})
-		}
-		start = end
-	}
-	for line := range strings.Lines(diff) {
-		next := lines.Kind(line)
-		if next != kind || next == FileStart {
-			endRun()
-		}
-		kind, end = next, end+len(line)
-	}
-	endRun()
-	return spans
-}

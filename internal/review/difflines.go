@@ -1,6 +1,10 @@
 package review
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tmux-mcp/tmux-mcp/internal/term/termtext"
+)
 
 // LineKind is the role of a line in a diff.
 type LineKind string
@@ -38,4 +42,25 @@ func (d *DiffLines) Kind(line string) LineKind {
 		return Removed
 	}
 	return Context
+}
+
+// diffSpans returns a diff as runs of lines of one kind.
+func diffSpans(diff string) (spans []span) {
+	var lines DiffLines
+	start, end, kind := 0, 0, LineKind("")
+	endRun := func() {
+		if end > start {
+			spans = append(spans, span{Text: termtext.Visible(diff[start:end]), Class: kind})
+		}
+		start = end
+	}
+	for line := range strings.Lines(diff) {
+		next := lines.Kind(line)
+		if next != kind || next == FileStart {
+			endRun()
+		}
+		kind, end = next, end+len(line)
+	}
+	endRun()
+	return spans
 }

@@ -31,7 +31,7 @@ func (in Inbox) Asked() ([]sandbox.Request, error) {
 // Decide records and logs an answer, and applies it to the running sandbox. The request needs
 // no ID if it is not for once. It reports whether the answer holds only after a restart.
 func (in Inbox) Decide(ctx context.Context, r sandbox.Request, choice Choice) (needsRestart bool, err error) {
-	status, always := choice.status(), choice.isForAlways()
+	status, always := choice.Status(), choice.IsForAlways()
 	if status == sandbox.Allowed {
 		if err := in.Check(ctx, r.Subject); err != nil {
 			return false, err

@@ -20,14 +20,16 @@ const (
 	DenyAlways  Choice = "never"
 )
 
-func (c Choice) status() sandbox.RequestStatus {
+// Status returns the status that the choice gives a request.
+func (c Choice) Status() sandbox.RequestStatus {
 	if c == Allow || c == AllowAlways {
 		return sandbox.Allowed
 	}
 	return sandbox.Denied
 }
 
-func (c Choice) isForAlways() bool { return c == AllowAlways || c == DenyAlways }
+// IsForAlways reports whether the choice outlasts the sandbox.
+func (c Choice) IsForAlways() bool { return c == AllowAlways || c == DenyAlways }
 
 // Option is a choice with its label.
 type Option struct {

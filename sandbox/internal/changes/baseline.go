@@ -2,6 +2,7 @@ package changes
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
@@ -112,13 +114,9 @@ func loadBaseline(path string) (*baseline, error) {
 }
 
 func (b *baseline) save(path string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".baseline")
-	if err != nil {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(b); err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(gob.NewEncoder(file).Encode(b), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return paths.Replace(path, data.Bytes())
 }

@@ -32,21 +32,10 @@ type Overlay struct {
 	Baseline  string // a file, out of the sandbox's reach, that [Overlay.Begin] makes
 }
 
-// Kind is what happened to a path.
-type Kind string
-
-// The kinds of change. A file that became a directory or a link is Modified.
-const (
-	Added    Kind = "added"
-	Modified Kind = "modified"
-	Deleted  Kind = "deleted"
-)
-
 // Change is one path that differs between the sandbox and the workspace.
 type Change struct {
 	// Path is relative to the workspace. The sandbox chose it, so quote it for display.
 	Path string
-	Kind Kind
 	// Conflict is set if the path has also changed outside the sandbox.
 	Conflict bool
 
@@ -178,13 +167,7 @@ func (c *comparison) visit(name string, parentBefore, parentAfter fs.FileInfo, h
 		differs, conflict = !sameInside, conflict && !sameOutside
 	}
 	if differs {
-		change := Change{Path: name, Kind: Modified, Conflict: conflict, before: before, after: after}
-		if before == nil {
-			change.Kind = Added
-		} else if after == nil {
-			change.Kind = Deleted
-		}
-		c.found(change)
+		c.found(Change{Path: name, Conflict: conflict, before: before, after: after})
 	}
 	return c.descend(name, before, after, hidden)
 }

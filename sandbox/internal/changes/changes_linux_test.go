@@ -92,7 +92,13 @@ func (f fixture) wantList(want ...string) {
 	changes, err := f.List()
 	var got []string
 	for _, change := range changes {
-		got = append(got, fmt.Sprintf("%s %s", change.Kind, change.Path))
+		kind := "modified "
+		if change.before == nil {
+			kind = "added "
+		} else if change.after == nil {
+			kind = "deleted "
+		}
+		got = append(got, kind+change.Path)
 	}
 	if err != nil || !slices.Equal(got, want) {
 		f.t.Fatalf("changes = %q, %v\nwant      %q", got, err, want)

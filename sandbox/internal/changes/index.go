@@ -12,12 +12,9 @@ import (
 // `git status` rewrites the index, on either side, and stages nothing by that. So an
 // index is compared by a digest of what it stages, and not by its bytes or its stamp.
 
-// maxIndex bounds the index files that are read.
-const maxIndex = 256 << 20
-
 // indexDigest returns zero for anything but a git index that can be read.
 func indexDigest(root *os.Root, name string, info fs.FileInfo) journal.Hash {
-	if info == nil || !journal.MayBeIndex(name) || !info.Mode().IsRegular() || info.Size() > maxIndex {
+	if info == nil || !journal.MayBeIndex(name) || !info.Mode().IsRegular() || info.Size() > journal.MaxIndex {
 		return journal.Hash{}
 	}
 	file, err := open(root, name, info)

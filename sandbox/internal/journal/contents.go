@@ -88,7 +88,7 @@ func (c *Contents) find(s *Step, path string, v Version) (io.ReadCloser, error) 
 	for _, later := range c.stepsOf(path) {
 		if later.Time > s.Time && later.Before.SameContent(v) {
 			content, err := c.before(later)
-			if isLastChance := later.Rewritten && !v.IsHashed(); err == nil || isLastChance {
+			if overwrittenSince := later.Rewritten && !v.IsHashed(); err == nil || overwrittenSince {
 				return content, err
 			}
 		}
@@ -148,18 +148,4 @@ func (c *Contents) openCurrent(path string) (*os.File, error) {
 		return nil, notKept(path)
 	}
 	return file, nil
-}
-
-// OpenBeneath opens a local path, and follows no link in it. It takes paths of any length.
-func OpenBeneath(root int, path string, flags int) (fd int, err error) {
-	first, rest, isDeeper := strings.Cut(path, "/")
-	if !isDeeper {
-		return unix.Openat(root, path, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	}
-	dir, err := unix.Openat(root, first, SearchFlags|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(dir)
-	return OpenBeneath(dir, rest, flags)
 }

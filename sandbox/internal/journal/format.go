@@ -137,8 +137,7 @@ func (r *Record) parse(kind byte, c *codec) (ok bool) {
 			return false
 		}
 		r.Steps[number] = s
-	case endRecord:
-		r.Ended = true
+	case endRecord: // it has no fields
 	default:
 		return false
 	}

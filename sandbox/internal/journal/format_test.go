@@ -21,13 +21,13 @@ var sample = Step{
 func TestALogCutShortKeepsItsWholeRecords(t *testing.T) {
 	log := logOf(sample)
 	whole, err := parseLog(log)
-	if err != nil || !whole.Ended || !reflect.DeepEqual(whole.Steps, []Step{sample}) {
+	if err != nil || !reflect.DeepEqual(whole.Steps, []Step{sample}) {
 		t.Fatalf("got %+v, %v", whole, err)
 	}
 	for size := range log {
 		r, _ := parseLog(log[:size])
 		for _, s := range r.Steps {
-			if r.Ended || s.Before != sample.Before || s.Settled != (s.After == sample.After) {
+			if s.Before != sample.Before || s.Settled != (s.After == sample.After) {
 				t.Errorf("%d bytes give %+v", size, r)
 			}
 		}

@@ -154,8 +154,6 @@ func (e Entry) ChangedAfter(t time.Time) bool {
 type Record struct {
 	Header
 	Steps []Step
-	// Ended is false while the entry may get more steps, and after a crash.
-	Ended bool
 	// Incomplete says that some steps are missing, as on a full disk.
 	Incomplete bool
 }

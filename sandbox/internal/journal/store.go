@@ -46,24 +46,27 @@ func (s *Store) CreateLog(e Entry) (*os.File, error) {
 		s.makeRoom(e, 0, false)
 	}
 	s.created++
-	return s.create(s.own(e).file(logSuffix))
+	return s.create(s.inStore(e).file(logSuffix))
 }
 
-func (s *Store) own(e Entry) Entry { return Entry{filepath.Base(e.ID), e.Time, s.Dir} }
+// inStore returns an entry that a broker named, with its files in the store's directory whatever its id is.
+func (s *Store) inStore(e Entry) Entry { return Entry{filepath.Base(e.ID), e.Time, s.Dir} }
 
 func (s *Store) create(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
 // CreatePack implements [Storage].
-func (s *Store) CreatePack(e Entry, c Copy) (*os.File, error) { return s.create(s.own(e).copyFile(c)) }
+func (s *Store) CreatePack(e Entry, c Copy) (*os.File, error) {
+	return s.create(s.inStore(e).copyFile(c))
+}
 
 // Link implements [Storage].
 func (s *Store) Link(e Entry, c Copy, path string, inode uint64) error {
 	if s.IsOverlay {
 		return unix.EXDEV
 	}
-	kept := s.own(e).copyFile(c)
+	kept := s.inStore(e).copyFile(c)
 	if err := unix.Linkat(unix.AT_FDCWD, paths.From(s.Tree, path), unix.AT_FDCWD, kept, 0); err != nil {
 		return err
 	}
@@ -74,16 +77,16 @@ func (s *Store) Link(e Entry, c Copy, path string, inode uint64) error {
 }
 
 // Unlink implements [Storage].
-func (s *Store) Unlink(e Entry, c Copy) { _ = os.Remove(s.own(e).copyFile(c)) }
+func (s *Store) Unlink(e Entry, c Copy) { _ = os.Remove(s.inStore(e).copyFile(c)) }
 
 // MarkIncomplete notes that some of an entry's steps were not written. It needs no free block.
 func (s *Store) MarkIncomplete(e Entry) {
-	_ = os.WriteFile(s.own(e).file(incompleteSuffix), nil, 0o600)
+	_ = os.WriteFile(s.inStore(e).file(incompleteSuffix), nil, 0o600)
 }
 
 // Remove removes an entry that has this many linked files.
 func (s *Store) Remove(e Entry, links int64) {
-	e = s.own(e)
+	e = s.inStore(e)
 	_ = os.Remove(e.file(logSuffix))
 	for _, rebuildable := range []bool{false, true} {
 		_ = os.Remove(e.copyFile(Copy{In: Pack, Rebuildable: rebuildable}))

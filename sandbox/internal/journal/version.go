@@ -35,6 +35,9 @@ type Hash [sha256.Size]byte
 // MaxHashed is the size above which a file is identified by its size and time instead.
 const MaxHashed = 16 << 20
 
+// MaxIndex is that size for a git index, whose time says nothing of its content.
+const MaxIndex = 256 << 20
+
 // Copy is the place of a regular file's content in an entry's files.
 type Copy struct {
 	In CopyKind

@@ -57,7 +57,7 @@ func (s *Store) KeepWritten(e Entry, written Written) {
 	}
 	if size <= s.free {
 		s.free -= size
-		_ = os.WriteFile(s.own(e).file(writtenSuffix), written, 0o600) // a file that is cut short is not kept
+		_ = os.WriteFile(s.inStore(e).file(writtenSuffix), written, 0o600) // a file that is cut short is not kept
 	}
 }
 

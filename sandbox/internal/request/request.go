@@ -99,6 +99,9 @@ type Answer struct {
 
 func (a Answer) isAbout(kind Kind, what string) bool { return a.Kind == kind && a.What == what }
 
+// IsFor reports whether the answer is to exactly what a request asks. A request for one attempt has its own.
+func (a Answer) IsFor(r Request) bool { return a.isAbout(r.Kind, r.What) && !r.Once }
+
 // allows reports whether the answer allows a subject, or something that includes it.
 func (a Answer) allows(s Subject) bool {
 	switch {

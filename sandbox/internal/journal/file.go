@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -87,9 +88,8 @@ func (f File) Hash(path string, v Version) Version {
 }
 
 func (v Version) isHashable(path string) bool {
-	const maxIndex = 256 << 20
 	if MayBeIndex(path) {
-		return v.Size <= maxIndex
+		return v.Size <= MaxIndex
 	}
 	return v.Size <= MaxHashed
 }
@@ -102,4 +102,18 @@ func Describe(path string, file *os.File, withHash bool) (Version, error) {
 		v = f.Hash(path, v)
 	}
 	return v, err
+}
+
+// OpenBeneath opens a local path, and follows no link in it. It takes paths of any length.
+func OpenBeneath(root int, path string, flags int) (fd int, err error) {
+	first, rest, isDeeper := strings.Cut(path, "/")
+	if !isDeeper {
+		return unix.Openat(root, path, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	}
+	dir, err := unix.Openat(root, first, SearchFlags|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(dir)
+	return OpenBeneath(dir, rest, flags)
 }
