@@ -75,10 +75,15 @@ func (a *app) exec(ctx context.Context, argv []string) (code int, err error) {
 	for _, note := range slices.Concat(advice, remarks) {
 		fmt.Fprintln(a.Stderr, "tmux-mcp:", visible(note))
 	}
-	if err != nil || cmd.ExitCode == nil { // the remarks say why it has none
-		return execFailed, err
+	switch {
+	case err != nil:
+		return 0, err
+	case cmd.ExitCode != nil:
+		return *cmd.ExitCode, nil
+	case cmd.Reason != "": // the remarks have it
+		return execFailed, nil
 	}
-	return *cmd.ExitCode, nil
+	return 0, fmt.Errorf("the command was %s", cmd.Status)
 }
 
 // execPiped writes plain text, a line at a time.
