@@ -101,12 +101,7 @@ func (q Requests) guardRule(path string) guard.Rule {
 	config.Roots = q.Spec.WritableRoots()
 	if q.box != nil {
 		r := q.box.current()
-		config.Roots, config.Repos, config.Main = r.Spec.WritableRoots(), r.Repos, r.MainRepo
-		for _, repo := range r.Repos {
-			if r.View.Writes(repo.CommonDir) && !paths.WithinAny(repo.CommonDir, config.Roots) {
-				config.Roots = append(config.Roots, repo.CommonDir)
-			}
-		}
+		config.Roots, config.Repos, config.Main = plan.MachineRoots(r.Spec, r.View, r.Repos), r.Repos, r.MainRepo
 	}
 	if q.Spec.Mode == Overlay && paths.Within(path, q.Spec.Workspace) {
 		return guard.Rule{} // it is written freely, and guarded when it is applied
@@ -145,7 +140,7 @@ func (q Requests) Check(ctx context.Context, s Subject) error {
 		return q.box.Stale()
 	}
 	switch {
-	case s.Kind == request.Network && q.Spec.Network.Isolated && len(q.Spec.Network.Allow) == 0:
+	case s.Kind == request.Network && q.Spec.Network.IsNone():
 		return errors.New("TMUX_MCP_NETWORK is none, and no request opens such a sandbox: the user has to change that setting")
 	case s.Kind == request.File && q.box != nil && !q.box.record.Brokered:
 		return errors.New("this sandbox has no broker, so it cannot open one guarded file: the user can make the change, or set TMUX_MCP_WRITABLE_HOOKS=1")

@@ -51,3 +51,6 @@ func DefaultName(workspace string) string { return spec.DefaultName(workspace) }
 
 // CheckName reports whether name can name a sandbox.
 func CheckName(name string) error { return spec.CheckName(name) }
+
+// SplitMount reads PATH, PATH:ro or PATH:rw. It does not check the path.
+func SplitMount(text string) Mount { return spec.SplitMount(text) }

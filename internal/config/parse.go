@@ -184,16 +184,11 @@ func parseDestination(h host, text string) (any, error) {
 }
 
 func parseMount(h host, text string) (any, error) {
-	var mount sandbox.Mount
-	if at := strings.LastIndexByte(text, ':'); at >= 0 {
-		mode := strings.TrimSpace(text[at+1:])
-		if isOneOf(mode, "ro", "rw") {
-			text, mount.ReadOnly = strings.TrimSpace(text[:at]), isOneOf(mode, "ro")
-		}
-	}
+	mount := sandbox.SplitMount(text)
+	given := mount.Path
 	var err error
-	mount.Path, err = h.existing(text)
-	if errors.Is(err, os.ErrNotExist) && strings.Contains(text, ":/") {
+	mount.Path, err = h.existing(given)
+	if errors.Is(err, os.ErrNotExist) && strings.Contains(given, ":/") {
 		return nil, errors.New("a mount has the same path inside as outside, so give one path")
 	}
 	return mount, err

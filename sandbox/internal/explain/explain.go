@@ -169,8 +169,7 @@ func (f failure) network() string {
 	ownServer := strings.Contains(f.line, "refused") && !strings.Contains(f.line, "lookup")
 	notAHost := strings.Contains(f.line, "ould not resolve") && !strings.Contains(f.line, "resolve host")
 	// With an allowlist, the keeper already reports each refusal with its reason.
-	hasNone := f.Spec.Network.Isolated && len(f.Spec.Network.Allow) == 0
-	if !hasNone || ownServer || notAHost {
+	if !f.Spec.Network.IsNone() || ownServer || notAHost {
 		return ""
 	}
 	return "The sandbox has no network. The user sets TMUX_MCP_NETWORK."

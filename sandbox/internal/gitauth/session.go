@@ -91,7 +91,7 @@ func (s *session) readProofs() error {
 
 // findRoutes returns nil for each address that the sandbox must reach by itself.
 func (s *session) findRoutes(ctx context.Context) ([]*route, error) {
-	if network := s.service.Network.Network; network.Isolated && len(network.Allow) == 0 {
+	if s.service.Network.Network.IsNone() {
 		return nil, nil
 	}
 	locals, err := s.service.localsFrom(s.open.Dir)

@@ -189,19 +189,11 @@ func (u *user) checkCommand(command string) error {
 }
 
 func (u *user) lookPath(program string) string {
-	candidates := []string{u.expand(program)}
 	if !strings.Contains(program, "/") {
-		candidates = nil
-		for _, dir := range filepath.SplitList(u.env["PATH"]) {
-			candidates = append(candidates, filepath.Join(dir, program))
-		}
+		return paths.FindProgram(program, filepath.SplitList(u.env["PATH"])...)
 	}
-	for _, path := range candidates {
-		if _, err := exec.LookPath(path); err == nil && filepath.IsAbs(path) {
-			return path
-		}
-	}
-	return ""
+	dir, name := filepath.Split(u.expand(program))
+	return paths.FindProgram(name, dir)
 }
 
 // command returns a program that has no terminal, and whose process group ends with ctx.

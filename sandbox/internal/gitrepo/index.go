@@ -22,7 +22,10 @@ import (
 // of a repository that the sandbox can write, and go-git rejects split, sparse
 // and SHA-256 indexes. See gitformat-index(5).
 
-const maxIndex = 256 << 20
+const (
+	maxIndex        = 256 << 20
+	indexHeaderSize = 12
+)
 
 var errBadIndex = errors.New("not a valid git index")
 
@@ -58,20 +61,13 @@ func readIndex(gitDir string) (index, error) {
 
 // add adds the entries of an index file, or none if it is not valid.
 func (x index) add(data []byte, hashSize int) bool {
-	const headerSize = 12
-	if len(data) < headerSize || string(data[:4]) != "DIRC" {
-		return false
-	}
-	r := indexReader{data: data[headerSize:], version: binary.BigEndian.Uint32(data[4:]), hashSize: hashSize}
 	var names []string
 	var entries []indexEntry
-	for total, count := 0, binary.BigEndian.Uint32(data[8:]); count > 0; count-- {
-		entry, ok := r.next()
-		// Compressed names could otherwise take any amount of memory.
-		if total += len(r.name); !ok || total > maxIndex {
-			return false
-		}
-		names, entries = append(names, r.name), append(entries, entry)
+	_, ok := readEntries(data, hashSize, func(name string, entry indexEntry, _ []byte) {
+		names, entries = append(names, name), append(entries, entry)
+	})
+	if !ok {
+		return false
 	}
 	for i, name := range names {
 		if filepath.IsLocal(name) { // a split index has entries with no name
@@ -79,6 +75,24 @@ func (x index) add(data []byte, hashSize int) bool {
 		}
 	}
 	return true
+}
+
+// readEntries visits each entry of an index file, with its bytes, and returns what follows the last.
+func readEntries(data []byte, hashSize int, visit func(name string, entry indexEntry, raw []byte)) (rest []byte, ok bool) {
+	if len(data) < indexHeaderSize || string(data[:4]) != "DIRC" {
+		return nil, false
+	}
+	r := indexReader{data: data[indexHeaderSize:], version: binary.BigEndian.Uint32(data[4:]), hashSize: hashSize}
+	for total, count := 0, binary.BigEndian.Uint32(data[8:]); count > 0; count-- {
+		raw := r.data
+		entry, ok := r.next()
+		// Compressed names could otherwise take any amount of memory.
+		if total += len(r.name); !ok || total > maxIndex {
+			return nil, false
+		}
+		visit(r.name, entry, raw[:len(raw)-len(r.data)])
+	}
+	return r.data, true
 }
 
 type indexReader struct {

@@ -51,8 +51,7 @@ func (r Repo) Blobs(ctx context.Context, s spec.Spec, wanted []string) (blobs []
 // FindGit returns a git on the user's PATH that no sandbox can have written, or "".
 func FindGit(s spec.Spec) string {
 	for _, dir := range filepath.SplitList(s.UserEnv()["PATH"]) {
-		path, err := exec.LookPath(dir + "/git")
-		if err == nil && filepath.IsAbs(path) && !s.Controls(paths.Resolve(path)) {
+		if path := paths.FindProgram("git", dir); path != "" && !s.Controls(paths.Resolve(path)) {
 			return path
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitwire"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 )
@@ -51,10 +52,9 @@ func Run(ctx context.Context, keeper service.Client, args []string) error {
 // realProgram returns the path that git would have found without the stubs.
 func (s stub) realProgram() (string, error) {
 	dirs := slices.Concat([]string{s.realDir}, filepath.SplitList(os.Getenv("PATH")))
-	for _, dir := range dirs {
-		if path, err := exec.LookPath(filepath.Join(dir, s.program)); err == nil && filepath.Clean(dir) != s.dir && filepath.IsAbs(dir) {
-			return path, nil
-		}
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return filepath.Clean(dir) == s.dir })
+	if path := paths.FindProgram(s.program, dirs...); path != "" {
+		return path, nil
 	}
 	const notFound = 127
 	fmt.Fprintf(os.Stderr, "%s: command not found\n", s.program)

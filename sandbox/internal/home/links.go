@@ -3,7 +3,6 @@ package home
 import (
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -101,11 +100,5 @@ func (im *importer) addGoPrograms() {
 
 // findProgram returns the path of a program on the user's PATH, or "".
 func (im *importer) findProgram(name string) string {
-	for _, dir := range filepath.SplitList(im.user["PATH"]) {
-		path, err := exec.LookPath(filepath.Join(dir, name))
-		if err == nil && filepath.IsAbs(dir) {
-			return path
-		}
-	}
-	return ""
+	return paths.FindProgram(name, filepath.SplitList(im.user["PATH"])...)
 }

@@ -1,9 +1,7 @@
 package home
 
 import (
-	"cmp"
 	"encoding/base64"
-	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -52,14 +50,12 @@ func mayHaveToken(settings string) bool {
 
 // keepsTokens reports whether the keeper can put tokens into the sandbox's requests.
 func (t *tokenFinder) keepsTokens() bool {
-	isOffline := t.Spec.Network.Isolated && len(t.Spec.Network.Allow) == 0
-	return t.HandOver != nil && !isOffline
+	return t.HandOver != nil && !t.Spec.Network.IsNone()
 }
 
 // serverOf returns a registry's HOST:PORT, and the directory of its URLs.
 func serverOf(registry *url.URL) (server, dir string) {
-	host := strings.TrimSuffix(strings.ToLower(registry.Hostname()), ".")
-	return net.JoinHostPort(host, cmp.Or(registry.Port(), "443")), strings.TrimSuffix(registry.Path, "/") + "/"
+	return secret.Server(registry.Hostname(), registry.Port()), strings.TrimSuffix(registry.Path, "/") + "/"
 }
 
 // addCredential returns the stand-in for a token or, if isLogin, for USER:PASSWORD. ok is false if it cannot have one.
@@ -92,7 +88,7 @@ func isPlainHost(registry *url.URL) bool {
 
 // namesRegistry reports whether a setting's URLs are those of registries, and not of a proxy, say.
 func namesRegistry(path []string) bool {
-	name := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(path[len(path)-1]))
+	name := secret.NormalizeName(path[len(path)-1])
 	isUVIndex := name == "url" && slices.Contains(path, "index")
 	endings := []string{"registry", "registryserver", "index", "indexurl", "findlinks", "goproxy"}
 	return isUVIndex || slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })

@@ -212,7 +212,7 @@ func (im *importer) withPathInside(name, value, what string) (_ string, ok bool)
 		return value, true
 	}
 	resolved := paths.Resolve(path)
-	name = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
+	name = secret.NormalizeName(name)
 	hasEnding := func(endings []string) bool {
 		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 	}

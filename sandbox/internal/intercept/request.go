@@ -1,7 +1,6 @@
 package intercept
 
 import (
-	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -57,7 +56,7 @@ func isAuthority(header, server string) bool {
 	if err != nil {
 		host = strings.Trim(header, "[]")
 	}
-	return net.JoinHostPort(strings.TrimSuffix(strings.ToLower(host), "."), cmp.Or(port, "443")) == server
+	return secret.Server(host, port) == server
 }
 
 // outgoingHeader returns a request's header as the server gets it, and what to mask in the reply.

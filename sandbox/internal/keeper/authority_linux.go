@@ -30,7 +30,7 @@ func (a *authority) answer(q query.Query) query.Verdict {
 	case q.Blocked != nil:
 		reportFile(a.requests, *q.Blocked, q.Wanted)
 	case q.AllowedFile != "":
-		return query.Verdict{Allowed: allowsFile(a.requests.Store, q.AllowedFile)}
+		return query.Verdict{Allowed: a.requests.Store.AllowsFile(q.AllowedFile)}
 	case q.AllowedToAny != "":
 		return query.Verdict{Allowed: request.AnyMayWrite(a.spec, q.AllowedToAny)}
 	case q.Known != nil:

@@ -17,7 +17,7 @@ import (
 )
 
 func userSettings(p *plan.Plan) gitrepo.UserSettings {
-	return gitrepo.UserSettings{History: p.Dirs.History, Roots: plan.MachineRoots(p), Added: &p.AddedRoots, Repos: p.Git.Repos}
+	return gitrepo.UserSettings{History: p.Dirs.History, Roots: plan.MachineRoots(p.Spec, p.View, p.Git.Repos), Added: &p.AddedRoots, Repos: p.Git.Repos}
 }
 
 // addGit adds git's services. Even if they are off it keeps track of who writes the

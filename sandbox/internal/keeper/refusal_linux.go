@@ -45,7 +45,3 @@ func describe(change query.FileChange) (lines []string) {
 	}
 	return append(lines, request.DescribeChange(change.Before.Data, change.After.Data)...)
 }
-
-func allowsFile(store request.Store, path string) bool {
-	return store.Allows(request.Subject{Kind: request.File, What: path})
-}

@@ -26,7 +26,7 @@ func (p *Policy) ProxyEnv() spec.Env { return p.proxyEnv }
 // startProxy starts our proxy if the user has one that the sandbox must not use directly.
 func (p *Policy) startProxy(ctx context.Context) error {
 	p.proxyEnv = spec.Env{}
-	if p.Network.Isolated && len(p.Network.Allow) == 0 {
+	if p.Network.IsNone() {
 		return nil
 	}
 	for _, name := range ProxyVariables {

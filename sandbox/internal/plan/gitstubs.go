@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitwire"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
@@ -37,8 +36,8 @@ func (w *stubWriter) addGitStubs(ctx context.Context) error {
 		return nil
 	}
 	dir, inside := w.supportFile("bin", gitStubs), w.Support("bin", gitStubs)
-	script := "#!/bin/sh\nexec " + shellquote.Line(append(slices.Clone(w.command), gitwire.StubName, inside, realDir)...) + ` "$0" "$@"` + "\n"
-	err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(dir+"/.stub", []byte(script), 0o700))
+	argv := append(slices.Clone(w.command), gitwire.StubName, inside, realDir)
+	err := errors.Join(os.Mkdir(dir, 0o700), writeWrapper(dir+"/.stub", argv, `"$0" "$@"`))
 	for _, name := range gitwire.StubPrograms {
 		err = errors.Join(err, os.Link(dir+"/.stub", filepath.Join(dir, name)))
 	}
@@ -115,17 +114,6 @@ func (w *stubWriter) overrideGitPrograms() {
 	if len(overrides) > 0 {
 		w.Env["GIT_CONFIG_PARAMETERS"] = strings.Join(paths.Sorted(overrides), " ")
 	}
-}
-
-// MachineRoots returns the directories of this machine that the sandbox can write, at once or through apply.
-func MachineRoots(p *Plan) []string {
-	roots := p.Spec.WritableRoots()
-	for _, r := range p.Git.Repos {
-		if p.View.Writes(r.CommonDir) {
-			roots = append(roots, r.CommonDir)
-		}
-	}
-	return paths.Sorted(roots)
 }
 
 // HasOwnSSH reports whether the user has handed in their ssh keys or their agent.

@@ -38,6 +38,7 @@ const SharedMemory = "/dev/shm"
 func (b *builder) addGuard() {
 	b.Guard = GuardConfig(b.Spec)
 	b.Guard.Repos, b.Guard.Main = b.Git.Repos, b.Git.Main
+	machineRoots := MachineRoots(b.Spec, b.View, b.Git.Repos)
 	writable, recorded := []string{SharedMemory}, journal.Scope{Sandbox: b.Spec.Name}
 	for _, path := range b.View.Paths() {
 		if b.View.Entries[path].Access != Write {
@@ -46,15 +47,12 @@ func (b *builder) addGuard() {
 		writable = append(writable, path)
 		// An overlay's files reach the machine only through apply, which guards them.
 		inOverlay := path == b.Spec.Workspace && b.Spec.Mode == spec.Overlay
-		isRoot := slices.Contains(b.Spec.WritableRoots(), path)
-		isRepository := slices.ContainsFunc(b.Git.Repos, func(r gitrepo.Repo) bool { return r.CommonDir == path })
-		isMachines := isRoot || isRepository
 		if path == b.Spec.Workspace {
 			recorded.Workspace = path
 		} else if path == b.Git.Main.CommonDir && !paths.Within(path, b.Spec.Workspace) {
 			recorded.GitDirs = []string{path}
 		}
-		if isMachines && !inOverlay && !b.Spec.WritableHooks {
+		if slices.Contains(machineRoots, path) && !inOverlay && !b.Spec.WritableHooks {
 			b.Guard.Roots = append(b.Guard.Roots, path)
 		}
 	}
@@ -78,6 +76,17 @@ func (b *builder) addGuard() {
 	if !b.Can.Mount {
 		b.Writes.Emptied = b.withheld
 	}
+}
+
+// MachineRoots returns the directories of this machine that a sandbox can write, at once or through apply.
+func MachineRoots(s spec.Spec, v View, repos []gitrepo.Repo) []string {
+	roots := s.WritableRoots()
+	for _, r := range repos {
+		if v.Writes(r.CommonDir) {
+			roots = append(roots, r.CommonDir)
+		}
+	}
+	return paths.Sorted(roots)
 }
 
 // GuardConfig returns the part of a guard's configuration that needs no plan.

@@ -15,7 +15,6 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/elfdeps"
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/internal/sys/shellquote"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
@@ -64,8 +63,7 @@ func (b *builder) addImage(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("make %s run under the image: %w", program, err)
 		}
-		script := "#!/bin/sh\nexec " + shellquote.Line(argv...) + ` "$@"` + "\n"
-		if err := os.WriteFile(b.supportFile("bin", name), []byte(script), 0o700); err != nil {
+		if err := writeWrapper(b.supportFile("bin", name), argv, `"$@"`); err != nil {
 			return err
 		}
 		b.Programs[name] = b.Support("bin", name)

@@ -59,8 +59,12 @@ func (w *stubWriter) addServices(ctx context.Context) error {
 
 // addStub puts a program on PATH that calls a service, with args before its own arguments.
 func (w *stubWriter) addStub(program, serviceName string, args ...string) error {
-	script := "#!/bin/sh\nexec " + shellquote.Line(w.command...) + " " + shellquote.Line(append([]string{serviceName}, args...)...) + ` "$@"` + "\n"
-	return os.WriteFile(w.supportFile("bin", program), []byte(script), 0o700)
+	return writeWrapper(w.supportFile("bin", program), slices.Concat(w.command, []string{serviceName}, args), `"$@"`)
+}
+
+// writeWrapper writes a script that runs argv. more is shell text for the arguments that follow.
+func writeWrapper(path string, argv []string, more string) error {
+	return os.WriteFile(path, []byte("#!/bin/sh\nexec "+shellquote.Line(argv...)+" "+more+"\n"), 0o700)
 }
 
 // addSelf returns the command line that runs this program inside.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
@@ -12,12 +11,7 @@ import (
 
 // ParseMount reads PATH, PATH:ro or PATH:rw. The path must be absolute.
 func ParseMount(text string) (m spec.Mount, err error) {
-	m.Path = strings.TrimSpace(text)
-	if at := strings.LastIndexByte(m.Path, ':'); at >= 0 {
-		if mode := strings.ToLower(strings.TrimSpace(m.Path[at+1:])); mode == "ro" || mode == "rw" {
-			m.Path, m.ReadOnly = strings.TrimSpace(m.Path[:at]), mode == "ro"
-		}
-	}
+	m = spec.SplitMount(text)
 	if !filepath.IsAbs(m.Path) {
 		return m, fmt.Errorf("%.200q is not an absolute path", m.Path)
 	}

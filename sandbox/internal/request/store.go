@@ -146,6 +146,9 @@ func (s Store) Ask(id ID, reason string) error {
 	return s.edit(id, func(r *Request) { r.Reason, r.Asked = reason, time.Now() })
 }
 
+// AllowsFile reports whether the user has allowed changes to the guarded file at a real path.
+func (s Store) AllowsFile(path string) bool { return s.Allows(Subject{Kind: File, What: path}) }
+
 // Allows reports whether the user has allowed a subject. It uses up a single-use allowance.
 func (s Store) Allows(subject Subject) bool {
 	if !subject.Once {

@@ -1,10 +1,12 @@
 package secret
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"unicode"
@@ -23,6 +25,11 @@ type Credential struct {
 	// Registries are the URL paths of the registries that a token is for, each ending in a
 	// slash. They limit it to downloads. A named secret has none.
 	Registries []string `json:"registries,omitempty"`
+}
+
+// Server returns the [Credential.Server] for a host, and a port that may be empty.
+func Server(host, port string) string {
+	return net.JoinHostPort(strings.TrimSuffix(strings.ToLower(host), "."), cmp.Or(port, "443"))
 }
 
 // IsNamed reports whether the user listed it in TMUX_MCP_SECRETS.

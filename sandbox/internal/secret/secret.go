@@ -42,9 +42,14 @@ var (
 	hints = []string{"authorization", "bearer", "token", "secret", "password", "key", "@"}
 )
 
+// NormalizeName returns a setting's name in lower case and without separators, which tools spell in many ways.
+func NormalizeName(name string) string {
+	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
+}
+
 // Name reports whether a setting or variable of this name holds a credential.
 func Name(name string) bool {
-	name = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
+	name = NormalizeName(name)
 	return slices.ContainsFunc(nameParts, func(part string) bool { return strings.Contains(name, part) }) ||
 		slices.ContainsFunc(nameEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }

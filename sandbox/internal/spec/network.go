@@ -30,6 +30,9 @@ func (n Network) String() string {
 	return "open"
 }
 
+// IsNone reports whether the sandbox may connect to nothing but its own servers.
+func (n Network) IsNone() bool { return n.Isolated && len(n.Allow) == 0 }
+
 // IsRequired reports whether a restriction was asked for by name.
 func (n Network) IsRequired() bool { return n.Isolated && !n.Optional }
 
@@ -75,5 +78,5 @@ func (s Spec) Published() Ports {
 
 // IsOffline reports whether no connection may enter or leave, so that a network namespace can enforce the settings.
 func (s Spec) IsOffline() bool {
-	return s.Network.Isolated && len(s.Network.Allow) == 0 && s.Published().IsEmpty()
+	return s.Network.IsNone() && s.Published().IsEmpty()
 }

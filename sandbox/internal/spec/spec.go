@@ -218,3 +218,13 @@ type Availability struct {
 	// Gaps is what an available tier would not stop.
 	Gaps []string `json:"gaps,omitempty"`
 }
+
+// SplitMount reads PATH, PATH:ro or PATH:rw. It does not check the path.
+func SplitMount(text string) Mount {
+	if at := strings.LastIndexByte(text, ':'); at >= 0 {
+		if mode := strings.ToLower(strings.TrimSpace(text[at+1:])); mode == "ro" || mode == "rw" {
+			return Mount{Path: strings.TrimSpace(text[:at]), ReadOnly: mode == "ro"}
+		}
+	}
+	return Mount{Path: strings.TrimSpace(text)}
+}

@@ -20,29 +20,26 @@ func IndexDigest(data []byte) (digest [sha256.Size]byte, ok bool) {
 var cacheExtensions = map[string]bool{"TREE": true, "UNTR": true, "FSMN": true, "EOIE": true, "IEOT": true}
 
 func indexDigest(data []byte, hashSize int) (digest [sha256.Size]byte, ok bool) {
-	const headerSize, modeAt, statSize, extendedBit = 12, 24, 40, 0x40
-	if len(data) < headerSize+hashSize || string(data[:4]) != "DIRC" {
+	const countAt, modeAt, statSize, extendedBit = 8, 24, 40, 0x40
+	if len(data) < indexHeaderSize+hashSize {
 		return digest, false
 	}
-	r := indexReader{data: data[headerSize : len(data)-hashSize], version: binary.BigEndian.Uint32(data[4:]), hashSize: hashSize}
 	sum := sha256.New()
-	kept := append([]byte("index\x00"), data[8:headerSize]...)
-	for total, count := 0, binary.BigEndian.Uint32(data[8:]); count > 0; count-- {
-		raw := r.data
-		if _, ok := r.next(); !ok || total > maxIndex {
-			return digest, false
-		}
-		total += len(r.name)
+	kept := append([]byte("index\x00"), data[countAt:indexHeaderSize]...)
+	sum.Write(kept)
+	rest, ok := readEntries(data[:len(data)-hashSize], hashSize, func(name string, _ indexEntry, raw []byte) {
 		flagsEnd := statSize + hashSize + 2
 		if raw[flagsEnd-2]&extendedBit != 0 {
 			flagsEnd += 2
 		}
-		sum.Write(kept)
 		kept = append(append(kept[:0], raw[modeAt:modeAt+4]...), raw[statSize:flagsEnd]...)
-		kept = append(append(kept, r.name...), 0)
+		kept = append(append(kept, name...), 0)
+		sum.Write(kept)
+	})
+	if !ok {
+		return digest, false
 	}
-	sum.Write(kept)
-	for rest := r.data; len(rest) > 0; {
+	for len(rest) > 0 {
 		if len(rest) < 8 || int(binary.BigEndian.Uint32(rest[4:])) > len(rest)-8 {
 			return digest, false
 		}
