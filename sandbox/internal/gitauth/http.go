@@ -1,14 +1,11 @@
 package gitauth
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -202,33 +199,4 @@ func (h *httpRemote) setSSHHost(host string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.sshHost = host
-}
-
-func (c *httpClient) send(ctx context.Context, to *url.URL, out outgoing, l login) (*http.Response, error) {
-	body := out.stream
-	if body == nil {
-		body = bytes.NewReader(out.body)
-	}
-	req, err := http.NewRequestWithContext(ctx, out.method, to.String(), body)
-	if err != nil {
-		return nil, errors.New("the server named a URL that is not valid")
-	}
-	if out.stream != nil && out.length != 0 {
-		req.ContentLength = out.length
-	} else if out.stream != nil {
-		req.Body = http.NoBody
-	}
-	maps.Copy(req.Header, c.header)
-	maps.Copy(req.Header, out.header)
-	if !l.isEmpty() {
-		req.SetBasicAuth(l.name, l.password)
-	}
-	response, err := c.transport.RoundTrip(req)
-	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, fmt.Errorf("the certificate of %s is not trusted (%w): the user can set http.sslCAInfo in their git configuration", to.Host, bad.Err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", to.Host, err)
-	}
-	return response, nil
 }

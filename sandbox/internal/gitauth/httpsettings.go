@@ -1,12 +1,14 @@
 package gitauth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -103,6 +105,35 @@ func (u *user) extraHeaders(ctx context.Context, target string) (sent []gitrepo.
 		}
 	}
 	return sent
+}
+
+func (c *httpClient) send(ctx context.Context, to *url.URL, out outgoing, l login) (*http.Response, error) {
+	body := out.stream
+	if body == nil {
+		body = bytes.NewReader(out.body)
+	}
+	req, err := http.NewRequestWithContext(ctx, out.method, to.String(), body)
+	if err != nil {
+		return nil, errors.New("the server named a URL that is not valid")
+	}
+	if out.stream != nil && out.length != 0 {
+		req.ContentLength = out.length
+	} else if out.stream != nil {
+		req.Body = http.NoBody
+	}
+	maps.Copy(req.Header, c.header)
+	maps.Copy(req.Header, out.header)
+	if !l.isEmpty() {
+		req.SetBasicAuth(l.name, l.password)
+	}
+	response, err := c.transport.RoundTrip(req)
+	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, fmt.Errorf("the certificate of %s is not trusted (%w): the user can set http.sslCAInfo in their git configuration", to.Host, bad.Err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", to.Host, err)
+	}
+	return response, nil
 }
 
 func (u *user) proxy(settings urlSettings) func(*http.Request) (*url.URL, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -175,24 +174,4 @@ func (im *importer) addGitVariables() {
 		kept++
 		im.Variables.Set("GIT_CONFIG_KEY_"+n+"="+s.Key, "GIT_CONFIG_VALUE_"+n+"="+s.Value, "GIT_CONFIG_COUNT="+strconv.Itoa(kept))
 	}
-}
-
-// systemFiles are the machine's own settings for the tools, relative to /etc.
-var systemFiles = []string{"gitconfig", "npmrc", "../usr/etc/npmrc", "../usr/local/etc/npmrc", "pip.conf", "xdg/pip/pip.conf", "uv/uv.toml"}
-
-// SystemFilesWithCredentials returns the machine's settings that must be hidden.
-// [Sync] puts the rest of what they hold into the home.
-func SystemFilesWithCredentials(etc string) (files []string) {
-	for _, name := range systemFiles {
-		if path := filepath.Join(etc, name); HasCredentials(path) {
-			files = append(files, path)
-		}
-	}
-	return files
-}
-
-// HasCredentials reports whether a file of settings holds a credential.
-func HasCredentials(path string) bool {
-	text, _ := paths.ReadRegular(os.OpenFile, path, maxFile)
-	return len(text) > 0 && secret.InSettings(text)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitauth"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitrepo"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/service"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
@@ -22,14 +21,14 @@ func userSettings(p *plan.Plan) gitrepo.UserSettings {
 
 // addGit adds git's services. Even if they are off it keeps track of who writes the
 // repositories' settings, since a later sandbox may have them on.
-func (k *keeper) addGit(ctx context.Context, handlers map[string]service.Handler, policy *network.Policy) error {
+func (k *keeper) addGit(ctx context.Context, handlers map[string]service.Handler) error {
 	p, settings := k.plan, userSettings(k.plan)
 	if hidesSockets := p.Can.Mount || p.Can.Intercept; p.Spec.InImage && !hidesSockets && paths.Exists(appliance.SSHAgent) {
 		return fmt.Errorf("it could not keep your ssh agent from the sandbox: remove the volume %s, or make the namespaces tier available", appliance.SSHAgent)
 	}
 	if p.Spec.Git.IsOn() {
 		k.gitAuth = gitauth.New(ctx, gitauth.Options{
-			Spec: p.Spec, Settings: settings, Requests: k.requests, Network: policy,
+			Spec: p.Spec, Settings: settings, Requests: k.requests, Network: k.policy,
 			Scratch: k.dir.Run("git"), Home: p.Dirs.Home, HasOwnSSH: plan.HasOwnSSH(p),
 		})
 		maps.Copy(handlers, k.gitAuth.Handlers())

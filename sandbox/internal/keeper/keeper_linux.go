@@ -2,31 +2,24 @@ package keeper
 
 import (
 	"context"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tmux-mcp/tmux-mcp/internal/sys/accept"
-	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
-	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitauth"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/network"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/plan"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
 )
 
 type keeper struct {
@@ -44,7 +37,8 @@ type keeper struct {
 	secrets  secrets
 	// versions is nil unless the broker guards files.
 	versions *versionWatcher
-	// stopNetwork is nil until a tier is tried.
+	// policy and stopNetwork are nil until a tier is tried.
+	policy      *network.Policy
 	stopNetwork context.CancelFunc
 	// stopServices is nil until a tier has a plan.
 	stopServices context.CancelFunc
@@ -178,101 +172,4 @@ func logError(err error) {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	}
-}
-
-// call is a request that waits for its answer.
-type call struct {
-	Request
-	reply chan Reply
-}
-
-func (k *keeper) listen() (<-chan call, error) {
-	listener, err := spawner.Listen(k.dir.KeeperSocket())
-	if err != nil {
-		return nil, err
-	}
-	calls := make(chan call)
-	go func() {
-		for conn := range accept.All(context.Background(), listener.Accept) {
-			go func() {
-				defer conn.Close()
-				_ = conn.SetDeadline(time.Now().Add(requestLimit))
-				c := call{reply: make(chan Reply)}
-				if json.NewDecoder(io.LimitReader(conn, maxRequest)).Decode(&c.Request) == nil {
-					calls <- c
-					_ = json.NewEncoder(conn).Encode(<-c.reply)
-				}
-			}()
-		}
-	}()
-	return calls, nil
-}
-
-func (k *keeper) answer(request Request) (reply Reply) {
-	var err error
-	switch {
-	case subtle.ConstantTimeCompare([]byte(request.Key), []byte(k.record.KeeperKey)) != 1:
-		err = errors.New("the key is wrong")
-	case request.Protocol != Protocol:
-		err = fmt.Errorf("it speaks version %d, not %d: run `tmux-mcp restart`", Protocol, request.Protocol)
-	case request.Kind == AddAliases:
-		err = k.addAliases(request.Aliases)
-	case request.Kind == CheckMount:
-		err = k.checkMount(request.Mounts)
-	case request.Kind == SyncMounts:
-		err = k.syncMounts()
-	case request.Kind == ChangeSettings:
-		err = k.changeSettings(request.Network, request.Mounts)
-	case request.Kind == PlaceProcesses:
-		k.placeProcesses(true)
-	case request.Kind == PassedVariables:
-		reply.Variables = k.record.Spec.UserEnv()
-		maps.DeleteFunc(reply.Variables, func(name, _ string) bool { return !slices.Contains(k.record.Spec.PassEnv, name) })
-		maps.Copy(reply.Variables, k.secrets.namedValues())
-	case request.Kind == SetSSHAgent && k.gitAuth != nil:
-		k.gitAuth.SetSSHAgent(request.SSHAgent)
-	case request.Kind == SetCredentials:
-		reply.Receipt, err = k.secrets.receive(request.Handover)
-	default:
-		err = fmt.Errorf("unknown request %q", request.Kind)
-	}
-	if err != nil {
-		reply.Error = err.Error()
-	}
-	return reply
-}
-
-func (k *keeper) addAliases(aliases []string) error {
-	s := &k.record.Spec
-	s.Aliases = paths.Sorted(slices.Concat(s.Aliases, aliases))
-	for _, link := range plan.AliasLinks(*s) {
-		if k.plan.View.Links[link.Path] == link.Target {
-			continue
-		}
-		k.plan.View.AddLinks([]paths.Link{link})
-		if err := tier.NewSkeleton(k.plan, k.dir).Link(link.Path, link.Target); err != nil {
-			return err
-		}
-	}
-	return k.dir.Write(k.record)
-}
-
-// placeProcesses keeps the server, and nothing else, outside the memory limit.
-func (k *keeper) placeProcesses(findServer bool) {
-	if k.split == nil {
-		return
-	}
-	if findServer && len(k.record.Spec.Programs) > 0 {
-		table := procfs.All().Descendants(k.record.SpawnerPID)
-		for _, p := range table {
-			// Its clients have the same name and parent, and no children.
-			hasChildren := slices.ContainsFunc(table, func(child procfs.Process) bool { return child.Parent == p.PID })
-			if p.Parent == k.record.SpawnerPID && p.Runs(k.record.Spec.Programs[0]) && hasChildren {
-				k.server = p.PID
-				k.split.Exempt(p.PID)
-				break
-			}
-		}
-	}
-	k.split.LimitAllBut(k.server)
 }

@@ -69,7 +69,7 @@ func (k *keeper) changeSettings(network spec.Network, mounts []spec.Mount) error
 	}
 	s.Mounts = mounts
 	if changesNetwork {
-		if err := k.secrets.policy.SetList(network.Allow); err != nil {
+		if err := k.policy.SetList(network.Allow); err != nil {
 			return errors.Join(err, k.dir.Write(k.record))
 		}
 		s.Network = network

@@ -12,7 +12,7 @@ import (
 )
 
 // startNetwork starts the policy for a spec, whose servers run until [keeper.end].
-func (k *keeper) startNetwork(ctx context.Context, s spec.Spec, can plan.Abilities) (*network.Policy, error) {
+func (k *keeper) startNetwork(ctx context.Context, s spec.Spec, can plan.Abilities) error {
 	ctx, k.stopNetwork = context.WithCancel(ctx)
 	requests := k.requests
 	policy, err := network.Start(ctx, network.Options{
@@ -22,6 +22,6 @@ func (k *keeper) startNetwork(ctx context.Context, s spec.Spec, can plan.Abiliti
 		Reached:    cmdlog.NewThrottle(s.Log()),
 		Registries: func() []string { return home.ReadResult(k.dir.SettingsFile()).Registries },
 	})
-	k.secrets = secrets{lifetime: ctx, policy: policy}
-	return policy, err
+	k.policy, k.secrets = policy, secrets{lifetime: ctx, policy: policy}
+	return err
 }

@@ -89,15 +89,14 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	}
 	blocked := state.NewBlockedLog(k.dir, r.Spec)
 	k.requests = request.NewGate(r.Spec, blocked)
-	policy, err := k.startNetwork(ctx, inForce, can)
-	if err != nil {
+	if err := k.startNetwork(ctx, inForce, can); err != nil {
 		return err
 	}
 	dirs, err := k.makeDirs(can)
 	if err != nil {
 		return err
 	}
-	if k.plan, err = plan.New(ctx, plan.Input{Spec: inForce, Packages: PackageConfig(inForce), Dirs: dirs, Can: can, ProxyEnv: policy.ProxyEnv()}); err != nil {
+	if k.plan, err = plan.New(ctx, plan.Input{Spec: inForce, Packages: PackageConfig(inForce), Dirs: dirs, Can: can, ProxyEnv: k.policy.ProxyEnv()}); err != nil {
 		return err
 	}
 	group, err := cgroup.New(r.Spec.Limits, r.ID, name)
@@ -116,10 +115,10 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 		return err
 	}
 	handlers := map[string]service.Handler{}
-	if err := k.addGit(ctx, handlers, policy); err != nil {
+	if err := k.addGit(ctx, handlers); err != nil {
 		return err
 	}
-	answer := newAuthority(k.plan, k.requests, policy).answer
+	answer := newAuthority(k.plan, k.requests, k.policy).answer
 	handlers[packages.Service] = packageService(k.plan, answer)
 	if err := k.startServices(ctx, handlers); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/home"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/packages"
 )
 
 // System is the part of a machine that every sandbox on its root may read.
@@ -110,6 +111,28 @@ func (b *builder) addSystemSecrets() {
 	}
 }
 
+// mayShowSecret reports whether one of [System.Secrets] holds nothing, and is better shown. To hide
+// a file, Landlock needs a rule for each one beside it, so whatever a package later put
+// into /etc would be unreadable.
+func (b *builder) mayShowSecret(path string) bool {
+	return b.Packages.Method == packages.Installer && !b.Can.Mount && holdsNoSecret(path)
+}
+
+func holdsNoSecret(path string) bool {
+	if entries, err := os.ReadDir(path); err == nil {
+		return len(entries) == 0
+	}
+	text, err := os.ReadFile(path)
+	if err != nil || len(text) == 0 || !strings.Contains(filepath.Base(path), "shadow") {
+		return err == nil && len(text) == 0
+	}
+	return !slices.ContainsFunc(strings.Split(string(text), "\n"), func(line string) bool {
+		_, rest, _ := strings.Cut(line, ":")
+		hash, _, _ := strings.Cut(rest, ":")
+		return strings.Trim(hash, "!*x") != ""
+	})
+}
+
 // addOwnProgram puts one of the spec's programs first on PATH.
 func (b *builder) addOwnProgram(program string) error {
 	path, err := filepath.Abs(program)
@@ -170,25 +193,4 @@ func (b *builder) replaceFile(path string, content []byte) error {
 	source := b.supportFile("file-" + strconv.Itoa(len(b.View.Entries)))
 	b.View.Add(path, Entry{Read, source})
 	return os.WriteFile(source, content, 0o644)
-}
-
-// addAccount gives the sandbox a passwd file in which our user exists, whatever
-// the machine's name service or the image says, and has the sandbox's home and shell.
-func (b *builder) addAccount() error {
-	if !b.Can.Mount {
-		return nil
-	}
-	const passwd = "/etc/passwd"
-	field := func(path, otherwise string) string {
-		if path == "" || strings.ContainsAny(path, ":\n") {
-			return otherwise
-		}
-		return path
-	}
-	b.account = fmt.Sprintf("%s:x:%d:%d::%s:%s\n", b.Env["USER"], os.Geteuid(), os.Getegid(), field(b.Dirs.Home, "/tmp"), field(b.Env["SHELL"], "/bin/sh"))
-	if b.HasPasswdInLayer() {
-		return nil
-	}
-	others, _ := os.ReadFile(b.inRoot(passwd))
-	return b.replaceFile(passwd, b.WithAccount(others))
 }
