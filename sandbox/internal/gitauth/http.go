@@ -122,7 +122,7 @@ func (h *httpRemote) authenticated(ctx context.Context, to *url.URL, out outgoin
 		return nil, err
 	}
 	server.Path = h.remote.Path
-	isOwn := h.remote.Names(server)
+	isOwn := h.remote.SameRepository(server)
 	client, err := h.clientFor(ctx, to, server, isOwn)
 	if err != nil {
 		return nil, err

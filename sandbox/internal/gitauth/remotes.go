@@ -85,7 +85,7 @@ func (u *user) hasServer(a gitwire.Address) bool {
 
 // choose returns the remote that an address names. One that is spelt the same is preferred.
 func choose(all []remote, wanted gitwire.Address) (found remote, ok bool) {
-	all = slices.DeleteFunc(slices.Clone(all), func(r remote) bool { return !r.Names(wanted) })
+	all = slices.DeleteFunc(slices.Clone(all), func(r remote) bool { return !r.SameRepository(wanted) })
 	if len(all) == 0 {
 		return found, false
 	}

@@ -84,7 +84,7 @@ func (s *session) readProofs() error {
 		select {
 		case s.proofs <- commits:
 		default:
-			return errors.New("nobody asked for this proof")
+			return errors.New("the stub sent commits that the keeper did not ask for")
 		}
 	}
 }

@@ -19,8 +19,8 @@ type Layout struct {
 	Main Repo
 	// Repos holds Main and the repositories near the top of the workspace.
 	Repos []Repo
-	// Named are the paths outside the workspace that those repositories refer to.
-	Named []Named
+	// External are the paths outside the workspace that those repositories refer to.
+	External []ExternalPath
 	// Untouched are those of Repos that no sandbox has been able to write until now.
 	Untouched []Repo
 	// FromEnv says that GIT_DIR chose Main.
@@ -40,7 +40,7 @@ type Finder struct {
 // Find returns the layout, and records that a sandbox can now write it.
 func (f Finder) Find() (Layout, error) {
 	began := time.Now()
-	workspace, err := f.History.remember(f.Spec.Workspace, facts{HadGit: paths.Exists(f.Spec.Workspace + "/.git")})
+	workspace, err := f.History.remember(f.Spec.Workspace, initialState{HadGit: paths.Exists(f.Spec.Workspace + "/.git")})
 	if err != nil {
 		return Layout{}, err
 	}
@@ -54,10 +54,10 @@ func (f Finder) Find() (Layout, error) {
 		}
 	}
 	for _, r := range l.Repos {
-		if !f.History.knewBefore(r.CommonDir, began) {
+		if !f.History.wasExposedBy(r.CommonDir, began) {
 			l.Untouched = append(l.Untouched, r)
 		}
-		if err := f.addNamed(&l, r); err != nil {
+		if err := f.addExternal(&l, r); err != nil {
 			return l, err
 		}
 	}
@@ -70,7 +70,7 @@ func (f Finder) Find() (Layout, error) {
 }
 
 // main follows git's rules of discovery.
-func (f Finder) main(l *Layout, workspace facts) (r Repo, ok bool) {
+func (f Finder) main(l *Layout, workspace initialState) (r Repo, ok bool) {
 	top := f.Spec.Workspace
 	if r, ok = f.fromEnv(); ok {
 		l.FromEnv = f.mayOpen(l, r)

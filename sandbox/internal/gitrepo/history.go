@@ -22,16 +22,16 @@ const historyVersion = 1
 // to a sandbox, it has a file that records its state before that.
 type History string
 
-// facts is the state of a directory when it was first exposed to a sandbox.
-type facts struct {
+// initialState is the state of a directory when it was first exposed to a sandbox.
+type initialState struct {
 	Version  int            `json:"version"`
 	Path     string         `json:"path"`
 	Identity paths.Identity `json:"identity"`
 	Since    time.Time      `json:"since"`
 	// HadGit says that a workspace had a .git.
 	HadGit bool `json:"had_git,omitempty"`
-	// Named are the outside paths that a repository referred to.
-	Named []Named `json:"named,omitempty"`
+	// External are the outside paths that a repository referred to.
+	External []ExternalPath `json:"named,omitempty"`
 }
 
 func (h History) file(dir string) string {
@@ -39,7 +39,7 @@ func (h History) file(dir string) string {
 	return filepath.Join(string(h), fmt.Sprintf("%x.json", sum[:12]))
 }
 
-func readFacts(file string) (f facts, err error) {
+func readInitialState(file string) (f initialState, err error) {
 	data, err := os.ReadFile(file)
 	if err == nil {
 		err = json.Unmarshal(data, &f)
@@ -47,17 +47,17 @@ func readFacts(file string) (f facts, err error) {
 	return f, err
 }
 
-// read returns the facts of dir, unless there are none or they are those of an earlier directory at its path.
-func (h History) read(dir string) (f facts, ok bool) {
-	f, err := readFacts(h.file(dir))
+// read returns the initial state of dir, unless there is none or it is that of an earlier directory at its path.
+func (h History) read(dir string) (f initialState, ok bool) {
+	f, err := readInitialState(h.file(dir))
 	if err != nil && !os.IsNotExist(err) {
-		return facts{HadGit: true}, true // in doubt, trust nothing
+		return initialState{HadGit: true}, true // in doubt, trust nothing
 	}
 	return f, err == nil && f.Identity == paths.Identify(dir)
 }
 
-// remember returns the facts of dir. If it has none, it stores the given ones.
-func (h History) remember(dir string, first facts) (facts, error) {
+// remember returns the initial state of dir. If it has none, it stores the given one.
+func (h History) remember(dir string, first initialState) (initialState, error) {
 	if known, ok := h.read(dir); ok {
 		return known, nil
 	}
@@ -74,7 +74,7 @@ func (h History) remember(dir string, first facts) (facts, error) {
 
 // Expose records that a sandbox can write dir from now on.
 func (h History) Expose(dir string) error {
-	_, err := h.remember(dir, facts{HadGit: paths.Exists(dir + "/.git")})
+	_, err := h.remember(dir, initialState{HadGit: paths.Exists(dir + "/.git")})
 	return err
 }
 
@@ -82,18 +82,18 @@ func (h History) Expose(dir string) error {
 func (h History) untouched(file string) bool {
 	file = filepath.Join(paths.Real(filepath.Dir(file)), filepath.Base(file))
 	var stat unix.Stat_t
-	return unix.Lstat(file, &stat) == nil && !h.knewBefore(file, time.Unix(stat.Ctim.Unix()))
+	return unix.Lstat(file, &stat) == nil && !h.wasExposedBy(file, time.Unix(stat.Ctim.Unix()))
 }
 
-// knewBefore reports whether a sandbox had been given a real path, or a directory above it, by some time.
-func (h History) knewBefore(path string, t time.Time) bool {
+// wasExposedBy reports whether a sandbox had been given a real path, or a directory above it, by some time.
+func (h History) wasExposedBy(path string, t time.Time) bool {
 	return slices.ContainsFunc(paths.Ancestors(path), func(dir string) bool {
 		known, ok := h.read(dir)
 		return ok && !t.Before(known.Since)
 	})
 }
 
-// Sidecar returns the path of a file that belongs to a directory that a sandbox has been given, and is pruned with its facts.
+// Sidecar returns the path of a file that belongs to a directory that a sandbox has been given, and is pruned with its initial state.
 func (h History) Sidecar(dir, suffix string) string { return h.file(dir) + "." + suffix }
 
 // hiddenFile lists, NUL-separated, the paths of a work tree that have been hidden
@@ -123,7 +123,7 @@ func (h History) Prune(age time.Duration) {
 			continue
 		}
 		file := filepath.Join(string(h), entry.Name())
-		f, err := readFacts(file)
+		f, err := readInitialState(file)
 		if err == nil && !paths.Exists(f.Path) {
 			for _, other := range entries {
 				if strings.HasPrefix(other.Name(), entry.Name()) {

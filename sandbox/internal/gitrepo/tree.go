@@ -135,7 +135,7 @@ func (s *scanner) visit(path string, kind fs.FileMode) {
 		s.Shown = append(s.Shown, path)
 	case kind.IsDir():
 		s.visitDir(path)
-	case tracked && kind.IsRegular() && s.isVouchedFor(path, entry):
+	case tracked && kind.IsRegular() && s.mayShowTracked(path, entry):
 		s.Shown = append(s.Shown, path)
 	default:
 		s.Hidden = append(s.Hidden, path)
@@ -178,7 +178,7 @@ func hasMoreThan(dir string, limit int) bool {
 	return limit < 0
 }
 
-func (t *Tree) isVouchedFor(path string, entry indexEntry) bool {
+func (t *Tree) mayShowTracked(path string, entry indexEntry) bool {
 	suspect := secret.FileName(path)
 	for dir := path; !suspect && len(t.wasHidden) > 0 && len(dir) > len(t.Root()); dir = filepath.Dir(dir) {
 		suspect = t.wasHidden[dir]

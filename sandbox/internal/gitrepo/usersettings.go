@@ -125,7 +125,7 @@ func (u UserSettings) update(dir string, change func(*settingsRecord) error) err
 	if string(before) == string(after) {
 		return nil
 	}
-	_, err = u.History.remember(dir, facts{}) // so that the record is pruned
+	_, err = u.History.remember(dir, initialState{}) // so that the record is pruned
 	return errors.Join(err, paths.Replace(u.History.Sidecar(dir, "settings"), after))
 }
 

@@ -25,13 +25,13 @@ func (s stub) sign(ctx context.Context, format gitwire.Format, key string, objec
 	}
 	_, _ = os.Stderr.Write(stderr.Bytes())
 	if format != gitwire.SSHSignature {
-		showPastGit(stderr.Bytes())
+		printOnTerminal(stderr.Bytes())
 	}
 	return signature.Bytes(), err
 }
 
-// showPastGit prints gpg's errors on the terminal, since git before 2.41 drops them.
-func showPastGit(message []byte) {
+// printOnTerminal prints gpg's errors on the terminal, since git before 2.41 drops them.
+func printOnTerminal(message []byte) {
 	if len(message) == 0 {
 		return
 	}

@@ -152,8 +152,8 @@ func (a Address) WithLogin() string {
 	return u.String()
 }
 
-// Names reports whether two addresses name one repository. An HTTP login, a final slash and ".git" do not matter.
-func (a Address) Names(other Address) bool {
+// SameRepository reports whether two addresses name one repository. An HTTP login, a final slash and ".git" do not matter.
+func (a Address) SameRepository(other Address) bool {
 	repository := func(a Address) string { return strings.TrimSuffix(strings.TrimRight(a.Path, "/"), ".git") }
 	sameUser := a.Scheme != SSH || a.User == other.User
 	sameServer := a.Scheme == other.Scheme && strings.EqualFold(a.Host, other.Host) && a.PortOrDefault() == other.PortOrDefault()

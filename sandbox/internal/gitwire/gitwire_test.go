@@ -54,7 +54,7 @@ func TestNames(t *testing.T) {
 	} {
 		a, _ := ParseAddress(pair[0])
 		b, _ := ParseAddress(pair[1])
-		if a.Names(b) != want {
+		if a.SameRepository(b) != want {
 			t.Errorf("%q: want %v", pair, want)
 		}
 	}

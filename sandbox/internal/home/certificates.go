@@ -36,7 +36,7 @@ func (t *trustStore) noteFile(name, path string) {
 }
 
 // certificates returns, as PEM, each certificate that the machine or one of the user's tools trusts.
-// Those of a file that the sandbox can change come apart, since the keeper must not trust them.
+// Those of a file that the sandbox can change are returned separately, since the keeper must not trust them.
 func (t *trustStore) certificates() (roots, inWorkspace string) {
 	t.CertificateFiles = t.filesInVariables()
 	files := slices.Concat(t.named, t.CertificateFiles)

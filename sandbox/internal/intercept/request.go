@@ -72,7 +72,7 @@ func outgoingHeader(r *http.Request, credentials []secret.Credential) (http.Head
 			continue
 		}
 		switch err := checkUse(r, c); {
-		case errors.Is(err, errElsewhere):
+		case errors.Is(err, errNotRegistry):
 			header.Del("Authorization")
 		case err != nil:
 			return nil, nil, err

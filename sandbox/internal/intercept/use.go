@@ -11,9 +11,9 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/secret"
 )
 
-// errElsewhere means that a request only reads, and not from the token's registry. It is
+// errNotRegistry means that a request only reads, and not from the token's registry. It is
 // sent without the token: a netrc file makes programs offer one to all of a host.
-var errElsewhere = errors.New("the request is not for the registry")
+var errNotRegistry = errors.New("the request is not for the registry")
 
 // checkUse says why a request may not have a credential's value.
 func checkUse(r *http.Request, c secret.Credential) error {
@@ -26,17 +26,17 @@ func checkUse(r *http.Request, c secret.Credential) error {
 	case c.IsNamed():
 		return nil
 	case mentions(r, "git-upload-pack"):
-		return errElsewhere
+		return errNotRegistry
 	case isAudit && isPlainPath(path):
 		return nil
 	case !isRead:
 		return fmt.Errorf("%s is only for downloads, so the user must publish outside the sandbox", c.Name)
 	case !isPlainPath(path), containsAny(path, accountPaths):
-		return errElsewhere
+		return errNotRegistry
 	case isBelow(path+"/", c.Registries, ""), isPackageFile(path):
 		return nil
 	}
-	return errElsewhere
+	return errNotRegistry
 }
 
 // mentions reports whether a word is anywhere that a server may route by, however it is spelt.

@@ -35,7 +35,7 @@ func (k *keeper) start(ctx context.Context, message startMessage) (calls <-chan 
 		return nil, err
 	}
 	for _, name := range tier.Candidates(*s) {
-		err := k.try(ctx, name)
+		err := k.startTier(ctx, name)
 		if err == nil {
 			calls, err = k.listen()
 			return calls, errors.Join(err, k.dir.Write(k.record))
@@ -74,8 +74,8 @@ func noTier(s spec.Spec, passed []spec.Availability) error {
 	return errors.New(text.String())
 }
 
-// try starts the sandbox in one tier, and fills in the record.
-func (k *keeper) try(ctx context.Context, name spec.Tier) error {
+// startTier starts the sandbox in one tier, and fills in the record.
+func (k *keeper) startTier(ctx context.Context, name spec.Tier) error {
 	t, r := tier.Of(name), &k.record
 	if err := t.Check(r.Spec); err != nil {
 		return err
@@ -118,7 +118,7 @@ func (k *keeper) try(ctx context.Context, name spec.Tier) error {
 	if err := k.addGit(ctx, handlers); err != nil {
 		return err
 	}
-	answer := newAuthority(k.plan, k.requests, k.policy).answer
+	answer := newQueryHandler(k.plan, k.requests, k.policy).answer
 	handlers[packages.Service] = packageService(k.plan, answer)
 	if err := k.startServices(ctx, handlers); err != nil {
 		return err

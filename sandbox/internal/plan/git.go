@@ -70,7 +70,7 @@ func (b *builder) addSharedCache(r gitrepo.Repo) error {
 const CacheOwnerFile = "repository"
 
 func (b *builder) addNamedByRepositories() {
-	for _, named := range b.Git.Named {
+	for _, named := range b.Git.External {
 		if named.Kind == gitrepo.Hooks {
 			b.tools.addProgramDir(named.Path)
 		} else {

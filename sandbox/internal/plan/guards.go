@@ -102,7 +102,7 @@ func GuardConfig(s spec.Spec) guard.Config {
 	return config
 }
 
-// Guards returns the paths that must be read-only for want of a broker, and those that must not be
+// Guards returns the paths that must be read-only when there is no broker, and those that must not be
 // renamed or removed. The latter are the directories and links on the way to a
 // read-only path or to a mount: replacing one would unprotect the path.
 func (p *Plan) Guards() (pinned, readOnly []string) {

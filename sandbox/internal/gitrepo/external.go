@@ -12,31 +12,31 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
-// Named is a path outside the workspace that a repository's own files name.
-type Named struct {
-	Path string    `json:"path"`
-	Kind NamedKind `json:"kind"`
+// ExternalPath is a path outside the workspace that a repository's own files name.
+type ExternalPath struct {
+	Path string       `json:"path"`
+	Kind ExternalKind `json:"kind"`
 }
 
-// NamedKind is what git uses a [Named] path for.
-type NamedKind string
+// ExternalKind is what git uses an [ExternalPath] for.
+type ExternalKind string
 
-// The kinds of named path.
+// The kinds of external path.
 const (
-	Objects  NamedKind = "objects"
-	Hooks    NamedKind = "hooks"
-	Included NamedKind = "included"
-	Other    NamedKind = "other"
+	Objects   ExternalKind = "objects"
+	Hooks     ExternalKind = "hooks"
+	Included  ExternalKind = "included"
+	OtherFile ExternalKind = "other"
 )
 
 // maxNesting bounds alternates of alternates, and includes of includes.
 const maxNesting = 6
 
-// addNamed adds the paths that a repository named when it was first seen. Those
+// addExternal adds the paths that a repository named when it was first seen. Those
 // that it has named since may be a sandbox's choice.
-func (f Finder) addNamed(l *Layout, r Repo) error {
-	var now, untouched []Named
-	found := func(n Named, from string) {
+func (f Finder) addExternal(l *Layout, r Repo) error {
+	var now, untouched []ExternalPath
+	found := func(n ExternalPath, from string) {
 		now = append(now, n)
 		if f.History.untouched(from) {
 			untouched = append(untouched, n)
@@ -46,24 +46,24 @@ func (f Finder) addNamed(l *Layout, r Repo) error {
 		f.findAlternates(dir+"/objects", found, 0)
 		target, err := os.Readlink(dir + "/hooks")
 		if hooks := paths.From(dir, target); err == nil && f.isOutside(hooks) {
-			found(Named{hooks, Hooks}, dir+"/hooks")
+			found(ExternalPath{hooks, Hooks}, dir+"/hooks")
 		}
 	}
 	f.findConfigured(r.CommonDir+"/config", found, 0)
 	f.findConfigured(r.GitDir+"/config.worktree", found, 0)
 
-	// Key these by the objects directory: the common directory may be the workspace, which has its own facts.
-	known, err := f.History.remember(r.CommonDir+"/objects", facts{Named: untouched})
+	// Key these by the objects directory: the common directory may be the workspace, which has its own initial state.
+	known, err := f.History.remember(r.CommonDir+"/objects", initialState{External: untouched})
 	if err == nil {
-		_, err = f.History.remember(r.CommonDir, facts{})
+		_, err = f.History.remember(r.CommonDir, initialState{})
 	}
 	for _, n := range now {
 		why := f.whyNotShown(n)
-		if !slices.Contains(known.Named, n) {
+		if !slices.Contains(known.External, n) {
 			why = "it was named after a sandbox could write the repository"
 		}
 		if why == "" {
-			l.Named = append(l.Named, n)
+			l.External = append(l.External, n)
 			continue
 		}
 		l.Refused = append(l.Refused, spec.Omission{
@@ -73,7 +73,7 @@ func (f Finder) addNamed(l *Layout, r Repo) error {
 	return err
 }
 
-func (f Finder) findAlternates(objects string, found func(n Named, from string), depth int) {
+func (f Finder) findAlternates(objects string, found func(n ExternalPath, from string), depth int) {
 	file := objects + "/info/alternates"
 	text, _ := paths.ReadRegular(os.OpenFile, file, 64<<10)
 	for line := range strings.Lines(string(text)) {
@@ -85,12 +85,12 @@ func (f Finder) findAlternates(objects string, found func(n Named, from string),
 		if line == "" || line[0] == '#' || depth == maxNesting || !f.isOutside(path) {
 			continue
 		}
-		found(Named{path, Objects}, file)
+		found(ExternalPath{path, Objects}, file)
 		f.findAlternates(path, found, depth+1)
 	}
 }
 
-func (f Finder) findConfigured(file string, found func(n Named, from string), depth int) {
+func (f Finder) findConfigured(file string, found func(n ExternalPath, from string), depth int) {
 	if depth == maxNesting {
 		return
 	}
@@ -102,12 +102,12 @@ func (f Finder) findConfigured(file string, found func(n Named, from string), de
 		switch {
 		case !filepath.IsAbs(path) || !f.isOutside(path):
 		case s.Includes():
-			found(Named{path, Included}, file)
+			found(ExternalPath{path, Included}, file)
 			f.findConfigured(path, found, depth+1)
 		case s.Key == "core.hookspath":
-			found(Named{path, Hooks}, file)
+			found(ExternalPath{path, Hooks}, file)
 		case s.NamesFile():
-			found(Named{path, Other}, file)
+			found(ExternalPath{path, OtherFile}, file)
 		}
 	}
 }
@@ -126,7 +126,7 @@ func (f Finder) isOutside(path string) bool {
 
 // whyNotShown says why a path that a repository refers to must not be exposed, or returns "". A
 // repository from an archive can refer to anything, even before a sandbox has run.
-func (f Finder) whyNotShown(n Named) string {
+func (f Finder) whyNotShown(n ExternalPath) string {
 	const notWhatItSeems, hasCredentials = "it does not look like one of git's files", "it holds credentials"
 	target := paths.Real(n.Path)
 	switch n.Kind {

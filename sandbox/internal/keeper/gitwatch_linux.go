@@ -17,8 +17,8 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/tier"
 )
 
-// everything stands for changes whose paths are not known.
-const everything = ""
+// unknownPaths stands for changes whose paths are not known.
+const unknownPaths = ""
 
 // gitWatcher keeps a sandbox's mounts up to date while the user works in the repository
 // outside. Each of their worktrees gets a placeholder, so that git does not prune it. Each
@@ -53,7 +53,7 @@ func watchGit(p *plan.Plan, skeleton tier.Skeleton, lifeline *spawner.Lifeline) 
 		w.changes = make(chan string, 1024)
 		go w.forward()
 	}
-	return w, w.update(everything)
+	return w, w.update(unknownPaths)
 }
 
 func (w *gitWatcher) forward() {
@@ -64,7 +64,7 @@ func (w *gitWatcher) forward() {
 				w.changes <- event.Name
 			}
 		case <-w.watcher.Errors: // events were dropped
-			w.changes <- everything
+			w.changes <- unknownPaths
 		}
 	}
 }
@@ -79,7 +79,7 @@ func (w *gitWatcher) watch(dir string) {
 
 func (w *gitWatcher) poll() error {
 	if w.polling {
-		return w.update(everything)
+		return w.update(unknownPaths)
 	}
 	// Removing a worktree by hand changes nothing that is watched.
 	if slices.ContainsFunc(w.placeholders, func(path string) bool { return !paths.Exists(path) }) {
@@ -95,7 +95,7 @@ func (w *gitWatcher) update(first string) error {
 	for range len(w.changes) {
 		changed = append(changed, <-w.changes)
 	}
-	all := slices.Contains(changed, everything)
+	all := slices.Contains(changed, unknownPaths)
 	// Any file of a worktree's counts, since git lists a new worktree before it writes that one's .git.
 	isListing := func(path string) bool {
 		return slices.ContainsFunc(w.listedIn, func(dir string) bool { return filepath.Base(dir) == "worktrees" && paths.Within(path, dir) })
