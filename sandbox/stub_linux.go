@@ -23,7 +23,7 @@ func runStub(addressFile, name string, args []string) int {
 	case name == gitwire.StubName:
 		err = gitstub.Run(context.Background(), client, args)
 	default:
-		err = client.Call(context.Background(), name, service.Call{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+		err = fmt.Errorf("there is no stub named %q", name)
 	}
 	code, isCode := errors.AsType[service.ExitError](err)
 	if err != nil && !isCode {

@@ -2,7 +2,8 @@
 // arguments, streams and an exit code. The program is a stub: a script on PATH that starts this
 // binary. The socket is not the keeper's control socket, and offers nothing but the services.
 //
-// To add a service, call plan's addStub, and register a [Handler] in the keeper.
+// To add a service, call plan's addStub, give it a case in package sandbox's runStub, and register a
+// [Handler] in the keeper.
 package service
 
 import (
