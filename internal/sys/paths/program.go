@@ -3,7 +3,6 @@ package paths
 import (
 	"os/exec"
 	"path/filepath"
-	"strings"
 )
 
 // FindProgram returns the path of the first program of this name in some directories, or "".
@@ -13,7 +12,7 @@ func FindProgram(name string, dirs ...string) string {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
-		if path, err := exec.LookPath(strings.TrimSuffix(dir, "/") + "/" + name); err == nil {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 			return path
 		}
 	}
