@@ -50,7 +50,7 @@ func (g *undoGuard) IsGuarded(path string) bool {
 }
 
 func (g *undoGuard) isAllowed(path string) bool {
-	return request.StoreOf(g.spec).Allows(request.Subject{Kind: request.File, What: path})
+	return request.StoreOf(g.spec).AllowsFile(path)
 }
 
 // Check implements [undo.Guard].
