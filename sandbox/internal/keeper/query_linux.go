@@ -30,7 +30,7 @@ func (h *queryHandler) answer(q query.Query) query.Verdict {
 	case q.Blocked != nil:
 		reportFile(h.requests, *q.Blocked, q.Wanted)
 	case q.AllowedFile != "":
-		return query.Verdict{Allowed: h.requests.Store.AllowsFile(q.AllowedFile)}
+		return query.Verdict{Allowed: h.requests.AllowsFile(q.AllowedFile)}
 	case q.AllowedToAny != "":
 		return query.Verdict{Allowed: request.AnyMayWrite(h.spec, q.AllowedToAny)}
 	case q.Known != nil:
