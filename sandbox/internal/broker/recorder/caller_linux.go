@@ -83,9 +83,10 @@ func (r *Recorder) Caller() Caller {
 }
 
 func (a *attributor) caller() Caller {
-	if a.call == nil {
+	switch a.call {
+	case nil:
 		return a.actingAs
-	} else if a.call == a.identified {
+	case a.identified:
 		return a.latest
 	}
 	// Thread ids are used again, and a job may be brought to the foreground.

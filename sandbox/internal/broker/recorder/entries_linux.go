@@ -106,7 +106,7 @@ func (r *Recorder) seal(e *entry) {
 		_, _, _ = r.keeper.ask(request{Operation: remove, Entry: e.Entry, Links: e.Links()})
 	}
 	if changed {
-		_, _, _ = r.keeper.ask(request{Operation: ended, Entry: e.Entry})
+		_ = r.keeper.send(request{Operation: ended, Entry: e.Entry})
 	}
 }
 

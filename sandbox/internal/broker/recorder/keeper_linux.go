@@ -28,6 +28,7 @@ const (
 	unlink
 	markIncomplete
 	remove
+	// ended gets no reply, since a command's result would wait for it.
 	ended
 )
 
@@ -115,6 +116,10 @@ func (s *Server) serve(conn int) {
 		if err != nil || json.Unmarshal(packet[:n], &r) != nil {
 			return
 		}
+		if r.Operation == ended {
+			go s.finish(r.Entry, time.Now())
+			continue
+		}
 		number, file, err := s.answer(r)
 		var rights []byte
 		if err != nil {
@@ -152,8 +157,6 @@ func (s *Server) answer(r request) (number int64, file *os.File, err error) {
 		s.Store.MarkIncomplete(r.Entry)
 	case remove:
 		s.Store.Remove(r.Entry, r.Links)
-	case ended:
-		go s.finish(r.Entry, time.Now()) // the command's result waits for this reply
 	}
 	return number, file, err
 }
@@ -178,12 +181,17 @@ type keeper struct{ conn *os.File }
 
 var errRefused = errors.New("the keeper could not carry out the journal request")
 
-func (k keeper) ask(r request) (number int64, file *os.File, err error) {
+func (k keeper) send(r request) error {
 	packet, _ := json.Marshal(r) // it always encodes
 	if len(packet) > maxPacket {
-		return 0, nil, unix.ENAMETOOLONG
+		return unix.ENAMETOOLONG
 	}
-	if _, err := k.conn.Write(packet); err != nil {
+	_, err := k.conn.Write(packet)
+	return err
+}
+
+func (k keeper) ask(r request) (number int64, file *os.File, err error) {
+	if err := k.send(r); err != nil {
 		return 0, nil, err
 	}
 	reply, control := make([]byte, 32), make([]byte, unix.CmsgSpace(4))
