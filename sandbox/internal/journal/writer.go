@@ -126,11 +126,17 @@ func (w *Writer) Keep(path string, f File, v Version, isUnlinking bool) Version 
 	return v
 }
 
+// MinGrant is the least room that a writer asks for.
+const MinGrant = 64 << 10
+
+// Grant gives the writer room that was reserved for it, for content that is not rebuildable.
+func (w *Writer) Grant(room int64) { w.kept.room += room }
+
 // reserve asks for more each time, so that a command needs few round trips however many files it changes.
 func (w *Writer) reserve(p *pack, size int64, rebuildable bool) bool {
-	const minGrant, maxGrant = 64 << 10, 32 << 20
+	const maxGrant = 32 << 20
 	if p.room < size && (p.refused == 0 || size < p.refused) {
-		granted := w.storage.Reserve(w.Entry, size, max(size, min(max(p.used, minGrant), maxGrant)), rebuildable)
+		granted := w.storage.Reserve(w.Entry, size, max(size, min(max(p.used, MinGrant), maxGrant)), rebuildable)
 		if p.room += granted; granted == 0 {
 			p.refused = size
 		}

@@ -43,8 +43,9 @@ func (r *Recorder) entryOf(s source, p *pane) *entry {
 			h.ID = journal.NewID(s.origin)
 		}
 		r.listening.Do(r.listen)
-		log := r.keeper.file(request{Operation: createLog, Entry: journal.Entry{ID: h.ID, Time: h.Time}, IsCommand: s.id != ""})
+		room, log, _ := r.keeper.ask(request{Operation: createLog, Entry: journal.Entry{ID: h.ID, Time: h.Time}, IsCommand: s.id != ""})
 		e = &entry{Writer: journal.NewWriter(r.keeper, log, h), source: s, pane: p}
+		e.Grant(room)
 		r.entries[s] = e
 		time.AfterFunc(idleTime, func() { r.sealOnceIdle(e) })
 	}

@@ -145,6 +145,7 @@ func (s *Server) answer(r request) (number int64, file *os.File, err error) {
 			_ = os.Symlink(strconv.FormatInt(r.Entry.Time.UnixNano(), 10), s.Commands.link(r.Entry.ID)) // or its result lacks the changes
 		}
 		file, err = s.Store.CreateLog(r.Entry)
+		number = s.Store.Reserve(r.Entry, 0, journal.MinGrant, false) // which saves most commands a request
 	case createPack:
 		file, err = s.Store.CreatePack(r.Entry, r.Copy)
 	case reserve:
