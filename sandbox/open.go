@@ -166,7 +166,7 @@ func newHandle(dir state.Dir, r state.Record) (*Sandbox, error) {
 	if r.Spec.Environ == nil {
 		r.Spec.Environ = os.Environ()
 	}
-	return &Sandbox{dir: dir, record: r, use: use, keeper: dir.WatchKeeper()}, nil
+	return &Sandbox{dir: dir, record: r, use: use}, nil
 }
 
 // awaitRunning waits out a keeper that is still starting or already ending, and

@@ -57,8 +57,6 @@ type Sandbox struct {
 	record state.Record
 	// use is a shared lock that keeps [Sweep] away.
 	use *flock.Flock
-	// keeper may be zero, or closed.
-	keeper state.KeeperWatch
 	// settingsHeld is the [settingsLock]. It is nil for a handle from [Find], and for one that is outdated.
 	settingsHeld *flock.Flock
 	// outdated are the settings that [Open] was asked for and that take a restart.
@@ -113,10 +111,7 @@ func (s *Sandbox) Spec() Spec { return s.record.Spec }
 func (s *Sandbox) Name() string { return s.record.Spec.Name }
 
 // Running reports whether the sandbox that this handle was opened on still runs.
-func (s *Sandbox) Running() bool {
-	isAlive := s.keeper.Alive() || s.dir.Alive()
-	return isAlive && paths.Exists(s.dir.Instance(s.record.ID))
-}
+func (s *Sandbox) Running() bool { return s.dir.Alive() && paths.Exists(s.dir.Instance(s.record.ID)) }
 
 // Failure says why the sandbox ended without being asked to, and completes "because ...".
 // It is empty if it runs, or has been stopped or started anew.
@@ -240,7 +235,6 @@ func (r Root) Open() (*os.Root, error) {
 func (s *Sandbox) Close() error {
 	s.dir.Touch()
 	s.ReleaseSettings()
-	s.keeper.Close()
 	return s.use.Close()
 }
 
