@@ -45,9 +45,12 @@ func (s *Sandbox) Events() Events {
 type Blocked = spec.Blocked
 
 // Blocked returns the first few distinct files and connections that were blocked after the
-// given events. It omits those of other panes. panePID is the pane's first process, as the
-// sandbox sees it.
-func (s *Sandbox) Blocked(after Events, panePID int) []Blocked {
+// given events, outside all panes.
+func (s *Sandbox) Blocked(after Events) []Blocked { return s.BlockedFor(after, 0, "") }
+
+// BlockedFor is [Sandbox.Blocked] with those of a command too. panePID is its pane's first
+// process, as the sandbox sees it.
+func (s *Sandbox) BlockedFor(after Events, panePID int, command string) []Blocked {
 	s.dir.AwaitDecisions()
-	return s.dir.BlockedSince(after.blockedOffset, panePID)
+	return s.dir.BlockedSince(after.blockedOffset, panePID, command)
 }

@@ -121,7 +121,7 @@ func TestRefusedUnixSocketIsReported(t *testing.T) {
 	equal(t, "reached an abstract one", w.prints(dial, abstract), false)
 	equal(t, "reached missing ones", w.succeeds(dial, outside+"/missing") || w.succeeds(dial, abstract+"/missing"), false)
 	var blocked []string
-	for _, b := range box.Blocked(Events{}, 0) {
+	for _, b := range box.Blocked(Events{}) {
 		blocked = append(blocked, string(b.Kind)+" "+b.What)
 	}
 	equal(t, "blocked", strings.Join(blocked, ", "), "network "+closed+", network "+abstract)

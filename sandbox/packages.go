@@ -46,7 +46,7 @@ func (p Packages) Install(ctx context.Context, progress func(line string)) error
 	if why == nil {
 		before := p.box.Events()
 		if err := p.runPrepare(ctx, progress); err != nil {
-			if blocked := p.box.Blocked(before, 0); len(blocked) > 0 {
+			if blocked := p.box.Blocked(before); len(blocked) > 0 {
 				err = fmt.Errorf("%w\n%s", err, blocked[0].Why)
 			}
 			return fmt.Errorf("not all packages were installed: %w", err)

@@ -89,7 +89,7 @@ func (d *driver) recordStart(ctx context.Context) lifecycle.Event {
 	}
 	d.output = newCollector(d, rec)
 	if start := d.server.cfg.Monitor; start != nil {
-		d.monitor = start(p.lastInfo().PID)
+		d.monitor = start(d.job.id, info.PID)
 	}
 	if journal := d.server.cfg.Journal; journal != nil {
 		journal.Begin(d.job.id, info.PID)

@@ -44,7 +44,7 @@ type ServerConfig struct {
 	Turn func(context.Context, tmuxsvc.PaneID) error
 	// Monitor, if set, is called with a pane's first process as each command starts
 	// there, and what it returns as that command ends.
-	Monitor func(panePID int) (finish func(Status) Observed)
+	Monitor func(id ID, panePID int) (finish func(Status) Observed)
 	// Journal, if set, gives each command its [Command.Changes].
 	Journal Journal
 	// Explain, if set, returns the [Command.Explanation] of a command that has just exited.

@@ -209,7 +209,7 @@ func TestObserveAndMonitor(t *testing.T) {
 		defer mu.Unlock()
 		seen[cmd.ID] += string(cmd.Status) + " "
 	}
-	r.cfg.Monitor = func(int) func(Status) Observed {
+	r.cfg.Monitor = func(ID, int) func(Status) Observed {
 		return func(Status) Observed { return Observed{Limit: "memory", Explanation: []string{"killed"}} }
 	}
 	p := r.launch()

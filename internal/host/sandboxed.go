@@ -62,12 +62,14 @@ func newSandboxed(settings *config.Settings, a Address, box *sandbox.Sandbox, sp
 				return box.Explain(sandbox.Outcome{Text: cmd.Text, Dirs: []string{cmd.StartCwd, cmd.Cwd}, ExitCode: *cmd.ExitCode, Output: ends.Text})
 			},
 			Journal: sandboxJournal{box.Journal()},
-			Monitor: func(panePID int) func(tracking.Status) tracking.Observed { return monitor(box, panePID) },
+			Monitor: func(id tracking.ID, panePID int) func(tracking.Status) tracking.Observed {
+				return monitor(box, id, panePID)
+			},
 		},
 	}}, nil
 }
 
-func monitor(box *sandbox.Sandbox, panePID int) (finish func(tracking.Status) tracking.Observed) {
+func monitor(box *sandbox.Sandbox, id tracking.ID, panePID int) (finish func(tracking.Status) tracking.Observed) {
 	before := box.Events()
 	return func(status tracking.Status) tracking.Observed {
 		const maxExplained = 2
@@ -75,7 +77,7 @@ func monitor(box *sandbox.Sandbox, panePID int) (finish func(tracking.Status) tr
 		if status == tracking.Lost {
 			seen.Explanation = failureNote(box)
 		}
-		blocked := box.Blocked(before, panePID)
+		blocked := box.BlockedFor(before, panePID, string(id))
 		for _, b := range blocked {
 			seen.Blocked = append(seen.Blocked, tracking.Blocked{Kind: string(b.Kind), What: b.What, RequestID: string(b.RequestID)})
 			if b.Why != "" && len(seen.Explanation) < maxExplained {
@@ -134,7 +136,7 @@ func (f sandboxFiles) Append(ctx context.Context, path string) (io.WriteCloser, 
 }
 
 func (f sandboxFiles) explain(err error, before sandbox.Events) error {
-	if blocked := f.box.Blocked(before, 0); err != nil && len(blocked) > 0 && blocked[0].Why != "" {
+	if blocked := f.box.Blocked(before); err != nil && len(blocked) > 0 && blocked[0].Why != "" {
 		return fmt.Errorf("%w. %s", err, strings.Join(append([]string{blocked[0].Why}, requestNote(blocked)...), " "))
 	}
 	return err

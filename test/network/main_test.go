@@ -140,7 +140,7 @@ func (p place) watchRefusals() func() string {
 	before := p.box.Events()
 	return func() string {
 		var all []string
-		for _, b := range p.box.Blocked(before, 0) {
+		for _, b := range p.box.Blocked(before) {
 			if b.Kind == "network" {
 				all = append(all, b.What)
 			}

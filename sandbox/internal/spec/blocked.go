@@ -9,6 +9,8 @@ type Blocked struct {
 	Why string `json:"why,omitempty"`
 	// Pane is the pid inside of the first process of the pane that it came from, or zero.
 	Pane int `json:"pane,omitempty"`
+	// Command is the id of that pane's command, if it had one.
+	Command string `json:"command,omitempty"`
 	// Needs is the network entry or the mount that would allow it, if there is one.
 	Needs string `json:"needs,omitempty"`
 	// RequestID is set if the user could allow it.

@@ -38,6 +38,7 @@ func NewBlockedLog(dir Dir, s spec.Spec) *BlockedLog {
 func (l *BlockedLog) Add(b spec.Blocked) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	b.Command = l.dir.Commands().Running(b.Pane)
 	l.events.Record(cmdlog.Entry{Event: cmdlog.Block, Kind: string(b.Kind), Text: b.What, RequestID: string(b.RequestID)})
 	line, _ := json.Marshal(b) // strings always encode
 	appendLine(l.dir.blockedFile(), string(line))
@@ -87,8 +88,9 @@ func (d Dir) BlockedOffset() int64 {
 	return info.Size()
 }
 
-// BlockedSince returns the first few refusals after a position, without repeats and but for those of other panes.
-func (d Dir) BlockedSince(offset int64, pane int) (all []spec.Blocked) {
+// BlockedSince returns the first few distinct refusals after a position, except those of other panes and
+// other commands: the next in a pane's queue may begin before this one is seen to end.
+func (d Dir) BlockedSince(offset int64, pane int, command string) (all []spec.Blocked) {
 	const limit = 10
 	size := d.BlockedOffset()
 	if size == offset {
@@ -105,7 +107,7 @@ func (d Dir) BlockedSince(offset int64, pane int) (all []spec.Blocked) {
 	data, _ := io.ReadAll(io.NewSectionReader(log, offset, size-offset))
 	for line := range bytes.Lines(data) {
 		var b spec.Blocked
-		if json.Unmarshal(line, &b) != nil || !slices.Contains([]int{0, pane}, b.Pane) {
+		if json.Unmarshal(line, &b) != nil || !slices.Contains([]int{0, pane}, b.Pane) || !slices.Contains([]string{"", command}, b.Command) {
 			continue
 		}
 		isRepeat := slices.ContainsFunc(all, func(other spec.Blocked) bool { return other.What == b.What && other.RequestID == b.RequestID })

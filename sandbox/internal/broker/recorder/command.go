@@ -66,6 +66,18 @@ func (c Commands) update(pane int, id string, line []byte) error {
 	return err
 }
 
+// Running returns the id of a pane's command, or "".
+func (c Commands) Running(panePID int) string {
+	file, err := os.Open(filepath.Join(string(c), strconv.Itoa(panePID)))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	var command Command
+	_ = json.Unmarshal(firstLine(file, new([maxCommand]byte)), &command) // an empty line is no command
+	return command.ID
+}
+
 // Begin says that a command is about to start in a pane. proc is the sandbox's procfs.
 func (c Commands) Begin(proc string, pane int, id string) error {
 	const ticksPerSecond, maxJobs = 100, 64
