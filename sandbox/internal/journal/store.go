@@ -98,7 +98,7 @@ func (s *Store) Remove(e Entry, links int64) {
 
 // Reserve implements [Storage].
 func (s *Store) Reserve(e Entry, need, want int64, rebuildable bool) (granted int64) {
-	if need > s.free && need <= s.Max {
+	if need > max(s.free, 0) && need <= s.Max {
 		s.makeRoom(e, need, rebuildable)
 	}
 	if need > s.free {
