@@ -106,7 +106,7 @@ func refresh(ctx context.Context, dir state.Dir, r state.Record, want Spec) (_ *
 }
 
 // Find returns a sandbox as it was recorded: one that runs, or one that has
-// stopped and still holds unapplied changes.
+// stopped and still holds unapplied changes or a git worktree.
 func Find(stateDir, name string) (*Sandbox, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func Find(stateDir, name string) (*Sandbox, error) {
 	if err == nil && !running {
 		r, err = dir.Read()
 	}
-	nothingLeft := err == nil && !running && !hasUnapplied(dir, r)
+	nothingLeft := err == nil && !running && !holdsWork(dir, r)
 	if nothingLeft || errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %s; `tmux-mcp ls` lists them", ErrNotFound, name)
 	}
@@ -128,6 +128,10 @@ func Find(stateDir, name string) (*Sandbox, error) {
 		return nil, err
 	}
 	return newHandle(dir, r)
+}
+
+func holdsWork(dir state.Dir, r state.Record) bool {
+	return hasUnapplied(dir, r) || keepsWorktrees(dir, r)
 }
 
 // List describes, by name, every sandbox that [Find] would return. An error
@@ -144,7 +148,7 @@ func List(stateDir string) ([]Info, error) {
 			continue
 		}
 		running := r.Tier != "" && dir.Alive()
-		if running || hasUnapplied(dir, r) {
+		if running || holdsWork(dir, r) {
 			infos = append(infos, infoOf(r, running))
 		}
 	}
@@ -218,7 +222,11 @@ func start(ctx context.Context, dir state.Dir, want Spec, isRestart bool) (state
 	if err := checkUnapplied(dir, old, want); err != nil {
 		return old, err
 	}
-	how := removal{keepHome: isRestart || hasWorktrees(dir, old)}
+	how := removalAfterCrash(dir, old)
+	if how.keepRecord && want.Workspace != old.Spec.Workspace {
+		return old, keptWorktreesError(old)
+	}
+	how.keepHome = how.keepHome || isRestart
 	if err := remove(dir, old, how); err != nil {
 		return old, err
 	}

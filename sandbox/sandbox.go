@@ -66,7 +66,7 @@ type Sandbox struct {
 // Info describes a sandbox.
 type Info struct {
 	Name string
-	// Running is false for a sandbox that only holds unapplied changes.
+	// Running is false for a sandbox that only holds unapplied changes or a git worktree.
 	Running bool
 	Tier    Tier
 	// Brokered says that a broker checks its files, sockets and signals.

@@ -123,14 +123,12 @@ func stop(ctx context.Context, dir state.Dir, r state.Record, force bool) error 
 			return err
 		}
 	}
-	// Changes made since the checks above are kept too, and so are worktrees that could not be checked.
-	how := removal{dropChanges: force, keepHome: !force && !dir.Alive() && hasWorktrees(dir, r)}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := dir.StopKeeper(ctx); err != nil {
 		return err
 	}
-	return remove(dir, r, how)
+	return remove(dir, r, removal{dropChanges: force}) // changes made since the checks above are kept too
 }
 
 // removal says what to do with the things that can outlast a sandbox.
@@ -138,6 +136,14 @@ type removal struct {
 	dropChanges bool
 	// keepHome is implied for a workspace's default sandbox.
 	keepHome bool
+	// keepRecord lets the sandbox be listed and stopped. It goes with keepHome.
+	keepRecord bool
+}
+
+// removalAfterCrash keeps a sandbox whose worktrees nobody has checked.
+func removalAfterCrash(dir state.Dir, r state.Record) removal {
+	keeps := keepsWorktrees(dir, r)
+	return removal{keepHome: keeps, keepRecord: keeps}
 }
 
 // remove deletes what a sandbox that no longer runs has left.
@@ -151,7 +157,11 @@ func remove(dir state.Dir, r state.Record, how removal) error {
 	if !how.keepHome && r.Spec.Name != "" && !r.Spec.IsDefault() {
 		return paths.RemoveTree(string(dir))
 	}
-	err := errors.Join(paths.RemoveTree(dir.Changes()), os.RemoveAll(dir.UseFile()), os.RemoveAll(dir.Log()), os.RemoveAll(dir.RecordFile()))
+	err := errors.Join(paths.RemoveTree(dir.Changes()), os.RemoveAll(dir.UseFile()), os.RemoveAll(dir.Log()))
+	if how.keepRecord {
+		return err
+	}
+	err = errors.Join(err, os.RemoveAll(dir.RecordFile()))
 	_ = os.Remove(string(dir)) // stays if it holds a home
 	return err
 }

@@ -59,7 +59,7 @@ func sweep(ctx context.Context, dir state.Dir, unused time.Duration) (stopped bo
 	case err != nil:
 		return false, err
 	case !dir.Alive():
-		return false, remove(dir, r, removal{keepHome: hasWorktrees(dir, r)})
+		return false, remove(dir, r, removalAfterCrash(dir, r))
 	case !due || r.Tier == "":
 		return false, nil
 	}

@@ -18,7 +18,11 @@ import (
 // checkWorktrees refuses to go on if the sandbox has a git worktree that would be
 // deleted with its /tmp or its home, and that has work which no branch holds.
 func checkWorktrees(ctx context.Context, dir state.Dir, r state.Record, homeStays bool) error {
-	if !dir.Alive() {
+	switch {
+	case dir.Alive():
+	case !homeStays && keepsWorktrees(dir, r):
+		return keptWorktreesError(r)
+	default:
 		return nil
 	}
 	var unsaved []string
@@ -40,7 +44,7 @@ func checkWorktrees(ctx context.Context, dir state.Dir, r state.Record, homeStay
 func worktreesDir(dir state.Dir) string { return dir.Home() + "/worktrees" }
 
 // worktreesOf returns the linked worktrees of the sandbox's repositories, and those in
-// [worktreesDir], which an earlier sandbox of this name may have made from another repository.
+// [worktreesDir], which may come from another repository.
 func worktreesOf(dir state.Dir, r state.Record) (all []string) {
 	entries, _ := os.ReadDir(worktreesDir(dir))
 	for _, entry := range entries {
@@ -57,6 +61,16 @@ func worktreesOf(dir state.Dir, r state.Record) (all []string) {
 		all = append(all, workTrees...)
 	}
 	return paths.Sorted(all)
+}
+
+// keepsWorktrees reports whether a named sandbox that no longer runs is kept for its worktrees. A default one's home stays anyway.
+func keepsWorktrees(dir state.Dir, r state.Record) bool {
+	return r.Spec.Name != "" && !r.Spec.IsDefault() && hasWorktrees(dir, r)
+}
+
+func keptWorktreesError(r state.Record) error {
+	return fmt.Errorf("sandbox %s ended unexpectedly, and may have %w in a git worktree in its home: use it again from %s, or drop it with `tmux-mcp stop --force %[1]s`",
+		r.Spec.Name, ErrUncommitted, r.Spec.Workspace)
 }
 
 // hasWorktrees reports whether the home of a sandbox that no longer runs may hold the last copy of

@@ -26,24 +26,32 @@ func openWithWorktree(t *testing.T, path string) (*Sandbox, Spec) {
 
 func TestWorktreesSurviveACrash(t *testing.T) {
 	t.Parallel()
-	for next, path := range map[string]string{"sweep": "worktrees/fix", "stop": "fix", "start elsewhere": "worktrees/fix"} {
-		t.Run(next, func(t *testing.T) {
+	for _, path := range []string{"worktrees/fix", "fix"} {
+		t.Run(path, func(t *testing.T) {
 			t.Parallel()
 			box, spec := openWithWorktree(t, path)
-			must(t, unix.Kill(keeperPID(t, box), unix.SIGKILL))
-			testenv.Eventually(t, "the keeper to end", func() bool { return !box.dir.Alive() })
-			switch next {
-			case "sweep":
+			crash := func() {
+				must(t, unix.Kill(keeperPID(t, box), unix.SIGKILL))
+				testenv.Eventually(t, "the keeper to end", func() bool { return !box.dir.Alive() })
 				_, err := Sweep(t.Context(), spec.StateDir, 0)
 				must(t, err)
-			case "stop":
-				must(t, box.Stop(t.Context(), false))
-			default:
-				spec.Workspace = tempDir(t)
 			}
+			crash()
+			listed, err := List(spec.StateDir)
+			must(t, err)
+			equal(t, "sandboxes listed", len(listed), 1)
+			equal(t, "stop refuses", errors.Is(Stop(t.Context(), spec.StateDir, spec.Name, false), ErrUncommitted), true)
+			elsewhere := spec
+			elsewhere.Workspace = tempDir(t)
+			_, err = Open(t.Context(), elsewhere)
+			equal(t, "another workspace is refused", errors.Is(err, ErrUncommitted), true)
+
 			box = open(t, spec)
 			equal(t, "the work", readFile(box.dir.Home()+"/"+path+"/work"), "unsaved\n")
-			equal(t, "stop refuses", errors.Is(box.Stop(t.Context(), false), ErrUncommitted), true)
+			equal(t, "stop refuses once it runs", errors.Is(box.Stop(t.Context(), false), ErrUncommitted), true)
+			crash()
+			must(t, Stop(t.Context(), spec.StateDir, spec.Name, true))
+			leftNothing(t, box)
 		})
 	}
 }

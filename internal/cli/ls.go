@@ -74,10 +74,13 @@ func printSandboxesAsJSON(w io.Writer, boxes []host.Info) error {
 	return nil
 }
 
-// stateOf tells a running sandbox from one that is kept for its changes alone.
+// stateOf tells a running sandbox from one that is only kept for the work in it.
 func stateOf(box host.Info) string {
-	if box.Running {
+	switch {
+	case box.Running:
 		return "running"
+	case box.Mode == sandbox.Overlay:
+		return "unapplied"
 	}
-	return "unapplied"
+	return "worktree"
 }

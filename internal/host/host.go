@@ -102,7 +102,7 @@ type Work struct {
 // Info describes a host.
 type Info struct {
 	Address Address
-	// Running is false for a sandbox that only holds unapplied changes.
+	// Running is false for a sandbox that only holds unapplied changes or a git worktree.
 	Running bool
 	Started time.Time
 	// Tier is [config.Off] where nothing confines commands.
