@@ -71,6 +71,8 @@ type UndoOptions struct {
 	// commands are the client's: only those are undone unless they are named.
 	Client string
 	Owns   func(commandID string) bool
+
+	notBefore time.Time
 }
 
 // UndoResult is what an undo did, or would do.
@@ -104,14 +106,24 @@ func (j Journal) Undo(ctx context.Context, opts UndoOptions) (UndoResult, error)
 // whichever has the id or else the latest change that is left to undo, and needs no running sandbox.
 func Undo(ctx context.Context, want Spec, opts UndoOptions) (result UndoResult, err error) {
 	want.StateDir, want.Workspace, want.Mode = paths.Real(want.StateDir), paths.Real(want.Workspace), ReadWrite
-	targets, err := undoTargets(want, undo.Request{ID: opts.ID, Paths: inWorkspace(want.Workspace, opts.Paths)})
-	for _, target := range targets {
-		result, err = target.undo(ctx, want.Environ, opts)
-		if opts.ID != "" || !errors.Is(err, undo.ErrNothing) {
-			break
-		}
+	request := undo.Request{ID: opts.ID, Paths: inWorkspace(want.Workspace, opts.Paths)}
+	targets, err := undoTargets(want, request)
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	for {
+		slices.SortStableFunc(targets, func(a, b undoTarget) int { return b.next.Compare(a.next) })
+		// An entry that was reverted by hand is passed over, but only as far as another target's latest.
+		latest := &targets[0]
+		if opts.notBefore = (time.Time{}); opts.ID == "" && len(targets) > 1 {
+			opts.notBefore = targets[1].next
+		}
+		result, err = latest.undo(ctx, want.Environ, opts)
+		if opts.notBefore.IsZero() || !errors.Is(err, undo.ErrNothing) {
+			return result, err
+		}
+		latest.next = latest.dir.Undoer(latest.record).Next(request, opts.notBefore)
+	}
 }
 
 // undoTarget is a workspace, or an overlay of it.
@@ -122,7 +134,7 @@ type undoTarget struct {
 	next time.Time
 }
 
-// undoTargets returns the workspace, and the overlays that have an entry for a request. The latest comes first.
+// undoTargets returns the workspace, and the overlays that have an entry for a request.
 func undoTargets(want Spec, request undo.Request) ([]undoTarget, error) {
 	dir, r := state.DirOf(want.StateDir, want.Name), state.Record{Spec: want}
 	if running, err := dir.Read(); err == nil && running.Spec.Workspace == want.Workspace {
@@ -132,17 +144,16 @@ func undoTargets(want Spec, request undo.Request) ([]undoTarget, error) {
 	if err != nil {
 		return nil, err
 	}
-	targets := []undoTarget{{dir, r, dir.Undoer(r).Next(request)}}
+	targets := []undoTarget{{dir, r, dir.Undoer(r).Next(request, time.Time{})}}
 	for _, other := range all {
 		overlay, err := other.Read()
 		if err != nil || overlay.Spec.Mode != Overlay || overlay.Spec.Workspace != want.Workspace {
 			continue
 		}
-		if next := other.Undoer(overlay).Next(request); !next.IsZero() {
+		if next := other.Undoer(overlay).Next(request, time.Time{}); !next.IsZero() {
 			targets = append(targets, undoTarget{other, overlay, next})
 		}
 	}
-	slices.SortStableFunc(targets, func(a, b undoTarget) int { return b.next.Compare(a.next) })
 	return targets, nil
 }
 
@@ -163,7 +174,7 @@ func (t undoTarget) undo(ctx context.Context, environ []string, opts UndoOptions
 
 func undoIn(ctx context.Context, dir state.Dir, r state.Record, opts UndoOptions) (UndoResult, error) {
 	request := undo.Request{
-		ID: opts.ID, Since: opts.Since, Started: opts.Started, Paths: inWorkspace(r.Spec.Workspace, opts.Paths),
+		ID: opts.ID, NotBefore: opts.notBefore, Since: opts.Since, Started: opts.Started, Paths: inWorkspace(r.Spec.Workspace, opts.Paths),
 		DryRun: opts.DryRun, Force: opts.Force, Sandbox: r.Spec.Name, Client: opts.Client, Owns: opts.Owns,
 	}
 	// An overlay's files reach the machine only through apply, which guards them.
@@ -196,8 +207,8 @@ func undoNotes(done undo.Result) (notes []string) {
 	if len(done.Reverted) > 0 {
 		notes = append(notes, "These later changes had been reverted already: "+journal.List(done.Reverted, journal.Display))
 	}
-	if done.OtherClients > 0 {
-		notes = append(notes, fmt.Sprintf("Later changes by other clients (%d) are left as they are: each is undone only by its id.", done.OtherClients))
+	if len(done.OtherClients) > 0 {
+		notes = append(notes, "These later changes by other clients are left, and are undone only by their ids: "+journal.List(done.OtherClients, journal.Display))
 	}
 	if len(done.Skipped) > 0 {
 		notes = append(notes, "No earlier version is kept (TMUX_MCP_MAX_UNDO) of these, so they are left as they are: "+journal.List(done.Skipped, journal.Display))

@@ -53,12 +53,12 @@ func TestSinceLeavesAnotherClientsWork(t *testing.T) {
 	w := newWorld(t, setups[1], `true`)
 	other := w.Start()
 	named := e2e.Call[result](other, "run", e2e.Args{"command": `touch named`})
-	other.OK("run", e2e.Args{"command": `touch unnamed`})
+	unnamed := e2e.Call[result](other, "run", e2e.Args{"command": `touch unnamed`})
 	other.OK("run", e2e.Args{"command": `touch undone`})
 	other.OK("undo", nil)
 	undone := w.undo(e2e.Args{"command_id": named.ID, "since": true})
 	e2e.Equal(t, "files", undone.files(), "D named")
-	e2e.Contains(t, strings.Join(undone.Notes, " "), "other clients")
+	e2e.Contains(t, strings.Join(undone.Notes, " "), "other clients", unnamed.ID)
 }
 
 func TestUndoGoesOnFromAnOverlayToTheWorkspace(t *testing.T) {
@@ -67,6 +67,8 @@ func TestUndoGoesOnFromAnOverlayToTheWorkspace(t *testing.T) {
 	w.run(`touch direct`)
 	w.agent.OK("create", e2e.Args{"kind": "sandbox", "name": "second", "workspace_mode": "overlay"})
 	w.agent.OK("run", e2e.Args{"server": "second", "command": `touch layered`})
+	w.run(`touch reverted`)
+	w.person(`rm reverted`)
 	e2e.Contains(t, w.cli("undo"), "D layered")
 	e2e.Contains(t, w.cli("undo"), "D direct")
 }

@@ -128,7 +128,7 @@ func (o Overlay) Apply(choice Choice) ([]Change, error) {
 // [Overlay.Recover] would delete the staging directory with the user's files in it.
 func (o Overlay) abort(t *transaction, cause error) error {
 	if err := t.rollBack(o.Baseline); err != nil {
-		if conflict, ok := errors.AsType[*ConflictError](cause); ok { // whose text says that nothing was applied
+		if conflict, ok := errors.AsType[*ConflictError](cause); ok { // its own text would claim that nothing was applied
 			cause = errors.New(journal.List(conflict.Paths, quote) + " also changed outside the sandbox")
 		}
 		err = fmt.Errorf("%w; undoing failed too (%w), and the replaced files are in %s", cause, err, path.Join(o.Workspace, t.staging))

@@ -18,8 +18,8 @@ type selection struct {
 	records []journal.Record
 	// restored has the paths of the latest entry that an undo limited to paths has dealt with.
 	restored map[string]bool
-	// otherClients counts the entries that Since leaves out because they are another client's.
-	otherClients int
+	// otherClients has the entries that Since leaves out because they are another client's.
+	otherClients []string
 }
 
 // selections yields the one that an id asks for. Without an id it yields the latest, and then each earlier one.
@@ -46,17 +46,20 @@ func selections(j journal.Journal, r Request) iter.Seq2[selection, error] {
 }
 
 // Next returns the time of the entry that a request is for, or zero if there is none.
-func (w Workspace) Next(r Request) time.Time {
+// Without an id it looks only before a time, unless that is zero.
+func (w Workspace) Next(r Request, before time.Time) time.Time {
 	entries, _ := w.Store.Entries() // the undo reports that
 	if r.ID != "" {
 		e, _ := w.Store.Find(r.ID)
 		return e.Time
 	}
-	if len(entries) > 0 && w.isInterrupted() {
+	if len(entries) > 0 && before.IsZero() && w.isInterrupted() {
 		return entries[len(entries)-1].Time
 	}
 	for at := range candidates(entries, r) {
-		return entries[at].Time
+		if before.IsZero() || entries[at].Time.Before(before) {
+			return entries[at].Time
+		}
 	}
 	return time.Time{}
 }
@@ -87,7 +90,7 @@ func choose(entries []journal.Entry, at int, r Request) (s selection, err error)
 		switch {
 		case len(record.Steps) == 0 && !record.Incomplete:
 		case !r.mayUndo(record.Header):
-			s.otherClients++
+			s.otherClients = append(s.otherClients, e.ID)
 		case slices.Contains(r.Running, e.ID) && record.Origin == journal.Command:
 			return s, fmt.Errorf("nothing was undone, since command %s is still running: wait for it, or cancel it", e.ID)
 		default:
@@ -122,6 +125,9 @@ func candidates(entries []journal.Entry, r Request) iter.Seq2[int, map[string]bo
 	return func(yield func(int, map[string]bool) bool) {
 		undone, partial := map[string]bool{}, partialUndos{}
 		for i, e := range slices.Backward(entries) {
+			if e.Time.Before(r.NotBefore) {
+				return
+			}
 			h, headerErr := e.Header()
 			if h.Origin == journal.Undo && headerErr == nil {
 				if !undone[e.ID] {
@@ -174,8 +180,8 @@ func (p partialUndos) add(e journal.Entry, h journal.Header) {
 	}
 }
 
-// match returns the paths of an entry that the next undo of each gave their earlier version, or found with it.
-// Call it for each entry, latest first.
+// match returns the paths of an entry that need no undo: a later undo of that path restored the
+// entry's earlier version, or found it in place already. Call it for each entry, latest first.
 func (p partialUndos) match(changes []journal.Change) (restored map[string]bool) {
 	restored = map[string]bool{}
 	for _, c := range changes {

@@ -105,7 +105,7 @@ func (p *plan) sorted() (actions []*Action) {
 func narrow(changes []journal.Change, paths []string) ([]journal.Change, error) {
 	for _, path := range paths {
 		if !slices.ContainsFunc(changes, func(c journal.Change) bool { return journal.Covers(path, c.Path) }) {
-			return nil, fmt.Errorf("%w in %s", ErrNothing, journal.Display(path))
+			return nil, errors.New("nothing was undone, since there is nothing to undo in " + journal.Display(path))
 		}
 	}
 	return slices.DeleteFunc(changes, func(c journal.Change) bool {

@@ -186,7 +186,7 @@ func (t *transaction) goForward() error {
 
 // displaced returns the error of an undo that has left some file in a staging directory.
 func (t *transaction) displaced(cause error) error {
-	if conflict, ok := errors.AsType[*ConflictError](cause); ok { // whose text says that nothing was undone
+	if conflict, ok := errors.AsType[*ConflictError](cause); ok { // its own text would claim that nothing was undone
 		cause = errors.New("something else changed " + journal.List(conflict.Paths, journal.Display) + " meanwhile")
 	}
 	return fmt.Errorf("the undo failed, and not every file could be put back (%w): what is missing is in %s", cause, strings.Join(t.Staging, " or "))

@@ -32,6 +32,8 @@ type Workspace struct {
 type Request struct {
 	// ID is an entry's. Empty means the latest that has not been undone and is no background job's.
 	ID string
+	// NotBefore keeps the search for the latest from going further back.
+	NotBefore time.Time
 	// Since also takes back all later changes. If the command changed nothing, they are those after Started.
 	Since   bool
 	Started time.Time
@@ -72,8 +74,8 @@ type Result struct {
 	Skipped []string
 	// Reverted has the later entries that were passed over, since their files had their earlier versions already.
 	Reverted []string
-	// OtherClients counts the later commands and undos that an agent's Since left, because they are not its own.
-	OtherClients int
+	// OtherClients has the later commands and undos that an agent's Since left, because they are not its own.
+	OtherClients []string
 	// GivenUp says that nothing of the latest entry could be undone, and that the next undo goes past it.
 	GivenUp bool
 	// Resumed says that this call only finished an undo that had been interrupted.
@@ -143,7 +145,9 @@ func (w Workspace) takeBack(ctx context.Context, r Request, s selection, reverte
 	}
 	defer func() { err = errors.Join(err, t.close()) }()
 	p, err := makePlan(t, s, r)
-	if err != nil {
+	if err != nil && len(s.otherClients) > 0 {
+		return result, fmt.Errorf("%w; these later entries are other clients', and are undone only by their ids: %s", err, journal.List(s.otherClients, journal.Display))
+	} else if err != nil {
 		return result, err
 	}
 	if r.ID == "" && p.isReverted {

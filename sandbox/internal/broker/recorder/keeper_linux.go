@@ -97,7 +97,7 @@ func (s *Server) keepWritten(e journal.Entry, record journal.Record) {
 	const maxReading = 16 // each holds up to 4 MB
 	defer s.reading.Add(-1)
 	if s.reading.Add(1) > maxReading {
-		return // its diff then lasts until the user edits the files
+		return // without a copy, the diff can be shown only until the user edits the files
 	}
 	written := s.Store.ReadWritten(record)
 	s.mu.Lock()
