@@ -21,7 +21,7 @@ func (c *Call) keepOnThisCPU() (release func()) {
 		return func() {}
 	}
 	return func() {
-		// Another thread may have chosen its CPUs meanwhile.
+		// Keep any other CPUs that another thread has chosen for it meanwhile.
 		var now unix.CPUSet
 		if unix.SchedGetaffinity(thread, &now) == nil && now == ours {
 			_ = unix.SchedSetaffinity(thread, &own) // it may have been killed
