@@ -123,3 +123,16 @@ func (c *client) findBroker() (broker procfs.Process, err error) {
 	}
 	return broker, nil
 }
+
+// processes lists what runs in the sandbox, to explain a failure.
+func (c *client) processes() string {
+	broker, err := c.findBroker()
+	if err != nil {
+		return err.Error()
+	}
+	var list strings.Builder
+	for _, p := range procfs.All().Descendants(broker.PID) {
+		fmt.Fprintf(&list, "%d, child of %d, state %c, terminal %t: %.150s\n", p.PID, p.Parent, p.State, p.HasTerminal, strings.Join(p.Args(), " "))
+	}
+	return list.String()
+}

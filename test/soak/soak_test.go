@@ -14,9 +14,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/host/ssh/sshtest"
 	"github.com/tmux-mcp/tmux-mcp/internal/testkit/e2e"
@@ -52,13 +54,21 @@ func replaceWorkspace(t *testing.T, env *e2e.Env, clients []*client) {
 	var working sync.WaitGroup
 	for _, c := range clients {
 		working.Go(func() {
-			r, err := c.finish(c.call("run", args{"command": "cat which"}))
+			r, err := c.call("run", args{"command": "cat which"})
+			// The sleep that follows a kill of tmux may still run, and the restart rightly waits for it.
+			isRefused := func() bool { return strings.Contains(fmt.Sprint(err), "takes no new commands") }
+			for deadline := time.Now().Add(testenv.Patience); isRefused() && time.Now().Before(deadline); {
+				r, err = c.call("run", args{"command": "cat which"})
+			}
+			r, err = c.finish(r, err)
 			if err := expect(r, err, "completed", 0, "new\n"); err != nil {
 				t.Errorf("%s, in a replaced workspace: %v", c.name, err)
 			}
 		})
 	}
-	working.Wait()
+	if working.Wait(); t.Failed() {
+		t.Fatalf("the sandbox runs:\n%s", clients[0].processes())
+	}
 }
 
 func TestSoak(t *testing.T) {
@@ -101,8 +111,7 @@ func TestSoak(t *testing.T) {
 	late := clients[0].settle(func(now usage) bool { return now.within(early) })
 	t.Logf("after a fifth: %+v; at the end: %+v", early, late)
 	if !late.within(early) {
-		processes, _ := clients[0].call("run", args{"command": "ps -eo etimes,stat,tty,wchan,args | cut -c -150"})
-		t.Fatalf("something grew; the sandbox runs:\n%s", processes.Output)
+		t.Fatalf("something grew; the sandbox runs:\n%s", clients[0].processes())
 	}
 
 	fresh := &client{t: t, env: env, site: box}
