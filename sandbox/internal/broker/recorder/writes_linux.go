@@ -132,7 +132,7 @@ func (r *Recorder) changeFile(f trap.File, keepsContent bool, change func() erro
 func (r *Recorder) Link(source trap.File, at trap.Entry, link func() error) error {
 	isRecorded := r.scope.journalPath(source.Path) != ""
 	if isRecorded && r.scope.journalPath(at.Path) == "" {
-		return unix.EXDEV // a write through the new name would go unseen
+		return refuseLink(at) // a write through the new name would go unseen
 	}
 	mayBeSaved := isRecorded && strings.HasSuffix(source.Path, " (deleted)") && source.Stat.Nlink > 0
 	if mayBeSaved {
@@ -152,4 +152,18 @@ func (r *Recorder) Link(source trap.File, at trap.Entry, link func() error) erro
 			r.finish(s, l.identified())
 		}
 	})
+}
+
+// refuseLink gives the error that a link to another file system would.
+func refuseLink(at trap.Entry) error {
+	name := strings.TrimRight(at.Name, "/")
+	switch v, _, err := journal.Lstat(at.Dir, name); {
+	case err != nil:
+		return err
+	case v.Exists():
+		return unix.EEXIST
+	case name != at.Name:
+		return unix.ENOENT
+	}
+	return unix.EXDEV
 }
