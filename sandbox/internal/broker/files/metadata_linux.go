@@ -52,15 +52,24 @@ func orByDescriptor(find finder) finder {
 type setter func(c call, f trap.File, argument int) error
 
 func (t table) onMetadata(number uint32, find finder, set setter, argument int) {
+	t.trapSetter(number, find, set, argument, call.changed)
+}
+
+// onTimes reports no refusal: git tries to touch the objects that it borrows, and goes on if it cannot.
+func (t table) onTimes(number uint32, find finder, set setter, argument int) {
+	t.trapSetter(number, find, set, argument, func(_ call, _ string, err error) trap.Answer { return trap.Result(err) })
+}
+
+func (t table) trapSetter(number uint32, find finder, set setter, argument int, answer func(c call, path string, err error) trap.Answer) {
 	t.On(number, t.change(func(c call) trap.Answer {
 		f, err := find(c)
 		if err != nil {
 			return trap.Result(err)
 		}
 		if !c.broker.OwnMounts && !c.mayChange(f) {
-			return c.changed(f.Path, unix.EACCES)
+			return answer(c, f.Path, unix.EACCES)
 		}
-		return c.changed(f.Path, set(c, f, argument))
+		return answer(c, f.Path, set(c, f, argument))
 	}))
 }
 
@@ -89,7 +98,7 @@ func (t table) trapMetadata() {
 	}
 	t.onMetadata(unix.SYS_FCHOWN, byDescriptor, setOwner, 1)
 	t.onMetadata(unix.SYS_FCHOWNAT, byPathAtWithFlags(4), setOwner, 2)
-	t.onMetadata(unix.SYS_UTIMENSAT, orByDescriptor(byPathAtWithFlags(3)), setTimes, 2)
+	t.onTimes(unix.SYS_UTIMENSAT, orByDescriptor(byPathAtWithFlags(3)), setTimes, 2)
 	t.onMetadata(unix.SYS_REMOVEXATTR, byPath, removeAttribute, 1)
 	t.onMetadata(unix.SYS_LREMOVEXATTR, byLink, removeAttribute, 1)
 	t.onMetadata(unix.SYS_FREMOVEXATTR, byDescriptor, removeAttribute, 1)

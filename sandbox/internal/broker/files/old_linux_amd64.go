@@ -35,9 +35,9 @@ func (t table) trapOldMetadata() {
 	}
 	t.onMetadata(unix.SYS_CHOWN, byPath, setOwner, 1)
 	t.onMetadata(unix.SYS_LCHOWN, byLink, setOwner, 1)
-	t.onMetadata(unix.SYS_UTIME, byPath, setSeconds, 1)
-	t.onMetadata(unix.SYS_UTIMES, byPath, setMicroseconds, 1)
-	t.onMetadata(unix.SYS_FUTIMESAT, orByDescriptor(byPathAt), setMicroseconds, 2)
+	t.onTimes(unix.SYS_UTIME, byPath, setSeconds, 1)
+	t.onTimes(unix.SYS_UTIMES, byPath, setMicroseconds, 1)
+	t.onTimes(unix.SYS_FUTIMESAT, orByDescriptor(byPathAt), setMicroseconds, 2)
 }
 
 func setSeconds(c call, f trap.File, argument int) error {
