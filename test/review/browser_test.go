@@ -173,7 +173,7 @@ func TestTheReportInChromium(t *testing.T) {
 	e2e.Equal(t, "the failures", b.visibleRows(), "2")
 	b.click("label[for=all]")
 	b.evaluate(`document.querySelectorAll('details').forEach(d => d.open = true)`)
-	e2e.Contains(t, b.evaluate(text), markup)
+	e2e.Contains(t, b.evaluate("document.body.textContent"), markup) // innerText lacks the rows that are not drawn yet
 	b.call("Emulation.setEmulatedMedia", args{"features": []args{{"name": "prefers-color-scheme", "value": "dark"}}}, nil)
 	b.resize(1280, 2200)
 	b.save("open-dark")

@@ -170,8 +170,9 @@ func expectLoss(r reply, err error) error {
 func (c *client) killTmux() error {
 	c.site.begun.Add(1)
 	defer c.site.ended.Add(1)
+	// The pid is read first, or a shell that another fault has orphaned could kill the next server.
 	// The sleep is short because it may start just too late to be hung up on.
-	return c.alone(`echo ready; read -r; kill -KILL "$(tmux display -p '#{pid}')"; sleep 3`, func(r reply) error {
+	return c.alone(`server=$(tmux display -p '#{pid}'); echo ready; read -r && kill -KILL "$server"; sleep 3`, func(r reply) error {
 		if _, err := c.call("send", args{"target": c.name, "enter": true}); err != nil {
 			return err
 		}
