@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,7 +55,14 @@ func submitAndSuspend(ctx context.Context) error {
 	if _, err := srv.Submit(ctx, info, s.Request); err != nil {
 		return err
 	}
-	return syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+	// Kill can return before this thread has stopped, so wait to be resumed.
+	resumed := make(chan os.Signal, 1)
+	signal.Notify(resumed, syscall.SIGCONT)
+	if err := syscall.Kill(os.Getpid(), syscall.SIGSTOP); err != nil {
+		return err
+	}
+	<-resumed
+	return nil
 }
 
 // runFromSuspendedProcess runs a command that another process submits just before it is
