@@ -20,8 +20,16 @@ const isolatedVariable = "TMUX_MCP_TEST_OWN_NETWORK"
 // variables, in new network and mount namespaces, and exits as that does. There it
 // brings loopback up and returns nil. An error means that the tests are not isolated.
 func EnterOwnNetwork() error {
-	if os.Getenv(isolatedVariable) != "" {
-		return bringUpLoopback()
+	switch own, err := os.Readlink("/proc/self/ns/net"); {
+	case err != nil:
+		return err
+	case os.Getenv(isolatedVariable) == own: // a fuzzing worker, whose parent has checked this namespace
+		return nil
+	case os.Getenv(isolatedVariable) != "":
+		if err := bringUpLoopback(); err != nil {
+			return err
+		}
+		return os.Setenv(isolatedVariable, own)
 	}
 	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
