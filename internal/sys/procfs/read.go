@@ -14,7 +14,7 @@ const OpenFlags = syscall.O_RDONLY | syscall.O_CLOEXEC | syscall.O_NOFOLLOW | sy
 
 const maxFile = 256 << 10
 
-// ReadFile reads the start of a file of the kernel's. It takes four system calls, where [os.ReadFile] takes ten.
+// ReadFile reads the start of a file of the kernel's. A small one takes four system calls, where [os.ReadFile] takes ten.
 func ReadFile(path string) ([]byte, error) {
 	fd, err := syscall.Open(path, OpenFlags, 0)
 	if err != nil {

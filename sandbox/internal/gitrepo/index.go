@@ -23,7 +23,8 @@ import (
 // and SHA-256 indexes. See gitformat-index(5).
 
 const (
-	maxIndex        = 256 << 20
+	// MaxIndex is the size of the largest index that is read.
+	MaxIndex        = 256 << 20
 	indexHeaderSize = 12
 )
 
@@ -44,7 +45,7 @@ func readIndex(gitDir string) (index, error) {
 	names, _ := fs.Glob(os.DirFS(gitDir), "sharedindex.*")
 	all := index{}
 	for _, name := range append(names, "index") {
-		data, err := paths.ReadRegular(os.OpenFile, filepath.Join(gitDir, name), maxIndex)
+		data, err := paths.ReadRegular(os.OpenFile, filepath.Join(gitDir, name), MaxIndex)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -87,7 +88,7 @@ func readEntries(data []byte, hashSize int, visit func(name string, entry indexE
 		raw := r.data
 		entry, ok := r.next()
 		// Compressed names could otherwise take any amount of memory.
-		if total += len(r.name); !ok || total > maxIndex {
+		if total += len(r.name); !ok || total > MaxIndex {
 			return nil, false
 		}
 		visit(r.name, entry, raw[:len(raw)-len(r.data)])

@@ -36,7 +36,7 @@ type Hash [sha256.Size]byte
 const MaxHashed = 16 << 20
 
 // MaxIndex is that size for a git index, whose time says nothing of its content.
-const MaxIndex = 256 << 20
+const MaxIndex = gitrepo.MaxIndex
 
 // Copy is the place of a regular file's content in an entry's files.
 type Copy struct {

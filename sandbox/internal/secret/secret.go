@@ -43,9 +43,9 @@ var (
 )
 
 // NormalizeName returns a setting's name in lower case and without separators, which tools spell in many ways.
-func NormalizeName(name string) string {
-	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
-}
+func NormalizeName(name string) string { return withoutSeparators.Replace(strings.ToLower(name)) }
+
+var withoutSeparators = strings.NewReplacer("_", "", "-", "")
 
 // Name reports whether a setting or variable of this name holds a credential.
 func Name(name string) bool {

@@ -48,11 +48,11 @@ func selections(j journal.Journal, r Request) iter.Seq2[selection, error] {
 // Next returns the time of the entry that a request is for, or zero if there is none.
 // Without an id it looks only before a time, unless that is zero.
 func (w Workspace) Next(r Request, before time.Time) time.Time {
-	entries, _ := w.Store.Entries() // the undo reports that
 	if r.ID != "" {
 		e, _ := w.Store.Find(r.ID)
 		return e.Time
 	}
+	entries, _ := w.Store.Entries() // the undo reports that
 	if len(entries) > 0 && before.IsZero() && w.isInterrupted() {
 		return entries[len(entries)-1].Time
 	}

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"bytes"
-	"encoding/json"
 	"os"
 	"slices"
 	"time"
@@ -54,8 +53,7 @@ func (p *pane) current() Command {
 	}
 	var buffer [maxCommand]byte
 	if line := firstLine(p.file, &buffer); !bytes.Equal(line, p.line) {
-		p.line, p.command = bytes.Clone(line), Command{}
-		_ = json.Unmarshal(line, &p.command) // an empty line is no command
+		p.line, p.command = bytes.Clone(line), parseCommand(line)
 	}
 	return p.command
 }

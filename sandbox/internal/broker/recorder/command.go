@@ -36,8 +36,10 @@ type Command struct {
 // maxCommand bounds a pane's file. Its first line is the command, or is empty.
 const maxCommand = 1024
 
+func (c Commands) panePath(pane int) string { return filepath.Join(string(c), strconv.Itoa(pane)) }
+
 func (c Commands) paneFile(pane int) (*os.File, error) {
-	path := filepath.Join(string(c), strconv.Itoa(pane))
+	path := c.panePath(pane)
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return nil, err
@@ -68,14 +70,17 @@ func (c Commands) update(pane int, id string, line []byte) error {
 
 // Running returns the id of a pane's command, or "".
 func (c Commands) Running(panePID int) string {
-	file, err := os.Open(filepath.Join(string(c), strconv.Itoa(panePID)))
+	file, err := os.Open(c.panePath(panePID))
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	var command Command
-	_ = json.Unmarshal(firstLine(file, new([maxCommand]byte)), &command) // an empty line is no command
-	return command.ID
+	return parseCommand(firstLine(file, new([maxCommand]byte))).ID
+}
+
+func parseCommand(line []byte) (c Command) {
+	_ = json.Unmarshal(line, &c) // an empty line is no command
+	return c
 }
 
 // Begin says that a command is about to start in a pane. proc is the sandbox's procfs.
