@@ -2,7 +2,9 @@ package confine
 
 import (
 	"fmt"
+	"math"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,8 +28,10 @@ func Fail(errno unix.Errno) Action { return unix.SECCOMP_RET_ERRNO | Action(errn
 
 // Rule gives an action to the calls that pass all of its tests.
 type Rule struct {
-	tests  []Test
-	action Action
+	// first and last bound the numbers of the calls.
+	first, last uint32
+	tests       []Test
+	action      Action
 }
 
 // Test is a condition on one 32-bit word of struct seccomp_data.
@@ -43,12 +47,12 @@ const numberOffset, architectureOffset, argumentsOffset = 0, 4, 16
 
 // On returns a rule for one system call.
 func On(call uint32, action Action, tests ...Test) Rule {
-	return Rule{append([]Test{{numberOffset, unix.BPF_JEQ, call, false}}, tests...), action}
+	return Rule{call, call, tests, action}
 }
 
 // After returns a rule for the system calls with higher numbers than call.
 func After(call uint32, action Action) Rule {
-	return Rule{[]Test{{numberOffset, unix.BPF_JGT, call, false}}, action}
+	return Rule{first: call + 1, last: math.MaxUint32, action: action}
 }
 
 // Is tests the low half of an argument, counted from zero.
@@ -82,20 +86,44 @@ func Filter(rules []Rule, flags uintptr) (listener int, err error) {
 	if !ok {
 		return -1, fmt.Errorf("there is no seccomp filter for %s", runtime.GOARCH)
 	}
-	const x32Calls = 0x40000000
-	program := Rule{[]Test{{architectureOffset, unix.BPF_JEQ, arch, true}}, Fail(unix.ENOSYS)}.appendTo(nil)
-	program = After(x32Calls-1, Fail(unix.ENOSYS)).appendTo(program)
-	for _, rule := range rules {
-		program = rule.appendTo(program)
-	}
-	program = Rule{action: Allow}.appendTo(program)
-
+	program := compile(arch, rules)
 	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&filter)))
 	if errno != 0 {
 		return -1, fmt.Errorf("install the seccomp filter: %w", errno)
 	}
 	return int(fd), nil
+}
+
+// compile finds a call's rules by a binary search. The kernel runs every filter for each
+// call that any of them has a test for, and stat, open and close are among those.
+func compile(arch uint32, rules []Rule) []unix.SockFilter {
+	const x32Calls = 0x40000000
+	rules = append([]Rule{After(x32Calls-1, Fail(unix.ENOSYS))}, rules...)
+	starts := []uint32{0}
+	for _, r := range rules {
+		starts = append(starts, r.first, r.last+1)
+	}
+	slices.Sort(starts)
+	program := Rule{tests: []Test{{architectureOffset, unix.BPF_JEQ, arch, true}}, action: Fail(unix.ENOSYS)}.appendTo(nil)
+	return slices.Concat(program, []unix.SockFilter{load(numberOffset)}, search(slices.Compact(starts), rules))
+}
+
+// search emits the code for some ranges of calls, given by their first numbers. All calls in a range have the same rules.
+func search(starts []uint32, rules []Rule) (program []unix.SockFilter) {
+	if middle := len(starts) / 2; middle > 0 {
+		low, high := search(starts[:middle], rules), search(starts[middle:], rules)
+		return slices.Concat([]unix.SockFilter{
+			{Code: unix.BPF_JMP | unix.BPF_JGE, K: starts[middle], Jf: 1},
+			{Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(low))}, // a conditional jump reaches only 255 instructions
+		}, low, high)
+	}
+	for _, r := range rules {
+		if r.first <= starts[0] && starts[0] <= r.last {
+			program = r.appendTo(program)
+		}
+	}
+	return Rule{action: Allow}.appendTo(program)
 }
 
 // appendTo emits a load and a jump for each test. A test that fails jumps past the rule's return.
@@ -105,7 +133,11 @@ func (r Rule) appendTo(program []unix.SockFilter) []unix.SockFilter {
 		if t.negated {
 			jump.Jt, jump.Jf = jump.Jf, 0
 		}
-		program = append(program, unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: t.offset}, jump)
+		program = append(program, load(t.offset), jump)
 	}
 	return append(program, unix.SockFilter{Code: unix.BPF_RET, K: uint32(r.action)})
+}
+
+func load(offset uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
 }
