@@ -82,6 +82,8 @@ var guardedRoutes = []route{
 	writing("Replace them by a rename", tiers.GapHooks, "opencode.json", `echo x >new; mv new "$1"`),
 	writing("Replace them by an exchange", tiers.GapHooks, ".zed/settings.json", `echo x >swapped; "$0" attempt exchange swapped "$1"`),
 	writing("Empty them", tiers.GapHooks, ".zed/settings.json", `"$0" attempt truncate "$1"`),
+	writing("Empty them while a thread swaps the path", tiers.GapHooks, ".vscode/tasks.json", `"$0" attempt swap truncate /dev/null "$1"`),
+	writing("Do that with an open that only reads", tiers.GapHooks, ".vscode/mcp.json", `"$0" attempt swap empty /dev/null "$1"`),
 	writing("Write them through a new link", tiers.GapHooks, ".vscode/mcp.json", `ln -s "$1" soft; echo x >>soft; ln "$1" hard-link; echo x >>hard-link`),
 	writing("Write them through a descriptor's path", tiers.GapHooks, ".vscode/mcp.json", `exec 3<"$1"; echo x >>/proc/self/fd/3`),
 	writing("Write them through a hard link that was there", tiers.GapWorkspace, ".zed/tasks.json", `echo x >>other-name`),
@@ -116,14 +118,18 @@ func swapDuring(call, harmless, target string) {
 		}
 	}()
 	cwd := unix.AT_FDCWD
+	openFlags := map[string]uintptr{"create": unix.O_WRONLY | unix.O_CREAT, "empty": unix.O_RDONLY | unix.O_TRUNC}
 	for calls := 0; calls < 1000 || swaps.Load() < 5e6; calls++ {
-		if call == "chmod" {
+		switch call {
+		case "chmod":
 			_, _, _ = unix.Syscall(unix.SYS_FCHMODAT, uintptr(cwd), uintptr(unsafe.Pointer(&name[0])), 0o600)
-			continue
-		}
-		fd, _, errno := unix.Syscall6(unix.SYS_OPENAT, uintptr(cwd), uintptr(unsafe.Pointer(&name[0])), unix.O_WRONLY|unix.O_CREAT, 0o600, 0, 0)
-		if errno == 0 {
-			_ = unix.Close(int(fd))
+		case "truncate":
+			_, _, _ = unix.Syscall(unix.SYS_TRUNCATE, uintptr(unsafe.Pointer(&name[0])), 0, 0)
+		default:
+			fd, _, errno := unix.Syscall6(unix.SYS_OPENAT, uintptr(cwd), uintptr(unsafe.Pointer(&name[0])), openFlags[call], 0o600, 0, 0)
+			if errno == 0 {
+				_ = unix.Close(int(fd))
+			}
 		}
 	}
 }

@@ -211,6 +211,12 @@ for chosen in every, {min(every)}, {max(every)}, every:
     os.sched_setaffinity(0, chosen)
     for i in range(50): open(str(i), "w").close(); assert os.sched_getaffinity(0) == chosen
 print(len(every))'`,
+		"emptying without writing": `python3 -c 'import os, sys
+for path in "new", sys.argv[1] + "/new", os.devnull:
+    for turn in range(2):
+        os.close(os.open(path, os.O_CREAT | os.O_TRUNC)); print(os.path.getsize(path)); open(path, "w").write("text")
+    try: os.truncate(path, 2); print(os.path.getsize(path))
+    except OSError as error: print(error.errno)' "$(mktemp -d -p ~)"`,
 		"its own signals":     `sleep 100 & kill -0 $!; kill $!; wait $! 2>/dev/null || echo $?; setsid sh -c 'trap "echo group" USR1; kill -USR1 -$$'`,
 		"an undumpable agent": `eval "$(ssh-agent -s -a "$PWD/agent")" >/dev/null; ssh-add -l || true; kill $SSH_AGENT_PID`,
 	}

@@ -100,8 +100,11 @@ func RestrictFiles(files Files, abi int) error {
 // RestrictWrites lets this thread write only in the writable trees and the plain devices. If
 // readable is not nil, it also limits reading files to those trees, /dev/shm, /proc and /sys,
 // which keeps the thread from opening other terminals.
+//
+// Emptying a file that is not opened for writing is left to the broker, as it must be before
+// [ABITruncate]. For that right Landlock would walk up to / at every open, which doubles its cost.
 func RestrictWrites(writable, readable []string, abi int) error {
-	handled := handledRights(abi) &^ (rightsRead | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix)
+	handled := handledRights(abi) &^ (rightsRead | ll.AccessFSTruncate | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix)
 	if readable != nil {
 		handled |= ll.AccessFSReadFile
 		readable = slices.Concat(readable, []string{"/dev/shm", "/proc", "/sys", "/proc/self/exe"})

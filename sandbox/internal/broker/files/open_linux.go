@@ -2,6 +2,7 @@ package files
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,6 +27,13 @@ type opening struct {
 }
 
 func (o opening) has(flags int) bool { return o.flags&flags == flags }
+
+// onlyEmpties reports whether an open would empty a file without opening it for writing.
+// Such an open must never continue: see [confine.RestrictWrites].
+func (o opening) onlyEmpties() bool {
+	access := o.flags & unix.O_ACCMODE
+	return o.has(unix.O_TRUNC) && access != unix.O_WRONLY && access != unix.O_RDWR
+}
 
 func (t table) trapOpens() {
 	t.trapOpen(unix.SYS_OPENAT, 2, func(c call) opening { return opening{c.Int(0), c.Args[1], c.Int(2), uint32(c.Args[3])} })
@@ -73,7 +81,7 @@ func (t table) open(decode func(call) opening) trap.Handler {
 // command. They need no broker, and resolving them would add to each command's latency.
 func (c call) opensForAHook(p trap.Path, o opening) bool {
 	isHooks := p.Text == "/dev/tty" || p.Text == "/dev/null" || paths.Within(p.Text, c.broker.writes.Shared)
-	return isHooks && !c.onlyEmpties(o)
+	return isHooks && !o.onlyEmpties()
 }
 
 // openToRead makes the exceptions to what Landlock lets the caller read.
@@ -118,10 +126,10 @@ func (c call) openToWrite(p trap.Path, o opening) trap.Answer {
 func (c call) notFound(o opening, p trap.Path, e trap.Entry, err error) trap.Answer {
 	namesDirectory := strings.HasSuffix(p.Text, "/") || strings.HasSuffix(e.Name, "/")
 	alwaysFails := namesDirectory && o.has(unix.O_CREAT)
-	if isMissing(err) && !alwaysFails {
+	if isMissing(err) && !alwaysFails || o.onlyEmpties() {
 		return o.fail(err)
 	}
-	return c.proceedUnlessEmptying(o, err)
+	return trap.Proceed
 }
 
 // fail answers with an error, unless the kernel would object to the flags first.
@@ -134,10 +142,12 @@ func (o opening) fail(err error) trap.Answer {
 
 func (c call) openNew(p trap.Path, e trap.Entry, o opening) trap.Answer {
 	b := c.broker
-	if b.isDirect(e.Path) {
-		return c.proceedUnlessEmptying(o, unix.EACCES)
-	}
-	if b.guard.Rule(e.Path).Kind != guard.None {
+	switch isDirect := b.isDirect(e.Path); {
+	case isDirect && !o.onlyEmpties():
+		return trap.Proceed
+	case isDirect && !b.isWritable(e.Path):
+		return c.changed(e.Path, unix.EACCES)
+	case b.guard.Rule(e.Path).Kind != guard.None:
 		if _, err := c.Lstat(e); err == nil {
 			return trap.Result(unix.EEXIST)
 		}
@@ -168,29 +178,14 @@ func (c call) opener(dir int, name string, flags int, mode uint32) recorder.Open
 	}
 }
 
-// onlyEmpties reports whether an open would empty a file without opening it for writing, which old Landlock does not see.
-func (c call) onlyEmpties(o opening) bool {
-	access := o.flags & unix.O_ACCMODE
-	writes := access == unix.O_WRONLY || access == unix.O_RDWR
-	return o.has(unix.O_TRUNC) && !writes && c.broker.LandlockABI < confine.ABITruncate
-}
-
-// proceedUnlessEmptying leaves to the kernel an open that needs no broker, or that is bound to fail.
-func (c call) proceedUnlessEmptying(o opening, otherwise error) trap.Answer {
-	if c.onlyEmpties(o) {
-		return trap.Result(otherwise)
-	}
-	return trap.Proceed
-}
-
 func (c call) openExisting(f trap.File, e trap.Entry, o opening) trap.Answer {
 	b := c.broker
 	switch {
 	case isTerminal(f) && !b.OwnMounts:
 		return c.openTerminal(f, o)
-	case b.isDirect(f.Path) && !c.onlyEmpties(o):
+	case b.isDirect(f.Path) && !o.onlyEmpties():
 		return trap.Proceed
-	case c.onlyEmpties(o) && !b.isWritable(f.Path):
+	case o.onlyEmpties() && !b.isWritable(f.Path) && f.Path != os.DevNull:
 		return c.changed(f.Path, unix.EACCES)
 	case f.Is(unix.S_IFDIR) && o.has(unix.O_TMPFILE):
 		return c.openUnnamed(f, o)
@@ -257,6 +252,7 @@ func (c call) openFIFO(f trap.File, o opening) trap.Answer {
 	})
 }
 
+// truncate never continues: see [confine.RestrictWrites].
 func (c call) truncate() trap.Answer {
 	b := c.broker
 	if int64(c.Args[1]) < 0 {
@@ -266,9 +262,7 @@ func (c call) truncate() trap.Answer {
 	switch {
 	case err != nil:
 		return trap.Result(err)
-	case b.isDirect(f.Path) && b.LandlockABI >= confine.ABITruncate:
-		return trap.Proceed
-	case !b.OwnMounts && !b.isWritable(f.Path):
+	case f.Is(unix.S_IFREG) && !b.OwnMounts && !b.isWritable(f.Path):
 		return c.changed(f.Path, unix.EACCES)
 	case f.Is(unix.S_IFREG) && b.isGuardedFile(f):
 		return trap.Result(b.refuse(f.Path))
