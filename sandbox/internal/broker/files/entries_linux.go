@@ -97,6 +97,10 @@ func (c call) mkdir(at pathAt, mode uint64) trap.Answer {
 	if err != nil {
 		return notBrokered(err)
 	}
+	// Programs make each directory on the way to each file, so most of these calls end here.
+	if unix.Fstatat(e.Dir, e.Name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) == nil {
+		return trap.Result(unix.EEXIST)
+	}
 	return c.create(e, c.broker.guard.PermitsDirectory(e.Path), func() error {
 		return c.withUmask(func() error { return unix.Mkdirat(e.Dir, e.Name, uint32(mode)) })
 	})
