@@ -12,11 +12,23 @@ import (
 // startJournal serves the broker's recorder, and returns its end of the connection.
 func (k *keeper) startJournal() (*os.File, error) {
 	s, dir := k.record.Spec, k.dir
+	k.stopJournal() // that of a tier that failed to start
 	if s.Mode != spec.Overlay {
 		k.recoverUndo()
 	}
-	server := recorder.Server{Store: dir.Store(s), Commands: dir.Commands(), Ended: changeLogger(s, dir.Journal(s))}
-	return server.Start()
+	server := &recorder.Server{Store: dir.Store(s), Commands: dir.Commands(), Ended: changeLogger(s, dir.Journal(s))}
+	theirs, err := server.Start()
+	if err == nil {
+		k.journal = server
+	}
+	return theirs, err
+}
+
+func (k *keeper) stopJournal() {
+	if k.journal != nil {
+		k.journal.Close()
+		k.journal = nil
+	}
 }
 
 // recoverUndo finishes an undo whose process was killed.

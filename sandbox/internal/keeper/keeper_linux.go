@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/cgroup"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/gitauth"
@@ -37,6 +38,8 @@ type keeper struct {
 	secrets  secrets
 	// versions is nil unless the broker guards files.
 	versions *versionWatcher
+	// journal is nil unless the broker records changes.
+	journal *recorder.Server
 	// policy and stopNetwork are nil until a tier is tried.
 	policy      *network.Policy
 	stopNetwork context.CancelFunc
@@ -151,6 +154,7 @@ func (k *keeper) end() {
 	if k.lifeline != nil {
 		k.lifeline.Close()
 	}
+	k.stopJournal()
 	if k.stopNetwork != nil {
 		k.stopNetwork()
 	}

@@ -63,6 +63,9 @@ type Server struct {
 	mu sync.Mutex
 	// reading counts the entries whose written files are being read.
 	reading atomic.Int32
+	conn    int
+	// working counts the goroutines that serve conn or finish an entry.
+	working sync.WaitGroup
 }
 
 // Start serves a connection until its other end, which it returns, is closed. Call it once.
@@ -74,9 +77,20 @@ func (s *Server) Start() (theirs *os.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	go s.serve(pair[0])
+	s.conn = pair[0]
+	s.working.Go(s.serve)
 	return os.NewFile(uintptr(pair[1]), "journal"), nil
 }
+
+// Close ends the connection, and returns once each entry that has ended is reported.
+func (s *Server) Close() {
+	_ = unix.Shutdown(s.conn, unix.SHUT_RD) // what was sent can still be read
+	s.working.Wait()
+	_ = unix.Close(s.conn)
+}
+
+// finishDelay lets a command's result go first, which would otherwise wait for a CPU.
+const finishDelay = 3 * time.Millisecond
 
 // finish reads an entry that has ended, keeps what it wrote, and reports it.
 func (s *Server) finish(e journal.Entry, at time.Time) {
@@ -84,6 +98,7 @@ func (s *Server) finish(e journal.Entry, at time.Time) {
 	if !keepsWritten && s.Ended == nil {
 		return
 	}
+	time.Sleep(finishDelay)
 	record, _ := s.Store.Entry(e.ID, e.Time).Read() // what cannot be read has no changes
 	if keepsWritten {
 		s.keepWritten(e, record)
@@ -105,10 +120,10 @@ func (s *Server) keepWritten(e journal.Entry, record journal.Record) {
 	s.Store.KeepWritten(e, written)
 }
 
-func (s *Server) serve(conn int) {
-	defer unix.Close(conn)
+func (s *Server) serve() {
+	defer unix.Shutdown(s.conn, unix.SHUT_RDWR)
 	for packet := make([]byte, maxPacket); ; {
-		n, err := unix.Read(conn, packet)
+		n, err := unix.Read(s.conn, packet)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
@@ -117,7 +132,8 @@ func (s *Server) serve(conn int) {
 			return
 		}
 		if r.Operation == ended {
-			go s.finish(r.Entry, time.Now())
+			now := time.Now()
+			s.working.Go(func() { s.finish(r.Entry, now) })
 			continue
 		}
 		number, file, err := s.answer(r)
@@ -127,7 +143,7 @@ func (s *Server) serve(conn int) {
 		} else if file != nil {
 			rights = unix.UnixRights(int(file.Fd()))
 		}
-		_ = unix.Sendmsg(conn, strconv.AppendInt(nil, number, 10), rights, nil, unix.MSG_NOSIGNAL) // the broker may have ended
+		_ = unix.Sendmsg(s.conn, strconv.AppendInt(nil, number, 10), rights, nil, unix.MSG_NOSIGNAL) // the broker may have ended
 		_ = file.Close()
 	}
 }
