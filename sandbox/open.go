@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/request"
@@ -170,7 +171,7 @@ func newHandle(dir state.Dir, r state.Record) (*Sandbox, error) {
 	if r.Spec.Environ == nil {
 		r.Spec.Environ = os.Environ()
 	}
-	return &Sandbox{dir: dir, record: r, use: use}, nil
+	return &Sandbox{dir: dir, record: r, use: use, recorder: &recorder.Client{Commands: dir.Commands()}}, nil
 }
 
 // awaitRunning waits out a keeper that is still starting or already ending, and

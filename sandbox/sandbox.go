@@ -32,6 +32,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker/recorder"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/keeper"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spawner"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/state"
@@ -61,6 +62,7 @@ type Sandbox struct {
 	settingsHeld *flock.Flock
 	// outdated are the settings that [Open] was asked for and that take a restart.
 	outdated []Difference
+	recorder *recorder.Client
 }
 
 // Info describes a sandbox.
@@ -235,6 +237,7 @@ func (r Root) Open() (*os.Root, error) {
 func (s *Sandbox) Close() error {
 	s.dir.Touch()
 	s.ReleaseSettings()
+	s.recorder.Close()
 	return s.use.Close()
 }
 

@@ -48,7 +48,7 @@ func (j Journal) EndCommand(ctx context.Context, panePID int, id string) ChangeS
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	entry, err := s.dir.Commands().End(ctx, s.dir.Journal(s.record.Spec), panePID, id)
+	entry, err := s.recorder.End(ctx, s.dir.Journal(s.record.Spec), panePID, id)
 	if err != nil {
 		return ChangeSummary{}
 	}

@@ -2,21 +2,16 @@ package recorder
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
-	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
 // Commands is a directory, out of the sandbox's reach, through which tmux-mcp and the recorder
@@ -104,20 +99,6 @@ func childrenOf(proc string, parent int) []int {
 	return children
 }
 
-// End says that a command has ended, and returns its entry, complete. It calls the recorder only if the command changed something.
-func (c Commands) End(ctx context.Context, j journal.Journal, pane int, id string) (journal.Entry, error) {
-	if err := c.update(pane, id, nil); errors.Is(err, fs.ErrNotExist) {
-		return j.Find(id) // the sandbox has stopped
-	}
-	target, err := os.Readlink(c.link(id))
-	if err != nil {
-		return journal.Entry{}, journal.ErrNoEntry
-	}
-	_, _ = c.Seal(ctx, id) // if the broker is gone, the entry is as complete as it will be
-	nanoseconds, _ := strconv.ParseInt(target, 10, 64)
-	return j.Entry(id, time.Unix(0, nanoseconds)), os.Remove(c.link(id))
-}
-
 // link is made by the keeper. Its target is the entry's time.
 func (c Commands) link(id string) string { return filepath.Join(string(c), "entry-"+filepath.Base(id)) }
 
@@ -127,34 +108,4 @@ func (c Commands) socketAddress() (address *net.UnixAddr, dir *os.File, err erro
 		return nil, nil, err
 	}
 	return &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/recorder.sock", dir.Fd())}, dir, nil
-}
-
-// These ask [Commands.Seal] for more than one entry.
-const (
-	// AllButRunning leaves open the entries of the commands that still run.
-	AllButRunning = "*"
-	All           = "**"
-)
-
-// Seal has the recorder end an entry, and returns the ids of those that are still open.
-func (c Commands) Seal(ctx context.Context, id string) (open []string, err error) {
-	address, dir, err := c.socketAddress()
-	var conn *net.UnixConn
-	if err == nil {
-		defer dir.Close()
-		conn, err = new(net.Dialer).DialUnix(ctx, "unix", nil, address)
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ECONNREFUSED):
-		return nil, nil // it has recorded nothing, or has stopped
-	case err != nil:
-		return nil, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	if err := json.NewEncoder(conn).Encode(id); err != nil {
-		return nil, err
-	}
-	err = json.NewDecoder(conn).Decode(&open)
-	return open, err
 }

@@ -111,7 +111,7 @@ func (r *Recorder) seal(e *entry) {
 	}
 }
 
-// listen serves [Commands.Seal].
+// listen serves each [Client].
 func (r *Recorder) listen() {
 	socket := r.keeper.file(request{Operation: listen})
 	if socket == nil {
@@ -127,7 +127,7 @@ func (r *Recorder) listen() {
 			go func() {
 				defer conn.Close()
 				var id string
-				if json.NewDecoder(io.LimitReader(conn, maxCommand)).Decode(&id) == nil {
+				for json.NewDecoder(io.LimitReader(conn, maxCommand)).Decode(&id) == nil {
 					_ = json.NewEncoder(conn).Encode(r.sealRequested(id))
 				}
 			}()
