@@ -27,7 +27,7 @@ func (s *Sandbox) Idle() bool {
 	for _, p := range table { // parents come first
 		var expected bool
 		switch {
-		case p.HasTerminal:
+		case p.HasTerminal():
 			// The first process on a terminal may be a script that waits for the real shell.
 			launcher := p.Session == p.PID && isParent[p.PID]
 			waits := p.Interactive || launcher

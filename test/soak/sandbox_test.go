@@ -132,7 +132,7 @@ func (c *client) processes() string {
 	}
 	var list strings.Builder
 	for _, p := range procfs.All().Descendants(broker.PID) {
-		fmt.Fprintf(&list, "%d, child of %d, state %c, terminal %t: %.150s\n", p.PID, p.Parent, p.State, p.HasTerminal, strings.Join(p.Args(), " "))
+		fmt.Fprintf(&list, "%d, child of %d, state %c, terminal %t: %.150s\n", p.PID, p.Parent, p.State, p.HasTerminal(), strings.Join(p.Args(), " "))
 	}
 	return list.String()
 }

@@ -21,11 +21,16 @@ type Process struct {
 	Started uint64
 	Name    string
 	// State is the kernel's letter: S for sleeping, Z for a zombie, T for stopped.
-	State       rune
-	HasTerminal bool
+	State rune
+	// Terminal is the device number of its controlling terminal, or zero.
+	Terminal int
+	Threads  int
 	// Interactive says that it ignores SIGTSTP, as a shell with job control does.
 	Interactive bool
 }
+
+// HasTerminal reports whether the process has a controlling terminal.
+func (p Process) HasTerminal() bool { return p.Terminal != 0 }
 
 // Runs reports whether the process is named after program. It allows for a title, as in "tmux: server".
 func (p Process) Runs(program string) bool {
@@ -40,11 +45,22 @@ func (p Process) Args() []string {
 }
 
 // Find returns a process, unless it has been reaped.
-func Find(pid int) (p Process, ok bool) { return findIn("/proc", pid) }
+func Find(pid int) (p Process, ok bool) {
+	p, err := Read("/proc/" + strconv.Itoa(pid))
+	return p, err == nil
+}
 
-func findIn(proc string, pid int) (p Process, ok bool) {
-	stat, _ := ReadFile(proc + "/" + strconv.Itoa(pid) + "/stat")
-	return parseStat(stat)
+// Read returns the process or the thread with this directory. For one that has been reaped, the error is [fs.ErrNotExist].
+func Read(dir string) (Process, error) {
+	stat, err := ReadFile(dir + "/stat")
+	if err != nil {
+		return Process{}, err
+	}
+	p, ok := parseStat(stat)
+	if !ok {
+		return Process{}, fmt.Errorf("%s/stat is not a process's status", dir)
+	}
+	return p, nil
 }
 
 // Pane returns the first process of the pane that a process runs in, or zero: the one that the tmux
@@ -65,7 +81,7 @@ func PaneOf(pid int, isInit func(pid int) bool) int {
 
 func (p Process) paneAbove(isInit func(pid int) bool) int {
 	for below := 0; p.PID != 0 && !isInit(p.PID); p, _ = Find(p.Parent) {
-		if !p.HasTerminal && p.Runs("tmux") && isInit(p.Parent) {
+		if !p.HasTerminal() && p.Runs("tmux") && isInit(p.Parent) {
 			return below
 		}
 		below = p.PID
@@ -84,11 +100,10 @@ func AllIn(proc string) Table {
 	entries, _ := os.ReadDir(proc)
 	var table Table
 	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
+		if _, err := strconv.Atoi(entry.Name()); err != nil {
 			continue
 		}
-		if p, ok := findIn(proc, pid); ok {
+		if p, err := Read(proc + "/" + entry.Name()); err == nil {
 			table = append(table, p)
 		}
 	}
@@ -132,7 +147,7 @@ func parseStat(stat []byte) (p Process, ok bool) {
 	if start < 0 || end < start {
 		return p, false
 	}
-	const lastNeeded, startTime, ignoredSignals = 5, 19, 30 // fields after the name
+	const lastNeeded, threads, startTime, ignoredSignals = 5, 17, 19, 30 // fields after the name
 	fields := strings.Fields(string(stat[end+1:]))
 	if len(fields) <= lastNeeded {
 		return p, false
@@ -146,9 +161,10 @@ func parseStat(stat []byte) (p Process, ok bool) {
 	p = Process{
 		PID: number(strings.TrimSpace(string(stat[:start]))), Name: string(stat[start+1 : end]), State: rune(fields[0][0]),
 		Parent: number(fields[1]), Group: number(fields[2]), Session: number(fields[3]),
-		HasTerminal: number(fields[4]) != 0, Foreground: number(fields[lastNeeded]),
+		Terminal: number(fields[4]), Foreground: number(fields[lastNeeded]),
 	}
 	if len(fields) > ignoredSignals {
+		p.Threads = number(fields[threads])
 		p.Started, _ = strconv.ParseUint(fields[startTime], 10, 64)
 		ignored, _ := strconv.ParseUint(fields[ignoredSignals], 10, 64)
 		p.Interactive = ignored&(1<<(syscall.SIGTSTP-1)) != 0

@@ -13,7 +13,7 @@ func FuzzParseStat(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) {
 		parseStat([]byte(name))
 		got, ok := parseStat(fmt.Appendf(nil, "12 (%s) S 3 4 5 34816 -1 4194560", name))
-		want := Process{PID: 12, Parent: 3, Group: 4, Session: 5, Foreground: -1, Name: name, State: 'S', HasTerminal: true}
+		want := Process{PID: 12, Parent: 3, Group: 4, Session: 5, Foreground: -1, Name: name, State: 'S', Terminal: 34816}
 		if !ok || got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

@@ -25,16 +25,16 @@ func Probe(procDir string, panePID int) (Foreground, error) {
 	w.visit(panePID)
 	if !w.sawMember {
 		// An orphan is not a descendant of the pane's process.
-		w.visit(pane.foreground)
+		w.visit(pane.Foreground)
 	}
-	fg := Foreground{Leader: pane.foreground, PID: pane.foreground, Input: w.input}
+	fg := Foreground{Leader: pane.Foreground, PID: pane.Foreground, Input: w.input}
 	if w.input >= Polling {
 		fg.PID = w.waiter
 	}
 	fg.OneByte = w.input == Reading && process(procDir, fg.PID).readsOneByte()
 	fg.Argv = process(procDir, fg.PID).argv()
 	for _, pid := range []int{panePID, fg.PID} {
-		if modes := process(procDir, pid).terminalModes(pane.terminal); modes != nil {
+		if modes := process(procDir, pid).terminalModes(pane.Terminal); modes != nil {
 			fg.Raw, fg.Echo, fg.ModesKnown = modes.Lflag&unix.ICANON == 0, modes.Lflag&unix.ECHO != 0, true
 			break
 		}
@@ -49,7 +49,7 @@ func Print(procDir string, panePID int, text string) error {
 	if err != nil {
 		return err
 	}
-	fd, ok := process(procDir, panePID).openTerminal(pane.terminal, unix.O_WRONLY)
+	fd, ok := process(procDir, panePID).openTerminal(pane.Terminal, unix.O_WRONLY)
 	if !ok {
 		return fmt.Errorf("the terminal of process %d: %w", panePID, fs.ErrPermission)
 	}
@@ -58,9 +58,9 @@ func Print(procDir string, panePID int, text string) error {
 	return err
 }
 
-func paneStat(procDir string, pid int) (stat, error) {
+func paneStat(procDir string, pid int) (procfs.Process, error) {
 	st, err := process(procDir, pid).stat()
-	noForeground := st.terminal == 0 || st.foreground <= 0
+	noForeground := st.Terminal == 0 || st.Foreground <= 0
 	if err == nil && noForeground {
 		err = fmt.Errorf("process %d has no terminal: %w", pid, fs.ErrNotExist)
 	}
@@ -71,7 +71,7 @@ func paneStat(procDir string, pid int) (stat, error) {
 // so that its cost does not depend on what else the machine runs.
 type walk struct {
 	procDir string
-	pane    stat
+	pane    procfs.Process
 	budget  int
 
 	sawMember bool
@@ -83,13 +83,13 @@ func (w *walk) visit(pid int) {
 	proc := process(w.procDir, pid)
 	st, err := proc.stat()
 	// Another session has another terminal, and so have its descendants.
-	if err != nil || st.session != w.pane.session {
+	if err != nil || st.Session != w.pane.Session {
 		return
 	}
-	member := st.group == w.pane.foreground
+	member := st.Group == w.pane.Foreground
 	w.sawMember = w.sawMember || member
 	threads := []string{strconv.Itoa(pid)}
-	if st.threads > 1 {
+	if st.Threads > 1 {
 		threads = proc.threads()
 	}
 	for _, id := range threads {
@@ -103,7 +103,7 @@ func (w *walk) visit(pid int) {
 		}
 		thread := task(filepath.Join(string(proc), "task", id))
 		if member {
-			w.note(thread.input(w.pane.terminal), pid)
+			w.note(thread.input(w.pane.Terminal), pid)
 		}
 		children, err := procfs.Children(string(thread))
 		if err != nil && thread.exists() {

@@ -194,13 +194,9 @@ func TestClosedOrForgedProcfs(t *testing.T) {
 }
 
 func FuzzParsers(f *testing.F) {
-	f.Add([]byte("7 (a) S 1 7 7 34816 7 0 0 0 0 0 0 0 0 0 20 0 1 0"))
 	f.Add([]byte("0 0x0 0x7ffd 0x1"))
 	f.Add([]byte("tfd: 5 events: 19 data: 5\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if st, ok := parseStat(data); !ok && st != (stat{}) {
-			t.Errorf("a failure left %+v", st)
-		}
 		if c, ok := parseCall(data); !ok && c != (call{}) {
 			t.Errorf("a failure left %+v", c)
 		}

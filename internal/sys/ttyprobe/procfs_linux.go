@@ -2,7 +2,6 @@ package ttyprobe
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -45,41 +44,7 @@ func (t task) memory(address uint64, n int) ([]byte, error) {
 	return data[:n], nil
 }
 
-// stat is what we need of proc_pid_stat(5).
-type stat struct {
-	group, session, terminal, foreground, threads int
-}
-
-func (t task) stat() (stat, error) {
-	data, err := t.read("stat")
-	if err != nil {
-		return stat{}, err
-	}
-	st, ok := parseStat(data)
-	if !ok {
-		return stat{}, fmt.Errorf("%s is not a process's status", t.path("stat"))
-	}
-	return st, nil
-}
-
-func parseStat(data []byte) (st stat, ok bool) {
-	// The process's name comes first, and may itself hold parentheses.
-	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
-	for i, field := range []*int{2: &st.group, 3: &st.session, 4: &st.terminal, 5: &st.foreground, 17: &st.threads} {
-		if field == nil {
-			continue
-		}
-		if i >= len(fields) {
-			return stat{}, false
-		}
-		var err error
-		*field, err = strconv.Atoi(fields[i])
-		if err != nil {
-			return stat{}, false
-		}
-	}
-	return st, true
-}
+func (t task) stat() (procfs.Process, error) { return procfs.Read(string(t)) }
 
 func (t task) argv() []string {
 	data, _ := t.read("cmdline")

@@ -136,12 +136,11 @@ func (t task) inputIfHidden() Input {
 
 // asleep reports whether the thread may be in an interruptible sleep.
 func (t task) asleep() bool {
-	data, err := t.read("stat")
+	st, err := t.stat()
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	status := string(data)
-	return strings.HasPrefix(status[strings.LastIndexByte(status, ')')+1:], " S")
+	return st.State == 'S'
 }
 
 // selected returns the members of the fd_set at address.
