@@ -35,6 +35,7 @@ type pane struct {
 	readers atomic.Int32
 	// confirming is set while [pane.verify] makes sure that the pane has ended.
 	confirming atomic.Bool
+	probes     probes
 
 	mu      sync.Mutex
 	markers *shell.State

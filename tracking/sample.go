@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/ttyprobe"
@@ -57,9 +58,33 @@ func (p *pane) foreground() (ttyprobe.Foreground, error) {
 	return fg, err
 }
 
+// probes remembers when a pane was last found busy. A command's driver and those who wait for it
+// sample at about the same moments, and reading a process with many threads slows the command.
+type probes struct {
+	mu     sync.Mutex
+	busy   ttyprobe.Foreground
+	busyAt time.Time
+}
+
+// foregroundUnlessBusy does not look again at a pane that was busy less than maxAge ago.
+func (p *pane) foregroundUnlessBusy(maxAge time.Duration) (ttyprobe.Foreground, error) {
+	p.probes.mu.Lock()
+	defer p.probes.mu.Unlock()
+	if time.Since(p.probes.busyAt) < maxAge {
+		return p.probes.busy, nil
+	}
+	fg, err := p.foreground()
+	if fg.Input == ttyprobe.Busy {
+		p.probes.busy, p.probes.busyAt = fg, time.Now()
+	}
+	return fg, err
+}
+
 // sample inspects the pane's foreground, and classifies it with package prompt. It also
 // detects a pane that has ended and left no marker.
-func (p *pane) sample(ctx context.Context) sample {
+func (p *pane) sample(ctx context.Context) sample { return p.sampleUnlessBusy(ctx, 0) }
+
+func (p *pane) sampleUnlessBusy(ctx context.Context, maxAge time.Duration) sample {
 	const soon = 20 * time.Millisecond
 	p.mu.Lock()
 	last, stale := p.lastSample, time.Since(p.checkedAt) > recheckEvery
@@ -67,7 +92,7 @@ func (p *pane) sample(ctx context.Context) sample {
 	if stale {
 		p.verify(ctx)
 	}
-	fg, err := p.foreground()
+	fg, err := p.foregroundUnlessBusy(maxAge)
 	if errors.Is(err, fs.ErrNotExist) && !stale {
 		p.verify(ctx)
 	}
@@ -190,7 +215,7 @@ func (s *sampler) take(ctx context.Context, p *pane, longest time.Duration, next
 		const sampleTimeout = 5 * time.Second
 		ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 		defer cancel()
-		got = p.sample(ctx)
+		got = p.sampleUnlessBusy(ctx, min(s.pause, waitSamplePause)/4)
 		s.pause, s.last = min(2*s.pause, longest), got.id
 		s.due = time.Now().Add(min(s.pause, cmp.Or(got.retryIn, s.pause)))
 	}
