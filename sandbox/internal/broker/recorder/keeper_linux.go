@@ -63,7 +63,7 @@ type Server struct {
 	mu sync.Mutex
 	// reading counts the entries whose written files are being read.
 	reading atomic.Int32
-	conn    int
+	conn    *net.UnixConn
 	// working counts the goroutines that serve conn or finish an entry.
 	working sync.WaitGroup
 }
@@ -77,16 +77,21 @@ func (s *Server) Start() (theirs *os.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.conn = pair[0]
+	ours, theirs := os.NewFile(uintptr(pair[0]), "journal"), os.NewFile(uintptr(pair[1]), "journal")
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, errors.Join(err, theirs.Close())
+	}
+	s.conn = conn.(*net.UnixConn)
 	s.working.Go(s.serve)
-	return os.NewFile(uintptr(pair[1]), "journal"), nil
+	return theirs, nil
 }
 
 // Close ends the connection, and returns once each entry that has ended is reported.
 func (s *Server) Close() {
-	_ = unix.Shutdown(s.conn, unix.SHUT_RD) // what was sent can still be read
+	_ = s.conn.CloseRead() // what was sent can still be read
 	s.working.Wait()
-	_ = unix.Close(s.conn)
 }
 
 // finishDelay lets a command's result go first, which would otherwise wait for a CPU.
@@ -121,12 +126,9 @@ func (s *Server) keepWritten(e journal.Entry, record journal.Record) {
 }
 
 func (s *Server) serve() {
-	defer unix.Shutdown(s.conn, unix.SHUT_RDWR)
+	defer s.conn.Close()
 	for packet := make([]byte, maxPacket); ; {
-		n, err := unix.Read(s.conn, packet)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
+		n, err := s.conn.Read(packet)
 		var r request
 		if err != nil || json.Unmarshal(packet[:n], &r) != nil {
 			return
@@ -143,7 +145,7 @@ func (s *Server) serve() {
 		} else if file != nil {
 			rights = unix.UnixRights(int(file.Fd()))
 		}
-		_ = unix.Sendmsg(s.conn, strconv.AppendInt(nil, number, 10), rights, nil, unix.MSG_NOSIGNAL) // the broker may have ended
+		_, _, _ = s.conn.WriteMsgUnix(strconv.AppendInt(nil, number, 10), rights, nil) // the broker may have ended
 		_ = file.Close()
 	}
 }

@@ -99,8 +99,8 @@ func (r *Recorder) startWatcher() {
 		return
 	}
 	go func() {
-		for poll := []unix.PollFd{{Fd: int32(w.fd), Events: unix.POLLIN}}; ; {
-			_, _ = unix.Poll(poll, -1)
+		for {
+			trap.AwaitReadable(w.fd)
 			time.Sleep(20 * time.Millisecond) // so that one wake-up serves many files
 			r.mu.Lock()
 			r.settleClosed()

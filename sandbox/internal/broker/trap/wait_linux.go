@@ -58,11 +58,23 @@ func Watch(fd int, events uint32) (*os.File, error) {
 
 // AwaitEvent returns at an event of what [Watch] returned, or after [CheckInterval].
 func AwaitEvent(epoll *os.File) {
-	raw, err := epoll.SyscallConn()
-	if err != nil || epoll.SetReadDeadline(time.Now().Add(CheckInterval)) != nil {
+	if epoll.SetReadDeadline(time.Now().Add(CheckInterval)) != nil {
 		time.Sleep(CheckInterval)
 		return
 	}
+	awaitEvent(epoll)
+}
+
+// AwaitReadable waits with no thread blocked, and leaves nothing that later events would wake. On a failure it returns at once.
+func AwaitReadable(fd int) {
+	if epoll, err := Watch(fd, unix.EPOLLIN); err == nil {
+		awaitEvent(epoll)
+		_ = epoll.Close()
+	}
+}
+
+func awaitEvent(epoll *os.File) {
+	raw, _ := epoll.SyscallConn()        // it fails only for a nil file
 	_ = raw.Read(func(fd uintptr) bool { // it ends at the deadline too
 		n, _ := unix.EpollWait(int(fd), make([]unix.EpollEvent, 1), 0)
 		return n > 0
