@@ -167,15 +167,26 @@ func TestADryRunFinishesNoInterruptedUndo(t *testing.T) {
 }
 
 func TestADisplacedFileIsKeptAndNamed(t *testing.T) {
-	w, _ := changed(t)
-	interrupt(t, w, 3, false) // the third rename moves "edited" away
-	must(t, os.WriteFile(w.Store.Tree+"/edited", []byte("the user's"), 0o644))
-	err := w.Recover()
-	got := treeOf(t, w.Store.Tree)
-	if !slices.Contains(slices.Collect(maps.Values(got)), "-rw-r--r-- new") {
-		t.Errorf("the displaced file is gone: %v", got)
-	}
-	if text := fmt.Sprint(err); !strings.Contains(text, StagingDir) || strings.Contains(text, "nothing was undone") {
-		t.Errorf("the error is %v", err)
+	for _, isKilledAgain := range []bool{false, true} {
+		w, _ := changed(t)
+		interrupt(t, w, 3, false) // the third rename moves "edited" away
+		must(t, os.WriteFile(w.Store.Tree+"/edited", []byte("the user's"), 0o644))
+		if isKilledAgain { // once it has rolled back what it can
+			tx, err := w.readPending()
+			must(t, err)
+			if tx.goForward() == nil {
+				t.Fatal("it went on over the user's file")
+			}
+			tx.tree.close()
+			must(t, tx.file.Close())
+		}
+		err := w.Recover()
+		got := treeOf(t, w.Store.Tree)
+		if !slices.Contains(slices.Collect(maps.Values(got)), "-rw-r--r-- new") {
+			t.Errorf("killed again: %t: the displaced file is gone: %v", isKilledAgain, got)
+		}
+		if text := fmt.Sprint(err); !strings.Contains(text, StagingDir) || strings.Contains(text, "nothing was undone") {
+			t.Errorf("killed again: %t: the error is %v", isKilledAgain, err)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package undo
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/paths"
@@ -55,6 +53,8 @@ const (
 	committing
 	rollingBack
 	committed
+	// rollingBackInPart says that something could not be put back, so the staging directories must stay.
+	rollingBackInPart
 )
 
 // transaction is an undo that is under way.
@@ -69,8 +69,6 @@ type transaction struct {
 	phase phase
 	// done counts the renames that have been made. The next may have been, too.
 	done int
-	// keepsStaging says that something could not be put back.
-	keepsStaging bool
 }
 
 func (w Workspace) pendingFile() string { return pendingFile(w.Store) }
@@ -175,31 +173,31 @@ func (t *transaction) goForward() error {
 		_ = t.advance(committed, t.done) // or the next process finds nothing left to rename
 		return nil
 	}
-	if backErr := t.goBack(); t.keepsStaging {
-		return t.displaced(cmp.Or(backErr, err))
-	}
-	if _, isConflict := errors.AsType[*ConflictError](err); isConflict {
-		return err
-	}
-	return fmt.Errorf("nothing was undone: %w", err)
+	return t.goBack(err)
 }
 
-// displaced returns the error of an undo that has left some file in a staging directory.
-func (t *transaction) displaced(cause error) error {
-	if conflict, ok := errors.AsType[*ConflictError](cause); ok { // its own text would claim that nothing was undone
+// goBack reverses the renames after a failure, and returns the undo's error.
+func (t *transaction) goBack(cause error) error {
+	if t.phase != rollingBackInPart {
+		t.phase = rollingBack
+	}
+	for i, r := range slices.Backward(t.Renames[:t.done]) {
+		_ = t.advance(t.phase, i+1) // going on matters more than noting it
+		if err := t.move(rename{From: r.To, To: r.From, What: r.What}); err != nil {
+			t.phase, cause = rollingBackInPart, err
+		}
+	}
+	_ = t.advance(t.phase, 0)
+	conflict, isConflict := errors.AsType[*ConflictError](cause)
+	switch {
+	case t.phase == rollingBack && isConflict:
+		return cause
+	case t.phase == rollingBack:
+		return fmt.Errorf("nothing was undone: %w", cause)
+	case isConflict: // its own text would claim that nothing was undone
 		cause = errors.New("something else changed " + journal.List(conflict.Paths, journal.Display) + " meanwhile")
 	}
 	return fmt.Errorf("the undo failed, and not every file could be put back (%w): what is missing is in %s", cause, strings.Join(t.Staging, " or "))
-}
-
-func (t *transaction) goBack() (err error) {
-	for i, r := range slices.Backward(t.Renames[:t.done]) {
-		_ = t.advance(rollingBack, i+1) // going on matters more than noting it
-		err = errors.Join(err, t.move(rename{From: r.To, To: r.From, What: r.What}))
-	}
-	_ = t.advance(rollingBack, 0)
-	t.keepsStaging = t.keepsStaging || err != nil
-	return err
 }
 
 // move makes a rename, unless a killed undo has made it already. It compares the file with What after
@@ -214,8 +212,9 @@ func (t *transaction) move(r rename) error {
 	}
 	// Put back what we moved, just now or before we were killed. If its name has been taken since, it stays where it is.
 	if err == nil || isStaged(r.To) {
-		backErr := t.between(r.To, r.From, renameToNew)
-		t.keepsStaging = t.keepsStaging || backErr != nil && !isMissing(backErr)
+		if backErr := t.between(r.To, r.From, renameToNew); backErr != nil && !isMissing(backErr) {
+			t.phase = rollingBackInPart
+		}
 	}
 	return &ConflictError{[]string{r.shown()}}
 }
@@ -246,8 +245,9 @@ func (t *transaction) close() (err error) {
 		return nil
 	}
 	defer t.file.Close()
+	keepsStaging := t.phase == rollingBackInPart
 	for _, dir := range t.Staging {
-		if !t.keepsStaging {
+		if !keepsStaging {
 			err = errors.Join(err, t.removeStaging(dir))
 		}
 	}
@@ -255,7 +255,7 @@ func (t *transaction) close() (err error) {
 	maps.Copy(modes, t.Unlocked)
 	if t.phase == committed {
 		maps.Copy(modes, t.Modes)
-	} else if t.Entry != nil && !t.keepsStaging {
+	} else if t.Entry != nil && !keepsStaging {
 		t.store.Remove(*t.Entry, t.Links)
 	}
 	for _, path := range slices.Backward(slices.SortedFunc(maps.Keys(modes), outermostFirst)) {
@@ -265,58 +265,3 @@ func (t *transaction) close() (err error) {
 }
 
 func outermostFirst(a, b string) int { return len(filepath.Join("/", a)) - len(filepath.Join("/", b)) }
-
-// Recover finishes an undo that was killed after it had begun to change files, and otherwise clears
-// it away. It does nothing while that undo still runs.
-func (w Workspace) Recover() error {
-	if !w.isInterrupted() {
-		return nil
-	}
-	lock := flock.New(w.LockFile)
-	if locked, err := lock.TryLock(); !locked {
-		return err
-	}
-	defer lock.Close()
-	_, err := w.recover()
-	return err
-}
-
-// recover returns the entry of the undo that it finished, if any.
-func (w Workspace) recover() (finished *journal.Entry, err error) {
-	data, err := os.ReadFile(w.pendingFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	t := &transaction{store: w.Store}
-	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data[min(len(data), progressSize):])).Decode(&t.pending)
-	}
-	if err == nil && t.Version != pendingVersion {
-		err = errors.New("a later release of tmux-mcp began it")
-	}
-	if err == nil {
-		t.file, err = os.OpenFile(w.pendingFile(), os.O_WRONLY, 0)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := t.open(w.Store.Tree); err != nil {
-		return nil, errors.Join(err, t.file.Close())
-	}
-	t.phase, t.done = phase(data[0]), int(binary.LittleEndian.Uint64(data[1:]))
-	switch t.phase {
-	case committing:
-		err = t.goForward()
-	case rollingBack:
-		if err = t.goBack(); err != nil {
-			err = t.displaced(err)
-		}
-	default:
-	}
-	if t.phase == committed {
-		finished = new(w.Store.Entry(t.Entry.ID, t.Entry.Time))
-	} else if !t.keepsStaging {
-		err = nil // all is as it was before
-	}
-	return finished, errors.Join(err, t.close())
-}
