@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		fmt.Println("|", strings.Join([]string{r.work, r.ours, r.alone, r.processes, r.peer, r.ratio, r.target}, " | "), "|")
 	}
 	if len(workTable) > 0 {
-		fmt.Print("\n| Work | No sandbox | namespaces | landlock | bubblewrap | docker exec |\n|---|---|---|---|---|---|\n")
+		fmt.Print("\n| Work | Directly | off | namespaces | landlock | bubblewrap | docker exec |\n|---|---|---|---|---|---|---|\n")
 	}
 	for _, cells := range workTable {
 		fmt.Println("|", strings.Join(cells, " | "), "|")

@@ -4,6 +4,7 @@ package bench_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,48 +26,59 @@ done; }; `
 
 const unpack = `tar xf a.tar --no-same-owner --no-same-permissions`
 
-// BenchmarkWork times real work in one directory, in turns: with no sandbox, through
-// `run` in each tier with the default settings, and in the peers that this machine has.
+// BenchmarkWork times real work in one directory, in turns: directly, through `run` with no
+// sandbox and in each tier with the default settings, and in the peers that this machine has.
 func BenchmarkWork(b *testing.B) {
 	for _, work := range []struct {
 		name                string
 		turns               int
 		prepare, reset, run string
 	}{
-		{"git status", 21, `git init -q; tree 1000 49; git add -A; git -c user.name=a -c user.email=a@b -c gc.auto=0 commit -qm a`, "", `git status`},
-		{"go build", 3, `go mod init m; echo 'package main; import _ "net/url"; func main() {}' >main.go`, `rm -rf cache m`, `GOFLAGS= GOCACHE=$PWD/cache go build`},
+		{"git status", 101, `git init -q; tree 1000 49; git add -A; git -c user.name=a -c user.email=a@b -c gc.auto=0 commit -qm a`, "", `git status`},
+		{"go build", 5, `go mod init m; echo 'package main; import _ "net/url"; func main() {}' >main.go`, `rm -rf cache m`, `GOFLAGS= GOCACHE=$PWD/cache go build`},
 		{
-			"npm ci", 3, `tree 100 69; for p in p*; do tar czf $p.tgz $p; rm -r $p; done; echo {} >package.json; npm install --cache cache --offline ./*.tgz`,
+			"npm ci", 9, `tree 100 69; for p in p*; do tar czf $p.tgz $p; rm -r $p; done; echo {} >package.json; npm install --cache cache --offline ./*.tgz`,
 			`rm -rf node_modules`, `npm ci --cache cache --offline --no-audit --no-fund --no-update-notifier`,
 		},
-		{"unpack", 7, `tree 100 48; tar cf a.tar p*`, `rm -rf p*`, unpack},
+		{"unpack", 15, `tree 100 48; tar cf a.tar p*`, `rm -rf p*`, unpack},
 		{"remove", 5, `mkdir node_modules; (cd node_modules; tree 100 48); tar cf a.tar node_modules`, unpack + `; sync -f .`, `rm -rf node_modules`},
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			env := e2e.NewEnv(b)
 			shell(b, env, makeTree+work.prepare)()
-			steps := []step{
-				shell(b, env, work.run), inTier(b, env, "namespaces", work.run), inTier(b, env, "landlock", work.run),
-				inBubblewrap(b, env, work.run), inContainer(b, env, work.run),
-			}
-			reset := shell(b, env, work.reset)
-			for i, measure := range steps {
-				if measure != nil {
-					steps[i] = func() time.Duration { reset(); return measure() }
-				}
-			}
-			times := race(work.turns, 1, steps...)
-			cells := []string{work.name, show(times[0])}
-			for _, took := range times[1:] {
-				cell := ""
-				if took > 0 {
-					cell = fmt.Sprintf("%.2f×", ratio(took, times[0]))
-				}
-				cells = append(cells, cell)
-			}
-			workTable = append(workTable, cells)
+			base, ratios := compare(work.turns, shell(b, env, work.reset), shell(b, env, work.run),
+				inTier(b, env, "off", work.run), inTier(b, env, "namespaces", work.run), inTier(b, env, "landlock", work.run),
+				inBubblewrap(b, env, work.run), inContainer(b, env, work.run))
+			workTable = append(workTable, append([]string{work.name, show(base)}, ratios...))
 		})
 	}
+}
+
+// compare returns the median time of a base, and each other step's median ratio to the base of the same
+// turn, which the machine's drift changes less than a ratio of medians. Each turn has another order.
+// A nil step's ratio is empty.
+func compare(turns int, reset, base step, others ...step) (median time.Duration, ratios []string) {
+	steps, random := append([]step{base}, others...), rand.New(rand.NewPCG(1, 1))
+	times := make([][]time.Duration, len(steps))
+	for range turns {
+		for _, i := range random.Perm(len(steps)) {
+			if steps[i] != nil {
+				reset()
+				times[i] = append(times[i], steps[i]())
+			}
+		}
+	}
+	ratios = make([]string, len(others))
+	for i, own := range times[1:] {
+		var each []float64
+		for turn, took := range own {
+			each = append(each, ratio(took, times[0][turn]))
+		}
+		if slices.Sort(each); len(each) > 0 {
+			ratios[i] = fmt.Sprintf("%.2f×", each[turns/2])
+		}
+	}
+	return slices.Sorted(slices.Values(times[0]))[turns/2], ratios
 }
 
 // shell returns a step that runs a script in the workspace, behind the words of a wrapper.

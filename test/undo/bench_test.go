@@ -1,7 +1,6 @@
 package undo_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -17,15 +16,20 @@ func timed(work func()) time.Duration {
 	return time.Since(start)
 }
 
-// BenchmarkEdit times a command that edits one of 50,000 files, in turns with the same edit where nothing is recorded.
+// BenchmarkEdit times a command that edits one of 50,000 files, in turns with the same edit in a mount,
+// which the broker guards and does not record.
 func BenchmarkEdit(b *testing.B) {
 	for _, s := range setups[2:] {
 		b.Run(s.tier, func(b *testing.B) {
-			w := newWorld(b, s, packages+`packages 1000 50`)
+			mount := b.TempDir()
+			w := newWorld(b, s, packages+`git init -q; packages 1000 50`, "TMUX_MCP_MOUNTS="+mount)
+			edit := func(path string) time.Duration {
+				time.Sleep(30 * time.Millisecond) // or what follows one result would slow the next command
+				return timed(func() { w.run(`echo x >>` + path) })
+			}
 			var recorded, unrecorded []time.Duration
-			for i := 0; b.Loop(); i++ {
-				recorded = append(recorded, timed(func() { w.run(fmt.Sprintf(`echo %d >>p1/1.js`, i)) }))
-				unrecorded = append(unrecorded, timed(func() { w.run(fmt.Sprintf(`echo %d >>"$HOME/1.js"`, i)) }))
+			for b.Loop() {
+				recorded, unrecorded = append(recorded, edit(w.Workspace+"/p1/1.js")), append(unrecorded, edit(mount+"/1.js"))
 			}
 			e2e.ReportRatio(b, "unrecorded", recorded, unrecorded)
 		})
