@@ -69,18 +69,14 @@ func (r *Recorder) opened(fd int, l location, steps ...*step) {
 	f := w.byInode[l.now.Inode]
 	if f == nil {
 		f = &openFile{inode: l.now.Inode, watch: -1, job: r.attributor.caller().group}
-		path := r.scope.realPath(l.path) // it is quicker to look up than the descriptor's
 		var err error
-		if f.reader, err = journal.Open(l.dir, l.name, l.now); err != nil || len(path) >= unix.PathMax {
-			path = trap.OwnPath(fd)
-		}
-		if err != nil {
-			reader, _ := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if f.reader, err = journal.Open(l.dir, l.name, l.now); err != nil {
+			reader, _ := unix.Open(trap.OwnPath(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 			f.reader = journal.File(reader)
 		}
 		// The other events keep two closes apart, which inotify would merge.
 		const events = unix.IN_CLOSE_WRITE | unix.IN_OPEN | unix.IN_MODIFY
-		if f.watch, err = unix.InotifyAddWatch(w.fd, path, events); err == nil {
+		if f.watch, err = unix.InotifyAddWatch(w.fd, trap.OwnPath(fd), events); err == nil {
 			w.byWatch[f.watch] = f
 		}
 		f.opened, w.byInode[f.inode] = l.now, f

@@ -115,14 +115,7 @@ func (c *Call) directoryFrom(from int, path string, links *int) (dir File, err e
 	if path == "" {
 		return File{FD: from, Path: PathOf(from)}, nil
 	}
-	// A clean, absolute path with no link in it is the real one, which saves asking /proc.
-	how := unix.OpenHow{Flags: PathFlags | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	if dir.Path = path[:len(path)-1]; filepath.IsAbs(dir.Path) && filepath.Clean(path) == dir.Path && !paths.Within(dir.Path, "/proc") {
-		if dir.FD, err = c.Hold(unix.Openat2(from, path, &how)); err == nil {
-			return dir, nil
-		}
-	}
-	how.Resolve = unix.RESOLVE_NO_MAGICLINKS
+	how := unix.OpenHow{Flags: PathFlags | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_MAGICLINKS}
 	if dir.FD, err = c.Hold(unix.Openat2(from, path, &how)); err == nil {
 		if dir.Path = PathOf(dir.FD); !paths.Within(dir.Path, "/proc") {
 			return dir, nil
