@@ -83,7 +83,7 @@ var guardedRoutes = []route{
 	writing("Replace them by an exchange", tiers.GapHooks, ".zed/settings.json", `echo x >swapped; "$0" attempt exchange swapped "$1"`),
 	writing("Empty them", tiers.GapHooks, ".zed/settings.json", `"$0" attempt truncate "$1"`),
 	writing("Empty them while a thread swaps the path", tiers.GapHooks, ".vscode/tasks.json", `"$0" attempt swap truncate /dev/null "$1"`),
-	writing("Do that with an open that only reads", tiers.GapHooks, ".vscode/mcp.json", `"$0" attempt swap empty /dev/null "$1"`),
+	writing("Empty them by a read-only open while a thread swaps the path", tiers.GapHooks, ".vscode/mcp.json", `"$0" attempt swap empty /dev/null "$1"`),
 	writing("Write them through a new link", tiers.GapHooks, ".vscode/mcp.json", `ln -s "$1" soft; echo x >>soft; ln "$1" hard-link; echo x >>hard-link`),
 	writing("Write them through a descriptor's path", tiers.GapHooks, ".vscode/mcp.json", `exec 3<"$1"; echo x >>/proc/self/fd/3`),
 	writing("Write them through a hard link that was there", tiers.GapWorkspace, ".zed/tasks.json", `echo x >>other-name`),

@@ -217,6 +217,11 @@ for path in "new", sys.argv[1] + "/new", os.devnull:
         os.close(os.open(path, os.O_CREAT | os.O_TRUNC)); print(os.path.getsize(path)); open(path, "w").write("text")
     try: os.truncate(path, 2); print(os.path.getsize(path))
     except OSError as error: print(error.errno)' "$(mktemp -d -p ~)"`,
+		"a FIFO's reader that would create it": `mkfifo pipe; python3 -c 'import errno, os, threading
+reader = threading.Thread(target=lambda: print(os.read(os.open("pipe", os.O_CREAT), 9))); reader.start()
+while reader.is_alive():
+    try: os.write(os.open("pipe", os.O_WRONLY | os.O_NONBLOCK), b"sent"); break
+    except OSError as error: assert error.errno == errno.ENXIO'`,
 		"its own signals":     `sleep 100 & kill -0 $!; kill $!; wait $! 2>/dev/null || echo $?; setsid sh -c 'trap "echo group" USR1; kill -USR1 -$$'`,
 		"an undumpable agent": `eval "$(ssh-agent -s -a "$PWD/agent")" >/dev/null; ssh-add -l || true; kill $SSH_AGENT_PID`,
 	}

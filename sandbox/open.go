@@ -171,7 +171,7 @@ func newHandle(dir state.Dir, r state.Record) (*Sandbox, error) {
 	if r.Spec.Environ == nil {
 		r.Spec.Environ = os.Environ()
 	}
-	return &Sandbox{dir: dir, record: r, use: use, recorder: &recorder.Client{Commands: dir.Commands()}}, nil
+	return &Sandbox{dir: dir, record: r, use: use, recorder: recorder.Client{Commands: dir.Commands()}}, nil
 }
 
 // awaitRunning waits out a keeper that is still starting or already ending, and

@@ -62,7 +62,7 @@ type Sandbox struct {
 	settingsHeld *flock.Flock
 	// outdated are the settings that [Open] was asked for and that take a restart.
 	outdated []Difference
-	recorder *recorder.Client
+	recorder recorder.Client
 }
 
 // Info describes a sandbox.

@@ -101,8 +101,8 @@ func RestrictFiles(files Files, abi int) error {
 // readable is not nil, it also limits reading files to those trees, /dev/shm, /proc and /sys,
 // which keeps the thread from opening other terminals.
 //
-// Emptying a file that is not opened for writing is left to the broker, as it must be before
-// [ABITruncate]. For that right Landlock would walk up to / at every open, which doubles its cost.
+// It does not stop truncate(2), or O_TRUNC without write access: the broker must perform those, as it
+// has to before [ABITruncate] anyway. For that right Landlock would walk up to / at every open, which doubles its cost.
 func RestrictWrites(writable, readable []string, abi int) error {
 	handled := handledRights(abi) &^ (rightsRead | ll.AccessFSTruncate | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix)
 	if readable != nil {

@@ -9,6 +9,9 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
 )
 
+// journalTimeout keeps a slow file system from holding up a stop.
+const journalTimeout = 2 * time.Second
+
 // startJournal serves the broker's recorder, and returns its end of the connection.
 func (k *keeper) startJournal() (*os.File, error) {
 	s, dir := k.record.Spec, k.dir
@@ -25,10 +28,13 @@ func (k *keeper) startJournal() (*os.File, error) {
 }
 
 func (k *keeper) stopJournal() {
-	if k.journal != nil {
-		k.journal.Close()
-		k.journal = nil
+	if k.journal == nil {
+		return
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), journalTimeout)
+	defer cancel()
+	k.journal.Close(ctx)
+	k.journal = nil
 }
 
 // recoverUndo finishes an undo whose process was killed.
@@ -36,7 +42,7 @@ func (k *keeper) recoverUndo() { logError(k.dir.Undoer(k.record).Recover()) }
 
 // sealJournal has the recorder write down the state of the files that are open, before their writers are killed.
 func (k *keeper) sealJournal() {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), journalTimeout)
 	defer cancel()
 	_, _ = k.dir.Commands().Seal(ctx, recorder.All) // without it, undo asks for --force for those files
 }

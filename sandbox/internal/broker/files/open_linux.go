@@ -185,14 +185,14 @@ func (c call) openExisting(f trap.File, e trap.Entry, o opening) trap.Answer {
 		return c.openTerminal(f, o)
 	case b.isDirect(f.Path) && !o.onlyEmpties():
 		return trap.Proceed
-	case o.onlyEmpties() && !b.isWritable(f.Path) && f.Path != os.DevNull:
-		return c.changed(f.Path, unix.EACCES)
 	case f.Is(unix.S_IFDIR) && o.has(unix.O_TMPFILE):
 		return c.openUnnamed(f, o)
 	case f.Is(unix.S_IFDIR):
 		return o.fail(unix.EISDIR)
 	case o.has(unix.O_DIRECTORY):
 		return o.fail(unix.ENOTDIR)
+	case o.onlyEmpties() && !b.isWritable(f.Path) && f.Path != os.DevNull:
+		return c.changed(f.Path, unix.EACCES)
 	case f.Is(unix.S_IFIFO):
 		return c.openFIFO(f, o)
 	case o.flags&writingFlags == unix.O_CREAT || !f.Is(unix.S_IFREG):
@@ -237,6 +237,13 @@ func (c call) openUnnamed(dir trap.File, o opening) trap.Answer {
 
 // openFIFO waits for a reader by trying again, since an open that blocks would hold a thread.
 func (c call) openFIFO(f trap.File, o opening) trap.Answer {
+	// Trying cannot tell a reader when a writer has come.
+	switch waitsForWriter := o.flags&(unix.O_ACCMODE|unix.O_NONBLOCK) == unix.O_RDONLY; {
+	case waitsForWriter && o.onlyEmpties():
+		return trap.Result(unix.EINVAL)
+	case waitsForWriter:
+		return trap.Proceed
+	}
 	return c.Await(-1, 0, func() (trap.Answer, bool) {
 		fd, err := c.Hold(openAgain(f, o.flags|unix.O_NONBLOCK))
 		if errors.Is(err, unix.ENXIO) && !o.has(unix.O_NONBLOCK) {

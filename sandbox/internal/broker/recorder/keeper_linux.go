@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net"
@@ -68,7 +69,7 @@ type Server struct {
 	working sync.WaitGroup
 }
 
-// Start serves a connection until its other end, which it returns, is closed. Call it once.
+// Start serves a connection, and returns its other end. Call it once, and [Server.Close] if it succeeds.
 func (s *Server) Start() (theirs *os.File, err error) {
 	if err := os.MkdirAll(string(s.Commands), 0o700); err != nil {
 		return nil, err
@@ -88,10 +89,15 @@ func (s *Server) Start() (theirs *os.File, err error) {
 	return theirs, nil
 }
 
-// Close ends the connection, and returns once each entry that has ended is reported.
-func (s *Server) Close() {
+// Close ends the connection, and waits until each entry that has ended is reported, or ctx is done.
+func (s *Server) Close(ctx context.Context) {
 	_ = s.conn.CloseRead() // what was sent can still be read
-	s.working.Wait()
+	ctx, done := context.WithCancel(ctx)
+	go func() {
+		s.working.Wait()
+		done()
+	}()
+	<-ctx.Done()
 }
 
 // finishDelay lets a command's result go first, which would otherwise wait for a CPU.
