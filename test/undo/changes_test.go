@@ -77,3 +77,12 @@ func TestAnotherServerReportsTheChanges(t *testing.T) {
 	w.agent = w.Start()
 	e2e.Equal(t, "files", e2e.Call[result](w.agent, "wait", e2e.Args{"command_id": id}).files(), "A first, A second")
 }
+
+func TestAStopLogsTheChangesOfARunningCommand(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setups[0], `mkfifo never; mkdir made`)
+	e2e.Call[result](w.agent, "run", e2e.Args{"timeout": 0, "command": `touch made/{1..999}; echo >made/last; read <never`})
+	w.await("made/last", "")
+	w.cli("stop")
+	e2e.Contains(t, w.cli("log"), "1000 created")
+}
