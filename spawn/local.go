@@ -3,6 +3,7 @@ package spawn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"syscall"
@@ -34,7 +35,44 @@ func (Local) Start(ctx context.Context, c Command) (Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
+	if c.Tied {
+		return tie(ctx, localProcess{cmd})
+	}
 	return localProcess{cmd}, nil
+}
+
+// watchScript kills a process after its own input has ended. A pipe that only
+// we hold tells of our death on every system, and even after SIGKILL.
+const watchScript = `read -r line; sleep "$1"; kill -s KILL "$0"`
+
+// tiedProcess is a process with a shell that runs [watchScript] for it.
+type tiedProcess struct {
+	localProcess
+	watcher  Process
+	lifeline *os.File
+}
+
+func tie(ctx context.Context, p localProcess) (Process, error) {
+	var watcher Process
+	theirs, lifeline, err := os.Pipe()
+	if err == nil {
+		argv := []string{"/bin/sh", "-c", watchScript, fmt.Sprint(p.cmd.Process.Pid), fmt.Sprint(TiedGrace.Seconds())}
+		watcher, err = Local{}.Start(ctx, Command{Argv: argv, Dir: "/", Stdin: theirs})
+		_ = theirs.Close()
+	}
+	if err != nil {
+		p.Kill()
+		_, _ = p.Wait(), lifeline.Close()
+		return nil, err
+	}
+	return tiedProcess{p, watcher, lifeline}, nil
+}
+
+func (p tiedProcess) Wait() error {
+	err := p.localProcess.Wait()
+	p.watcher.Kill()
+	_, _ = p.watcher.Wait(), p.lifeline.Close()
+	return err
 }
 
 type localProcess struct{ cmd *exec.Cmd }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 )
 
 // Command describes a process to start.
@@ -22,7 +23,13 @@ type Command struct {
 	Stdin, Stdout, Stderr *os.File
 	// Terminal makes Stdin the controlling terminal of a new session.
 	Terminal bool
+	// Tied is for a process that ends at the end of its input, but hangs if nobody
+	// reads its output. The starter sees that it ends after us, even if we are killed.
+	Tied bool
 }
+
+// TiedGrace is how long a tied process has to end by itself before a starter may kill it.
+const TiedGrace = time.Second
 
 // Starter starts processes in one place.
 type Starter interface {

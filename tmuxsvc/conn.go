@@ -75,7 +75,8 @@ func (l *shared) startClient(ctx context.Context, cmds []command, output func([]
 	// Lines on stdin can overtake the arguments, so none is sent until these are answered.
 	argv = append(argv, ";", "display-message", "-p", "#{pid}.#{start_time} #{version}", ";", "display-message", "-p", handshake.nonce)
 	defer l.lock.forConnect(ctx)()
-	proc, err := spawn.Open(ctx, l.cfg.Starter, spawn.Command{Argv: argv})
+	// tmux keeps a client for ever if it cannot write its output, and then cannot exit itself.
+	proc, err := spawn.Open(ctx, l.cfg.Starter, spawn.Command{Argv: argv, Tied: true})
 	if err != nil {
 		return nil, nil, fmt.Errorf("start tmux: %w", err)
 	}

@@ -72,7 +72,7 @@ func TestArgumentsSurviveEveryLoginShell(t *testing.T) {
 			}
 			p, err := spawn.Open(t.Context(), connect(t, server.Connection()), spawn.Command{
 				Argv: append([]string{"sh", "-c", `printf '%s\0' "$PWD" "$V" "$@"; echo oops >&2; exit 7`, "sh"}, words...),
-				Env:  []string{"V=a 'b' $c"}, Dir: dir,
+				Env:  []string{"V=a 'b' $c"}, Dir: dir, Tied: true,
 			})
 			if err != nil {
 				t.Fatal(err)

@@ -16,5 +16,12 @@ func commandLine(cmd spawn.Command) string {
 		// env would take a program with "=" in its path for one more variable.
 		words = append(append(append(words, "env", "--"), cmd.Env...), "sh", "-c", `exec "$@"`, "sh")
 	}
+	if cmd.Tied {
+		words = append(words, "sh", "-c", drainScript, "sh")
+	}
 	return "exec " + shellquote.Line(append(words, cmd.Argv...)...)
 }
+
+// drainScript passes on its arguments' output and exit status, and goes on
+// reading that output once the connection has gone.
+const drainScript = `exec 3>&1; exit "$({ { "$@" 3>&- 4>&-; echo $? >&4; } | { cat >&3; cat >/dev/null; }; } 4>&1)"`

@@ -49,7 +49,7 @@ func (p *process) start(ctx context.Context, cmd spawn.Command) error {
 	var started reply
 	err := sendFiles(p.conn, present, files...)
 	if err == nil {
-		err = send(p.conn, request{convert[[]byte](cmd.Argv), convert[[]byte](cmd.Env), []byte(cmd.Dir), cmd.Terminal})
+		err = send(p.conn, request{convert[[]byte](cmd.Argv), convert[[]byte](cmd.Env), []byte(cmd.Dir), cmd.Terminal, cmd.Tied})
 	}
 	if err == nil {
 		err = p.replies.Decode(&started)

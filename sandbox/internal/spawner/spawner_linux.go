@@ -25,6 +25,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/broker"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/confine"
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/spec"
+	"github.com/tmux-mcp/tmux-mcp/spawn"
 )
 
 // spawner starts the sandbox's processes and reaps their orphans.
@@ -155,6 +156,8 @@ func (s *spawner) serve(conn *net.UnixConn) {
 	go func() {
 		if n, _ := io.MultiReader(decoder.Buffered(), conn).Read(make([]byte, 1)); n > 0 {
 			s.kill(pid, exit)
+		} else if req.Tied {
+			time.AfterFunc(spawn.TiedGrace, func() { s.kill(pid, exit) })
 		}
 	}()
 	_ = send(conn, reply{Code: <-exit})

@@ -28,13 +28,14 @@ const ProcessName = "sandbox-init"
 
 // A connection carries a byte with the standard streams attached, a request, a
 // reply once the process has started and another when it has ended. Any further
-// byte from the caller kills the process.
+// byte from the caller kills the process, and a hangup kills a tied one.
 type request struct {
 	// Text travels as bytes because JSON strings cannot hold invalid UTF-8.
 	Argv     [][]byte `json:"argv"`
 	Env      [][]byte `json:"env,omitempty"`
 	Dir      []byte   `json:"dir,omitempty"`
 	Terminal bool     `json:"terminal,omitempty"`
+	Tied     bool     `json:"tied,omitempty"`
 }
 
 type reply struct {
