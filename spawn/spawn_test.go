@@ -54,7 +54,7 @@ func TestRunReportsFailure(t *testing.T) {
 
 func TestInheritedPipeDoesNotHoldRun(t *testing.T) {
 	t.Parallel()
-	for name, child := range map[string]string{"silent": "sleep 600", "chatty": "while echo x; do sleep 0.1; done"} {
+	for name, child := range map[string]string{"silent": "exec sleep 600", "chatty": "while echo x; do sleep 0.1; done"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
