@@ -136,6 +136,7 @@ func (r *Recorder) listen() {
 }
 
 func (r *Recorder) sealRequested(id string) (open []string) {
+	r.hashAndSettle()
 	r.mu.Lock()
 	defer r.unlock()
 	var chosen []*entry

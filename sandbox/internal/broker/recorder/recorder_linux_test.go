@@ -1,10 +1,12 @@
 package recorder
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -59,5 +61,33 @@ func TestEndingAnEntryDoesNotAskTheGuard(t *testing.T) {
 	defer unix.Close(fd)
 	if r.latest["f"] == nil {
 		t.Error("the open file has no step in a later entry")
+	}
+}
+
+func TestAWriteAfterAnEarlyHashIsSeen(t *testing.T) {
+	r, path := newRecorder(t, func(string) bool { return false })
+	r.mu.Lock() // which keeps the file from being settled in the background
+	defer r.mu.Unlock()
+	e := r.currentEntry()
+	s := r.begin(e, r.scope.locatePath(path), effect{})
+	write := func(text string) {
+		fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.opened(fd, r.scope.locatePath(path), s)
+		_, err = unix.Write(fd, []byte(text))
+		if err := errors.Join(err, unix.Close(fd), os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("old")
+	r.watcher.drain()
+	s.file.early = &earlyHash{file: s.file.reader, path: s.Path}
+	s.file.early.version()
+	write("new")
+	r.settleClosed()
+	if want := journal.HashBytes(s.Path, []byte("new")); !s.Settled || s.Shared || s.After.Hash != want {
+		t.Errorf("got %+v, want the hash %v", s.Step, want)
 	}
 }

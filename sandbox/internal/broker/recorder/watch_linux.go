@@ -3,7 +3,6 @@ package recorder
 import (
 	"encoding/binary"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,6 +31,8 @@ type openFile struct {
 	steps []*step
 	// job is the entry that gets what is written after the command's end.
 	job source
+	// early is the latest attempt to hash the file while the recorder is unlocked, or nil.
+	early *earlyHash
 }
 
 func (f *openFile) isOpen() bool { return f.writers > 0 }
@@ -94,15 +95,7 @@ func (r *Recorder) startWatcher() {
 	if w.fd, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
 		return
 	}
-	go func() {
-		for {
-			trap.AwaitReadable(w.fd)
-			time.Sleep(20 * time.Millisecond) // so that one wake-up serves many files
-			r.mu.Lock()
-			r.settleClosed()
-			r.unlock()
-		}
-	}()
+	go r.settleAsTheyClose()
 }
 
 // drain counts the closes so far.
@@ -124,23 +117,26 @@ func (w *watcher) count(f *openFile, mask uint32) {
 	case mask&unix.IN_Q_OVERFLOW != 0:
 		for _, f := range w.byInode {
 			f.isShared = true
+			f.early.outdate()
 		}
-	case f == nil:
+		return
+	case f == nil, mask&(unix.IN_MODIFY|unix.IN_CLOSE_WRITE) == 0:
+		return
 	case mask&unix.IN_MODIFY != 0:
 		f.wasWritten = true
-	case mask&unix.IN_CLOSE_WRITE != 0 && f.isOpen():
+	case f.isOpen():
 		f.writers--
-	case mask&unix.IN_CLOSE_WRITE != 0:
+	default:
 		f.isShared = true
 	}
+	f.early.outdate()
 }
 
-// settleClosed records the new versions of the files that have been closed. A file too large
-// to hash is watched until its entry ends, since its time may yet be set.
-func (r *Recorder) settleClosed() {
-	r.watcher.drain()
-	var closed []*openFile
-	for _, f := range r.watcher.byInode {
+// closed returns the files that the sandbox has closed. A file too large to hash is left
+// until its entry ends, since its time may yet be set.
+func (w *watcher) closed() (closed []*openFile) {
+	w.drain()
+	for _, f := range w.byInode {
 		isOpen := f.isOpen()
 		if isOpen && f.watch < 0 {
 			hasWriters, known := f.reader.HasWriters()
@@ -153,81 +149,15 @@ func (r *Recorder) settleClosed() {
 			closed = append(closed, f)
 		}
 	}
-	r.settle(closed, false)
-}
-
-// settle records the new versions of those files that nobody is writing, and returns the others.
-func (r *Recorder) settle(files []*openFile, isFinal bool) (stillOpen []*openFile) {
-	versions := map[*openFile]journal.Version{}
-	for _, f := range files {
-		// In this order, somebody else's write that the version includes is either going on or has its event.
-		v := f.version()
-		hasWriters, known := f.reader.HasWriters()
-		mayBeOpen := !known && f.isOpen() && (f.watch >= 0 || !isFinal)
-		if hasWriters || mayBeOpen {
-			stillOpen = append(stillOpen, f)
-			continue
-		}
-		if f.isOpen() { // its close has just come, or was merged with another
-			r.watcher.drain()
-			f.writers, v = 0, f.version()
-		}
-		versions[f] = v
-	}
-	if len(versions) > 0 {
-		r.watcher.drain()
-	}
-	for f, v := range versions {
-		f.wasWritten = f.wasWritten || v.ModTime != f.opened.ModTime || v.Size != f.opened.Size
-		for len(f.steps) > 0 {
-			r.finishWritten(f.steps[0], v)
-		}
-		r.watcher.forget(f)
-	}
-	return stillOpen
-}
-
-func (f *openFile) version() journal.Version {
-	if len(f.steps) == 0 {
-		return journal.Version{}
-	}
-	v, err := f.reader.Stat()
-	if err != nil { // we have no descriptor of it
-		f.isShared = true
-		return f.opened
-	}
-	return f.reader.Hash(f.steps[len(f.steps)-1].Path, v)
+	return closed
 }
 
 func (w *watcher) forget(f *openFile) {
 	if f.watch >= 0 {
 		_, _ = unix.InotifyRmWatch(w.fd, uint32(f.watch))
 	}
+	f.early.cancel()
 	f.reader.Close()
 	delete(w.byWatch, f.watch)
 	delete(w.byInode, f.inode)
-}
-
-// settleFilesOf ends the steps of an entry that wait for a file to be closed.
-func (r *Recorder) settleFilesOf(e *entry) {
-	r.watcher.drain()
-	var files []*openFile
-	for _, f := range r.watcher.byInode {
-		if slices.ContainsFunc(f.steps, func(s *step) bool { return s.entry == e }) {
-			files = append(files, f)
-		}
-	}
-	for _, f := range r.settle(files, true) {
-		// Either somebody else has it open, or the close that we counted was theirs.
-		f.isShared = f.isShared || !f.isOpen()
-		for _, s := range slices.Clone(f.steps) {
-			if l := r.scope.locatePath(r.scope.realPath(s.Path)); s.entry == e && f.isOpen() && l.now.Inode == f.inode {
-				job := r.entryOf(f.job, nil)
-				r.begin(job, l, effect{})
-				r.unflushed = append(r.unflushed, job)
-			} else if s.entry == e {
-				r.finishWritten(s, f.version())
-			}
-		}
-	}
 }

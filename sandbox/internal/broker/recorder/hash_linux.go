@@ -1,0 +1,73 @@
+package recorder
+
+import (
+	"sync"
+
+	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
+)
+
+// earlyHash reads a closed file while the recorder is unlocked. A nil one is outdated.
+type earlyHash struct {
+	file journal.File
+	// path is empty for a file with no name, which is not read.
+	path string
+
+	once   sync.Once
+	result journal.Version
+
+	// isOutdated is guarded by [Recorder.mu].
+	isOutdated bool
+}
+
+// version reads the file, or waits for whoever does.
+func (h *earlyHash) version() journal.Version {
+	h.once.Do(func() {
+		if v, err := h.file.Stat(); err == nil && h.path != "" {
+			h.result = h.file.Hash(h.path, v)
+		}
+	})
+	return h.result
+}
+
+func (h *earlyHash) isCurrent() bool { return h != nil && !h.isOutdated }
+
+// outdate says that the file may have been written since h was made.
+func (h *earlyHash) outdate() {
+	if h != nil {
+		h.isOutdated = true
+	}
+}
+
+// cancel returns once h no longer uses its file.
+func (h *earlyHash) cancel() {
+	if h.outdate(); h != nil {
+		h.once.Do(func() {})
+	}
+}
+
+// path returns the file's latest name, or "".
+func (f *openFile) path() string {
+	if len(f.steps) == 0 {
+		return ""
+	}
+	return f.steps[len(f.steps)-1].Path
+}
+
+// version returns what the file is now, with its hash.
+func (f *openFile) version() journal.Version {
+	if len(f.steps) == 0 {
+		return journal.Version{}
+	}
+	v, err := f.reader.Stat()
+	if err != nil { // we have no descriptor of it
+		f.isShared = true
+		return f.opened
+	}
+	if h := f.early; h.isCurrent() && h.path == f.path() && !f.isOpen() {
+		if early := h.version(); early.Size == v.Size && early.ModTime == v.ModTime {
+			v.Hash = early.Hash
+			return v
+		}
+	}
+	return f.reader.Hash(f.path(), v)
+}
