@@ -190,3 +190,41 @@ func TestADisplacedFileIsKeptAndNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestRecoveryLosesNothingThatIsStaged(t *testing.T) {
+	for name, meanwhile := range map[string]func(dir string) error{
+		"an edited file's directory has moved": func(dir string) error {
+			return errors.Join(os.WriteFile(dir+"/"+StagingDir+"/old4", []byte("made, and edited"), 0o644), os.Rename(dir+"/made", dir+"/moved"))
+		},
+		"its directory has become a file": func(dir string) error {
+			return errors.Join(os.Remove(dir+"/made"), os.WriteFile(dir+"/made", nil, 0o644))
+		},
+	} {
+		w, _ := changed(t)
+		interrupt(t, w, 1, false) // the first rename moves "made/file" away
+		must(t, meanwhile(w.Store.Tree))
+		err := w.Recover()
+		got := treeOf(t, w.Store.Tree)
+		if !strings.HasPrefix(got[StagingDir+"/old4"], "-rw-r--r-- made") || !strings.Contains(fmt.Sprint(err), "made/file is at "+StagingDir+"/old4") {
+			t.Errorf("%s: got %v and %v", name, err, got)
+		}
+		if entries, _ := w.Store.Entries(); len(entries) != 1 {
+			t.Errorf("%s: the undo that failed has an entry", name)
+		}
+	}
+}
+
+func TestAnEditOfWhatWasPutBackIsNoFailure(t *testing.T) {
+	w, _ := changed(t)
+	interrupt(t, w, 1, true)
+	tx, err := w.readPending()
+	must(t, err)
+	r := tx.Renames[0]
+	must(t, errors.Join(tx.advance(rollingBack, 1), tx.move(rename{From: r.To, To: r.From, What: r.What}), tx.file.Close()))
+	tx.tree.close()
+	must(t, os.WriteFile(w.Store.Tree+"/made/file", []byte("the user's"), 0o644))
+	must(t, w.Recover())
+	if got := treeOf(t, w.Store.Tree); got["made/file"] != "-rw-r--r-- the user's" || got[StagingDir] != "" {
+		t.Errorf("got %v", got)
+	}
+}

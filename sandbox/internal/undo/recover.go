@@ -37,14 +37,14 @@ func (w Workspace) recover() (finished *journal.Entry, err error) {
 	switch t.phase {
 	case committing:
 		err = t.goForward()
-	case rollingBack, rollingBackInPart:
+	case rollingBack:
 		err = t.goBack(errors.New("it was interrupted"))
 	default:
 	}
 	if t.phase == committed {
 		finished = new(w.Store.Entry(t.Entry.ID, t.Entry.Time))
-	} else if t.phase != rollingBackInPart {
-		err = nil // all is as it was before
+	} else if len(t.displaced()) == 0 {
+		err = nil // nothing is missing
 	}
 	return finished, errors.Join(err, t.close())
 }

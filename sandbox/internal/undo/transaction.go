@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -53,8 +52,6 @@ const (
 	committing
 	rollingBack
 	committed
-	// rollingBackInPart says that something could not be put back, so the staging directories must stay.
-	rollingBackInPart
 )
 
 // transaction is an undo that is under way.
@@ -178,43 +175,68 @@ func (t *transaction) goForward() error {
 
 // goBack reverses the renames after a failure, and returns the undo's error.
 func (t *transaction) goBack(cause error) error {
-	if t.phase != rollingBackInPart {
-		t.phase = rollingBack
-	}
+	var stay []string
 	for i, r := range slices.Backward(t.Renames[:t.done]) {
-		_ = t.advance(t.phase, i+1) // going on matters more than noting it
-		if err := t.move(rename{From: r.To, To: r.From, What: r.What}); err != nil {
-			t.phase, cause = rollingBackInPart, err
+		_ = t.advance(rollingBack, i+1) // going on matters more than noting it
+		if t.move(rename{From: r.To, To: r.From, What: r.What}) != nil {
+			stay = append(stay, r.shown())
 		}
 	}
-	_ = t.advance(t.phase, 0)
+	_ = t.advance(rollingBack, 0)
+	displaced := t.displaced()
 	conflict, isConflict := errors.AsType[*ConflictError](cause)
-	switch {
-	case t.phase == rollingBack && isConflict:
+	switch isAsBefore := len(displaced)+len(stay) == 0; {
+	case isAsBefore && isConflict:
 		return cause
-	case t.phase == rollingBack:
+	case isAsBefore:
 		return fmt.Errorf("nothing was undone: %w", cause)
 	case isConflict: // its own text would claim that nothing was undone
 		cause = errors.New("something else changed " + journal.List(conflict.Paths, journal.Display) + " meanwhile")
 	}
-	return fmt.Errorf("the undo failed, and not every file could be put back (%w): what is missing is in %s", cause, strings.Join(t.Staging, " or "))
+	if len(displaced) == 0 {
+		return fmt.Errorf("the undo failed (%w), and %s could not be changed back", cause, journal.List(paths.Sorted(stay), journal.Display))
+	}
+	return fmt.Errorf("the undo failed (%w), and not every file could be put back: %s", cause, journal.List(displaced, func(s string) string { return s }))
 }
 
-// move makes a rename, unless a killed undo has made it already. It compares the file with What after
-// the rename, since a comparison before it would miss a write in between, and moves a changed file back.
-func (t *transaction) move(r rename) error {
-	err := t.between(r.From, r.To, renameToNew)
-	if err != nil && !isMissing(err) && !errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("move %s: %w", journal.Display(r.shown()), err)
-	}
-	if now, _ := t.lstat(r.To); t.isUnchanged(r.To, now, r.What) && (err == nil || isMissing(err)) {
+// displaced says where each of the user's files is that a rollback has left in a staging directory.
+// It goes by what is there, since a kill may have come between a rename and any note of it.
+func (t *transaction) displaced() (found []string) {
+	if t.phase != rollingBack {
 		return nil
 	}
-	// Put back what we moved, just now or before we were killed. If its name has been taken since, it stays where it is.
-	if err == nil || isStaged(r.To) {
-		if backErr := t.between(r.To, r.From, renameToNew); backErr != nil && !isMissing(backErr) {
-			t.phase = rollingBackInPart
+	seen := map[string]bool{}
+	for _, r := range t.Renames {
+		staged, isUsers := r.From, isStaged(r.To)
+		if isUsers {
+			staged = r.To
 		}
+		now, err := t.lstat(staged)
+		if !seen[staged] && (err != nil || now.Exists() && (isUsers || !t.isUnchanged(staged, now, r.What))) {
+			found = append(found, journal.Display(r.shown())+" is at "+journal.Display(staged))
+		}
+		seen[staged] = true
+	}
+	return found
+}
+
+// move makes a rename, unless a killed undo has made it already.
+func (t *transaction) move(r rename) error {
+	err := t.between(r.From, r.To, renameToNew)
+	now, _ := t.lstat(r.To)
+	switch {
+	case !isStaged(r.To):
+		if err == nil || isMissing(err) && now.Exists() {
+			return nil
+		}
+	// Compared only now, since a comparison before the rename would miss a write in between.
+	case t.isUnchanged(r.To, now, r.What):
+		return nil
+	default:
+		_ = t.between(r.To, r.From, renameToNew) // if its name has been taken since, it counts as displaced
+	}
+	if err != nil && !isMissing(err) && !errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("move %s: %w", journal.Display(r.shown()), err)
 	}
 	return &ConflictError{[]string{r.shown()}}
 }
@@ -232,7 +254,7 @@ func (r rename) shown() string {
 func (t *transaction) isUnchanged(path string, now, was journal.Version) bool {
 	if was.IsDir() {
 		names, err := t.list(path)
-		return now.IsDir() && err == nil && (len(names) == 0 || !isStaged(path))
+		return now.IsDir() && err == nil && len(names) == 0
 	}
 	now.Hash, was.Hash = journal.Hash{}, journal.Hash{}
 	return now.Exists() && now.SameContent(was)
@@ -245,7 +267,7 @@ func (t *transaction) close() (err error) {
 		return nil
 	}
 	defer t.file.Close()
-	keepsStaging := t.phase == rollingBackInPart
+	keepsStaging := len(t.displaced()) > 0
 	for _, dir := range t.Staging {
 		if !keepsStaging {
 			err = errors.Join(err, t.removeStaging(dir))
@@ -255,7 +277,7 @@ func (t *transaction) close() (err error) {
 	maps.Copy(modes, t.Unlocked)
 	if t.phase == committed {
 		maps.Copy(modes, t.Modes)
-	} else if t.Entry != nil && !keepsStaging {
+	} else if t.Entry != nil {
 		t.store.Remove(*t.Entry, t.Links)
 	}
 	for _, path := range slices.Backward(slices.SortedFunc(maps.Keys(modes), outermostFirst)) {
