@@ -33,7 +33,7 @@ func (k *keeper) stopJournal() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), journalTimeout)
 	defer cancel()
-	k.journal.Close(ctx)
+	logError(k.journal.Close(ctx))
 	k.journal = nil
 }
 

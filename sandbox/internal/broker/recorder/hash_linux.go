@@ -6,7 +6,7 @@ import (
 	"github.com/tmux-mcp/tmux-mcp/sandbox/internal/journal"
 )
 
-// earlyHash reads a closed file while the recorder is unlocked. A nil one is outdated.
+// earlyHash reads a closed file while the recorder is unlocked. Its methods but for version accept nil.
 type earlyHash struct {
 	file journal.File
 	// path is empty for a file with no name, which is not read.
@@ -38,12 +38,15 @@ func (h *earlyHash) outdate() {
 	}
 }
 
-// cancel returns once h no longer uses its file.
+// cancel returns once h no longer uses its file, which may take as long as hashing that.
 func (h *earlyHash) cancel() {
 	if h.outdate(); h != nil {
 		h.once.Do(func() {})
 	}
 }
+
+// lacksEarlyHash is false for a file with no watch, which can have none: nothing would say that it is outdated.
+func (f *openFile) lacksEarlyHash() bool { return f.watch >= 0 && !f.early.isCurrent() }
 
 // path returns the file's latest name, or "".
 func (f *openFile) path() string {

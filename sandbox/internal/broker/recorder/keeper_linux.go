@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"strconv"
@@ -90,14 +91,19 @@ func (s *Server) Start() (theirs *os.File, err error) {
 }
 
 // Close ends the connection, and waits until each entry that has ended is reported, or ctx is done.
-func (s *Server) Close(ctx context.Context) {
+func (s *Server) Close(ctx context.Context) error {
 	_ = s.conn.CloseRead() // what was sent can still be read
-	ctx, done := context.WithCancel(ctx)
+	done := make(chan struct{})
 	go func() {
 		s.working.Wait()
-		done()
+		close(done)
 	}()
-	<-ctx.Done()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("the last changes may be missing from the log: %w", ctx.Err())
+	}
 }
 
 // finishDelay lets a command's result go first, which would otherwise wait for a CPU.

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,5 +91,42 @@ func TestAWriteAfterAnEarlyHashIsSeen(t *testing.T) {
 	r.settleClosed()
 	if want := journal.HashBytes(s.Path, []byte("new")); !s.Settled || s.Shared || s.After.Hash != want {
 		t.Errorf("got %+v, want the hash %v", s.Step, want)
+	}
+}
+
+func TestTwoCallersSettleFilesWithAndWithoutAWatch(t *testing.T) {
+	r, path := newRecorder(t, func(string) bool { return false })
+	var steps []*step
+	r.mu.Lock()
+	for i := range 50 {
+		path := path + strconv.Itoa(i)
+		s := r.begin(r.currentEntry(), r.scope.locatePath(path), effect{})
+		fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if r.opened(fd, r.scope.locatePath(path), s); i%2 == 0 { // as at the limit of watches
+			delete(r.watcher.byWatch, s.file.watch)
+			s.file.watch = -1
+		}
+		_, err = unix.Write(fd, []byte(s.Path))
+		if err := errors.Join(err, unix.Close(fd)); err != nil {
+			t.Fatal(err)
+		}
+		steps = append(steps, s)
+	}
+	r.mu.Unlock()
+
+	var callers sync.WaitGroup
+	for range 2 {
+		callers.Go(func() { r.hashAndSettle() })
+	}
+	callers.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range steps {
+		if !s.Settled || s.Shared || s.After.Hash != journal.HashBytes(s.Path, []byte(s.Path)) {
+			t.Errorf("got %+v", s.Step)
+		}
 	}
 }

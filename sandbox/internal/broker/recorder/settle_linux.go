@@ -11,49 +11,51 @@ import (
 func (r *Recorder) settleAsTheyClose() {
 	for {
 		trap.AwaitReadable(r.watcher.fd)
-		// Settling reads the events of the files that were closed meanwhile, so it has to look again.
 		for again := true; again; again = r.hashAndSettle() {
 			time.Sleep(20 * time.Millisecond) // so that one wake-up serves many files
 		}
 	}
 }
 
-// hashAndSettle is [Recorder.settleClosed] for a caller that does not hold mu. It hashes with mu
-// released, so that no change waits for that. It reports whether it found a file to hash anew.
-func (r *Recorder) hashAndSettle() (found bool) {
-	r.mu.Lock()
-	hashes := map[*openFile]*earlyHash{}
-	for _, f := range r.watcher.closed() {
-		if f.watch < 0 { // nothing would tell us that the hash is outdated
-			continue
-		}
-		if !f.early.isCurrent() {
-			f.early.cancel()
-			f.early, found = &earlyHash{file: f.reader, path: f.path()}, true
-		}
-		hashes[f] = f.early
-	}
-	r.mu.Unlock()
-
-	for _, h := range hashes {
+// hashAndSettle settles the closed files, and hashes them with mu released, so that no change waits for that.
+// It reports whether it has left some that were closed or written meanwhile, whose events it has read.
+func (r *Recorder) hashAndSettle() (isMore bool) {
+	for _, h := range r.earlyHashes() {
 		h.version()
 	}
-
 	r.mu.Lock()
 	defer r.unlock()
-	r.watcher.drain()
-	var unchanged []*openFile
-	for f, h := range hashes {
-		if h.isCurrent() {
-			unchanged = append(unchanged, f)
+	r.settleSmall(slices.DeleteFunc(r.watcher.closed(), (*openFile).lacksEarlyHash))
+	return slices.ContainsFunc(r.watcher.closed(), (*openFile).lacksEarlyHash)
+}
+
+// earlyHashes returns those of the closed files. Its order is random, so two callers share the work.
+func (r *Recorder) earlyHashes() (hashes []*earlyHash) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, f := range r.watcher.closed() {
+		if f.lacksEarlyHash() {
+			f.early.cancel()
+			f.early = &earlyHash{file: f.reader, path: f.path()}
+		}
+		if f.early.isCurrent() {
+			hashes = append(hashes, f.early)
 		}
 	}
-	r.settle(unchanged, false)
-	return found
+	return hashes
 }
 
 // settleClosed records the new versions of the files that have been closed.
-func (r *Recorder) settleClosed() { r.settle(r.watcher.closed(), false) }
+func (r *Recorder) settleClosed() { r.settleSmall(r.watcher.closed()) }
+
+// settleSmall leaves a file that is too large to hash until its entry ends, since its time may yet be set.
+func (r *Recorder) settleSmall(closed []*openFile) {
+	isLarge := func(f *openFile) bool {
+		v, _ := f.reader.Stat()
+		return v.Size > journal.MaxHashed && len(f.steps) > 0
+	}
+	r.settle(slices.DeleteFunc(closed, isLarge), false)
+}
 
 // settle records the new versions of those files that nobody is writing, and returns the others.
 func (r *Recorder) settle(files []*openFile, isFinal bool) (stillOpen []*openFile) {

@@ -132,8 +132,7 @@ func (w *watcher) count(f *openFile, mask uint32) {
 	f.early.outdate()
 }
 
-// closed returns the files that the sandbox has closed. A file too large to hash is left
-// until its entry ends, since its time may yet be set.
+// closed returns the files that the sandbox has closed.
 func (w *watcher) closed() (closed []*openFile) {
 	w.drain()
 	for _, f := range w.byInode {
@@ -142,10 +141,7 @@ func (w *watcher) closed() (closed []*openFile) {
 			hasWriters, known := f.reader.HasWriters()
 			isOpen = hasWriters || !known
 		}
-		if isOpen {
-			continue
-		}
-		if v, _ := f.reader.Stat(); v.Size <= journal.MaxHashed || len(f.steps) == 0 {
+		if !isOpen {
 			closed = append(closed, f)
 		}
 	}
