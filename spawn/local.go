@@ -3,7 +3,6 @@ package spawn
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"syscall"
@@ -17,6 +16,18 @@ func (Local) Start(ctx context.Context, c Command) (Process, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if c.Tied {
+		return startTied(ctx, c)
+	}
+	// A session of its own keeps the process off our terminal and its signals.
+	p, err := startLocal(ctx, c, syscall.SysProcAttr{Setsid: true, Setctty: c.Terminal})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func startLocal(ctx context.Context, c Command, attr syscall.SysProcAttr) (localProcess, error) {
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), c.Argv[0], c.Argv[1:]...)
 	cmd.Env = append(os.Environ(), c.Env...)
 	cmd.Dir = c.Dir
@@ -30,49 +41,8 @@ func (Local) Start(ctx context.Context, c Command) (Process, error) {
 	if c.Stderr != nil {
 		cmd.Stderr = c.Stderr
 	}
-	// A session of its own keeps the process off our terminal and its signals.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: c.Terminal}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	if c.Tied {
-		return tie(ctx, localProcess{cmd})
-	}
-	return localProcess{cmd}, nil
-}
-
-// watchScript kills a process after its own input has ended. A pipe that only
-// we hold tells of our death on every system, and even after SIGKILL.
-const watchScript = `read -r line; sleep "$1"; kill -s KILL "$0"`
-
-// tiedProcess is a process with a shell that runs [watchScript] for it.
-type tiedProcess struct {
-	localProcess
-	watcher  Process
-	lifeline *os.File
-}
-
-func tie(ctx context.Context, p localProcess) (Process, error) {
-	var watcher Process
-	theirs, lifeline, err := os.Pipe()
-	if err == nil {
-		argv := []string{"/bin/sh", "-c", watchScript, fmt.Sprint(p.cmd.Process.Pid), fmt.Sprint(TiedGrace.Seconds())}
-		watcher, err = Local{}.Start(ctx, Command{Argv: argv, Dir: "/", Stdin: theirs})
-		_ = theirs.Close()
-	}
-	if err != nil {
-		p.Kill()
-		_, _ = p.Wait(), lifeline.Close()
-		return nil, err
-	}
-	return tiedProcess{p, watcher, lifeline}, nil
-}
-
-func (p tiedProcess) Wait() error {
-	err := p.localProcess.Wait()
-	p.watcher.Kill()
-	_, _ = p.watcher.Wait(), p.lifeline.Close()
-	return err
+	cmd.SysProcAttr = &attr
+	return localProcess{cmd}, cmd.Start()
 }
 
 type localProcess struct{ cmd *exec.Cmd }

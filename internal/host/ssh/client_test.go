@@ -61,7 +61,7 @@ func TestArgumentsSurviveEveryLoginShell(t *testing.T) {
 	for seed := range 200 {
 		words = append(words, strings.Join(pieces.Example(seed), ""))
 	}
-	for _, shell := range []string{"bash", "zsh", "fish", "dash", "busybox ash"} {
+	for i, shell := range []string{"bash", "zsh", "fish", "dash", "busybox ash"} {
 		t.Run(shell, func(t *testing.T) {
 			t.Parallel()
 			testenv.Need(t, strings.Fields(shell)[0])
@@ -72,7 +72,7 @@ func TestArgumentsSurviveEveryLoginShell(t *testing.T) {
 			}
 			p, err := spawn.Open(t.Context(), connect(t, server.Connection()), spawn.Command{
 				Argv: append([]string{"sh", "-c", `printf '%s\0' "$PWD" "$V" "$@"; echo oops >&2; exit 7`, "sh"}, words...),
-				Env:  []string{"V=a 'b' $c"}, Dir: dir, Tied: true,
+				Env:  []string{"V=a 'b' $c"}, Dir: dir, Tied: i%2 == 0,
 			})
 			if err != nil {
 				t.Fatal(err)

@@ -14,8 +14,9 @@ import (
 )
 
 // guardScript remembers the last list of process groups that it was sent, and
-// kills them when its input ends.
-const guardScript = `while read -r line; do groups=$line; done
+// kills them when its input ends. In bash, TMOUT would end the read.
+const guardScript = `unset TMOUT
+while read -r line; do groups=$line; done
 for group in $groups; do kill -s KILL -- "-$group"; done
 rm -rf -- "$0"`
 
