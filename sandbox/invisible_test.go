@@ -216,6 +216,10 @@ for path in "new", sys.argv[1] + "/new", os.devnull:
     for turn in range(2):
         os.close(os.open(path, os.O_CREAT | os.O_TRUNC)); print(os.path.getsize(path)); open(path, "w").write("text")
     try: os.truncate(path, 2); print(os.path.getsize(path))
+    except OSError as error: print(error.errno)
+os.symlink("new/", "link")
+for path, flags in ("new/", 0), ("link", 0), (os.devnull, os.O_EXCL):
+    try: os.open(path, os.O_CREAT | os.O_TRUNC | flags)
     except OSError as error: print(error.errno)' "$(mktemp -d -p ~)"`,
 		"a FIFO's reader that would create it": `mkfifo pipe; python3 -c 'import errno, os, threading
 reader = threading.Thread(target=lambda: print(os.read(os.open("pipe", os.O_CREAT), 9))); reader.start()

@@ -92,7 +92,7 @@ func (c call) openToRead(p trap.Path, o opening) trap.Answer {
 	if !mayMatter {
 		return trap.Proceed
 	}
-	switch f, _, err := c.FindFile(p, true); {
+	switch f, _, err := c.FindFile(p, trap.Lookup{Follows: true}); {
 	case err != nil:
 	case isTerminal(f):
 		return c.openTerminal(f, o)
@@ -108,25 +108,23 @@ func (c call) openToWrite(p trap.Path, o opening) trap.Answer {
 	if o.has(unix.O_CREAT | unix.O_EXCL) {
 		e, err := c.FindEntry(p)
 		if err != nil {
-			return c.notFound(o, p, e, err)
+			return o.notFound(err)
 		}
 		return c.openNew(p, e, o)
 	}
-	f, e, err := c.FindFile(p, !o.has(unix.O_NOFOLLOW))
+	f, e, err := c.FindFile(p, trap.Lookup{Follows: !o.has(unix.O_NOFOLLOW), Creates: o.has(unix.O_CREAT)})
 	switch {
 	case err == nil:
 		return c.openExisting(f, e, o)
 	case errors.Is(err, unix.ENOENT) && o.has(unix.O_CREAT) && e.Path != "":
 		return c.openNew(p, e, o)
 	}
-	return c.notFound(o, p, e, err)
+	return o.notFound(err)
 }
 
 // notFound answers an open whose lookup failed.
-func (c call) notFound(o opening, p trap.Path, e trap.Entry, err error) trap.Answer {
-	namesDirectory := strings.HasSuffix(p.Text, "/") || strings.HasSuffix(e.Name, "/")
-	alwaysFails := namesDirectory && o.has(unix.O_CREAT)
-	if isMissing(err) && !alwaysFails || o.onlyEmpties() {
+func (o opening) notFound(err error) trap.Answer {
+	if isMissing(err) || o.onlyEmpties() {
 		return o.fail(err)
 	}
 	return trap.Proceed
@@ -142,14 +140,16 @@ func (o opening) fail(err error) trap.Answer {
 
 func (c call) openNew(p trap.Path, e trap.Entry, o opening) trap.Answer {
 	b := c.broker
-	switch isDirect := b.isDirect(e.Path); {
-	case isDirect && !o.onlyEmpties():
+	isDirect := b.isDirect(e.Path)
+	if isDirect && !o.onlyEmpties() {
 		return trap.Proceed
-	case isDirect && !b.isWritable(e.Path):
-		return c.changed(e.Path, unix.EACCES)
-	case b.guard.Rule(e.Path).Kind != guard.None:
-		if _, err := c.Lstat(e); err == nil {
+	}
+	if isClosed := isDirect && !b.isWritable(e.Path); isClosed || b.guard.Rule(e.Path).Kind != guard.None {
+		switch _, err := c.Lstat(e); {
+		case err == nil:
 			return trap.Result(unix.EEXIST)
+		case isClosed:
+			return c.changed(e.Path, unix.EACCES)
 		}
 		return c.openDraft(e, o)
 	}

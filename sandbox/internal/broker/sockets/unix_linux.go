@@ -26,7 +26,7 @@ func (c call) unixDestination(s socket, given sockaddr) (sockaddr, error) {
 	case isAbstract:
 		return given, c.checkAbstract(s, name)
 	}
-	f, _, err := c.FindFile(trap.Path{Dirfd: unix.AT_FDCWD, Text: name}, true)
+	f, _, err := c.FindFile(trap.Path{Dirfd: unix.AT_FDCWD, Text: name}, trap.Lookup{Follows: true})
 	if err != nil {
 		return nil, err
 	}

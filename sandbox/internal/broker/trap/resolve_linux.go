@@ -84,14 +84,22 @@ func (c *Call) FindEntry(p Path) (Entry, error) {
 	return c.entryFrom(from, p.Text, new(int))
 }
 
+// Lookup says how a path's last component is treated.
+type Lookup struct {
+	// Follows follows a link there.
+	Follows bool
+	// Creates is for O_CREAT, under which a final slash gives EISDIR whatever is there.
+	Creates bool
+}
+
 // FindFile resolves a whole path. The entry is where the file is, or would be created; it
 // is zero if a descriptor's link in /proc led to the file, or if the directory is missing.
-func (c *Call) FindFile(p Path, follow bool) (File, Entry, error) {
+func (c *Call) FindFile(p Path, how Lookup) (File, Entry, error) {
 	from, err := c.start(p)
 	if err != nil {
 		return File{}, Entry{}, err
 	}
-	return c.fileFrom(from, p.Text, follow, new(int))
+	return c.fileFrom(from, p.Text, how, new(int))
 }
 
 func (c *Call) entryFrom(from int, path string, links *int) (e Entry, err error) {
@@ -125,19 +133,22 @@ func (c *Call) directoryFrom(from int, path string, links *int) (dir File, err e
 		dir.FD, err = c.Hold(unix.Open(path, PathFlags, 0))
 		return File{FD: dir.FD, Path: path}, err
 	}
-	dir, _, err = c.fileFrom(from, path, true, links)
+	dir, _, err = c.fileFrom(from, path, Lookup{Follows: true}, links)
 	return dir, err
 }
 
-func (c *Call) fileFrom(from int, path string, follow bool, links *int) (f File, e Entry, err error) {
+func (c *Call) fileFrom(from int, path string, how Lookup, links *int) (f File, e Entry, err error) {
 	if e, err = c.entryFrom(from, path, links); err != nil {
 		return f, e, err
 	}
 	name, wantsDir := strings.TrimRight(e.Name, "/"), strings.HasSuffix(e.Name, "/")
+	if wantsDir && how.Creates {
+		return f, e, unix.EISDIR
+	}
 	f, err = c.openFile(e.Dir, name, unix.O_NOFOLLOW, e.Path)
-	followed := follow || wantsDir
-	if err == nil && followed && f.Is(unix.S_IFLNK) {
-		f, e, err = c.followLink(f, e, wantsDir, links)
+	how.Follows = how.Follows || wantsDir
+	if err == nil && how.Follows && f.Is(unix.S_IFLNK) {
+		f, e, err = c.followLink(f, e, how, links)
 	}
 	if err == nil && wantsDir && !f.Is(unix.S_IFDIR) {
 		err = unix.ENOTDIR
@@ -145,7 +156,7 @@ func (c *Call) fileFrom(from int, path string, follow bool, links *int) (f File,
 	return f, e, err
 }
 
-func (c *Call) followLink(link File, e Entry, wantsDir bool, links *int) (File, Entry, error) {
+func (c *Call) followLink(link File, e Entry, how Lookup, links *int) (File, Entry, error) {
 	if *links++; *links > maxLinks {
 		return File{}, Entry{}, unix.ELOOP
 	}
@@ -163,10 +174,10 @@ func (c *Call) followLink(link File, e Entry, wantsDir bool, links *int) (File, 
 		f, err := c.openFile(e.Dir, strings.TrimRight(e.Name, "/"), 0, "")
 		return f, Entry{}, err
 	}
-	if wantsDir {
+	if strings.HasSuffix(e.Name, "/") {
 		target += "/"
 	}
-	return c.fileFrom(e.Dir, target, true, links)
+	return c.fileFrom(e.Dir, target, how, links)
 }
 
 func isOwnThread(id string) bool { return paths.Exists("/proc/self/task/" + id) }
@@ -245,7 +256,7 @@ func (c *Call) FileAt(dirfd int, address uint64, flags int) (File, error) {
 	if p.Text == "" && flags&unix.AT_EMPTY_PATH != 0 {
 		return c.FileOf(dirfd)
 	}
-	f, _, err := c.FindFile(p, flags&unix.AT_SYMLINK_NOFOLLOW == 0)
+	f, _, err := c.FindFile(p, Lookup{Follows: flags&unix.AT_SYMLINK_NOFOLLOW == 0})
 	return f, err
 }
 
