@@ -40,7 +40,7 @@ func spawn(b *testing.B, cmd *exec.Cmd) *e2e.Process {
 	if err := syscall.SetNonblock(int(p.Stdout.Fd()), false); err != nil {
 		b.Fatal(err)
 	}
-	watchdog := time.AfterFunc(3*time.Minute, func() { p.Signal(syscall.SIGKILL) })
+	watchdog := time.AfterFunc(15*time.Minute, func() { p.Signal(syscall.SIGKILL) })
 	b.Cleanup(func() { watchdog.Stop() })
 	return p
 }

@@ -41,6 +41,7 @@ func BenchmarkWork(b *testing.B) {
 			`rm -rf node_modules`, `npm ci --cache cache --offline --no-audit --no-fund --no-update-notifier`,
 		},
 		{"unpack", 15, `tree 100 48; tar cf a.tar p*`, `rm -rf p*`, unpack},
+		{"copy", 9, `mkdir from; for f in $(seq 200); do head -c 2000000 /dev/urandom >from/$f; done; sync -f .`, `rm -rf to`, `cp -r from to`},
 		{"remove", 5, `mkdir node_modules; (cd node_modules; tree 100 48); tar cf a.tar node_modules`, unpack + `; sync -f .`, `rm -rf node_modules`},
 	} {
 		b.Run(work.name, func(b *testing.B) {
