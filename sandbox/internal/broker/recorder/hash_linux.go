@@ -45,6 +45,20 @@ func (h *earlyHash) cancel() {
 	}
 }
 
+// earlyHashes returns those of the closed files. Its order is random, so two callers share the work.
+func (w *watcher) earlyHashes() (hashes []*earlyHash) {
+	for _, f := range w.closed() {
+		if f.lacksEarlyHash() {
+			f.early.cancel()
+			f.early = &earlyHash{file: f.reader, path: f.path()}
+		}
+		if f.early.isCurrent() {
+			hashes = append(hashes, f.early)
+		}
+	}
+	return hashes
+}
+
 // lacksEarlyHash is false for a file with no watch, which can have none: nothing would say that it is outdated.
 func (f *openFile) lacksEarlyHash() bool { return f.watch >= 0 && !f.early.isCurrent() }
 

@@ -20,29 +20,16 @@ func (r *Recorder) settleAsTheyClose() {
 // hashAndSettle settles the closed files, and hashes them with mu released, so that no change waits for that.
 // It reports whether it has left some that were closed or written meanwhile, whose events it has read.
 func (r *Recorder) hashAndSettle() (isMore bool) {
-	for _, h := range r.earlyHashes() {
+	r.mu.Lock()
+	hashes := r.watcher.earlyHashes()
+	r.mu.Unlock()
+	for _, h := range hashes {
 		h.version()
 	}
 	r.mu.Lock()
 	defer r.unlock()
 	r.settleSmall(slices.DeleteFunc(r.watcher.closed(), (*openFile).lacksEarlyHash))
 	return slices.ContainsFunc(r.watcher.closed(), (*openFile).lacksEarlyHash)
-}
-
-// earlyHashes returns those of the closed files. Its order is random, so two callers share the work.
-func (r *Recorder) earlyHashes() (hashes []*earlyHash) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, f := range r.watcher.closed() {
-		if f.lacksEarlyHash() {
-			f.early.cancel()
-			f.early = &earlyHash{file: f.reader, path: f.path()}
-		}
-		if f.early.isCurrent() {
-			hashes = append(hashes, f.early)
-		}
-	}
-	return hashes
 }
 
 // settleClosed records the new versions of the files that have been closed.
