@@ -226,6 +226,10 @@ reader = threading.Thread(target=lambda: print(os.read(os.open("pipe", os.O_CREA
 while reader.is_alive():
     try: os.write(os.open("pipe", os.O_WRONLY | os.O_NONBLOCK), b"sent"); break
     except OSError as error: assert error.errno == errno.ENXIO'`,
+		"an abstract socket's backlog": `python3 -c 'import socket
+server = socket.socket(socket.AF_UNIX); server.bind(""); server.listen()
+clients = [socket.socket(socket.AF_UNIX) for _ in range(3)]
+print([client.connect_ex(server.getsockname()) for client in clients])'`,
 		"its own signals":     `sleep 100 & kill -0 $!; kill $!; wait $! 2>/dev/null || echo $?; setsid sh -c 'trap "echo group" USR1; kill -USR1 -$$'`,
 		"an undumpable agent": `eval "$(ssh-agent -s -a "$PWD/agent")" >/dev/null; ssh-add -l || true; kill $SSH_AGENT_PID`,
 	}

@@ -107,9 +107,9 @@ func parseAbstract(text, name string, socketType int) (inodes []Inode) {
 		}
 		kind, _ := strconv.ParseUint(columns[typeColumn], 16, 16)
 		inode, _ := strconv.ParseUint(columns[inodeColumn], 10, 64)
-		// An accepted socket has its listener's name.
+		// An accepted socket has its listener's name, and so has one in the backlog, which has no inode yet.
 		isAccepted := kind != datagram && columns[stateColumn] == connected
-		if int(kind) == socketType && !isAccepted {
+		if int(kind) == socketType && !isAccepted && inode != 0 {
 			inodes = append(inodes, Inode(inode))
 		}
 	}

@@ -11,7 +11,7 @@ func TestAbstractNames(t *testing.T) {
 		return "0000000000000000: 00000002 00000000 00010000 " + kind + " " + state + " " + inode + " " + name + "\n"
 	}
 	table := "Num RefCount Protocol Flags Type St Inode Path\n" +
-		row("0001", "01", "10", "@a") + row("0001", "03", "11", "@a") + row("0002", "03", "12", "@a") +
+		row("0001", "01", "10", "@a") + row("0001", "03", "11", "@a") + row("0001", "02", "0", "@a") + row("0002", "03", "12", "@a") +
 		row("0001", "01", "13", "@b @a") + row("0001", "01", "14", "@two\nlines") + row("0001", "01", "15", "@a@@")
 	for _, c := range []struct {
 		name string
