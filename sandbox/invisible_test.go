@@ -221,6 +221,12 @@ os.symlink("new/", "link")
 for path, flags in ("new/", 0), ("link", 0), (os.devnull, os.O_EXCL):
     try: os.open(path, os.O_CREAT | os.O_TRUNC | flags)
     except OSError as error: print(error.errno)' "$(mktemp -d -p ~)"`,
+		"a limit on the size of files": `echo 123456789 >file; python3 -c 'import os, resource, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGXFSZ]); resource.setrlimit(resource.RLIMIT_FSIZE, (4, 4))
+for size in 8, 2, 4, 5:
+    try: os.truncate("file", size)
+    except OSError as error: print(error.errno)
+    print(os.path.getsize("file"), signal.SIGXFSZ in signal.sigpending())' | cat`,
 		"a FIFO's reader that would create it": `mkfifo pipe; python3 -c 'import errno, os, threading
 reader = threading.Thread(target=lambda: print(os.read(os.open("pipe", os.O_CREAT), 9))); reader.start()
 while reader.is_alive():

@@ -261,8 +261,8 @@ func (c call) openFIFO(f trap.File, o opening) trap.Answer {
 
 // truncate never continues: see [confine.RestrictWrites].
 func (c call) truncate() trap.Answer {
-	b := c.broker
-	if int64(c.Args[1]) < 0 {
+	b, size := c.broker, int64(c.Args[1])
+	if size < 0 {
 		return trap.Result(unix.EINVAL)
 	}
 	f, err := c.FileAt(unix.AT_FDCWD, c.Args[0], 0)
@@ -273,8 +273,20 @@ func (c call) truncate() trap.Answer {
 		return c.changed(f.Path, unix.EACCES)
 	case f.Is(unix.S_IFREG) && b.isGuardedFile(f):
 		return trap.Result(b.refuse(f.Path))
+	case f.Is(unix.S_IFREG) && c.growsPastLimit(f, size):
+		c.Signal(unix.SIGXFSZ)
+		return trap.Result(unix.EFBIG)
 	}
-	return c.changed(f.Path, b.recorder.Write(f, func() error { return unix.Truncate(trap.OwnPath(f.FD), int64(c.Args[1])) }))
+	return c.changed(f.Path, b.recorder.Write(f, func() error { return unix.Truncate(trap.OwnPath(f.FD), size) }))
+}
+
+// growsPastLimit applies the caller's `ulimit -f`, since the kernel would apply ours. A file that cannot be written has another error.
+func (c call) growsPastLimit(f trap.File, size int64) bool {
+	var limit unix.Rlimit
+	if size <= f.Stat.Size || unix.Prlimit(int(c.Thread), unix.RLIMIT_FSIZE, nil, &limit) != nil {
+		return false
+	}
+	return uint64(size) > limit.Cur && unix.Access(trap.OwnPath(f.FD), unix.W_OK) == nil
 }
 
 // isGuardedFile is also true for a file whose path is too long to tell.

@@ -185,7 +185,7 @@ func (c messageCall) transmit(s socket, m message, flags int) trap.Answer {
 			return trap.Returned(sent, nil)
 		}
 		if a.Errno == unix.EPIPE && s.kind == unix.SOCK_STREAM && flags&unix.MSG_NOSIGNAL == 0 {
-			_ = unix.Tgkill(c.ProcessID(), int(c.Thread), unix.SIGPIPE)
+			c.Signal(unix.SIGPIPE)
 		}
 		return a
 	})

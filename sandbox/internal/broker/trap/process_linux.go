@@ -5,6 +5,8 @@ import (
 	"os"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tmux-mcp/tmux-mcp/internal/sys/procfs"
 )
 
@@ -27,6 +29,9 @@ func (c *Call) ProcessID() int {
 	s, _ := c.Status()
 	return int(s.Number("Tgid", 10))
 }
+
+// Signal sends the calling thread a signal that the kernel would send with the call's error.
+func (c *Call) Signal(signal unix.Signal) { _ = unix.Tgkill(c.ProcessID(), int(c.Thread), signal) }
 
 // Pane returns the first process of the caller's pane, or zero.
 func (c *Call) Pane() int {
