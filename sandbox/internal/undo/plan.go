@@ -174,7 +174,8 @@ func (p *plan) inspect(a *Action, left journal.Version) (isOpen bool, err error)
 		}
 		file, err := journal.Open(dir, name, a.Now)
 		if err != nil {
-			return nil //nolint:nilerr // another user's file is compared by its size and time
+			isOpen = errors.Is(err, unix.EWOULDBLOCK) // it is leased for writing
+			return nil                                // another user's file is compared by its size and time
 		}
 		defer file.Close()
 		if left.IsHashed() || a.Target.IsHashed() {

@@ -40,6 +40,8 @@ func (t table) trapOpens() {
 	t.trapOldOpens()
 	// Its flags are in memory, where a filter cannot see them. Programs fall back on openat.
 	t.Decide(unix.SYS_OPENAT2, confine.Fail(unix.ENOSYS))
+	// The broker would wait for a lease whose holder may be waiting for the broker. EINVAL means that there are no leases here.
+	t.Decide(unix.SYS_FCNTL, confine.Fail(unix.EINVAL), confine.Is(1, unix.F_SETLEASE))
 	t.On(unix.SYS_TRUNCATE, t.change(call.truncate))
 }
 

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"errors"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -53,6 +54,24 @@ func (s scope) locatePath(path string) location {
 }
 
 func (l *location) refresh() { l.now, l.links, l.err = journal.Lstat(l.dir, l.name) }
+
+// openToSave opens the file, and returns its version. It waits for a lease, whose holder may write before giving it up.
+func (l location) openToSave() (journal.File, journal.Version, error) {
+	file, err := journal.Open(l.dir, l.name, l.now)
+	if !errors.Is(err, unix.EWOULDBLOCK) {
+		return file, l.now, err
+	}
+	fd, err := unix.Openat(l.dir, l.name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, l.now, err
+	}
+	v, err := journal.File(fd).Stat()
+	if err != nil || !v.IsRegular() {
+		return -1, l.now, errors.Join(unix.ESTALE, unix.Close(fd))
+	}
+	v.Copy = l.now.Copy
+	return journal.File(fd), v, nil
+}
 
 // identified returns what is at a location, with its hash.
 func (l location) identified() journal.Version {

@@ -134,18 +134,17 @@ func (s *step) isUntouched(now journal.Version) bool {
 const maxHashed = 64 << 20
 
 func (e *entry) save(l location, f effect, isGuarded bool) journal.Version {
-	v := l.now
-	if !v.IsRegular() {
-		return v
+	if !l.now.IsRegular() {
+		return l.now
 	}
 	if f.staysAt != "" {
-		v.Copy = journal.Copy{In: journal.Moved, Path: f.staysAt}
+		l.now.Copy = journal.Copy{In: journal.Moved, Path: f.staysAt}
 		isOverBudget := e.hashed > maxHashed && !isGuarded
-		if v.Size > journal.MaxHashed || isOverBudget {
-			return v
+		if l.now.Size > journal.MaxHashed || isOverBudget {
+			return l.now
 		}
 	}
-	file, err := journal.Open(l.dir, l.name, v)
+	file, v, err := l.openToSave()
 	if err != nil {
 		return v
 	}
