@@ -38,7 +38,7 @@ func TestChangesGoToWhoeverMadeThem(t *testing.T) {
 		w := newWorld(t, s, `mkfifo go1 go2`)
 		other := e2e.Call[result](w.agent, "create", e2e.Args{"kind": "window"}).Pane
 		slow := e2e.Call[result](w.agent, "run", e2e.Args{"target": other, "timeout": 0, "command": `echo >slow1; read <go1; echo >slow2`})
-		w.await("slow1", "")
+		w.await("slow1", "\n")
 		w.person(`echo >by-person`)
 		e2e.Equal(t, "an overlapping command", w.run(`echo >quick; echo >go1`).files(), "A quick")
 		e2e.Equal(t, "the other", e2e.Call[result](w.agent, "wait", e2e.Args{"command_id": slow.ID}).files(), "A slow1, A slow2")
@@ -70,7 +70,7 @@ func TestAnotherServerReportsTheChanges(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setups[0], `mkfifo go`)
 	id := e2e.Call[result](w.agent, "run", e2e.Args{"timeout": 0, "command": `echo >first; read <go; echo >second`}).ID
-	w.await("first", "")
+	w.await("first", "\n")
 	w.refused(nil, id, "still running")
 	w.agent.Kill()
 	w.person(`echo >go`)
@@ -82,7 +82,7 @@ func TestAStopLogsTheChangesOfARunningCommand(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setups[0], `mkfifo never; mkdir made`)
 	e2e.Call[result](w.agent, "run", e2e.Args{"timeout": 0, "command": `touch made/{1..999}; echo >made/last; read <never`})
-	w.await("made/last", "")
+	w.await("made/last", "\n")
 	w.cli("stop")
 	e2e.Contains(t, w.cli("log"), "1000 created")
 }
